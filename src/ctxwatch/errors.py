@@ -1,0 +1,9 @@
+"""The one kind of failure that users are meant to read."""
+
+
+class CtxwatchError(Exception):
+    """A failure with a one-line message that names its cause."""
+
+
+class NotFoundError(CtxwatchError):
+    """A run, item or file that was asked for does not exist."""
