@@ -1,0 +1,56 @@
+"""Install the project into .venv, and the programs that its tests drive into .tools."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from common import ROOT, TOOLS, VENV, SetupError, Stamp, run_installer, say, version_of
+
+OLDEST_NODE = (20, 0)
+OLDEST_PYTHON = (3, 11)
+
+
+def project_stamp() -> Stamp:
+    return Stamp(VENV / "set-up.stamp", [ROOT / "pyproject.toml", ROOT / "uv.lock"])
+
+
+def install_project(uv: Path, *, dev: bool) -> None:
+    stamp = project_stamp()
+    # The system's certificates include those of a company's proxy; uv's own do not.
+    env = {"UV_SYSTEM_CERTS": "1", **os.environ, "UV_PROJECT_ENVIRONMENT": str(VENV)}
+    env.pop("VIRTUAL_ENV", None)
+    if not VENV.exists() and sys.version_info >= OLDEST_PYTHON:
+        # uv would pass over a Python that is in a virtual environment, and download another.
+        env.setdefault("UV_PYTHON", sys.executable)
+    # Without --inexact, uv would remove development tools and extras that are installed already.
+    command = [str(uv), "sync", "--locked", "--inexact", "--compile-bytecode"]
+    if not run_installer(command if dev else [*command, "--no-dev"], ROOT, env):
+        raise SetupError("uv could not install Python 3.11+ and the packages; its reason is above")
+    stamp.write()
+
+
+def install_agent_clients() -> None:
+    """Failure is not fatal here: each test that lacks its client skips or fails by itself."""
+    manifest, folder = ROOT / "tests/agents/package.json", TOOLS / "node"
+    stamp = Stamp(folder / "node_modules/set-up.stamp", [manifest])
+    if stamp.is_current():
+        return
+    npm = shutil.which("npm")
+    if not npm or version_of("node") < OLDEST_NODE:
+        say(f"The real agent clients are left out: they need npm and Node.js {OLDEST_NODE[0]}+")
+        return
+    say(f"Installing the real agent clients into {folder} (about 800 MB)")
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(manifest, folder / "package.json")
+    # Only Claude Code needs its install script; the others compile or download optional parts.
+    steps = (
+        [npm, "install", "--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"],
+        [npm, "rebuild", "--ignore-scripts=false", "@anthropic-ai/claude-code"],
+    )
+    if all(run_installer(step, folder) for step in steps):
+        stamp.write()
+    else:
+        say("The real agent clients are left out: npm failed; its reason is above")

@@ -1,0 +1,24 @@
+"""Find the outside programs that tests run."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+PINNED_FOLDER = CHECKOUT / ".tools/node/node_modules/.bin"
+# Never taken from PATH, where they would be the user's own, at some other version.
+PINNED = ("ccusage", "claude", "codex", "gemini")
+
+
+def require_program(name: str) -> Path:
+    """Return its path. Without it the test skips, but fails in CI, where a skip goes unseen."""
+    found = shutil.which(name, path=PINNED_FOLDER if name in PINNED else None)
+    if found:
+        return Path(found)
+    remedy = "scripts/test installs it if npm exists" if name in PINNED else "put it on PATH"
+    reason = f"{name} is not installed: {remedy}"
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
