@@ -1,0 +1,94 @@
+"""Speed of redaction on ordinary and on hostile text. Equal MB/s at both sizes means linear time.
+
+Usage: python benchmarks/redaction.py [SMALL_MB LARGE_MB]
+With detect-secrets installed, it is measured too.
+"""
+
+import json
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+
+from ctxwatch.redact import Redactor
+
+MB = 1_000_000
+PEER_SAMPLE_BYTES = 200_000
+PEM_HEADER = "-----BEGIN PRIVATE " + "KEY-----"
+
+
+def cpu_seconds(work: Callable[[str], object], text: str) -> float:
+    start = time.process_time()
+    work(text)
+    return time.process_time() - start
+
+
+def speed(work: Callable[[str], object], text: str) -> float:
+    return len(text.encode()) / MB / cpu_seconds(work, text)
+
+
+def repeated(unit: str, size: float) -> str:
+    encoded = unit.encode()
+    return (encoded * (int(size) // len(encoded) + 1))[: int(size)].decode(errors="ignore")
+
+
+def peer_speed(text: str) -> float | None:
+    try:
+        peer = import_module("detect_secrets")
+    except ImportError:
+        return None
+    with tempfile.TemporaryDirectory() as folder, peer.settings.default_settings() as settings:
+        # This filter would send what it finds to the providers.
+        settings.disable_filters(
+            "detect_secrets.filters.common.is_ignored_due_to_verification_policies"
+        )
+        sample = Path(folder, "sample.py")
+        sample.write_text(text, encoding="utf-8")
+        return speed(lambda _: peer.SecretsCollection().scan_file(str(sample)), text)
+
+
+def main() -> None:
+    sizes = [float(size) for size in sys.argv[1:]] or [1, 4]
+    modules = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    source = "".join(module.read_text(encoding="utf-8") for module in modules)
+    key = "sk-" + "proj-" + "aB3dE5gH7jK9" * 4
+    # Each text is a start and a unit that is repeated after it.
+    texts = {
+        "Python source": ("", source),
+        "The same as one JSON line": ("", json.dumps(source)),
+        "The same with a key every 10 kB": ("", f"{source[:10_000]} {key} "),
+        "Non-ASCII prose": ("", "Größe des Fensters, 上下文窗口 🙂 "),
+        "One endless password": ('password="', "a1"),
+        "One endless key": (key, "a1"),
+        "One endless private key": (PEM_HEADER, "\n" + "aB3d" * 16),
+        "Keywords without values": ("", "password token secret bearer api_key "),
+        "Only keys, non-ASCII between": ("", f"{key} é "),
+        "Only passwords": ("", "password=hunter2 "),
+        "Only references": ("", "token = get_token() "),
+        "Chained labels": ("", "token="),
+        "Only private key headers": ("", PEM_HEADER),
+        "Only URL openings": ("", "://a:"),
+    }
+    redact = Redactor()
+    print(f"First call: {cpu_seconds(redact, 'label') * 1e3:.1f} ms")
+    labels = "\n".join(f"Read src/module_{number}.py" for number in range(50_000))
+    seconds = cpu_seconds(lambda text: list(map(redact, text.splitlines())), labels)
+    print(f"Short clean string: {seconds / 50_000 * 1e6:.1f} µs\n")
+
+    print(f"{'MB/s':34}" + "".join(f"{size:>7g} MB" for size in sizes))
+    for name, (start, unit) in texts.items():
+        redact(start + repeated(unit, MB / 10) + unit)  # rules compile on first use
+        speeds = (speed(redact, start + repeated(unit, size * MB)) for size in sizes)
+        print(f"{name:34}" + "".join(f"{value:10.1f}" for value in speeds))
+
+    sample = source[:PEER_SAMPLE_BYTES]
+    peer = peer_speed(sample)
+    result = "is not installed" if peer is None else f"{peer:.2f} MB/s"
+    print(f"\n200 kB of source: ctxwatch {speed(redact, sample):.0f} MB/s, detect-secrets {result}")
+
+
+if __name__ == "__main__":
+    main()
