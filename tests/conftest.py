@@ -40,6 +40,7 @@ def home(tmp_path_factory, monkeypatch):
         "CTXWATCH_HOME": scratch / "ctxwatch",
     }.items():
         monkeypatch.setenv(name, str(path))
+    monkeypatch.setenv("CTXWATCH_DESKTOP_NOTIFICATIONS", "false")
     # No test may open a window or a browser on the desktop of whoever runs it.
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"):
         monkeypatch.delenv(name, raising=False)

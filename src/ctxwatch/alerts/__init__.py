@@ -1,0 +1,1 @@
+"""Alerts: what causes one, what it says, and how it reaches a person."""

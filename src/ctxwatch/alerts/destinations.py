@@ -1,0 +1,73 @@
+"""Where alerts go, and how each kind of place takes one."""
+
+import json
+from hashlib import blake2b
+
+from ctxwatch.alerts import desktop
+from ctxwatch.alerts.messages import idempotency_key, text_of, title_of, webhook_body
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.redact import Redactor
+from ctxwatch.settings import Settings
+from ctxwatch.store.alerts import Alert, Destination
+
+TIMEOUT_S = 5
+WEBHOOK, DESKTOP, APPRISE = "webhook", "desktop", "apprise"
+
+
+def destinations_of(settings: Settings) -> list[Destination]:
+    found = [Destination(WEBHOOK)] if settings.webhook_url else []
+    if settings.desktop_notifications and desktop.is_available():
+        found.append(Destination(DESKTOP))
+    return found + [
+        Destination(APPRISE, _target(url)) for url in dict.fromkeys(settings.notify_urls)
+    ]
+
+
+def send(alert: Alert, destination: Destination, settings: Settings) -> None:
+    """Raises CtxwatchError, with a reason that holds no address, if it was not taken."""
+    redact = Redactor(settings.redact_patterns)
+    if destination.channel == WEBHOOK:
+        _post(json.dumps(webhook_body(alert, redact)).encode(), idempotency_key(alert), settings)
+    elif destination.channel == DESKTOP:
+        desktop.notify(title_of(alert, redact), text_of(alert, redact), TIMEOUT_S)
+    else:
+        url = next(url for url in settings.notify_urls if _target(url) == destination.target)
+        _notify(url, title_of(alert, redact), text_of(alert, redact))
+
+
+def _target(url: str) -> str:
+    return blake2b(url.encode(), digest_size=6).hexdigest()
+
+
+def _post(body: bytes, key: str, settings: Settings) -> None:
+    import hmac
+
+    import httpx2
+
+    headers = {"Content-Type": "application/json", "User-Agent": "ctxwatch", "Idempotency-Key": key}
+    if settings.webhook_secret:
+        signature = hmac.new(settings.webhook_secret.encode(), body, "sha256").hexdigest()
+        headers["X-Ctxwatch-Signature"] = f"sha256={signature}"
+    url = settings.webhook_url or ""
+    try:
+        # Streamed, so that the answer's body, which nothing needs, cannot hold delivery up.
+        with httpx2.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT_S) as answer:
+            status = answer.status_code
+    except httpx2.TimeoutException as error:
+        raise CtxwatchError(f"no answer within {TIMEOUT_S} s") from error
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
+        raise CtxwatchError(f"cannot connect ({type(error).__name__})") from error
+    if not 200 <= status < 300:
+        raise CtxwatchError(f"answered HTTP {status}")
+
+
+def _notify(url: str, title: str, text: str) -> None:
+    try:
+        import apprise
+    except ImportError as error:
+        raise CtxwatchError("notify_urls needs the extra: install ctxwatch[notify]") from error
+    service = apprise.Apprise()
+    if not service.add(url):
+        raise CtxwatchError("Apprise does not understand the address")
+    if not service.notify(text, title, body_format=apprise.NotifyFormat.TEXT):
+        raise CtxwatchError("the service did not take it")

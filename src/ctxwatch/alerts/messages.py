@@ -1,0 +1,65 @@
+"""What an alert says, to a person and to a webhook."""
+
+from hashlib import blake2b
+
+from ctxwatch.clients import CLIENTS
+from ctxwatch.events import Json
+from ctxwatch.store.alerts import Alert
+from ctxwatch.wording import Redact, iso_time, project_name, short_count, snippet
+
+_HEADLINES = {
+    "warning": "is filling up",
+    "critical": "is nearly full",
+    "overflow": "has overflowed",
+    "loop": "is looping",
+}
+
+
+def title_of(alert: Alert, redact: Redact) -> str:
+    project = snippet(project_name(alert.project), redact, 60)
+    return f"{project}: {CLIENTS[alert.client].title} {_HEADLINES[alert.kind]}"
+
+
+def text_of(alert: Alert, redact: Redact) -> str:
+    details = alert.details
+    if alert.kind == "loop":
+        call = snippet(f"{details['tool']} {details['label']}".strip(), redact, 100)
+        return f"{call}: {details['count']} calls, {short_count(details['tokens'])} tokens spent."
+    left = details["limit"] - details["used"]
+    goal = "compaction" if details["compacts_at"] else "the window is full"
+    text = f"{short_count(details['used'])} tokens in use"
+    if left > 0:
+        text += f", {short_count(left)} left until {goal}"
+        if countdown := details["requests_left"]:
+            text += f" ({countdown[0]}–{countdown[1]} requests)"
+    else:
+        text += f", past the limit of {short_count(details['limit'])}"
+    return text + (". The limit is a guess." if details["limit_is_guess"] else ".")
+
+
+def idempotency_key(alert: Alert) -> str:
+    """The same on every attempt, in every process, and after a rebuild of the store."""
+    place = f"{alert.run_id}\n{alert.kind}\n{alert.episode}"
+    return blake2b(place.encode(), digest_size=16).hexdigest()
+
+
+def webhook_body(alert: Alert, redact: Redact) -> Json:
+    """ContextPulse's body, so that receivers written for that tool keep working."""
+    details = alert.details
+    if alert.kind == "loop":
+        kind, fields = (
+            "loop_detected",
+            {"toolName": redact(details["tool"]), "count": details["count"]},
+        )
+    else:
+        used, limit = details["used"], details["limit"]
+        kind = f"budget_{alert.kind}"
+        fields = {"tokensUsed": used, "tokenLimit": limit, "percentUsed": 100 * used / limit}
+    return {
+        "source": "contextpulse",
+        "type": kind,
+        "runId": alert.run_id,
+        "sessionId": alert.session_id,
+        **fields,
+        "firedAt": iso_time(alert.at),
+    }

@@ -1,0 +1,123 @@
+"""What wasted room, how much, and one thing to do. Only what reached the model counts."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import NamedTuple
+
+from ctxwatch import events as ev
+from ctxwatch.analysis.calls import ToolCall
+from ctxwatch.analysis.replay import Replay
+
+# Below these there is too little to save to be worth a person's time.
+OUTSIZED_TOKENS = 8_000
+REREAD_TOKENS = 2_000
+STARTUP_GROWTH_TOKENS = 3_000
+STARTUP_GROWTH_SHARE = 0.15
+UNUSED_SERVER_TOKENS = 1_000
+UNUSED_TOOL_TOKENS = 2_500
+MIN_REQUESTS_TO_JUDGE_TOOLS = 5
+MOST_OF_A_KIND = 3
+
+_FOR_OUTSIZED = {
+    ev.READ: "Have the agent search the file, then read only the lines that it needs.",
+    ev.COMMAND: "Send the output to a file, or through tail or grep.",
+    ev.SEARCH: "Narrow the pattern or the folder, or ask for file names only.",
+    ev.DELEGATE: "Ask the subagent for a shorter report.",
+    "": "Ask this tool for less, or leave the call to a subagent.",
+}
+
+
+class Advice(NamedTuple):
+    kind: str
+    item: str
+    tokens: int
+    finding: str  # says what the item did
+    action: str
+    handle: str | None = None
+
+
+def advice_for(
+    replay: Replay, calls: Sequence[ToolCall], earlier_startups: Sequence[int] = ()
+) -> list[Advice]:
+    """`earlier_startups` are the start-up loads of the project's earlier runs."""
+    kinds = (
+        _outsized_results(calls),
+        _lines_read_again(replay),
+        _grown_startup(replay.monitor.tracker.startup_load, earlier_startups),
+        _unused_definitions(replay, calls),
+    )
+    groups = [sorted(kind, key=lambda each: -each.tokens)[:MOST_OF_A_KIND] for kind in kinds]
+    groups.sort(key=lambda group: -sum(each.tokens for each in group))
+    return [each for group in groups for each in group]
+
+
+def _outsized_results(calls: Sequence[ToolCall]) -> Iterator[Advice]:
+    for call in calls:
+        if call.result_tokens >= OUTSIZED_TOKENS:
+            yield Advice(
+                "outsized_result",
+                f"{call.name} {call.label}".strip(),
+                call.result_tokens,
+                f"returned {call.result_tokens:,} tokens at once",
+                _FOR_OUTSIZED.get(call.action, _FOR_OUTSIZED[""]),
+                call.result_handle,
+            )
+
+
+def _lines_read_again(replay: Replay) -> Iterator[Advice]:
+    for path, repeats in replay.rereads.by_file.items():
+        tokens = round(sum(replay.ledger.tokens_of(entry) * part for entry, part in repeats))
+        if tokens >= REREAD_TOKENS:
+            latest = repeats[-1][0].item
+            times = "once" if len(repeats) == 1 else f"{len(repeats)} times"
+            yield Advice(
+                "lines_read_again",
+                path,
+                tokens,
+                f"was read again {times}: {tokens:,} tokens of lines already in the window",
+                "Tell the agent to read only the range that changed.",
+                latest.handle if latest else None,
+            )
+
+
+def _grown_startup(load: int | None, earlier: Sequence[int]) -> Iterator[Advice]:
+    if load is None or not earlier:
+        return
+    usual = round(median(earlier))
+    if load - usual >= max(STARTUP_GROWTH_TOKENS, STARTUP_GROWTH_SHARE * usual):
+        yield Advice(
+            "startup_grown",
+            "The start-up load",
+            load - usual,
+            f"is {load:,} tokens, up {load - usual:,} on this project's earlier runs",
+            "Look for a new MCP server, plugin or skill, or a memory file that has grown.",
+        )
+
+
+def _unused_definitions(replay: Replay, calls: Sequence[ToolCall]) -> Iterator[Advice]:
+    if len(replay.steps) < MIN_REQUESTS_TO_JUDGE_TOOLS:
+        return
+    used = {call.name for call in calls} | {"exec" for call in calls if call.script}
+    in_window = {entry for entry, _ in replay.ledger.contents()}
+    groups: dict[str, list[int]] = {}
+    for tool, entry in replay.definitions.items():
+        if tool not in used and entry in in_window:
+            groups.setdefault(server_of(tool) or tool, []).append(entry.tokens)
+    for name, sizes in groups.items():
+        tokens = sum(sizes)
+        cost = f"{tokens:,} tokens in every request"
+        if name in replay.definitions:
+            if tokens >= UNUSED_TOOL_TOKENS:
+                finding = f"was never called, and its definition takes {cost}"
+                action = "Deny this tool in the client's settings."
+                yield Advice("unused_tools", f"The tool {name}", tokens, finding, action)
+        elif tokens >= UNUSED_SERVER_TOKENS:
+            finding = f"has {len(sizes)} tool(s) that were never called, which take {cost}"
+            in_use = any(server_of(tool) == name for tool in used)
+            action = f"Switch off {'those tools' if in_use else 'this server'} for this project."
+            yield Advice("unused_tools", f"The MCP server {name}", tokens, finding, action)
+
+
+def server_of(tool: str) -> str | None:
+    parts = tool.split("__")
+    return parts[1] if len(parts) > 2 and parts[0] == "mcp" else None

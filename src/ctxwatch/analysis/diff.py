@@ -1,0 +1,68 @@
+"""Two runs side by side. Changes are B less A."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ctxwatch.analysis.calls import ToolCall
+from ctxwatch.events import Json
+
+
+class Side(NamedTuple):
+    tokens: int
+    calls: Sequence[ToolCall]
+    looping_tools: Sequence[str]
+
+
+def compare(a: Side, b: Side) -> Json:
+    new = sorted(set(b.looping_tools) - set(a.looping_tools))
+    resolved = sorted(set(a.looping_tools) - set(b.looping_tools))
+    change = b.tokens - a.tokens
+    return {
+        "tools": _tools(a.calls, b.calls),
+        "new_loops": new,
+        "resolved_loops": resolved,
+        "token_change": change,
+        "token_change_percent": round(100 * change / a.tokens, 2) if a.tokens else None,
+        "winner": "tie" if not change else "b" if change < 0 else "a",
+        "summary": _summary(a.tokens, b.tokens, new, resolved),
+    }
+
+
+def is_worse_by_more_than(percent: float, tokens_a: int, tokens_b: int) -> bool:
+    return 100 * (tokens_b - tokens_a) > percent * tokens_a
+
+
+def _tools(a: Sequence[ToolCall], b: Sequence[ToolCall]) -> list[Json]:
+    calls_a, calls_b = (Counter(call.name for call in side) for side in (a, b))
+    tokens_a, tokens_b = Counter[str](), Counter[str]()
+    for tokens, side in ((tokens_a, a), (tokens_b, b)):
+        for call in side:
+            tokens[call.name] += call.tokens
+    return [
+        {
+            "name": name,
+            "tokens_a": tokens_a[name],
+            "tokens_b": tokens_b[name],
+            "calls_a": calls_a[name],
+            "calls_b": calls_b[name],
+            "only_in": "a" if not calls_b[name] else "b" if not calls_a[name] else None,
+        }
+        for name in sorted(calls_a | calls_b, key=lambda n: (-abs(tokens_b[n] - tokens_a[n]), n))
+    ]
+
+
+def _summary(tokens_a: int, tokens_b: int, new: list[str], resolved: list[str]) -> str:
+    saving = abs(tokens_a - tokens_b)
+    if saving:
+        # A saving is a share of what the dearer run used, so it never passes 100%.
+        percent = 100 * saving / max(tokens_a, tokens_b)
+        winner = "B" if tokens_b < tokens_a else "A"
+        sentences = [f"Run {winner} used {saving:,} fewer tokens ({percent:.1f}% more efficient)."]
+    else:
+        sentences = ["Both runs used the same number of tokens."]
+    if new:
+        sentences.append(f"Run B introduced {len(new)} new loop(s): {', '.join(new)}.")
+    if resolved:
+        sentences.append(f"Run B resolved {len(resolved)} loop(s): {', '.join(resolved)}.")
+    return " ".join(sentences)

@@ -1,0 +1,241 @@
+"""What fills the window: the provider's exact growth, shared among the items that caused it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
+
+from ctxwatch import events as ev
+from ctxwatch.analysis.tracker import MAX_STARTUP_TOKENS, USUAL_STARTUP_TOKENS, Tracker
+from ctxwatch.clients.reader import cut_label
+from ctxwatch.events import Compaction, Event, Item, Removal, Request, Rewind
+
+# Items take up to this much more than their estimates. Growth beyond it is something else.
+_MAX_STRETCH = 1.5
+_SLACK_TOKENS = 100
+# After a compaction, clients send recently read files again, and older ones do not log it.
+_MAX_RESTORED_TOKENS = 50_000
+_STARTUP_KINDS = ev.PREAMBLE | {ev.STARTUP}
+
+
+class Entry:
+    """An item, or a share of the window that no item explains."""
+
+    __slots__ = ("entered", "item", "kind", "label", "request", "tokens", "tool")
+
+    def __init__(self, kind: str, label: str, tokens: int = 0, item: Item | None = None) -> None:
+        self.kind = kind
+        self.label = label
+        self.item = item
+        self.tool = item.tool if item else ""
+        self.tokens = tokens  # now
+        self.entered: int | None = None  # when a request first carried it
+        self.request: str | None = None  # the one before it
+
+
+class Ledger:
+    """Fed each event before the tracker is."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker = tracker
+        self._window: list[Entry] = []  # what the latest request carried
+        self._added: list[Entry] = []
+        self._leaving: set[Entry] = set()  # removed, but part of the latest request all the same
+        self._fresh = True  # no request has measured this stretch yet
+        self._startup: Entry | None = None
+        self.totals = dict.fromkeys(ev.COMPONENTS, 0)
+
+    def add(self, item: Item) -> Entry:
+        is_known_by_text = not item.label and not item.call_id
+        label = cut_label(item.text or "") if is_known_by_text else item.label
+        entry = Entry(item.kind, label, item=item._replace(text=None) if item.text else item)
+        entry.request = self._tracker.request_id
+        self._added.append(entry)
+        return entry
+
+    def feed(self, event: Event) -> None:
+        if type(event) is Request:
+            self._measure(event)
+        elif type(event) is Compaction:
+            self._compact(event)
+        elif type(event) is Removal:
+            records, calls = set(event.records), set(event.results_of)
+            self._keep(lambda entry: not _is_among(entry.item, records, calls))
+        elif type(event) is Rewind:
+            entries = self._window + self._added
+            earlier = set(takewhile(lambda e: not e.item or e.item.record != event.record, entries))
+            self._keep(lambda entry: entry in earlier or entry.kind in _STARTUP_KINDS)
+
+    def tokens_of(self, entry: Entry) -> int:
+        """What an item added, or will add once it is sent."""
+        return self._estimate(entry) if entry.entered is None else entry.entered
+
+    def contents(self) -> list[tuple[Entry, int]]:
+        """The window now, in order. The tokens add up to the gauge's `used`."""
+        shares = [(entry, entry.tokens) for entry in self._window]
+        if not self._tracker.measured:
+            shares = [(entry, tokens) for entry, tokens in shares if entry not in self._leaving]
+            shares += [(entry, self._estimate(entry)) for entry in self._added]
+            spare = self._tracker.used - sum(tokens for _, tokens in shares)
+            if spare > 0:
+                kind = ev.STARTUP if self._fresh and not self._startup else ev.UNATTRIBUTED
+                shares.append((Entry(kind, "not yet measured"), spare))
+            elif spare < 0:
+                entries, tokens = [e for e, _ in shares], [t for _, t in shares]
+                shares = list(zip(entries, _after_drop(entries, tokens, -spare), strict=True))
+        return [(entry, tokens) for entry, tokens in shares if tokens]
+
+    def unsent(self) -> list[tuple[Entry, int]]:
+        """The items that the next request will add, with their estimates."""
+        return [(e, self._estimate(e)) for e in self._added] if self._tracker.measured else []
+
+    def _estimate(self, entry: Entry) -> int:
+        return self._tracker.scale.of(entry.item) if entry.item else entry.tokens
+
+    def _measure(self, request: Request) -> None:
+        sent: list[Entry] = []
+        if request.id != self._tracker.request_id:
+            self._let_leave()
+            cut = max(0, len(self._added) - request.late_items)
+            sent, self._added = self._added[:cut], self._added[cut:]
+            for entry in self._added:
+                entry.request = request.id
+        estimates = [self._estimate(entry) for entry in sent]
+        growth = request.context_tokens - sum(self.totals.values())
+        if self._fresh:
+            self._begin_stretch(sent, estimates, growth)
+        elif growth >= 0:
+            self._grow(sent, estimates, growth)
+        else:
+            self._enter(sent, estimates)
+        if excess := sum(self.totals.values()) - request.context_tokens:
+            self._drop(excess, spared=len(sent))
+
+    def _begin_stretch(self, sent: list[Entry], estimates: list[int], growth: int) -> None:
+        self._fresh = False
+        spare = growth - sum(estimates)
+        if self._startup is None:
+            self._startup = Entry(ev.STARTUP, "not itemised by the client")
+            self._window.insert(0, self._startup)
+            self._give(self._startup, max(0, spare))
+            self._enter(sent, estimates if spare >= 0 else share(max(0, growth), estimates))
+        else:
+            self._enter(sent, estimates)
+            restored = min(spare, _MAX_RESTORED_TOKENS)
+            self._explain(ev.STARTUP, "sent anew after the compaction, not itemised", restored)
+            self._explain(ev.UNATTRIBUTED, "", spare - restored)
+            # Of all these parts, the start-up load is the least certain to be the same as before.
+            self._give(self._startup, -min(self._startup.tokens, max(0, -spare)))
+
+    def _grow(self, sent: list[Entry], estimates: list[int], growth: int) -> None:
+        visible = sum(e for x, e in zip(sent, estimates, strict=True) if x.kind in ev.MODEL_OUTPUT)
+        thinking = next((entry for entry in sent if entry.kind == ev.THINKING), None)
+        # Clients log thinking in short or not at all, but the output count includes it.
+        unseen = self._tracker.output - (visible if thinking else round(visible * _MAX_STRETCH))
+        unseen = max(0, min(unseen, growth - sum(estimates)))
+        if thinking is None and unseen < _SLACK_TOKENS:
+            unseen = 0
+        most = round(sum(estimates) * _MAX_STRETCH) + _SLACK_TOKENS if any(estimates) else 0
+        shared = min(growth - unseen, most)
+        shares = share(shared, estimates)
+        if unsized := [i for i, entry in enumerate(sent) if entry.item and entry.item.unsized]:
+            # These take whatever the others leave.
+            shared = growth - unseen
+            known = [0 if index in unsized else e for index, e in enumerate(estimates)]
+            shares = share(min(shared, sum(known)), known)
+            rest = share(shared - sum(shares), [1] * len(unsized))
+            for index, tokens in zip(unsized, rest, strict=True):
+                shares[index] = tokens
+        if thinking:
+            shares[sent.index(thinking)] += unseen
+        else:
+            self._explain(ev.THINKING, "not logged", unseen)
+        self._enter(sent, shares)
+        self._explain(ev.UNATTRIBUTED, "", growth - unseen - shared)
+
+    def _drop(self, tokens: int, spared: int = 0) -> None:
+        """Take tokens from the window; from its last `spared` entries only if need be."""
+        entries = self._window
+        left = _after_drop(entries, [entry.tokens for entry in entries], tokens, spared)
+        for entry, remaining in zip(entries, left, strict=True):
+            self._give(entry, remaining - entry.tokens)
+
+    def _compact(self, compaction: Compaction) -> None:
+        kept = set(compaction.kept_records)
+
+        def stays(entry: Entry) -> bool:
+            if entry.item is None:
+                return entry is self._startup
+            return entry.kind in ev.PREAMBLE or entry.item.record in kept
+
+        self._keep(stays)
+        self._fresh = True
+        if self._startup and self._startup.tokens > MAX_STARTUP_TOKENS:  # it was history
+            self._give(self._startup, USUAL_STARTUP_TOKENS - self._startup.tokens)
+
+    def _keep(self, stays: Callable[[Entry], bool]) -> None:
+        self._added = list(filter(stays, self._added))
+        self._leaving.update(entry for entry in self._window if not stays(entry))
+
+    def _let_leave(self) -> None:
+        if self._leaving:
+            self._window = [entry for entry in self._window if entry not in self._leaving]
+            self._leaving = set()
+            self.totals = totals_of((entry, entry.tokens) for entry in self._window)
+
+    def _enter(self, entries: list[Entry], shares: list[int]) -> None:
+        for entry, tokens in zip(entries, shares, strict=True):
+            entry.entered = tokens
+            self._give(entry, tokens)
+        self._window += entries
+
+    def _explain(self, kind: str, label: str, tokens: int) -> None:
+        if tokens > 0:
+            self._enter([Entry(kind, label)], [tokens])
+
+    def _give(self, entry: Entry, tokens: int) -> None:
+        entry.tokens += tokens
+        self.totals[entry.kind] += tokens
+
+
+def _is_among(item: Item | None, records: set[str], results_of: set[str]) -> bool:
+    if item is None:
+        return False
+    return item.record in records or (item.kind == ev.TOOL_RESULTS and item.call_id in results_of)
+
+
+def totals_of(contents: Iterable[tuple[Entry, int]]) -> dict[str, int]:
+    totals = dict.fromkeys(ev.COMPONENTS, 0)
+    for entry, tokens in contents:
+        totals[entry.kind] += tokens
+    return totals
+
+
+def share(total: int, weights: Sequence[int]) -> list[int]:
+    """Whole numbers in proportion to the weights, that add up to the total exactly."""
+    whole = sum(weights)
+    shares, given, weighed = [], 0, 0
+    for weight in weights:
+        weighed += weight
+        due = total * weighed // whole if whole else 0
+        shares.append(due - given)
+        given = due
+    return shares
+
+
+def _after_drop(entries: list[Entry], tokens: list[int], drop: int, spared: int = 0) -> list[int]:
+    """A drop that no removal explains comes from the unattributed first, the start-up load last."""
+    first_spared = len(entries) - spared
+    groups: list[list[int]] = [[], [], [], []]
+    for index, entry in enumerate(entries):
+        if entry.kind in _STARTUP_KINDS:
+            groups[3].append(index)
+        else:
+            groups[2 if index >= first_spared else entry.kind != ev.UNATTRIBUTED].append(index)
+    left = list(tokens)
+    for group in groups:
+        weights = [left[index] for index in group]
+        taken = min(drop, sum(weights))
+        if taken:
+            for index, remaining in zip(group, share(sum(weights) - taken, weights), strict=True):
+                left[index] = remaining
+            drop -= taken
+    return left

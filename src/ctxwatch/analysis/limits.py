@@ -1,0 +1,120 @@
+"""A run's window and compaction point, from the strongest evidence that its requests leave."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from ctxwatch import events as ev
+from ctxwatch.analysis.tracker import Tracker
+from ctxwatch.clients import CLIENTS
+from ctxwatch.clients.values import version_numbers
+from ctxwatch.events import Compaction, Run, Trigger, Window
+from ctxwatch.settings import Settings
+from ctxwatch.state import SeenCompaction
+
+FALLBACK_WINDOW = 200_000
+LEARN_FROM_LAST = 5
+# A compaction this close to the end of the window was forced by the API, logged or not.
+_FORCED_SHARE = 0.95
+_WINDOW_STEP = 1_000_000
+
+
+class Evidence(NamedTuple):
+    """What is known from outside a run."""
+
+    settings: Settings = Settings()
+    compactions: Sequence[SeenCompaction] = ()
+    listed_window: Callable[[str], int | None] = lambda model: None
+
+
+class Limits(NamedTuple):
+    window: Window
+    trigger: Trigger
+
+    @property
+    def limit(self) -> int:
+        return self.trigger.tokens or self.window.tokens
+
+    @property
+    def is_guess(self) -> bool:
+        if self.trigger.source in (ev.FROM_SETTINGS, ev.LEARNED):
+            return False
+        return self.window.source in (ev.ASSUMED, ev.INFERRED, ev.LISTED)
+
+
+def limits_of(run: Run, tracker: Tracker, evidence: Evidence) -> Limits:
+    window = _window(run, tracker, evidence)
+    return Limits(window, _trigger(run, tracker, evidence, window))
+
+
+def lesson_of(
+    run: Run, tracker: Tracker, compaction: Compaction, evidence: Evidence
+) -> SeenCompaction | None:
+    """What a compaction that the tracker has not been fed yet says about the next one."""
+    tokens, facts = compaction.tokens_before, tracker.facts
+    if compaction.trigger != "auto" or compaction.after_error or compaction.inherited:
+        return None
+    # After several rounds in one request, the client compacts on their sum.
+    if not tokens or not facts.model or tracker.billed > tracker.base:
+        return None
+    window = _window(run, tracker, evidence).tokens
+    if tokens >= _FORCED_SHARE * window:
+        return None
+    return SeenCompaction(
+        run.client, facts.model, window, facts.version or "", compaction.at, tokens
+    )
+
+
+def _window(run: Run, tracker: Tracker, evidence: Evidence) -> Window:
+    disproved = False
+    for window in _window_candidates(run, tracker, evidence):
+        for tokens in (window.tokens, window.model_tokens):
+            if tokens >= tracker.model_peak:
+                source = ev.INFERRED if disproved else window.source
+                return Window(tokens, window.model_tokens, source)
+            disproved = True
+    tokens = -(-tracker.model_peak // _WINDOW_STEP) * _WINDOW_STEP
+    return Window(tokens, tokens, ev.INFERRED)
+
+
+def _window_candidates(run: Run, tracker: Tracker, evidence: Evidence) -> Iterable[Window]:
+    model = tracker.facts.model
+    known = CLIENTS[run.client].windows(tracker.facts, run.cwd)
+    if tokens := evidence.settings.for_model(model, "window"):
+        sure = known[0].model_tokens if known and known[0].source != ev.ASSUMED else 0
+        yield Window(tokens, max(tokens, sure), ev.FROM_SETTINGS)
+    yield from known
+    if model and (tokens := evidence.listed_window(model)):
+        yield Window(tokens, tokens, ev.LISTED)
+    yield Window(FALLBACK_WINDOW, FALLBACK_WINDOW, ev.ASSUMED)
+
+
+def _trigger(run: Run, tracker: Tracker, evidence: Evidence, window: Window) -> Trigger:
+    known = CLIENTS[run.client].triggers(tracker.facts, run.cwd, window)
+    candidates = [trigger for trigger in known if trigger.source != ev.DEFAULT]
+    if tokens := evidence.settings.for_model(tracker.facts.model, "compacts_at"):
+        candidates.insert(0, Trigger(tokens, ev.FROM_SETTINGS))
+    if tokens := _learned(run, tracker, evidence.compactions, window):
+        candidates.append(Trigger(tokens, ev.LEARNED))
+    candidates += [trigger for trigger in known if trigger.source == ev.DEFAULT]
+    for trigger in candidates:
+        if trigger.tokens is None or max(1, tracker.survived) <= trigger.tokens <= window.tokens:
+            return trigger
+    return Trigger(None, ev.INFERRED)
+
+
+def _learned(
+    run: Run, tracker: Tracker, compactions: Sequence[SeenCompaction], window: Window
+) -> int | None:
+    """The lowest of the latest ones, since each lies some way past the point that set it off."""
+    alike = {c for c in compactions if c[:3] == (run.client, tracker.facts.model, window.tokens)}
+    if not alike:
+        return None
+    own = _version_position(tracker.facts.version)
+    nearest = min(alike, key=lambda c: (abs(_version_position(c.version) - own), -c.at)).version
+    latest = sorted(c for c in alike if c.version == nearest)[-LEARN_FROM_LAST:]
+    return min(compaction.tokens for compaction in latest)
+
+
+def _version_position(version: str | None) -> int:
+    major, minor, patch = (*version_numbers(version), 0, 0, 0)[:3]
+    return (major * 10_000 + minor) * 10_000 + patch

@@ -1,0 +1,243 @@
+"""Notices an agent that repeats itself and gets nowhere."""
+
+import re
+from typing import NamedTuple
+
+from ctxwatch import events as ev
+from ctxwatch.analysis.scale import Scale
+from ctxwatch.events import Compaction, Event, Item, Json, Request, Rewind
+from ctxwatch.settings import Settings
+
+WITHIN_CALLS = 10
+# A loop counts as over once this many other calls have followed it.
+_CALLS_TO_RECOVER = 3
+# A shorter error, such as "Exit code 1", does not show that two commands failed alike.
+_TELLING_ERROR_BYTES = 40
+_MAX_EVIDENCE = 50
+_MAX_OPEN_CALLS = 200
+
+_POLLING_TOOL = r"(?i)(?:^|_)(?:wait|poll|sleep)"
+_POLLING_COMMAND = (
+    r"(?:^|[;&|(\n]|\bdo\b)\s{0,9}(?:sleep|watch|wait|Start-Sleep)\b"
+    r"|\bgh (?:run (?:view|watch|list)|pr checks)\b|\btail (?:-\S{1,9} ){0,3}\S{1,300}\.(?:log|out)"
+)
+_CHANGING_TOOL = r"(?i)__.*(?:edit|write|replace|insert|create|update|delete|move|click|navigate)"
+_CHANGING_COMMAND = (
+    r"\b(?:sed|perl) -\w{0,3}i|\b(?:tee|mv|cp|rm|patch|apply_patch|install) |<<"
+    r"|[^-=2&>]>>? ?(?!/dev/|&)[\w./~\"'$]"
+    r"|\bgit (?:add|apply|checkout|cherry-pick|commit|merge|pull|rebase|reset|restore|stash|switch)"
+)
+
+
+class Call(NamedTuple):
+    id: str
+    handle: str
+    tool: str
+    label: str
+    action: str
+    arguments: int  # a digest, like `result`
+    reply: str | None
+    tokens: int
+    at: int = 0
+    result: int = 0
+    failed: bool = False
+    result_size: int = 0
+
+
+class LoopDetector:
+    """Fed a run's events, it holds the present episode, if any. Its state can be saved."""
+
+    def __init__(self, settings: Settings, scale: Scale) -> None:
+        self._same_tool = settings.loop_rule == "same-tool"
+        self._count = settings.loop_count
+        self._scale = scale
+        self._open: dict[str, Call] = {}
+        self._recent: list[Call] = []
+        self._reply: str | None = None
+        self._calls_since = 0  # that were no part of the episode
+        self.episode: Json | None = None
+
+    @property
+    def current(self) -> Json | None:
+        """The episode, while the agent is still in it."""
+        return self.episode if self._calls_since < _CALLS_TO_RECOVER else None
+
+    def feed(self, event: Event) -> Json | None:
+        """Returns an episode at the moment that it begins. Later calls go on updating it."""
+        if type(event) is Item:
+            if event.kind == ev.USER:
+                self._reset()
+            elif not event.call_id:
+                pass
+            elif event.kind == ev.TOOL_INPUTS:
+                self._begin_call(event)
+            elif call := self._open.pop(event.call_id, None):
+                return self._end_call(call, event)
+        elif type(event) is Request:
+            self._reply = event.id
+        elif type(event) is Compaction or type(event) is Rewind:
+            self._reset()
+        return None
+
+    def save(self) -> Json:
+        return {
+            "open": list(self._open.values()),
+            "recent": self._recent,
+            "reply": self._reply,
+            "calls_since": self._calls_since,
+            "episode": self.episode,
+        }
+
+    def restore(self, saved: Json) -> None:
+        self._open = {call[0]: Call(*call) for call in saved["open"]}
+        self._recent = [Call(*call) for call in saved["recent"]]
+        self._reply, self._calls_since = saved["reply"], saved["calls_since"]
+        self.episode = saved["episode"]
+
+    def _reset(self) -> None:
+        self._recent, self.episode = [], None
+
+    def _begin_call(self, item: Item) -> None:
+        if item.inherited:
+            return
+        tokens = self._scale.of(item)
+        self._open[item.call_id] = Call(
+            item.call_id,
+            item.handle,
+            item.tool,
+            item.label,
+            item.action,
+            item.digest,
+            self._reply,
+            tokens,
+        )
+        if len(self._open) > _MAX_OPEN_CALLS:
+            del self._open[next(iter(self._open))]
+
+    def _end_call(self, begun: Call, result: Item) -> Json | None:
+        tool = result.inner_calls[0].tool if result.inner_calls else begun.tool
+        tokens = begun.tokens + self._scale.of(result)
+        outcome = (result.at, result.digest, result.failed, result.size)
+        call = Call(begun.id, begun.handle, tool, *begun[3:7], tokens, *outcome)
+        if call.action == ev.EDIT and not call.failed and not self._same_tool:
+            self._reset()
+            return None
+        self._recent.append(call)
+        del self._recent[: -max(WITHIN_CALLS, 2 * self._count)]
+        if self.episode and self._continues_episode(call):
+            self._join([call])
+            return None
+        rule, calls = self._match(call)
+        self._calls_since += 1
+        if self._calls_since >= WITHIN_CALLS:
+            self.episode = None
+        if not calls:
+            return None
+        if self.episode and self._is_interleaved(calls):
+            self._join(calls)
+            return None
+        return self._begin_episode(rule, calls)
+
+    def _match(self, call: Call) -> tuple[str, list[Call]]:
+        """The rule that this call completes, with the calls that show it."""
+        in_a_row = self._recent[-self._count :]
+        if self._same_tool:
+            is_loop = [each.tool for each in in_a_row] == [call.tool] * self._count
+            return "same-tool", in_a_row if is_loop else []
+        same = [each for each in self._recent if _signature(each) == _signature(call)]
+        if len(same) >= self._count:
+            # Only here, for speed: nearly all calls are ruled out by now.
+            same = [each for each in self._since_last_change() if each in same]
+            if len(same) >= self._count and not _is_polling(call, self._recent):
+                return "same-failure" if call.failed else "same-call", same
+        elif (
+            call.failed
+            and call.result_size >= _TELLING_ERROR_BYTES
+            and all((each.tool, each.result) == (call.tool, call.result) for each in in_a_row)
+            # Calls made at once could not learn from each other.
+            and len({each.reply or each.id for each in in_a_row}) == self._count
+            and not _is_polling(call, self._recent)
+        ):
+            return "same-failure", in_a_row
+        return "", []
+
+    def _since_last_change(self) -> list[Call]:
+        """An edit through the shell or an MCP tool resets the count too, unless it repeats."""
+        start, seen = 0, set()
+        for index, call in enumerate(self._recent):
+            if not call.failed and _signature(call) not in seen and _changes_something(call):
+                start = index
+            seen.add(_signature(call))
+        return self._recent[start:]
+
+    def _continues_episode(self, call: Call) -> bool:
+        assert self.episode
+        if self._same_tool:
+            return self._calls_since == 0 and call.tool == self.episode["tool"]
+        if call.failed and self.episode["failure"] == [call.tool, call.result]:
+            return True
+        return list(_signature(call)) in self.episode["signatures"]
+
+    def _is_interleaved(self, calls: list[Call]) -> bool:
+        assert self.episode
+        if self._same_tool:
+            return False
+        since = self._recent[self._recent.index(calls[0]) :]
+        return any(list(_signature(call)) in self.episode["signatures"] for call in since)
+
+    def _begin_episode(self, rule: str, calls: list[Call]) -> Json:
+        last = calls[-1]
+        span = self._recent[self._recent.index(calls[0]) :]
+        between = {_signature(call) for call in span[1::2]}
+        if span[::2] == calls and len(between) == 1 and len(span) > 3:
+            rule, calls = "alternating", span
+        self.episode = {
+            "id": calls[0].handle,
+            "rule": rule,
+            "tool": last.tool,
+            "label": last.label,
+            "failed": last.failed,
+            "count": 0,
+            "tokens": 0,
+            "started_at": calls[0].at,
+            "calls": [],
+            "signatures": [],
+            "failure": [last.tool, last.result] if last.failed else None,
+        }
+        self._join(calls)
+        return self.episode
+
+    def _join(self, calls: list[Call]) -> None:
+        episode = self.episode
+        assert episode
+        self._calls_since = 0
+        for call in calls:
+            episode["count"] += 1
+            episode["tokens"] += call.tokens
+            episode["ended_at"] = call.at
+            if len(episode["calls"]) < _MAX_EVIDENCE:
+                evidence = {"id": call.id, "handle": call.handle, "name": call.tool}
+                episode["calls"].append({**evidence, "label": call.label, "at": call.at})
+                if list(_signature(call)) not in episode["signatures"]:
+                    episode["signatures"].append(list(_signature(call)))
+
+
+def _signature(call: Call) -> tuple[str, int, int]:
+    return call.tool, call.arguments, call.result
+
+
+def _is_polling(call: Call, recent: list[Call]) -> bool:
+    """A wait, or a look that comes right after one."""
+    return _waits(call) or (not call.failed and any(map(_waits, recent[-2:-1])))
+
+
+def _waits(call: Call) -> bool:
+    if call.action == ev.COMMAND:
+        return bool(re.search(_POLLING_COMMAND, call.label))
+    return call.action == ev.POLL or bool(re.search(_POLLING_TOOL, call.tool))
+
+
+def _changes_something(call: Call) -> bool:
+    if call.action == ev.COMMAND:
+        return bool(re.search(_CHANGING_COMMAND, call.label))
+    return bool(re.search(_CHANGING_TOOL, call.tool))

@@ -1,0 +1,58 @@
+"""Everything that is known about a run at this moment, without its history."""
+
+from ctxwatch.analysis.gauge import gauge_of
+from ctxwatch.analysis.limits import Evidence, Limits, lesson_of, limits_of
+from ctxwatch.analysis.loops import LoopDetector
+from ctxwatch.analysis.tracker import Tracker
+from ctxwatch.events import Compaction, Event, Facts, Json, Request, Run
+from ctxwatch.state import SeenCompaction
+
+
+class Monitor:
+    """Fed a run's events. `save` gives a checkpoint from which another one can carry on."""
+
+    def __init__(self, run: Run, evidence: Evidence, saved: Json | None = None) -> None:
+        self.run = run
+        self.evidence = evidence
+        self.tracker = Tracker(run)
+        self.loops = LoopDetector(evidence.settings, self.tracker.scale)
+        self.lessons: list[SeenCompaction] = []
+        self._limits: Limits | None = None
+        if saved:
+            self.tracker.restore(saved["tracker"])
+            self.loops.restore(saved["loops"])
+
+    def feed(self, event: Event) -> Json | None:
+        """Returns a loop at the moment that it begins."""
+        tracker = self.tracker
+        if type(event) is Compaction:
+            if lesson := lesson_of(self.run, tracker, event, self.evidence):
+                self.lessons.append(lesson)
+            self._limits = None
+        facts = tracker.facts
+        tracker.feed(event)
+        if self._limits and type(event) in (Request, Facts):
+            window, trigger = self._limits
+            if (
+                tracker.facts is not facts
+                or tracker.model_peak > window.tokens
+                or tracker.survived > (trigger.tokens or window.tokens)
+            ):
+                self._limits = None
+        return self.loops.feed(event)
+
+    @property
+    def limits(self) -> Limits:
+        """Looked up again only when something that they rest on has changed."""
+        if self._limits is None:
+            seen = [*self.evidence.compactions, *self.lessons]
+            self._limits = limits_of(
+                self.run, self.tracker, self.evidence._replace(compactions=seen)
+            )
+        return self._limits
+
+    def gauge(self) -> Json:
+        return gauge_of(self.tracker, self.limits, self.evidence.settings)
+
+    def save(self) -> Json:
+        return {"tracker": self.tracker.save(), "loops": self.loops.save()}

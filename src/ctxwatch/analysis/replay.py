@@ -1,0 +1,128 @@
+"""A run's whole history, worked out in one pass over its events. No text is kept."""
+
+from typing import NamedTuple
+
+from ctxwatch import events as ev
+from ctxwatch.analysis.calls import CallLog
+from ctxwatch.analysis.ledger import Entry, Ledger
+from ctxwatch.analysis.limits import Evidence
+from ctxwatch.analysis.losses import Mention, Mentionables
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.analysis.rereads import Rereads, file_read_by
+from ctxwatch.events import Compaction, Event, Item, Json, Removal, Request, Rewind, Run
+
+
+class Step(NamedTuple):
+    request: Request
+    ledger: tuple[int, ...]  # in the order of COMPONENTS
+
+
+class CompactionRecord:
+    def __init__(
+        self, event: Compaction, after_requests: int, tokens_before: int, before: Mentionables
+    ) -> None:
+        self.event = event
+        self.after_requests = after_requests
+        self.tokens_before = tokens_before
+        self.tokens_after: int | None = None  # until a request has measured it
+        self.summary_handle: str | None = None
+        self.lost: list[Mention] | None = None  # stays None when the summary cannot be read
+        self.before = before
+        self.has_summary = False
+        self.texts: list[str] = []  # the summary, and what was kept beside it
+
+
+class Replay:
+    def __init__(self, run: Run, evidence: Evidence) -> None:
+        self.monitor = Monitor(run, evidence)
+        self.ledger = Ledger(self.monitor.tracker)
+        self.calls = CallLog(self.ledger)
+        self.rereads = Rereads()
+        self.steps: list[Step] = []
+        self.paid: dict[str, Request] = {}  # the steps, and the requests that wrote summaries
+        self.compactions: list[CompactionRecord] = []
+        self.loops: list[Json] = []
+        self.definitions: dict[str, Entry] = {}
+        self._mentionables = Mentionables()
+        self._compacting: CompactionRecord | None = None
+
+    def feed(self, event: Event) -> Entry | None:
+        """Returns an item's entry in the ledger."""
+        entry = None
+        if type(event) is Item:
+            entry = self._add(event)
+        elif type(event) is Compaction:
+            self._compact(event)
+        elif type(event) is Rewind or (type(event) is Removal and event.results_of):
+            self.rereads.forget()
+        self.ledger.feed(event)
+        if loop := self.monitor.feed(event):
+            self.loops.append(loop)
+        if type(event) is Request:
+            self._step(event)
+        return entry
+
+    def wants_text(self, item: Item) -> bool:
+        """Whether its text makes any difference. Most of a run's text does not."""
+        if not item.call_id or item.failed or item.inherited:
+            return item.kind not in ev.PREAMBLE
+        call = self.calls.call_of(item) if item.kind == ev.TOOL_RESULTS else None
+        return call is not None and file_read_by(call) is not None
+
+    def finish(self) -> None:
+        """Settle the latest compaction, once all that it kept has been seen."""
+        record, self._compacting = self._compacting, None
+        if record is None:
+            return
+        if record.has_summary:
+            kept = set(record.event.kept_records)
+            record.lost = self._mentionables.lost_from(record.before, record.texts, kept)
+        record.before, record.texts = Mentionables(), []
+
+    def _add(self, item: Item) -> Entry:
+        entry = self.ledger.add(item)
+        call = self.calls.add(entry, item) if item.call_id else None
+        if item.kind == ev.TOOL_DEFINITIONS:
+            self.definitions[item.tool] = entry
+        if call is not None:
+            self.rereads.add(entry, item, call)
+        record = self._compacting
+        if record and item.kind == ev.SUMMARY:
+            record.summary_handle = item.handle
+            record.has_summary = bool(item.text)
+        if record and (item.kind == ev.SUMMARY or item.inherited):
+            record.texts += [item.text or "", item.label]
+        else:
+            self._mentionables.add(item, call)
+        return entry
+
+    def _step(self, request: Request) -> None:
+        if self._compacting:
+            self._compacting.tokens_after = request.context_tokens
+            self.finish()
+        if request.inherited:
+            return
+        if request.id not in self.paid:
+            self.steps.append(Step(request, tuple(self.ledger.totals.values())))
+        else:  # its output count grew; it is nearly always the last one
+            for index in range(len(self.steps) - 1, -1, -1):
+                if self.steps[index].request.id == request.id:
+                    self.steps[index] = self.steps[index]._replace(request=request)
+                    break
+        self.paid[request.id] = request
+
+    def _compact(self, compaction: Compaction) -> None:
+        self.finish()
+        self.rereads.forget()
+        tracker = self.monitor.tracker
+        before = tracker.used + tracker.pending
+        if self.steps and self.steps[-1].request.id == compaction.summarising_request:
+            before = self.steps.pop().request.context_tokens
+        if not compaction.inherited:
+            self._compacting = CompactionRecord(
+                compaction,
+                len(self.steps),
+                compaction.tokens_before or before,
+                self._mentionables.take(),
+            )
+            self.compactions.append(self._compacting)

@@ -1,0 +1,37 @@
+"""How many tokens a piece of text takes, as learned from one run's own growth."""
+
+from ctxwatch.events import Item
+
+_PRIOR_BYTES = 3_000  # what the client's usual ratio weighs against the run's evidence
+_MIN_STEP_BYTES = 800  # a smaller step says more about wrappers than about text
+_MAX_STEP_BYTES = 10_000  # so that one odd file does not set the ratio for all that follows
+_MEMORY = 0.95
+_PLAUSIBLE_BYTES_PER_TOKEN = (1.2, 7.0)
+
+
+class Scale:
+    __slots__ = ("bytes", "tokens", "tokens_per_item")
+
+    def __init__(self, bytes_per_token: float, tokens_per_item: int) -> None:
+        self.bytes: float = _PRIOR_BYTES
+        self.tokens: float = _PRIOR_BYTES / bytes_per_token
+        self.tokens_per_item = tokens_per_item
+
+    def estimate(self, size: int, items: int) -> int:
+        return round(size * self.tokens / self.bytes) + items * self.tokens_per_item
+
+    def of(self, item: Item) -> int:
+        return self.estimate(item.size, is_wrapped(item)) + item.media_tokens
+
+    def learn(self, size: int, items: int, growth: int) -> None:
+        tokens = growth - items * self.tokens_per_item
+        low, high = _PLAUSIBLE_BYTES_PER_TOKEN
+        if size >= _MIN_STEP_BYTES and low * tokens < size < high * tokens:
+            weight = min(1.0, _MAX_STEP_BYTES / size)
+            self.bytes = self.bytes * _MEMORY + size * weight
+            self.tokens = self.tokens * _MEMORY + tokens * weight
+
+
+def is_wrapped(item: Item) -> bool:
+    """Tool calls and results carry an id and markup that the transcript does not show."""
+    return bool(item.call_id)

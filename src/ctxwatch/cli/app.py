@@ -1,0 +1,84 @@
+"""Which commands there are, and how every one of them ends."""
+
+import io
+import os
+import sys
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.wording import one_line
+
+FAILED, USAGE, INTERRUPTED = 1, 2, 130
+COMMANDS = {
+    "status": "Show the gauges of live runs.",
+    "runs": "List all runs, the latest first.",
+    "show": "Show everything about one run.",
+    "usage": "Add up tokens and cost.",
+    "diff": "Compare two runs.",
+    "sync": "Catch up with all transcripts once.",
+    "forget": "Delete a run from the store for good.",
+    "prune": "Drop old text from the store.",
+    "config": "Show and change settings.",
+    "demo": "Watch a scripted run in a throw-away store.",
+}
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("ctxwatch")
+
+
+def build_app() -> App:
+    app = App(
+        name="ctxwatch",
+        help="See live how full your agents' context windows are, and what fills them.",
+        version=_version,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+
+    @app.default
+    def watch(*, no_redact: bool = False) -> None:
+        """Watch all agents, live.
+
+        Parameters
+        ----------
+        no_redact
+            Show secrets as they are.
+        """
+        from ctxwatch.cli.commands.watch import watch
+
+        watch(redact=not no_redact)
+
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        path = f"ctxwatch.cli.commands.{name}:{name}"
+        app.command(path, name=name, help=summary, sort_key=order)
+    return app
+
+
+def run(arguments: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # its encoding may lack what a transcript holds
+            stream.reconfigure(errors="replace")
+    try:
+        code = build_app()(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        return _fail(f"{error} See `ctxwatch --help`.", USAGE)
+    except CtxwatchError as error:
+        return _fail(str(error), FAILED)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return _fail(f"{error.filename or 'a system call failed'}: {error.strerror}", FAILED)
+    return code if type(code) is int else 0
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"ctxwatch: {one_line(message)}", file=sys.stderr)
+    return code

@@ -1,0 +1,49 @@
+import os
+import tempfile
+import time
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from ctxwatch.cli.commands.watch import watch
+from ctxwatch.cli.demo_script import play
+from ctxwatch.ingest.discovery import named_folders
+
+_STEP_S = 1.0
+_LINGER_S = 3.0
+
+
+def demo(
+    *,
+    speed: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=1000))] = 1,
+    once: bool = False,
+) -> None:
+    """Watch made-up agents fill their windows, loop and compact, in a throw-away store.
+
+    Parameters
+    ----------
+    speed
+        How many requests a second.
+    once
+        Stop when the script ends.
+    """
+    title = "ctxwatch DEMO (scripted agents, throw-away store)"
+    with tempfile.TemporaryDirectory(
+        prefix="ctxwatch-demo-", ignore_cleanup_errors=True
+    ) as scratch:
+        # None of the user's settings applies: a made-up alert must not reach a real destination.
+        for name in [name for name in os.environ if name.startswith("CTXWATCH_")]:
+            del os.environ[name]
+        os.environ.update(CTXWATCH_HOME=scratch, CTXWATCH_DESKTOP_NOTIFICATIONS="false")
+        folder = os.path.join(scratch, "transcripts")
+        script = play(folder)
+        next(script)
+        due_at = time.monotonic() + _STEP_S / speed
+
+        def is_over() -> bool:
+            nonlocal due_at
+            while time.monotonic() >= due_at and next(script, "ended") != "ended":
+                due_at += _STEP_S / speed
+            return once and time.monotonic() > due_at + _LINGER_S
+
+        watch(folders=named_folders(folder), title=title, is_over=is_over)

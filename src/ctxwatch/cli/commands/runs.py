@@ -1,0 +1,77 @@
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from ctxwatch.cli import options, output
+from ctxwatch.events import Json
+from ctxwatch.ingest.discovery import folders_of
+from ctxwatch.reports.health import searched_folders
+from ctxwatch.reports.runs import all_runs, count_runs
+from ctxwatch.reports.usage import filter_of
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.wording import short_count
+
+_ROWS = 30
+
+
+def runs(
+    *,
+    project: options.Project = None,
+    client: options.ClientName = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    limit: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lt=2**31))] = None,
+    as_json: options.AsJson = False,
+    no_redact: options.NoRedact = False,
+) -> None:
+    """List all runs, the latest first.
+
+    Parameters
+    ----------
+    limit
+        At most this many. Without it, the table has 30 and JSON has all.
+    """
+    where = filter_of(options.project_named(project), client, since, until)
+    with Workspace(redact=not no_redact) as workspace:
+        transcripts = output.catch_up(workspace)
+        entries = all_runs(workspace, where, limit or (None if as_json else _ROWS))
+        if as_json:
+            output.print_json(entries)
+        elif entries:
+            _print_table(entries, count_runs(workspace, where))
+        elif transcripts or any(where):
+            print("No runs fit." if any(where) else "No runs yet.")
+        else:
+            from ctxwatch.cli.views.gauges import nothing_found
+
+            print(*nothing_found(searched_folders(folders_of(workspace.settings))), sep="\n")
+        for line in output.troubles(workspace):
+            output.remark(line)
+
+
+def _print_table(entries: list[Json], total: int) -> None:
+    from ctxwatch.cli.views import gauges, style
+    from ctxwatch.cli.views.style import STATUS_COLOURS, text
+    from ctxwatch.clients import CLIENTS
+
+    console = output.console()
+    columns = ["run", "*project", "client", "last active", ">in use", ">", ">peak", ">requests"]
+    columns = [*columns, ">compactions"][: 9 if console.width >= 110 else 6]
+    grid = style.table(*columns)
+    for entry in entries:
+        run, gauge = entry["run"], entry["gauge"]
+        cells = [
+            text(style.short_id(run["id"]), "dim"),
+            text(style.full_name(run)),
+            text(CLIENTS[run["client"]].title),
+            text("live", "green") if run["live"] else text(style.local_time(run["updated_at"])),
+            text(gauges.figure(gauge)),
+            text(gauges.percent(gauge), STATUS_COLOURS[gauge["status"]]),
+            text(short_count(run["peak_tokens"])),
+            text(f"{run['request_count']:,}"),
+            text(str(run["compaction_count"] or "")),
+        ]
+        grid.add_row(*cells[: len(columns)])
+    console.print(grid)
+    if total > len(entries):
+        console.print(text(f"{len(entries)} of {total:,} runs; --limit shows more.", "dim"))

@@ -1,0 +1,30 @@
+from ctxwatch.cli import output
+from ctxwatch.cli.options import AsJson, NoRedact
+from ctxwatch.ingest.discovery import folders_of
+from ctxwatch.reports.health import searched_folders
+from ctxwatch.reports.runs import live_runs
+from ctxwatch.reports.workspace import Workspace
+
+
+def status(*, as_json: AsJson = False, no_redact: NoRedact = False) -> None:
+    """Show the gauges of live runs, the most urgent first."""
+    with Workspace(redact=not no_redact) as workspace:
+        found, glances = workspace.catch_up_live()
+        entries = live_runs(workspace, glances)
+        troubles = output.troubles(workspace)
+    if as_json:
+        output.print_json(entries)
+        for line in troubles:
+            output.remark(line)
+        return
+    from ctxwatch.cli.views import gauges
+
+    if entries:
+        console = output.console()
+        console.print(gauges.gauge_table(entries, console.width))
+    elif found:
+        print("No live runs. `ctxwatch runs` lists the earlier ones.")
+    else:
+        print(*gauges.nothing_found(searched_folders(folders_of(workspace.settings))), sep="\n")
+    for line in troubles:
+        print(line)

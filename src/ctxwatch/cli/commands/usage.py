@@ -1,0 +1,53 @@
+from typing import Literal
+
+from ctxwatch.cli import options, output
+from ctxwatch.events import Json
+from ctxwatch.reports import usage as report
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.wording import one_line
+
+
+def usage(
+    *,
+    by: Literal["day", "model", "project", "client"] = "day",
+    project: options.Project = None,
+    client: options.ClientName = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Add up tokens and what they would cost at the providers' list prices.
+
+    Parameters
+    ----------
+    by
+        What each row is. Days are in local time.
+    """
+    where = report.filter_of(options.project_named(project), client, since, until)
+    with Workspace() as workspace:
+        output.catch_up(workspace)
+        spent = report.usage(workspace, by, where)
+        if as_json:
+            output.print_json(spent)
+        elif spent["rows"]:
+            _print_table(spent)
+        else:
+            print("No usage found. `ctxwatch status` says where ctxwatch looks.")
+        for line in output.troubles(workspace):
+            output.remark(line)
+
+
+def _print_table(spent: Json) -> None:
+    from ctxwatch.cli.views import style
+    from ctxwatch.cli.views.style import text
+
+    by, totals = spent["by"], spent["totals"]
+    grid = style.table(f"*{by}", ">input", ">output", ">cache write", ">cache read", ">cost")
+    for row in [*spent["rows"], totals]:
+        name = "total" if row is totals else one_line(row[by]) or "(no project)"
+        cells = [name, *(f"{row[count]:,}" for count in report.TOKEN_COUNTS), style.dollars(row)]
+        grid.add_row(*map(text, cells), style="bold" if row is totals else None)
+    console = output.console()
+    console.print(grid)
+    if unpriced := totals["unpriced_models"]:
+        console.print(style.prose(f"No price is known for {', '.join(unpriced)}.", "dim"))

@@ -1,0 +1,84 @@
+"""Writing to the terminal. Reports go to stdout; progress and remarks go to stderr."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from ctxwatch.ingest.backlog import Backlog
+from ctxwatch.reports.health import alert_backlog, transcript_problems
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.wording import one_line, plural
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_PIPE_COLUMNS = 120
+_QUIET_S = 0.4  # work that ends sooner needs no progress bar
+_NAMED_FILES = 3
+
+
+def print_json(report: Any) -> None:
+    # ASCII, so that neither an escape sequence nor the locale can touch it.
+    print(json.dumps(report, indent=2).replace("\x7f", "\\u007f"))
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """One that reads no markup, as most of what it prints comes from transcripts."""
+    import os
+
+    from rich.console import Console
+
+    is_piped = not (sys.stderr if stderr else sys.stdout).isatty() and "COLUMNS" not in os.environ
+    width = _PIPE_COLUMNS if is_piped else None
+    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
+
+
+def remark(text: str) -> None:
+    print(one_line(text), file=sys.stderr)
+
+
+def catch_up(workspace: Workspace) -> int:
+    """Read the numbers of all transcripts. Returns how many transcripts there are."""
+    with progress_bar() as on_progress:
+        return len(workspace.catch_up(on_progress=on_progress))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[Backlog], None]]:
+    started = time.monotonic()
+    bar = None
+
+    def advance(backlog: Backlog) -> None:
+        nonlocal bar
+        if bar is None:
+            if time.monotonic() - started < _QUIET_S or not sys.stderr.isatty():
+                return
+            from rich.progress import Progress
+
+            bar = Progress(console=console(stderr=True), transient=True)
+            bar.add_task("")
+            bar.start()
+        done, total = backlog.done_bytes, backlog.done_bytes + backlog.left_bytes
+        bar.update(bar.task_ids[0], description=backlog.stage or "", completed=done, total=total)
+
+    try:
+        yield advance
+    finally:
+        if bar:
+            bar.stop()
+
+
+def troubles(workspace: Workspace) -> list[str]:
+    """Lines on what is missing from the figures, and on alerts that wait."""
+    unread = [each for each in transcript_problems(workspace) if each["unread"]]
+    lines = [f"Not read: {each['path']}: {each['problems'][0]}" for each in unread[:_NAMED_FILES]]
+    if len(unread) > _NAMED_FILES:
+        lines.append(f"Not read: {len(unread) - _NAMED_FILES} more; `ctxwatch sync` lists them.")
+    for waiting in alert_backlog(workspace):
+        reason = waiting["error"] or "`ctxwatch` or `ctxwatch sync` delivers them"
+        count = plural(waiting["alerts"], "alert")
+        lines.append(f"Backlog: {count} waiting for the {waiting['channel']}: {reason}")
+    return lines

@@ -1,0 +1,187 @@
+"""The page that `show` prints."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from ctxwatch.cli.views import gauges, style
+from ctxwatch.cli.views.chart import growth_chart
+from ctxwatch.cli.views.style import COMPONENT_COLOURS, STATUS_COLOURS, heading, prose, text
+from ctxwatch.clients import CLIENTS
+from ctxwatch.events import Json
+from ctxwatch.wording import one_line, plural, project_name, short_count
+
+_SOURCES = {
+    "settings": "from your settings",
+    "reported": "reported by the client",
+    "configured": "from the client's settings",
+    "learned": "learned from your earlier compactions",
+    "default": "the client's default",
+    "listed": "from the price table, so a guess",
+    "inferred": "inferred from requests that succeeded",
+    "assumed": "assumed",
+}
+_COMPONENTS = {"startup": "start-up, not itemised", "user": "your prompts", "assistant": "replies"}
+_LOSS_ORDER = ("prompt", "error", "command", "file")
+_SHOWN = {"items": 8, "compactions": 3, "losses": 3, "loops": 5, "problems": 10}
+
+
+def detail_page(detail: Json, width: int, everything: bool) -> Iterator[RenderableType]:
+    shown = dict.fromkeys(_SHOWN, 1 << 30) if everything else _SHOWN
+    yield from _gauge(detail, width)
+    if detail["requests"]:
+        yield heading("Growth", _growth_note(detail))
+        yield growth_chart(detail, width)
+    if detail["gauge"]["used"]:
+        yield from _ledger(detail, width)
+    yield from _largest(detail, shown["items"])
+    yield from _loops(detail["loops"], shown["loops"])
+    yield from _advice(detail["advice"], detail["run"]["project"])
+    yield from _compactions(detail, shown["compactions"], shown["losses"])
+    if detail["children"]:
+        yield heading("Subagents", "each has a window of its own")
+        yield gauges.gauge_table(detail["children"], min(width, 100))
+    if problems := detail["problems"]:
+        yield heading("Problems")
+        yield from (prose(problem, "yellow") for problem in problems[: shown["problems"]])
+        yield from _more(len(problems) - shown["problems"])
+
+
+def _more(count: int) -> Iterator[Text]:
+    if count > 0:
+        yield text(f"and {count:,} more (--full lists them)", "dim")
+
+
+def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
+    run, gauge = detail["run"], detail["gauge"]
+    client = " ".join(filter(None, (CLIENTS[run["client"]].title, run["client_version"])))
+    facts = [run["label"] or (run["parent_id"] and "subagent"), client, run["model"]]
+    title = text(project_name(run["project"]), "bold")
+    yield title.append(text("  " + " · ".join(filter(None, facts)), "not bold"))
+    activity = f"live, {style.age(run['updated_at'])}" if run["live"] else None
+    when = activity or style.local_time(run["updated_at"])
+    yield text(f"{one_line(run['id'])} · {when}", "dim")
+    figures = text(f"  {gauges.figure(gauge)}  ", "bold")
+    figures.append(f"{gauges.percent(gauge)}  {gauge['status']}", STATUS_COLOURS[gauge["status"]])
+    yield Text.assemble("\n", gauges.bar(gauge, max(10, width - len(figures))), figures)
+    countdown = gauges.countdown(gauge)
+    pending = f"; the next request adds about {short_count(gauge['pending'])}"
+    yield prose(countdown[0].upper() + countdown[1:] + (pending if gauge["pending"] else "") + ".")
+    if gauge["loop"]:
+        yield prose(f"Looping: {gauges.loop_words(gauge['loop'])}.", "bold red")
+    trigger = (
+        f"Compacts at {gauge['compacts_at']:,}" if gauge["compacts_at"] else "No compaction point"
+    )
+    used = "measured" if gauge["measured"] else "estimated until the next request"
+    yield prose(
+        f"{gauge['used']:,} in use: {used}."
+        f" Window {gauge['window']:,}: {_SOURCES[gauge['window_source']]}."
+        f" {trigger}: {_SOURCES[gauge['compacts_at_source']]}.",
+        "dim",
+    )
+
+
+def _growth_note(detail: Json) -> str:
+    notes = [
+        plural(len(detail["requests"]), "request"),
+        plural(len(detail["tool_calls"]), "tool call"),
+        f"peak {short_count(detail['run']['peak_tokens'])}",
+    ]
+    if detail["compactions"]:
+        notes.append(f"▼ {plural(len(detail['compactions']), 'compaction')}")
+    return " · ".join(notes)
+
+
+def _ledger(detail: Json, width: int) -> Iterator[RenderableType]:
+    used = detail["gauge"]["used"]
+    parts = sorted(detail["ledger"].items(), key=lambda part: -part[1])
+    yield heading("What fills it", f"{used:,} tokens, shared out by estimated size")
+    grid = style.table("", ">", ">", "", header=False)
+    for component, tokens in parts:
+        if tokens:
+            blocks = style.blocks(max(0.125, max(10, width - 42) * tokens / parts[0][1]))
+            grid.add_row(
+                text(_component_name(component)),
+                text(f"{tokens:,}"),
+                text(f"{tokens / used:.0%}" if 200 * tokens > used else "<1%", "dim"),
+                text(blocks, COMPONENT_COLOURS[component]),
+            )
+    yield grid
+
+
+def _component_name(component: str) -> str:
+    return _COMPONENTS.get(component, component.replace("_", " "))
+
+
+def _largest(detail: Json, most: int) -> Iterator[RenderableType]:
+    items = [(item, "") for item in detail["largest"]]
+    items += [(item, "not sent yet: ") for item in detail["largest_pending"]]
+    items.sort(key=lambda pair: -pair[0]["tokens"])
+    if not items:
+        return
+    yield heading("Largest items")
+    grid = style.table(">", "", "*", header=False)
+    grid.columns[1].max_width = 30
+    for item, note in items[:most]:
+        kind = {"tool_inputs": "input", "tool_results": "result"}.get(item["kind"])
+        what = f"{item['tool'] or 'tool'} {kind}" if kind else _component_name(item["kind"])
+        times = f" ×{item['count']}" if item["count"] > 1 else ""
+        grid.add_row(
+            text(f"{item['tokens']:,}"),
+            text(what + times, COMPONENT_COLOURS[item["kind"]]),
+            text(note + style.within_project(item["label"], detail["run"]["project"])),
+        )
+    yield grid
+
+
+def _loops(loops: list[Json], most: int) -> Iterator[RenderableType]:
+    if loops:
+        yield heading("Loops")
+    for loop in loops[-most:]:
+        cost = f"  {loop['tokens']:,} tokens, from {style.local_time(loop['started_at'])}"
+        tool = f"{loop['tool']} " if loop["label"] else ""
+        yield prose(tool + gauges.loop_words(loop), "red").append(cost, "dim default")
+    yield from _more(len(loops) - most)
+
+
+def _advice(advice: list[Json], project: str | None) -> Iterator[RenderableType]:
+    if not advice:
+        return
+    yield heading("Advice")
+    grid = style.table(">", "*", header=False)
+    for index, each in enumerate(advice):
+        item = style.within_project(each["item"], project)
+        item = item if len(item) <= 60 else f"{item[:25]}…{item[-34:]}"
+        words = Text.assemble(prose(item, "bold"), f" {each['finding']}.")
+        grid.add_row(text(f"{each['tokens']:,}"), words)
+        if [later["action"] for later in advice[index + 1 : index + 2]] != [each["action"]]:
+            grid.add_row("", prose(f"→ {each['action']}", "cyan"))
+    yield grid
+
+
+def _compactions(detail: Json, most: int, most_lost: int) -> Iterator[RenderableType]:
+    compactions = detail["compactions"]
+    for number, each in list(enumerate(compactions, 1))[-most:]:
+        after = short_count(each["tokens_after"]) if each["tokens_after"] else "not measured yet"
+        facts = [f"{short_count(each['tokens_before'])} → {after}", each["trigger"]]
+        note = " · ".join(filter(None, [*facts, style.local_time(each["at"])]))
+        yield heading(f"Compaction {number}", note)
+        counts = Counter(lost["kind"] for lost in each["lost"])
+        if not counts:
+            yield prose(
+                each["note"] or "Its summary mentions every prompt, command, error and file."
+            )
+            continue
+        totals = ", ".join(plural(counts[kind], kind) for kind in _LOSS_ORDER if counts[kind])
+        yield prose(f"Its summary no longer mentions {totals}:")
+        grid = style.table("", "", "*", header=False)
+        for kind in _LOSS_ORDER:
+            for lost in [lost for lost in each["lost"] if lost["kind"] == kind][-most_lost:]:
+                words = style.within_project(lost["text"], detail["run"]["project"])
+                grid.add_row(text(lost["handle"], "dim"), text(kind), text(words))
+        yield grid
+        yield from _more(len(each["lost"]) - grid.row_count)
+    if len(compactions) > most:
+        yield text(f"\nand {plural(len(compactions) - most, 'earlier compaction')}", "dim")

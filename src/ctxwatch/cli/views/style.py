@@ -1,0 +1,103 @@
+"""Colours and shapes that all views share."""
+
+import sys
+from datetime import datetime
+
+from rich.table import Table
+from rich.text import Text
+
+from ctxwatch.events import Json, now
+from ctxwatch.wording import one_line, project_name
+
+STATUS_COLOURS = {"ok": "green", "warning": "yellow", "critical": "red", "overflow": "magenta"}
+COMPONENT_COLOURS = {
+    "system_prompt": "color(61)",
+    "tool_definitions": "color(97)",
+    "instructions": "color(133)",
+    "startup": "color(245)",
+    "summary": "color(173)",
+    "user": "color(71)",
+    "assistant": "color(37)",
+    "thinking": "color(179)",
+    "tool_inputs": "color(74)",
+    "tool_results": "color(32)",
+    "unattributed": "color(240)",
+}
+_ASCII = str.maketrans("█▉▊▋▌▍▎▏▇▆▅▄▃▂▁░│┊╌└▼·–→…×", "#####|||###===_.|:-`v-->~x")
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def drawable(text: str) -> str:
+    """In plain characters, where the terminal's encoding has no others."""
+    is_unicode = (sys.stdout.encoding or "").lower().startswith("utf")
+    return text if is_unicode else text.translate(_ASCII)
+
+
+def text(content: str, style: str = "") -> Text:
+    """One line, cut if it does not fit."""
+    overflow = "ellipsis" if drawable("…") == "…" else "crop"
+    return Text(drawable(content), style, no_wrap=True, overflow=overflow)  # type: ignore[arg-type]
+
+
+def prose(content: str, style: str = "") -> Text:
+    return Text(drawable(content), style)
+
+
+def heading(title: str, note: str = "") -> Text:
+    return Text.assemble("\n", (title, "bold"), (drawable(f"  {note}" if note else ""), "dim"))
+
+
+def blocks(cells: float) -> str:
+    eighths = round(cells * 8)
+    return drawable("█" * (eighths // 8) + _EIGHTHS[eighths % 8].strip())
+
+
+def table(*columns: str, header: bool = True) -> Table:
+    """Titles that start with `>` are set right; the one that starts with `*` gives way."""
+    grid = Table(box=None, show_header=header, header_style="dim", pad_edge=False, padding=(0, 1))
+    for title in columns:
+        justify = "right" if title.startswith(">") else "left"
+        grid.add_column(title.lstrip(">*"), justify=justify, no_wrap=not title.startswith("*"))  # type: ignore[arg-type]
+    return grid
+
+
+def short_id(run_id: str) -> str:
+    """Enough of it to name the run. Codex's ids start with the time, so they need more."""
+    session, _, agent = one_line(run_id).partition(":")
+    is_timed = len(session) == 36 and session[14] == "7"
+    return agent[:8] or (session[: 18 if is_timed else 8] if len(session) == 36 else session)
+
+
+def run_name(run: Json) -> str:
+    if run["parent_id"]:
+        return str(run["label"] or f"subagent {short_id(run['id'])}")
+    return project_name(run["project"])
+
+
+def full_name(run: Json) -> str:
+    """For a subagent that is not shown under its parent."""
+    return (
+        f"{project_name(run['project'])} └ {run_name(run)}" if run["parent_id"] else run_name(run)
+    )
+
+
+def local_time(iso: str) -> str:
+    return f"{datetime.fromisoformat(iso).astimezone():%Y-%m-%d %H:%M}"
+
+
+def age(iso: str) -> str:
+    minutes = int(now() / 1000 - datetime.fromisoformat(iso).timestamp()) // 60
+    if minutes < 60:
+        return f"{minutes} min ago" if minutes > 0 else "now"
+    return f"{minutes // 60} h ago" if minutes < 48 * 60 else f"{minutes // 1440} days ago"
+
+
+def dollars(spent: Json) -> str:
+    if spent["unpriced_models"]:
+        return f"${spent['cost_usd']:,.2f}+" if spent["cost_usd"] else "no price"
+    return f"${spent['cost_usd']:,.2f}"
+
+
+def within_project(label: str, project: str | None) -> str:
+    """Paths without the project's own, which they nearly all start with."""
+    return label.replace(project + "/", "") if project and len(project) > 1 else label

@@ -1,0 +1,15 @@
+"""The agents that ctxwatch can watch. A new one is a folder here and a line in CLIENTS."""
+
+from ctxwatch.clients.base import Client
+from ctxwatch.clients.claude_code import ClaudeCode
+from ctxwatch.clients.codex import Codex
+from ctxwatch.clients.gemini import Gemini
+
+CLIENTS: dict[str, Client] = {
+    client.name: client
+    for client in (
+        ClaudeCode(),
+        Codex(),
+        Gemini(),
+    )
+}

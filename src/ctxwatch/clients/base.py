@@ -1,0 +1,50 @@
+"""What a client folder provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from ctxwatch.clients.reader import Reader
+from ctxwatch.events import Facts, Json, Run, Trigger, Window
+
+
+class Client(ABC):
+    name: str
+    title: str
+    # The top-level keys that its reader looks at. Bulk decoding skips all others.
+    record_keys: tuple[str, ...]
+    # Until a run has shown its own.
+    bytes_per_token: float
+    # What the provider wraps around each tool call and result.
+    tokens_per_item: int
+
+    @abstractmethod
+    def folders(self) -> list[str]:
+        """Where its transcripts lie, at any depth."""
+
+    @abstractmethod
+    def is_transcript(self, path: str) -> bool:
+        """Whether a file in one of its folders is meant to be a transcript."""
+
+    @abstractmethod
+    def recognises(self, record: Json) -> bool:
+        """Whether a record shows that its file is in this client's format."""
+
+    @abstractmethod
+    def reader(self, path: str, state: Json) -> Reader:
+        """A reader that starts afresh from an empty state, and otherwise carries on."""
+
+    @abstractmethod
+    def subagent_files(self, path: str, run: Run) -> Iterable[str]:
+        """The transcripts that may hold children of a run."""
+
+    @abstractmethod
+    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
+        """The evidence for a run's window, strongest first, then what it may be instead."""
+
+    @abstractmethod
+    def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
+        """The evidence for where a run with this window compacts, strongest first."""
+
+    def running_sessions(self) -> dict[str, str]:
+        """The sessions known to be open now, each with what the client says it is doing."""
+        return {}

@@ -1,0 +1,80 @@
+"""Claude Code: one JSON Lines file per session, and one per subagent beside it."""
+
+import os
+from collections.abc import Iterable
+
+from ctxwatch.clients.base import Client
+from ctxwatch.clients.claude_code import limits
+from ctxwatch.clients.claude_code.folders import config_folders
+from ctxwatch.clients.claude_code.reader import ClaudeReader
+from ctxwatch.clients.config_files import load_json
+from ctxwatch.clients.values import name
+from ctxwatch.events import Facts, Json, Run, Trigger, Window
+
+# Records that can open a file, or fill one, with no message among them.
+_BOOKKEEPING = ("summary", "file-history-snapshot", "api-request-route")
+# How far a process's start may lie after the start that its session file states.
+_CLOCK_SLACK_S = 60
+
+
+class ClaudeCode(Client):
+    name = "claude-code"
+    title = "Claude Code"
+    record_keys = ClaudeReader.KEYS
+    bytes_per_token = 3.0
+    tokens_per_item = 30
+
+    def folders(self) -> list[str]:
+        return [os.path.join(folder, "projects") for folder in config_folders()]
+
+    def is_transcript(self, path: str) -> bool:
+        folder, file = os.path.split(path)
+        is_other = file == "journal.jsonl" or os.path.basename(folder) in ("memory", "tool-results")
+        return file.endswith(".jsonl") and not is_other
+
+    def recognises(self, record: Json) -> bool:
+        kind = record.get("type")
+        if kind in ("user", "assistant"):
+            return type(record.get("message")) is dict
+        return kind in _BOOKKEEPING or (kind is not None and "sessionId" in record)
+
+    def reader(self, path: str, state: Json) -> ClaudeReader:
+        return ClaudeReader(path, state)
+
+    def subagent_files(self, path: str, run: Run) -> Iterable[str]:
+        if run.parent_id:
+            return
+        folder = os.path.dirname(path)
+        for session_folder in {os.path.splitext(path)[0], os.path.join(folder, run.session_id)}:
+            for parent, _, files in os.walk(os.path.join(session_folder, "subagents")):
+                yield from filter(self.is_transcript, (os.path.join(parent, f) for f in files))
+        # Versions before 2.1 put them beside the session's own file.
+        beside = (file for file in os.listdir(folder) if file.startswith("agent-"))
+        yield from filter(self.is_transcript, (os.path.join(folder, file) for file in beside))
+
+    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
+        return limits.windows(facts, cwd)
+
+    def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
+        return limits.triggers(facts, cwd, window)
+
+    def running_sessions(self) -> dict[str, str]:
+        running = {}
+        for config in config_folders():
+            folder = os.path.join(config, "sessions")
+            for file in os.listdir(folder) if os.access(folder, os.R_OK) else ():
+                session = load_json(os.path.join(folder, file)) if file.endswith(".json") else {}
+                if name(session.get("sessionId")) and _is_running(session):
+                    running[name(session["sessionId"])] = name(session.get("status"))
+        return running
+
+
+def _is_running(session: Json) -> bool:
+    """A killed client leaves its file behind, and its process id may have been used again."""
+    import psutil
+
+    try:
+        started = psutil.Process(session["pid"]).create_time()
+        return bool(started <= session.get("startedAt", float("inf")) / 1000 + _CLOCK_SLACK_S)
+    except (psutil.Error, KeyError, TypeError, ValueError, OverflowError):
+        return False

@@ -1,0 +1,142 @@
+"""What Claude Code's content blocks and attachments put before the model."""
+
+from typing import Any
+
+from ctxwatch import events as ev
+from ctxwatch.clients.reader import tag_of
+from ctxwatch.clients.values import compact_json, mapping, mappings, name, sequence, string
+from ctxwatch.events import Json
+from ctxwatch.tokens import MAX_IMAGE_TOKENS, image_tokens
+
+TOOL_ACTIONS = {
+    "Read": ev.READ,
+    "NotebookRead": ev.READ,
+    "Grep": ev.SEARCH,
+    "Glob": ev.SEARCH,
+    "LS": ev.SEARCH,
+    "Edit": ev.EDIT,
+    "MultiEdit": ev.EDIT,
+    "Write": ev.EDIT,
+    "NotebookEdit": ev.EDIT,
+    "Bash": ev.COMMAND,
+    "PowerShell": ev.COMMAND,
+    "BashOutput": ev.POLL,
+    "TaskOutput": ev.POLL,
+    "TaskList": ev.POLL,
+    "TaskGet": ev.POLL,
+    "ListAgents": ev.POLL,
+    "Monitor": ev.POLL,
+    "ScheduleWakeup": ev.POLL,
+    "Sleep": ev.POLL,
+    "Task": ev.DELEGATE,
+    "Agent": ev.DELEGATE,
+}
+USUAL_DEFINITION_TOKENS = 700
+# Text in a user record that the client wrote, by its opening tag.
+_CLIENT_TAGS = frozenset(
+    (
+        "bash-stderr",
+        "bash-stdout",
+        "ide_opened_file",
+        "ide_selection",
+        "local-command-caveat",
+        "local-command-stderr",
+        "local-command-stdout",
+        "system-reminder",
+        "task-notification",
+        "teammate-message",
+        "user-prompt-submit-hook",
+    )
+)
+_COMMAND_TAGS = ("command-name", "command-message")
+# Where attachments hold their text in versions that do not log it as rendered.
+_ATTACHMENT_FIELDS = ("addedLines", "addedBlocks", "content", "snippet", "prompt", "text")
+_UNSENT_ATTACHMENTS = frozenset(
+    ("hook_system_message", "hook_error_during_execution", "hook_non_blocking_error")
+)
+# The hooks whose plain output reaches the model.
+_HEARD_HOOKS = ("SessionStart", "UserPromptSubmit")
+
+
+def blocks_of(content: Any) -> list[Json]:
+    return [{"type": "text", "text": content}] if type(content) is str else mappings(content)
+
+
+def flatten(content: Any) -> tuple[str, int]:
+    """The text of a tool result or prompt, and the tokens of its images and documents."""
+    if type(content) is str:
+        return content, 0
+    texts, media = [], 0
+    for block in mappings(content):
+        kind = block.get("type")
+        if kind == "text":
+            texts.append(string(block.get("text")))
+        elif kind in ("image", "document"):
+            source = mapping(block.get("source"))
+            if source.get("type") == "text":
+                texts.append(string(source.get("data")))
+                continue
+            data = string(source.get("data"))
+            media += image_tokens(data) if kind == "image" else MAX_IMAGE_TOKENS
+            # Its length tells one screenshot from the next.
+            texts.append(f"[{kind}, {len(data) * 3 // 4:,} bytes]")
+        else:
+            texts.append(compact_json(block))
+    return "\n".join(texts), media
+
+
+def blocks_of_type(kind: str, content: Any) -> list[Json]:
+    return [block for block in mappings(content) if block.get("type") == kind]
+
+
+def author_of(record: Json, text: str) -> tuple[str, str]:
+    """The kind and label of text in a user record: much of it is not the user's."""
+    if record.get("isCompactSummary"):
+        return ev.SUMMARY, ""
+    tag = tag_of(text).partition(" ")[0]
+    if tag in _CLIENT_TAGS:
+        return ev.INSTRUCTIONS, tag
+    if tag in _COMMAND_TAGS and ("<command-args></" in text or "<command-args>" not in text):
+        return ev.INSTRUCTIONS, "slash command"
+    if text.startswith("[Request interrupted"):
+        return ev.INSTRUCTIONS, "interruption"
+    if record.get("isMeta"):
+        return ev.INSTRUCTIONS, "skill" if text.startswith("Base directory for") else "note"
+    origin = name(mapping(record.get("origin")).get("kind"))
+    return (ev.USER, "") if origin in ("", "human") else (ev.INSTRUCTIONS, origin)
+
+
+def attachment_text(record: Json) -> tuple[str, str, str]:
+    """The kind, label and text of an attachment; no text if the model did not get it."""
+    attachment = mapping(record.get("attachment"))
+    kind = name(attachment.get("type"))
+    if kind == "queued_command" and attachment.get("commandMode") in (None, "prompt"):
+        prompt = flatten(attachment.get("prompt"))[0]
+        return (*author_of(attachment, prompt), prompt)
+    label = name(attachment.get("filename") or attachment.get("path")) or kind.replace("_", " ")
+    if "rendered" in record:
+        parts = [flatten(part.get("content"))[0] for part in mappings(record["rendered"])]
+    elif kind in _UNSENT_ATTACHMENTS or (
+        kind == "hook_success" and attachment.get("hookEvent") not in _HEARD_HOOKS
+    ):
+        parts = []
+    else:
+        parts = [text for key in _ATTACHMENT_FIELDS for text in _texts(attachment.get(key))]
+    return ev.INSTRUCTIONS, label, "\n".join(parts)
+
+
+def _texts(value: Any) -> list[str]:
+    if type(value) is str:
+        return [value] if value else []
+    if type(value) is dict:  # a file, a memory file or a to-do
+        inner = value.get("file") or value.get("content") or value.get("subject")
+        return _texts(inner or value.get("text"))
+    return [text for each in sequence(value) for text in _texts(each)]
+
+
+def tool_definitions(tools: Any) -> dict[str, str]:
+    return {
+        name(tool.get("name")): compact_json(tool.get("schema") or tool)
+        for tool in mappings(tools)
+        if tool.get("name") != "DeferredToolPlaceholder"
+    }

@@ -1,0 +1,355 @@
+"""Reads a Claude Code transcript."""
+
+import os
+import re
+
+from ctxwatch import events as ev
+from ctxwatch.clients.claude_code import content
+from ctxwatch.clients.config_files import load_json
+from ctxwatch.clients.reader import Reader, stem_of
+from ctxwatch.clients.values import (
+    count,
+    mapping,
+    mappings,
+    name,
+    names,
+    sequence,
+    string,
+    timestamp,
+)
+from ctxwatch.events import Compaction, Json, Removal, Request, Rewind, Run
+
+_CONVERSATION = frozenset(("user", "assistant", "system", "attachment"))
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_REMEMBERED_RECORDS = 256
+_REMEMBERED_REPLIES = 32
+_REMEMBERED_PROMPTS = 200
+_TAIL_BYTES = 1 << 18
+
+
+class ClaudeReader(Reader):
+    KEYS = (
+        "agentId",
+        "attachment",
+        "compactMetadata",
+        "cwd",
+        "forkedFrom",
+        "isApiErrorMessage",
+        "isCompactSummary",
+        "isMeta",
+        "isSidechain",
+        "message",
+        "microcompactMetadata",
+        "origin",
+        "parentUuid",
+        "rendered",
+        "requestSessionId",
+        "requestedModel",
+        "sessionId",
+        "shape",
+        "subtype",
+        "timestamp",
+        "type",
+        "uuid",
+        "version",
+    )
+
+    def __init__(self, path: str, state: Json) -> None:
+        super().__init__(path, state)
+        self._runs: dict[str, Json] = state.setdefault("runs", {})
+        # The latest records: id -> [time, run id].
+        self._recent: dict[str, list[int | str]] = state.setdefault("recent", {})
+        self._is_in_subagents = os.path.basename(os.path.dirname(path)) == "subagents"
+        self._roots: list[str] = state.setdefault("roots", [])
+
+    def read(self, record: Json, line: int) -> None:
+        kind = record.get("type")
+        if type(kind) is not str:
+            return
+        if kind not in _CONVERSATION:
+            self._read_bookkeeping(kind, record)
+            return
+        uuid = name(record.get("uuid")) or f"line {line}"
+        parent = name(record.get("parentUuid"))
+        at = self.advance_clock(record.get("timestamp"))
+        if self._is_repeat(uuid, parent, at):
+            return
+        inherited = self._is_inherited(kind, record, at)
+        run = self._enter_run(kind, record, uuid, parent, at)
+        self._remember(uuid, parent, at)
+        if record.get("version") != run.get("version"):
+            self.emit_facts(run, version=name(record.get("version")))
+        previous, run["last"] = run.get("last"), uuid
+        if kind == "assistant":
+            self._read_reply(run, record, uuid, at, inherited)
+        elif kind == "user":
+            self._read_user(run, record, uuid, at, inherited, parent, previous)
+        elif kind == "attachment":
+            self._read_attachment(run, record, uuid, at, inherited)
+        else:
+            self._read_system(run, record, uuid, at, inherited)
+
+    def _read_bookkeeping(self, kind: str, record: Json) -> None:
+        if kind == "queue-operation" and not self._runs:
+            self.state.setdefault("copied_before", timestamp(record.get("timestamp")))
+        elif kind == "api-request-shape" and self.run_id:
+            run, shape = self._runs[self.run_id], mapping(record.get("shape"))
+            run["has_shape"] = True
+            system = content.flatten(shape.get("system"))[0]
+            self.define(run, self.state["at"], ev.SYSTEM_PROMPT, "system prompt", system)
+            self.define_only(run, self.state["at"], content.tool_definitions(shape.get("tools")))
+
+    def _is_repeat(self, uuid: str, parent: str, at: int) -> bool:
+        """The client sometimes writes history again.
+
+        Only the latest ids are kept. A record from further back is known by being no newer than
+        they are while continuing none of them, which a clock that was set back does not cause.
+        """
+        if uuid in self._recent:
+            return True
+        if not parent:
+            return uuid in self._roots
+        return parent not in self._recent and at < self.state.get("forgotten_until", 0)
+
+    def _remember(self, uuid: str, parent: str, at: int) -> None:
+        self._recent[uuid] = [at, self.run_id if self.run_id != self.state["session"] else ""]
+        if len(self._recent) > _REMEMBERED_RECORDS:
+            self.state["forgotten_until"] = int(self._recent.pop(next(iter(self._recent)))[0]) + 1
+        if not parent:
+            self._roots.append(uuid)
+            del self._roots[:-_REMEMBERED_RECORDS]
+
+    def _is_inherited(self, kind: str, record: Json, at: int) -> bool:
+        """Whether a fork copied this record from the session that it came from."""
+        state = self.state
+        if "session" not in state:
+            state["session"] = self._own_session(name(record.get("sessionId")))
+        session = state["session"]
+        if "forkedFrom" in record or record.get("requestSessionId", session) != session:
+            return True
+        if "copy_ended" in state:
+            return False
+        if record.get("sessionId", session) != session or at < state.get("copied_before", 0):
+            return True
+        if kind in ("user", "assistant") and not record.get("isCompactSummary"):
+            state["copy_ended"] = True
+        # A boundary with no conversation before it compacted another file's history.
+        return record.get("subtype") == "compact_boundary" and not self._runs
+
+    def _own_session(self, logged: str) -> str:
+        """Older versions open a resumed session with lines that carry the old session's id."""
+        folder, stem = os.path.dirname(self.path), stem_of(self.path)
+        if not logged:
+            return stem_of(os.path.dirname(folder)) if self._is_in_subagents else stem
+        if stem == logged or not _UUID.fullmatch(stem):
+            return logged
+        if _UUID.fullmatch(logged) and os.path.exists(os.path.join(folder, f"{logged}.jsonl")):
+            return stem
+        try:
+            with open(self.path, "rb") as transcript:
+                transcript.seek(max(0, os.path.getsize(self.path) - _TAIL_BYTES))
+                return stem if f'"sessionId":"{stem}"'.encode() in transcript.read() else logged
+        except OSError:
+            return logged
+
+    def _enter_run(self, kind: str, record: Json, uuid: str, parent: str, at: int) -> Json:
+        session: str = self.state["session"]
+        run_id = session
+        if record.get("isSidechain") or self._is_in_subagents:
+            run_id = self._subagent_run(kind, record, uuid, parent)
+        self.state["run"] = self.run_id = run_id
+        if run_id not in self._runs:
+            self._runs[run_id] = {}
+            cwd = name(record.get("cwd")) or None
+            if run_id == session:
+                self.emit(Run(run_id, session, "claude-code", at, cwd=cwd))
+            else:
+                meta = load_json(os.path.splitext(self.path)[0] + ".meta.json")
+                label = name(meta.get("description") or meta.get("agentType")) or None
+                self.emit(Run(run_id, session, "claude-code", at, session, cwd, label))
+        return self._runs[run_id]
+
+    def _subagent_run(self, kind: str, record: Json, uuid: str, parent: str) -> str:
+        session = self.state["session"]
+        file = os.path.basename(self.path)
+        if not self._runs and (file.startswith("agent-") or self._is_in_subagents):
+            self.state["agent"] = name(record.get("agentId")) or stem_of(file).removeprefix(
+                "agent-"
+            )
+        if agent := self.state.get("agent") or name(record.get("agentId")):
+            return f"{session}:{agent}"
+        # Version 1 wrote subagents into the session's file, told apart only by their chains.
+        if parent in self._recent and self._recent[parent][1]:
+            return str(self._recent[parent][1])
+        for run_id, run in self._runs.items():
+            if parent and run.get("last") == parent and run_id != session:
+                return run_id
+        awaits_reply = self.run_id not in ("", session) and "replies" not in self._runs[self.run_id]
+        return self.run_id if awaits_reply and kind != "user" else f"{session}:{uuid}"
+
+    def _read_reply(self, run: Json, record: Json, uuid: str, at: int, inherited: bool) -> None:
+        message = mapping(record.get("message"))
+        if message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
+            run["after_error"] = bool(record.get("isApiErrorMessage") or run.get("after_error"))
+            return
+        if record.get("requestedModel") != run.get("requested_model"):
+            self.emit_facts(run, requested_model=name(record.get("requestedModel")))
+        self._read_usage(run, message, name(message.get("id")) or uuid, at, inherited)
+        for index, block in enumerate(content.blocks_of(message.get("content"))):
+            kind = string(block.get("type"))
+            if kind == "text":
+                text = string(block.get("text"))
+                self.item(uuid, index, at, ev.ASSISTANT, text, inherited=inherited)
+            elif kind.endswith("tool_use"):
+                self.call(
+                    uuid,
+                    index,
+                    at,
+                    name(block.get("name")),
+                    block.get("input", {}),
+                    content.TOOL_ACTIONS,
+                    call_id=name(block.get("id")) or f"{uuid}:{index}",
+                    inherited=inherited,
+                )
+            elif kind.endswith("thinking"):
+                text = string(block.get("thinking"))
+                self.item(uuid, index, at, ev.THINKING, text, inherited=inherited)
+            elif kind.endswith("tool_result"):  # of a tool that the provider ran
+                self._read_result(block, uuid, index, at, inherited)
+
+    def _read_usage(self, run: Json, message: Json, reply: str, at: int, inherited: bool) -> None:
+        """A reply has a line for each block, and the early ones an unfinished output count."""
+        usage = mapping(message.get("usage"))
+        output = count(usage.get("output_tokens"))
+        replies: dict[str, list[int]] = run.setdefault("replies", {})
+        if reply in replies:
+            at, known_output = replies[reply]
+            if output <= known_output:
+                return
+        billed = _input_counts(usage)
+        rounds = [
+            r for r in mappings(usage.get("iterations")) if r.get("type") in ("message", None)
+        ]
+        context = (sum(_input_counts(rounds[-1])) if rounds else 0) or sum(billed)
+        if not context:
+            return
+        long_lived = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+        replies[reply] = [at, output]
+        if len(replies) > _REMEMBERED_REPLIES:
+            del replies[next(iter(replies))]
+        run["after_error"] = False
+        model = name(message.get("model")) or None
+        self.emit(Request(reply, at, model, context, output, *billed, long_lived, 0, inherited))
+
+    def _read_user(
+        self,
+        run: Json,
+        record: Json,
+        uuid: str,
+        at: int,
+        inherited: bool,
+        parent: str,
+        previous: str | None,
+    ) -> None:
+        blocks = content.blocks_of(mapping(record.get("message")).get("content"))
+        if parent and blocks and blocks[0].get("type") != "tool_result":
+            self._notice_rewind(run, uuid, at, parent, previous)
+        for index, block in enumerate(blocks):
+            if block.get("type") == "tool_result":
+                self._read_result(block, uuid, index, at, inherited)
+                continue
+            text, media = content.flatten([block])
+            kind, label = content.author_of(record, text)
+            fields = {"label": label, "inherited": inherited}
+            if media:
+                label = name(block.get("type"))
+                fields.update(label=label, media_tokens=media, unsized=label == "document")
+            self.item(uuid, index, at, kind, text, **fields)
+
+    def _notice_rewind(
+        self, run: Json, uuid: str, at: int, parent: str, previous: str | None
+    ) -> None:
+        """A rewind shows only as a prompt that has the same parent as an earlier one."""
+        prompts: dict[str, str] = run.setdefault("prompts", {})
+        if parent in prompts and parent != previous:
+            self.emit(Rewind(at, prompts[parent]))
+            while prompts.popitem()[0] != parent:
+                pass
+        elif parent != previous:
+            return
+        prompts[parent] = uuid
+        if len(prompts) > _REMEMBERED_PROMPTS:
+            del prompts[next(iter(prompts))]
+
+    def _read_result(self, block: Json, uuid: str, index: int, at: int, inherited: bool) -> None:
+        result = block.get("content")
+        text, media = content.flatten(result)
+        self.item(
+            uuid,
+            index,
+            at,
+            ev.TOOL_RESULTS,
+            text,
+            media_tokens=media,
+            call_id=name(block.get("tool_use_id")),
+            failed=block.get("is_error") is True,
+            inherited=inherited,
+            unsized=bool(media and content.blocks_of_type("document", result)),
+        )
+        if type(result) is list and "has_shape" not in self._runs[self.run_id]:
+            # A tool search answers with names, which the provider replaces with definitions.
+            for reference in content.blocks_of_type("tool_reference", result):
+                tool = name(reference.get("tool_name"))
+                guess = {"media_tokens": content.USUAL_DEFINITION_TOKENS, "unsized": True}
+                record = f"{uuid}:{index}:{tool}"
+                self.item(record, 0, at, ev.TOOL_DEFINITIONS, "", label=tool, tool=tool, **guess)
+
+    def _read_attachment(
+        self, run: Json, record: Json, uuid: str, at: int, inherited: bool
+    ) -> None:
+        attachment = mapping(record.get("attachment"))
+        if attachment.get("type") == "prompt_snapshot":
+            if "has_shape" not in run:  # which has the same, as it was sent
+                system = "\n".join(map(string, sequence(attachment.get("systemPrompt"))))
+                self.define(run, at, ev.SYSTEM_PROMPT, "system prompt", system)
+                if "tools" in attachment:
+                    self.define_only(run, at, content.tool_definitions(attachment["tools"]))
+            return
+        if attachment.get("type") == "model":
+            chosen = name(mapping(attachment.get("identity")).get("modelId"))
+            self.emit_facts(run, requested_model=chosen)
+        kind, label, text = content.attachment_text(record)
+        if text:
+            self.item(uuid, 0, at, kind, text, label=label, inherited=inherited)
+
+    def _read_system(self, run: Json, record: Json, uuid: str, at: int, inherited: bool) -> None:
+        subtype = record.get("subtype")
+        if subtype == "api_error":
+            run["after_error"] = True
+        elif subtype == "microcompact_boundary":
+            details = mapping(record.get("microcompactMetadata"))
+            records, calls = details.get("clearedAttachmentUUIDs"), details.get("compactedToolIds")
+            self.emit(Removal(at, names(records), names(calls), count(details.get("tokensSaved"))))
+        elif subtype == "compact_boundary":
+            details = mapping(record.get("compactMetadata"))
+            run.pop("prompts", None)
+            self.emit(
+                Compaction(
+                    uuid,
+                    at,
+                    trigger=name(details.get("trigger")) or None,
+                    tokens_before=count(details.get("preTokens")) or None,
+                    tokens_after=count(details.get("postTokens")) or None,
+                    kept_records=names(mapping(details.get("preservedMessages")).get("uuids")),
+                    after_error=bool(run.get("after_error")),
+                    inherited=inherited,
+                )
+            )
+
+
+def _input_counts(usage: Json) -> tuple[int, int, int]:
+    return (
+        count(usage.get("input_tokens")),
+        count(usage.get("cache_creation_input_tokens")),
+        count(usage.get("cache_read_input_tokens")),
+    )

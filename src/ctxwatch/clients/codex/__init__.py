@@ -1,0 +1,84 @@
+"""Codex CLI: one "rollout" file per thread, in a folder per day."""
+
+import os
+from collections.abc import Iterable
+
+from ctxwatch.clients.base import Client
+from ctxwatch.clients.codex.reader import CodexReader
+from ctxwatch.clients.codex.rollouts import later_rollouts
+from ctxwatch.clients.config_files import folders_from, home, load_toml, positive_number
+from ctxwatch.events import (
+    ASSUMED,
+    CONFIGURED,
+    DEFAULT,
+    REPORTED,
+    Facts,
+    Json,
+    Run,
+    Trigger,
+    Window,
+)
+
+USUAL_MODEL_WINDOW = 272_000
+# Shares of the model's window: the part that Codex works to, and where it compacts.
+USABLE_PERCENT = 95
+COMPACT_PERCENT = 90
+_RECORD_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
+
+
+class Codex(Client):
+    name = "codex"
+    title = "Codex"
+    record_keys = CodexReader.KEYS
+    bytes_per_token = 3.7
+    tokens_per_item = 10
+
+    def folders(self) -> list[str]:
+        kinds = ("sessions", "archived_sessions")
+        return [os.path.join(folder, kind) for folder in _homes() for kind in kinds]
+
+    def is_transcript(self, path: str) -> bool:
+        return path.endswith((".jsonl", ".jsonl.zst"))
+
+    def recognises(self, record: Json) -> bool:
+        if record.get("type") in _RECORD_TYPES:
+            return "payload" in record
+        # The first versions wrote a bare header, and then bare items.
+        return "type" not in record and "id" in record and "instructions" in record
+
+    def reader(self, path: str, state: Json) -> CodexReader:
+        return CodexReader(path, state)
+
+    def subagent_files(self, path: str, run: Run) -> Iterable[str]:
+        return later_rollouts(path)
+
+    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
+        found = []
+        if facts.window:
+            size = round(facts.window * 100 / USABLE_PERCENT)
+            found.append(Window(facts.window, size, REPORTED))
+        if chosen := _setting("model_context_window", cwd):
+            found.append(Window(max(1, chosen * USABLE_PERCENT // 100), chosen, CONFIGURED))
+        if not facts.model or facts.model.startswith(("gpt-5", "gpt-6")):
+            usable = USUAL_MODEL_WINDOW * USABLE_PERCENT // 100
+            found.append(Window(usable, USUAL_MODEL_WINDOW, ASSUMED))
+        return found
+
+    def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
+        usual = window.model_tokens * COMPACT_PERCENT // 100
+        found = [Trigger(usual, DEFAULT)]
+        if chosen := _setting("model_auto_compact_token_limit", cwd):
+            found.insert(0, Trigger(min(chosen, usual), CONFIGURED))
+        return found
+
+
+def _homes() -> list[str]:
+    return list(dict.fromkeys([*folders_from("CODEX_HOME"), home(".codex")]))
+
+
+def _setting(key: str, cwd: str | None) -> int | None:
+    folders = [os.path.join(cwd, ".codex"), _homes()[0]] if cwd else [_homes()[0]]
+    for folder in folders:
+        if value := positive_number(load_toml(os.path.join(folder, "config.toml")).get(key)):
+            return int(value)
+    return None

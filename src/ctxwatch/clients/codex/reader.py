@@ -1,0 +1,319 @@
+"""Reads a Codex rollout."""
+
+from typing import Any
+
+from ctxwatch import events as ev
+from ctxwatch.clients.codex import tools
+from ctxwatch.clients.codex.forks import CopiedHistory
+from ctxwatch.clients.codex.rollouts import find_rollout
+from ctxwatch.clients.lines import records_of
+from ctxwatch.clients.reader import Reader, cut_label, result_digest, stem_of, tag_of
+from ctxwatch.clients.values import compact_json, count, mapping, mappings, name, string
+from ctxwatch.events import Compaction, InnerCall, Json, Request, Rewind, Run
+from ctxwatch.tokens import image_tokens
+
+_MAX_FORK_DEPTH = 50
+_REMEMBERED_PROMPTS = 200
+_MAX_OPEN_SCRIPTS = 32
+# Text under the user's role that Codex wrote, by its opening tag.
+_CLIENT_TAGS = frozenset(
+    (
+        "INSTRUCTIONS",
+        "environment_context",
+        "hook_prompt",
+        "recommended_plugins",
+        "skill",
+        "subagent_notification",
+        "turn_aborted",
+        "user_action",
+        "user_instructions",
+        "user_shell_command",
+    )
+)
+
+
+class CodexReader(Reader):
+    KEYS = (
+        *("ordinal", "payload", "timestamp", "type"),
+        # The first versions have no payload around these.
+        *("arguments", "call_id", "content", "id", "instructions", "name", "output", "role"),
+    )
+
+    def __init__(self, path: str, state: Json) -> None:
+        super().__init__(path, state)
+        self._copied = CopiedHistory(path, state)
+        # Scripts that have no result yet: call id -> the calls spelled out, and those reported.
+        self._scripts: dict[str, list[list[Any]]] = state.setdefault("scripts", {})
+        self._at = 0
+        self._inherited = False
+
+    def read(self, record: Json, line: int) -> None:
+        kind, payload = record.get("type"), mapping(record.get("payload"))
+        if "payload" not in record:
+            kind, payload = "response_item" if kind else "session_meta", record
+        self._at = self.advance_clock(record.get("timestamp"))
+        if not self.run_id:
+            self._open(payload if kind == "session_meta" else {})
+        if kind != "session_meta":  # a later one is the parent's, or marks a resume
+            self._inherited = self._copied.covers(record, payload, self._at)
+            self._dispatch(kind, payload, f"line {line}")
+
+    def _dispatch(self, kind: Any, payload: Json, record: str) -> None:
+        if kind == "response_item":
+            self._read_item(payload, record)
+        elif kind == "event_msg":
+            self._read_event(payload, record)
+        elif kind == "token_usage_record":
+            usage = mapping(payload.get("usage"))
+            self.emit_facts(self.state, model=name(payload.get("model")))
+            if payload.get("response_id") != self.state.get("request"):
+                self.state["recorded"] = self._read_usage(usage, name(payload.get("response_id")))
+        elif kind == "turn_context":
+            self.emit_facts(self.state, model=name(payload.get("model")))
+        elif kind == "compacted":
+            self._read_compaction(payload, record)
+
+    def _open(self, meta: Json) -> None:
+        self.state["run"] = self.run_id = name(meta.get("id")) or stem_of(self.path)[-36:]
+        spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
+        parent = name(meta.get("parent_thread_id") or spawn.get("parent_thread_id")) or None
+        session = name(meta.get("session_id")) or parent or self.run_id
+        label = name(meta.get("agent_path") or meta.get("agent_role") or meta.get("agent_nickname"))
+        cwd = name(meta.get("cwd")) or None
+        self.emit(Run(self.run_id, session, "codex", self._at, parent, cwd, label or None))
+        self.emit_facts(self.state, version=name(meta.get("cli_version")))
+        self._define_system_prompt(string(mapping(meta.get("base_instructions")).get("text")))
+        self._define_tools(meta.get("dynamic_tools"))
+        self._copied.begin(meta, self._at)
+        self._inherited = True
+        self._read_history_base(meta, _MAX_FORK_DEPTH)
+
+    def _read_history_base(self, meta: Json, depth: int) -> None:
+        """A newer fork copies nothing: its window starts with lines of its parent's file."""
+        end, parent = meta.get("forked_from_ordinal_exclusive"), name(meta.get("forked_from_id"))
+        if type(end) is not int or not parent or not depth:
+            return
+        path = find_rollout(self.path, parent)
+        if path is None:
+            self.problems.append(f"the history inherited from {parent} is gone: shown as start-up")
+            return
+        for index, record in enumerate(records_of(path)):
+            payload, ordinal = mapping(record.get("payload")), record.get("ordinal")
+            if type(ordinal) is not int or ordinal >= end:
+                break
+            if index == 0:
+                self._read_history_base(payload, depth - 1)
+            else:
+                self._dispatch(record.get("type"), payload, f"{parent} {index}")
+
+    def _read_event(self, event: Json, record: str) -> None:
+        kind = event.get("type")
+        if kind == "token_count":
+            self._read_token_count(mapping(event.get("info")), record)
+        elif kind == "task_started":
+            self.emit_facts(self.state, window=count(event.get("model_context_window")))
+            self.state.update(late=0, usage_comes_first=None)
+        elif kind == "thread_rolled_back":
+            prompts: list[str] = self.state.get("prompts", [])
+            if undone := prompts[len(prompts) - min(count(event.get("num_turns")), len(prompts)) :]:
+                del prompts[-len(undone) :]
+                self.emit(Rewind(self._at, undone[0]))
+        elif call := tools.call_in_event(
+            mapping(event.get("item")) if kind == "item_completed" else event
+        ):
+            self._read_inner_call(call)
+
+    def _read_token_count(self, info: Json, record: str) -> None:
+        """These repeat, both each other and the usage records of newer versions."""
+        if not info:
+            return
+        self.emit_facts(self.state, window=count(info.get("model_context_window")))
+        running = mapping(info.get("total_token_usage"))
+        total = {key: value for key, value in running.items() if type(value) is int}
+        before: Json = self.state.get("total", {})
+        if total and total == before:
+            return
+        self.state["total"] = total
+        usage = mapping(info.get("last_token_usage")) or {
+            key: max(0, value - before.get(key, 0)) for key, value in total.items()
+        }
+        if [usage.get("input_tokens"), usage.get("output_tokens")] != self.state.get("recorded"):
+            # These have no id, and the line's number alone would recur in other threads.
+            self._read_usage(usage, f"{self.run_id} {record}")
+
+    def _read_usage(self, usage: Json, request: str) -> list[int]:
+        context, output = count(usage.get("input_tokens")), count(usage.get("output_tokens"))
+        cached = min(context, count(usage.get("cached_input_tokens")))
+        written = min(context - cached, count(usage.get("cache_write_input_tokens")))
+        if context:
+            state = self.state
+            # Usage follows the reply, and in some versions its tools' results too. The first
+            # versions logged it before the reply.
+            if state.get("usage_comes_first") is None:
+                state["usage_comes_first"] = not state.get("late")
+            late = 0 if state["usage_comes_first"] else state.get("late", 0)
+            request = request or f"at {self._at}"
+            state.update(late=0, request=request)
+            billed = (context - cached - written, written, cached, 0)
+            model = state.get("model")
+            self.emit(
+                Request(request, self._at, model, context, output, *billed, late, self._inherited)
+            )
+        return [context, output]
+
+    def _read_compaction(self, payload: Json, record: str) -> None:
+        summary = string(payload.get("message"))
+        history = mappings(payload.get("replacement_history"))
+        self.emit(
+            Compaction(
+                record,
+                self._at,
+                trigger="auto" if self.state.get("mid_turn") else None,
+                summarising_request=name(payload.get("compaction_response_id")) or None,
+                encrypted=not summary,
+                inherited=self._inherited,
+            )
+        )
+        self._add(record, 0, ev.SUMMARY, summary, label="" if summary else "encrypted")
+        was_inherited, self._inherited = self._inherited, True
+        for index, item in enumerate(history):
+            if not summary or _flatten(item.get("content"))[0] != summary:
+                self._read_item(item, f"{record}.{index}")
+        self._inherited = was_inherited
+        self.state.update(late=0, usage_comes_first=None, prompts=[])
+
+    def _read_item(self, item: Json, record: str) -> None:
+        kind = string(item.get("type"))
+        if kind == "message":
+            self._read_message(item, record)
+        elif kind == "reasoning":
+            text = _flatten(item.get("content") or item.get("summary"))[0]
+            self._add(record, 0, ev.THINKING, text)
+        elif kind.endswith("_call"):
+            self._read_call(kind, item, record)
+        elif kind.endswith("_output"):
+            self._read_result(item, record)
+        elif kind == "additional_tools":
+            self._define_tools(item.get("tools"))
+        elif kind == "agent_message":
+            text = _flatten(item.get("content"))[0]
+            self._add(record, 0, ev.INSTRUCTIONS, text, label="message from another agent")
+
+    def _read_message(self, message: Json, record: str) -> None:
+        role = message.get("role")
+        passthrough = mapping(message.get("internal_chat_message_metadata_passthrough"))
+        is_base = passthrough.get("content_item_kinds") == ["model.base_instructions"]
+        self.state["mid_turn"] = self.state.get("mid_turn") and role == "assistant"
+        blocks = message.get("content")
+        for index, block in enumerate([blocks] if type(blocks) is str else mappings(blocks)):
+            text, media = _flatten(block if type(block) is str else [block])
+            tag = tag_of(text)
+            if role == "assistant":
+                self._add(record, index, ev.ASSISTANT, text)
+            elif is_base:
+                self._define_system_prompt(text)
+            elif text.startswith("# AGENTS.md"):
+                self._add(record, index, ev.INSTRUCTIONS, text, label="AGENTS.md")
+            elif role != "user" or tag in _CLIENT_TAGS:
+                self._add(record, index, ev.INSTRUCTIONS, text, label=tag.replace("_", " "))
+            else:
+                prompts: list[str] = self.state.setdefault("prompts", [])
+                prompts += [record] if record not in prompts[-1:] else []
+                del prompts[:-_REMEMBERED_PROMPTS]
+                self.state["late"] = 0  # a reply that was interrupted never gets its usage
+                label = "image" if media else ""
+                self._add(record, index, ev.USER, text, label=label, media_tokens=media)
+
+    def _read_call(self, kind: str, item: Json, record: str) -> None:
+        tool = name(item.get("name")) or kind.removesuffix("_call")
+        if name(item.get("namespace")).startswith("mcp__"):
+            tool = f"{name(item['namespace']).removesuffix('__')}__{tool}"
+        call_id = name(item.get("call_id"))
+        arguments = item.get("input") or item.get("action") or item.get("arguments") or {}
+        if "arguments" in item:
+            arguments = tools.parse_arguments(arguments)
+        fields: Json = {}
+        if tool == "apply_patch":
+            fields["label"] = tools.patched_files(string(arguments) or compact_json(arguments))
+        elif tool == "exec" and type(arguments) is str:
+            spelled = tools.calls_in_script(call_id, arguments)
+            self._scripts[call_id] = [[list(call) for call in spelled], []]
+            if len(self._scripts) > _MAX_OPEN_SCRIPTS:
+                del self._scripts[next(iter(self._scripts))]
+            fields = _describe_script(spelled)
+        if not call_id:  # the provider ran it, as part of the reply
+            self._add(record, 0, ev.TOOL_INPUTS, compact_json(arguments), tool=tool)
+            return
+        self._count_item(ev.TOOL_INPUTS)
+        fields.update(call_id=call_id, inherited=self._inherited)
+        self.call(record, 0, self._at, tool, arguments, tools.TOOL_ACTIONS, **fields)
+
+    def _read_inner_call(self, call: InnerCall) -> None:
+        if self._scripts:
+            self._scripts[next(reversed(self._scripts))][1].append(list(call))
+
+    def _read_result(self, item: Json, record: str) -> None:
+        call_id, output = name(item.get("call_id")), item.get("output", item.get("tools"))
+        text, media = _flatten(mapping(output).get("content", output))
+        failed = tools.has_failed(text)
+        calls: list[InnerCall] = []
+        if call_id in self._scripts:
+            spelled, reported = (
+                [InnerCall(*c) for c in each] for each in self._scripts.pop(call_id)
+            )
+            unreported = tools.unreported(spelled, reported)
+            calls = reported + [call._replace(failed=failed) for call in unreported]
+        failed = failed or any(call.failed for call in calls)
+        self.state["mid_turn"] = True
+        self._add(
+            record,
+            0,
+            ev.TOOL_RESULTS,
+            text,
+            media_tokens=media,
+            call_id=call_id,
+            digest=result_digest(tools.without_timings(text), failed),
+            failed=failed,
+            inner_calls=tuple(calls),
+        )
+
+    def _define_system_prompt(self, text: str) -> None:
+        self.define(self.state, self._at, ev.SYSTEM_PROMPT, "system prompt", text)
+
+    def _define_tools(self, definitions: Any) -> None:
+        for tool in mappings(definitions):
+            if tool.get("type") == "namespace":
+                self._define_tools(tool.get("tools"))
+            elif not tool.get("deferLoading"):
+                title, text = name(tool.get("name") or tool.get("type")), compact_json(tool)
+                self.define(self.state, self._at, ev.TOOL_DEFINITIONS, title, text)
+
+    def _add(self, record: str, block: int, kind: str, text: str, **fields: Any) -> None:
+        self._count_item(kind)
+        self.item(record, block, self._at, kind, text, inherited=self._inherited, **fields)
+
+    def _count_item(self, kind: str) -> None:
+        """Count from the first item of a reply until its usage is logged."""
+        if self.state.get("late") or kind in ev.MODEL_OUTPUT:
+            self.state["late"] = self.state.get("late", 0) + 1
+
+
+def _describe_script(calls: list[InnerCall]) -> Json:
+    actions = {call.action for call in calls}
+    action = ev.EDIT if ev.EDIT in actions else actions.pop() if len(actions) == 1 else ""
+    return {"label": cut_label("; ".join(c.label or c.tool for c in calls)), "action": action}
+
+
+def _flatten(content: Any) -> tuple[str, int]:
+    """The text of a message or result, and the tokens of its images."""
+    if content is None or type(content) is str:
+        return content or "", 0
+    texts, media = [], 0
+    for block in mappings(content) if type(content) is list else [mapping(content)]:
+        if block.get("type") == "input_image":
+            data = string(block.get("image_url")).partition(",")[2]
+            media += image_tokens(data)
+            texts.append(f"[image, {len(data) * 3 // 4:,} bytes]")
+        elif "encrypted_content" not in block:
+            texts.append(string(block["text"]) if "text" in block else compact_json(block))
+    return "\n".join(texts), media

@@ -1,0 +1,65 @@
+"""Reading the clients' own settings. One that is missing or broken is just no evidence."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ctxwatch.clients.values import mapping
+from ctxwatch.events import Json
+from ctxwatch.files import read_text
+
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_parsed: dict[str, tuple[tuple[int, int], Json]] = {}
+
+
+def home(*parts: str) -> str:
+    return os.path.join(os.path.expanduser("~"), *parts)
+
+
+def folders_from(variable: str) -> list[str]:
+    """The folders that an environment variable names, separated by commas."""
+    named = (part.strip() for part in os.environ.get(variable, "").split(","))
+    return [os.path.abspath(os.path.expanduser(part)) for part in named if part]
+
+
+def load_json(path: str) -> Json:
+    return _load(path, _json_with_comments)
+
+
+def load_toml(path: str) -> Json:
+    return _load(path, _toml)
+
+
+def positive_number(value: Any) -> float | None:
+    """A number from a settings file or an environment variable."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if 0 < number < 1e9 and not isinstance(value, bool) else None
+
+
+def _json_with_comments(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text))
+
+
+def _toml(text: str) -> Any:
+    import tomllib
+
+    return tomllib.loads(text)
+
+
+def _load(path: str, parse: Callable[[str], Any]) -> Json:
+    try:
+        status = os.stat(path)
+        stamp = (status.st_mtime_ns, status.st_size)
+        if path not in _parsed or _parsed[path][0] != stamp:
+            _parsed[path] = (stamp, mapping(parse(read_text(path))))
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return _parsed[path][1]

@@ -1,0 +1,63 @@
+"""Gemini CLI: a chat is one JSON document in older versions, and a change log in newer ones."""
+
+import os
+from collections.abc import Iterable
+
+from ctxwatch.clients.base import Client
+from ctxwatch.clients.config_files import folders_from, home, load_json, positive_number
+from ctxwatch.clients.gemini.reader import GeminiReader
+from ctxwatch.clients.values import mapping
+from ctxwatch.events import CONFIGURED, DEFAULT, Facts, Json, Run, Trigger, Window
+
+WINDOW = 1_048_576
+GEMMA_WINDOW = 256_000
+COMPRESSION_SHARE = 0.5
+
+
+class Gemini(Client):
+    name = "gemini"
+    title = "Gemini CLI"
+    record_keys = GeminiReader.KEYS
+    bytes_per_token = 3.7
+    tokens_per_item = 10
+
+    def folders(self) -> list[str]:
+        return [os.path.join(folder, "tmp") for folder in _homes()]
+
+    def is_transcript(self, path: str) -> bool:
+        folder = os.path.dirname(path)
+        if "chats" not in (os.path.basename(folder), os.path.basename(os.path.dirname(folder))):
+            return False
+        # Resuming an old chat copies its document into a change log of the same name.
+        return path.endswith(".jsonl") or (
+            path.endswith(".json") and not os.path.exists(path + "l")
+        )
+
+    def recognises(self, record: Json) -> bool:
+        is_header = "projectHash" in record or "startTime" in record or "messages" in record
+        return is_header and "sessionId" in record and "type" not in record
+
+    def reader(self, path: str, state: Json) -> GeminiReader:
+        return GeminiReader(path, state)
+
+    def subagent_files(self, path: str, run: Run) -> Iterable[str]:
+        folder = os.path.join(os.path.dirname(path), os.path.basename(run.id))
+        _, _, files = next(os.walk(folder), (folder, [], []))
+        return filter(self.is_transcript, (os.path.join(folder, file) for file in files))
+
+    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
+        size = GEMMA_WINDOW if (facts.model or "").startswith("gemma-4") else WINDOW
+        return [Window(size, size, DEFAULT)]
+
+    def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
+        found = []
+        for folder in [os.path.join(cwd, ".gemini"), _homes()[0]] if cwd else [_homes()[0]]:
+            settings = load_json(os.path.join(folder, "settings.json"))
+            if share := positive_number(mapping(settings.get("model")).get("compressionThreshold")):
+                found.append(Trigger(int(window.tokens * min(share, 1)), CONFIGURED))
+        return [*found, Trigger(int(window.tokens * COMPRESSION_SHARE), DEFAULT)]
+
+
+def _homes() -> list[str]:
+    moved = [os.path.join(folder, ".gemini") for folder in folders_from("GEMINI_CLI_HOME")]
+    return list(dict.fromkeys([*moved, home(".gemini")]))

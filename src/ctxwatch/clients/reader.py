@@ -1,0 +1,180 @@
+"""What all readers share: their resumable state, and turning content into items."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from ctxwatch import events as ev
+from ctxwatch.clients.values import compact_json, name, string, timestamp
+from ctxwatch.events import Event, Facts, Item, Json, Removal, handle_of
+from ctxwatch.tokens import measure
+
+_MAX_LABEL_CHARS = 2_000
+_MAX_FAILURE_CHARS = 200_000
+_TIMES_AND_ADDRESSES = (
+    r"\b(?:\d{1,9}(?:\.\d{1,9})? ?(?:[mµn]?s|secs?|seconds?)\b"
+    r"|0x[0-9a-f]{6,16}|(?:\d{4}-\d\d-\d\dT)?\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?)"
+)
+# The argument that a person knows a call by, most telling first.
+_LABEL_ARGUMENTS = (
+    "command",
+    "cmd",
+    "file_path",
+    "absolute_path",
+    "notebook_path",
+    "pattern",
+    "query",
+    "url",
+    "path",
+    "dir_path",
+    "skill",
+    "description",
+    "task_name",
+    "name",
+)
+# Arguments that do not change what a call does.
+_INCIDENTAL_ARGUMENTS = frozenset(
+    ("description", "justification", "max_output_tokens", "timeout", "timeout_ms", "yield_time_ms")
+)
+
+
+class Reader(ABC):
+    """Turns the records of one transcript into events.
+
+    All that it remembers is in `state`, which is plain JSON and stays small, so that another
+    process can carry on at the next line.
+    """
+
+    def __init__(self, path: str, state: Json) -> None:
+        self.path = path
+        self.state = state
+        self.events: list[tuple[str, Event]] = []  # each with its run id; the caller drains both
+        self.problems: list[str] = []
+        self.run_id: str = state.get("run", "")
+
+    @abstractmethod
+    def read(self, record: Json, line: int) -> None:
+        """Take one record. ValueError says that it is damaged."""
+
+    def advance_clock(self, value: Any) -> int:
+        """A record's time; one without a time happened when the one before it did."""
+        at: int = timestamp(value) or self.state.get("at") or _modified_at(self.path)
+        self.state["at"] = at
+        return at
+
+    def emit(self, event: Event) -> None:
+        self.events.append((self.run_id, event))
+
+    def emit_facts(self, memory: Json, **facts: Any) -> None:
+        """Pass on the facts that are new."""
+        changed = {key: value for key, value in facts.items() if value and memory.get(key) != value}
+        if changed:
+            memory.update(changed)
+            self.emit(Facts(**changed))
+
+    def item(self, record: str, block: int, at: int, kind: str, text: str, **fields: Any) -> None:
+        size, checksum = measure(text)
+        if "digest" not in fields:
+            fields["digest"] = result_digest(text, True) if fields.get("failed") else checksum
+        handle = handle_of(self.run_id, record, block)
+        self.emit(Item(handle, record, at, kind, fields.pop("size", size), text, **fields))
+
+    def call(
+        self,
+        record: str,
+        block: int,
+        at: int,
+        tool: str,
+        arguments: Any,
+        actions: Mapping[str, str],
+        **fields: Any,
+    ) -> None:
+        text = arguments if type(arguments) is str else compact_json(arguments)
+        if type(arguments) is dict and not _INCIDENTAL_ARGUMENTS.isdisjoint(arguments):
+            essential = {k: v for k, v in arguments.items() if k not in _INCIDENTAL_ARGUMENTS}
+            # A call with nothing but a description is told apart by that.
+            if essential:
+                fields.setdefault("digest", measure(compact_json(essential))[1])
+        fields.setdefault("label", label_of(arguments))
+        fields.setdefault("action", actions.get(tool, ""))
+        self.item(record, block, at, ev.TOOL_INPUTS, text, tool=tool, **fields)
+
+    def define(self, memory: Json, at: int, kind: str, title: str, text: str) -> None:
+        """Set the system prompt or one tool's definition. Clients log these again and again."""
+        defined: dict[str, str] = memory.setdefault("defined", {})
+        slot = f"{kind}:{title}"
+        record = f"{slot}:{measure(text)[1]:08x}"
+        if defined.get(slot) == record or not text:
+            return
+        if slot in defined:
+            self.emit(Removal(at, records=(defined[slot],)))
+        # A definition can return to an earlier text, and is then a new item all the same.
+        memory["definitions"] = block = memory.get("definitions", 0) + 1
+        defined[slot] = record
+        tool = title if kind == ev.TOOL_DEFINITIONS else ""
+        self.item(record, block, at, kind, text, label=title, tool=tool)
+
+    def define_only(self, memory: Json, at: int, tools: Mapping[str, str]) -> None:
+        """Set the whole list of tool definitions, by name."""
+        defined: dict[str, str] = memory.setdefault("defined", {})
+        prefix = f"{ev.TOOL_DEFINITIONS}:"
+        gone = [s for s in defined if s.startswith(prefix) and s[len(prefix) :] not in tools]
+        if gone:
+            self.emit(Removal(at, records=tuple(defined.pop(slot) for slot in gone)))
+        for title, text in tools.items():
+            self.define(memory, at, ev.TOOL_DEFINITIONS, title, text)
+
+
+def _modified_at(path: str) -> int:
+    try:
+        return max(1, round(os.path.getmtime(path) * 1000))
+    except OSError:
+        return 1
+
+
+def stem_of(path: str) -> str:
+    """A file's name as an id, for records that carry none."""
+    return os.path.splitext(os.path.basename(path))[0].encode(errors="replace").decode()
+
+
+def result_digest(text: str, failed: bool) -> int:
+    """The same failure seldom prints the same text twice: it took longer, or came later."""
+    if failed and len(text) <= _MAX_FAILURE_CHARS:
+        text = re.sub(_TIMES_AND_ADDRESSES, "", text)
+    return measure(text)[1]
+
+
+def label_of(arguments: Any) -> str:
+    if type(arguments) is not dict:
+        return ""
+    for key in _LABEL_ARGUMENTS:
+        value = arguments.get(key)
+        if value and type(value) is str:
+            return cut_label(value)
+        if value and type(value) is list:
+            return cut_label(command_line(value))
+    return ""
+
+
+def command_line(words: list[Any]) -> str:
+    """A command as it was typed, without the shell that a client wraps around it."""
+    if len(words) == 3 and words[1] in ("-c", "-lc", "-Command"):
+        return string(words[2])
+    return " ".join(map(string, words))
+
+
+def cut_label(text: str) -> str:
+    """Cut between words: half a secret would pass the redaction that comes later."""
+    if len(text) > _MAX_LABEL_CHARS:
+        head = text[:_MAX_LABEL_CHARS]
+        text = head[: max(head.rfind(" "), head.rfind("\n"), 0)] + " …"
+    return name(text)
+
+
+def tag_of(text: str) -> str:
+    """The name in the `<tag>` with which a client opens text of its own, or ""."""
+    head = text[:64].lstrip()
+    end = head.find(">")
+    return head[1:end] if head[:1] == "<" and end > 0 else ""

@@ -1,0 +1,132 @@
+"""One transcript, read piece by piece: any client's format, from any earlier position."""
+
+import os
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from ctxwatch.clients import CLIENTS
+from ctxwatch.clients.lines import MAX_LINE_BYTES, TOO_LONG, Decoder, Line, parse, read_lines
+from ctxwatch.clients.reader import Reader
+from ctxwatch.events import Event, Json
+
+UNKNOWN_FORMAT = "unknown format: not a transcript of " + ", ".join(
+    client.title for client in CLIENTS.values()
+)
+MAX_NAMED_PROBLEMS = 50
+
+
+class Transcript:
+    """Reads events from where `position` stands, and keeps it up to date.
+
+    The position is plain JSON. Stored together with the events read so far, it lets any process
+    carry on without losing or repeating one.
+    """
+
+    def __init__(self, path: str, position: Json | None = None) -> None:
+        self.path = path
+        self.position: Json = position or {"offset": 0, "line": 1, "problems": [], "reader": {}}
+        self._reader: Reader | None = None
+        if "client" in self.position:
+            self._reader = CLIENTS[self.position["client"]].reader(path, self.position["reader"])
+
+    @property
+    def offset(self) -> int:
+        return int(self.position["offset"])
+
+    @property
+    def problems(self) -> list[str]:
+        return problems_at(self.position)
+
+    def read(self, file: BinaryIO, decode: Decoder | None = None) -> Iterator[tuple[str, Event]]:
+        """All the events that are left, each with its run id."""
+        for events in self.read_by_line(file, decode):
+            yield from events
+
+    def read_by_line(
+        self, file: BinaryIO, decode: Decoder | None = None
+    ) -> Iterator[list[tuple[str, Event]]]:
+        """The events of each line that is left. The position is right after every line."""
+        position = self.position
+        if position["offset"] == 0 and _is_document(file):
+            position["document"] = True
+            lines = _read_document(file)
+        else:
+            file.seek(position["offset"])
+            lines = read_lines(file, decode)
+        for line in lines:
+            for record in line.records:
+                self._read_record(record)
+            if line.problem:
+                self._note(f"skipped, {line.problem}")
+            line.records.clear()
+            position["offset"] = line.end
+            position["line"] += line.closed
+            if self._reader and self._reader.events:
+                events, self._reader.events = self._reader.events, []
+                yield events
+            else:
+                yield []
+
+    def skip_to(self, file: BinaryIO, offset: int) -> None:
+        """Go on at the first line that starts after an offset."""
+        file.seek(offset)
+        while (block := file.readline(1 << 20)) and block[-1] != 10:
+            pass
+        self.position["offset"] = file.tell()
+
+    def _read_record(self, record: Json) -> None:
+        reader = self._reader or self._choose_reader(record)
+        if reader is None:
+            return
+        try:
+            reader.read(record, self.position["line"])
+        except RecursionError:
+            self._note("skipped, nested too deeply")
+        except ValueError as error:
+            self._note(f"skipped, {error}")
+        while reader.problems:
+            self._note(reader.problems.pop(0))
+
+    def _choose_reader(self, record: Json) -> Reader | None:
+        self.position["unknown"] = True
+        for client in CLIENTS.values():
+            if client.recognises(record):
+                del self.position["unknown"]
+                self.position["client"] = client.name
+                self._reader = client.reader(self.path, self.position["reader"])
+                break
+        return self._reader
+
+    def _note(self, problem: str) -> None:
+        position = self.position
+        if len(position["problems"]) < MAX_NAMED_PROBLEMS:
+            place = "the document" if "document" in position else f"line {position['line']}"
+            position["problems"].append(f"{place}: {problem}")
+        else:
+            position["more_problems"] = position.get("more_problems", 0) + 1
+
+
+def problems_at(position: Json) -> list[str]:
+    """What was skipped or not understood up to a position."""
+    problems: list[str] = list(position["problems"])
+    if "client" not in position and "document" not in position and problems:
+        return [UNKNOWN_FORMAT]
+    if "unknown" in position:
+        return [UNKNOWN_FORMAT]
+    if "more_problems" in position:
+        problems.append(f"and {position['more_problems']:,} more lines")
+    return problems
+
+
+def _is_document(file: BinaryIO) -> bool:
+    """Whether the file is one indented JSON document, as against a record per line."""
+    file.seek(0)
+    first, _, rest = file.read(256).lstrip(b"\xef\xbb\xbf \t\r\n").partition(b"\n")
+    return first.strip() == b"{" and not rest.startswith(b"{")
+
+
+def _read_document(file: BinaryIO) -> Iterator[Line]:
+    size = os.fstat(file.fileno()).st_size
+    file.seek(0)
+    records, problem = parse(file.read(size)) if size <= MAX_LINE_BYTES else ([], TOO_LONG)
+    yield Line(size, records, problem, True)

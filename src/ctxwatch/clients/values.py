@@ -1,0 +1,64 @@
+"""Values out of records that anyone may have written: of the right type, or absent."""
+
+import json
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from ctxwatch.events import Json
+
+MAX_COUNT = 1 << 31
+_MAX_NAME_CHARS = 4_096
+_YEAR_9000_MS = 221_845_392_000_000
+
+compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def mapping(value: Any) -> Json:
+    return value if type(value) is dict else {}
+
+
+def sequence(value: Any) -> list[Any]:
+    return value if type(value) is list else []
+
+
+def mappings(value: Any) -> list[Json]:
+    return [each for each in value if type(each) is dict] if type(value) is list else []
+
+
+def string(value: Any) -> str:
+    return value if type(value) is str else ""
+
+
+def name(value: Any) -> str:
+    """An id, path or name: never long, and free of NUL, which paths and databases refuse."""
+    return value[:_MAX_NAME_CHARS].replace("\0", "") if type(value) is str else ""
+
+
+def names(value: Any) -> tuple[str, ...]:
+    return tuple(name(each) for each in sequence(value) if type(each) is str)
+
+
+def count(value: Any) -> int:
+    """A token count; absent is 0. Anything else would falsify a figure, so it is an error."""
+    if type(value) is int and 0 <= value < MAX_COUNT:
+        return value
+    if value is None:
+        return 0
+    if type(value) is float and value.is_integer():
+        return count(int(value))
+    raise ValueError("a token count is not a whole number in range")
+
+
+def timestamp(value: Any) -> int:
+    """Milliseconds since the epoch from ISO 8601, or 0."""
+    try:
+        moment = datetime.fromisoformat(value)
+        at = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+    except (TypeError, ValueError):
+        return 0
+    return at if 0 < at < _YEAR_9000_MS else 0
+
+
+def version_numbers(version: str | None) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d{1,9}", version or "")[:3])

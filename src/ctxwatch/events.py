@@ -1,0 +1,188 @@
+"""The vocabulary: what every source of runs produces, in the order in which it happened.
+
+Times are milliseconds since the epoch. Hooks import this module, so it stays light.
+"""
+
+import time
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+# The components of a ledger. All but STARTUP and UNATTRIBUTED are also kinds of item.
+SYSTEM_PROMPT = "system_prompt"
+TOOL_DEFINITIONS = "tool_definitions"
+INSTRUCTIONS = "instructions"
+STARTUP = "startup"
+SUMMARY = "summary"
+USER = "user"
+ASSISTANT = "assistant"
+THINKING = "thinking"
+TOOL_INPUTS = "tool_inputs"
+TOOL_RESULTS = "tool_results"
+UNATTRIBUTED = "unattributed"
+COMPONENTS = (
+    SYSTEM_PROMPT,
+    TOOL_DEFINITIONS,
+    INSTRUCTIONS,
+    STARTUP,
+    SUMMARY,
+    USER,
+    ASSISTANT,
+    THINKING,
+    TOOL_INPUTS,
+    TOOL_RESULTS,
+    UNATTRIBUTED,
+)
+MODEL_OUTPUT = frozenset((ASSISTANT, THINKING, TOOL_INPUTS))
+# Sent with every request, so a compaction leaves them in place.
+PREAMBLE = frozenset((SYSTEM_PROMPT, TOOL_DEFINITIONS))
+
+# What a tool call does, whatever its client names the tool.
+READ = "read"
+SEARCH = "search"
+EDIT = "edit"
+COMMAND = "command"
+POLL = "poll"
+DELEGATE = "delegate"
+
+
+class Run(NamedTuple):
+    """Opens a run. A run that opens again is being read anew from its start."""
+
+    id: str
+    session_id: str
+    client: str
+    at: int
+    parent_id: str | None = None
+    cwd: str | None = None
+    label: str | None = None
+
+
+class Facts(NamedTuple):
+    """What the client has told about its set-up. None leaves an earlier value standing."""
+
+    version: str | None = None
+    model: str | None = None
+    requested_model: str | None = None  # as the user chose it, with any "[1m]"
+    window: int | None = None
+
+
+class Request(NamedTuple):
+    """One call to the model. It comes again, under the same id, when its counts grow."""
+
+    id: str
+    at: int
+    model: str | None
+    context_tokens: int
+    output_tokens: int  # thinking included
+    # What was billed: more than the context when the provider ran several rounds.
+    input_tokens: int = 0  # without cached ones
+    cache_creation_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_creation_1h_tokens: int = 0  # the dearer part of cache_creation_tokens
+    late_items: int = 0  # how many of the items logged so far came after it was sent
+    inherited: bool = False
+    unsent_output_tokens: int = 0  # the part of the output that no later request carries
+
+
+class InnerCall(NamedTuple):
+    """A real tool call, made by a script that the model ran as one call."""
+
+    id: str
+    tool: str
+    label: str
+    action: str = ""
+    size: int = 0  # of its output, where known: its share of the script's result
+    failed: bool = False
+    duration_ms: int | None = None
+
+
+class Item(NamedTuple):
+    """One thing that entered the window."""
+
+    handle: str
+    record: str  # the id of the record that holds it, by which a client removes it
+    at: int
+    kind: str
+    size: int  # in bytes of UTF-8
+    text: str | None = None  # None where the store has none
+    label: str = ""  # the file, command or name that a person knows it by
+    media_tokens: int = 0  # of what it holds besides text
+    tool: str = ""
+    call_id: str = ""
+    action: str = ""
+    digest: int = 0  # equal for equal arguments, or equal results, timings aside
+    failed: bool = False
+    inner_calls: tuple[InnerCall, ...] = ()
+    inherited: bool = False  # a copy: of a parent's history, or of what a compaction kept
+    unsized: bool = False  # the transcript lacks its content, so media_tokens is a mere guess
+
+
+class Compaction(NamedTuple):
+    """The client replaced the history. The summary follows as an item."""
+
+    id: str
+    at: int
+    trigger: str | None = None  # "auto" or "manual", where known
+    tokens_before: int | None = None
+    tokens_after: int | None = None  # the client's estimate, without the start-up load
+    kept_records: tuple[str, ...] = ()
+    summarising_request: str | None = None  # paid for, but no step of the conversation
+    encrypted: bool = False
+    after_error: bool = False
+    inherited: bool = False
+
+
+class Removal(NamedTuple):
+    """Items left the window with no compaction: cleared tool results, replaced definitions."""
+
+    at: int
+    records: tuple[str, ...] = ()
+    results_of: tuple[str, ...] = ()  # call ids
+    tokens: int = 0  # the saving, where the client states it
+
+
+class Rewind(NamedTuple):
+    """A record and everything after it left the window."""
+
+    at: int
+    record: str
+
+
+Event = Run | Facts | Request | Item | Compaction | Removal | Rewind
+
+
+class Window(NamedTuple):
+    """One piece of evidence about the size of a run's window."""
+
+    tokens: int
+    model_tokens: int
+    source: str
+
+
+class Trigger(NamedTuple):
+    """One piece of evidence about where the client compacts; None says that it does not."""
+
+    tokens: int | None
+    source: str
+
+
+# Where a window or a trigger comes from, strongest first.
+FROM_SETTINGS = "settings"  # the user's ctxwatch settings
+REPORTED = "reported"  # by the client
+CONFIGURED = "configured"  # in the client's settings or environment
+LEARNED = "learned"  # from earlier automatic compactions
+DEFAULT = "default"  # the client's known default for this model
+LISTED = "listed"  # in the price table
+INFERRED = "inferred"  # the requests disproved everything stronger
+ASSUMED = "assumed"  # a guess
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def handle_of(run_id: str, record_id: str, block: int) -> str:
+    """The short name of an item, the same in every process that reads its transcript."""
+    return blake2b(f"{run_id}\n{record_id}\n{block}".encode(), digest_size=6).hexdigest()

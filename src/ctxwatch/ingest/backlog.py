@@ -1,0 +1,98 @@
+"""What is left to read, and in which order: live runs, then older numbers, then text."""
+
+from collections.abc import Iterable
+
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.events import now
+from ctxwatch.ingest.discovery import Found, may_be_live, running_sessions
+from ctxwatch.ingest.glance import END_BYTES, glance
+from ctxwatch.ingest.importer import Importer
+from ctxwatch.ingest.record import stored_evidence
+from ctxwatch.store import sources
+from ctxwatch.store.sources import Progress
+
+_UNREAD = Progress("", 0, 0)
+
+
+class Backlog:
+    def __init__(self, importer: Importer, *, with_text: bool) -> None:
+        self._importer = importer
+        self._with_text = with_text
+        # Each maps a path to its unread bytes.
+        self._live: dict[str, int] = {}
+        self._older: dict[str, int] = {}
+        self._text: dict[str, int] = {}
+        self._glances: dict[str, list[Monitor]] = {}
+        self.done_bytes = 0
+
+    @property
+    def left_bytes(self) -> int:
+        return sum(sum(queue.values()) for queue in (self._live, self._older, self._text))
+
+    @property
+    def stage(self) -> str | None:
+        if self._live or self._older:
+            return "Reading live runs" if self._live else "Reading history"
+        return "Storing text" if self._text else None
+
+    @property
+    def glances(self) -> list[Monitor]:
+        """Gauges of live runs that the store has not caught up with."""
+        return [monitor for monitors in self._glances.values() for monitor in monitors]
+
+    def add(self, files: Iterable[Found], *, just_changed: bool = False) -> None:
+        db = self._importer.db
+        known = None if just_changed else sources.progress(db)
+        running = {} if just_changed else running_sessions()
+        for found in files:
+            path = found.path
+            progress = sources.progress_of(db, path) if known is None else known.get(path)
+            stamp, read_bytes, text_bytes = progress or _UNREAD
+            unread = found.size - read_bytes if found.size >= read_bytes else found.size
+            is_live = False
+            if stamp != found.stamp:
+                is_live = (just_changed and progress is not None) or may_be_live(
+                    found, now(), running
+                )
+                self._older.pop(path, None)
+                (self._live if is_live or path in self._live else self._older)[path] = unread
+            is_put_off = stamp != found.stamp and not is_live
+            if self._with_text and (text_bytes < read_bytes or is_put_off):
+                self._text[path] = max(0, found.size - text_bytes)
+            self._glances.pop(path, None)
+
+    def catch_up_live(self, most_bytes: int) -> None:
+        """Read live runs, the nearest to done first. Past the budget, glance at their ends."""
+        for path in sorted(self._live, key=self._live.__getitem__):
+            unread = self._live[path]
+            if unread <= max(most_bytes, END_BYTES):
+                most_bytes -= unread
+                while path in self._live:
+                    self._step(self._live, path)
+            elif path not in self._glances:
+                importer = self._importer
+                evidence = stored_evidence(importer.db, importer.settings, importer.state)
+                self._glances[path] = glance(path, evidence)
+
+    def step(self) -> bool:
+        """Read one batch. False if nothing was left."""
+        for queue in (self._live, self._older, self._text):
+            if queue:
+                self._step(queue, next(iter(queue)))
+                return True
+        return False
+
+    def _step(self, queue: dict[str, int], path: str) -> None:
+        importer = self._importer
+        before = importer.bytes_read
+        if queue is self._text:
+            has_more = importer.read_text(path)
+        else:
+            has_more = importer.read_numbers(path, self._with_text and queue is self._live)
+        done = min(queue[path], importer.bytes_read - before) if has_more else queue[path]
+        self.done_bytes += done
+        queue[path] -= done
+        if not has_more:
+            del queue[path]
+            if queue is self._live:
+                self._glances.pop(path, None)

@@ -1,0 +1,118 @@
+"""Keeps the store up to date for as long as ctxwatch watches."""
+
+import os
+import threading
+import time
+from contextlib import closing
+from typing import NamedTuple
+
+from ctxwatch.alerts.courier import Courier
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.ingest.backlog import Backlog
+from ctxwatch.ingest.changes import Changes
+from ctxwatch.ingest.discovery import Folder, folders_of, scan, scan_path
+from ctxwatch.ingest.importer import Importer
+from ctxwatch.settings import Settings, SettingsWatch
+from ctxwatch.state import State
+from ctxwatch.store import spending
+from ctxwatch.store.database import Database
+
+# What is read before live runs are shown from a glance instead: a fraction of a second's work.
+_FIRST_LOOK_BYTES = 8 << 20
+_RESCAN_S = 30  # notifications do not cross links, nor come from every file system
+_IDLE_S = 0.5
+_RETRY_S = 2
+
+
+class Status(NamedTuple):
+    has_looked: bool = False
+    transcripts: int = 0
+    stage: str | None = None
+    done_bytes: int = 0
+    left_bytes: int = 0
+    glances: tuple[Monitor, ...] = ()
+    error: str | None = None
+
+
+class Follower:
+    """Follows all transcripts in a thread, and delivers the alerts that they cause."""
+
+    def __init__(self, settings: SettingsWatch, folders: list[Folder] | None = None) -> None:
+        self._settings = settings
+        self._fixed_folders = folders
+        self._db = Database()
+        self._courier = Courier(self._db.path, settings.current)
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self.folders = self._folders_of(settings.current())
+        self.status = Status()
+        self.advanced = threading.Event()  # set after each piece of work, for a view to clear
+
+    def __enter__(self) -> "Follower":
+        self._thread.start()
+        self._courier.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._courier.stop()
+        self._thread.join()
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
+    def _folders_of(self, settings: Settings) -> list[Folder]:
+        return self._fixed_folders or folders_of(settings)
+
+    def _run(self) -> None:
+        with closing(self._db):
+            while not self._stopping.is_set():
+                try:
+                    self._follow()
+                except CtxwatchError as error:  # such as a full disk, which may pass
+                    self.status = self.status._replace(has_looked=True, error=str(error))
+                    self.advanced.set()
+                    self._stopping.wait(_RETRY_S)
+
+    def _follow(self) -> None:
+        """Until told to stop, or the settings change."""
+        settings = self._settings.current()
+        self.folders = self._folders_of(settings)
+        backlog = Backlog(Importer(self._db, settings, State()), with_text=True)
+        known = self._rescan(backlog)
+        backlog.catch_up_live(_FIRST_LOOK_BYTES)
+        self._publish(backlog, len(known))
+        scanned_at = time.monotonic()
+        with closing(Changes(self.folders)) as changes:
+            while not self._stopping.is_set() and self._settings.current() == settings:
+                paths = changes.take(0 if backlog.stage else _IDLE_S)
+                if time.monotonic() - scanned_at > _RESCAN_S:
+                    known, scanned_at = self._rescan(backlog), time.monotonic()
+                for path in paths:
+                    known |= self._notice(backlog, path)
+                if not backlog.stage:
+                    continue
+                backlog.catch_up_live(0)
+                if backlog.step() and not backlog.stage:
+                    spending.listings(self._db, spending.models(self._db))
+                self._publish(backlog, len(known))
+
+    def _rescan(self, backlog: Backlog) -> set[str]:
+        found = scan(self.folders)
+        backlog.add(found)
+        return {each.path for each in found}
+
+    def _notice(self, backlog: Backlog, path: str) -> set[str]:
+        within = (f for f in self.folders if (path + os.sep).startswith(f.path + os.sep))
+        found = [each for folder in within for each in scan_path(folder, path)]
+        backlog.add(found, just_changed=not os.path.isdir(path))
+        return {each.path for each in found}
+
+    def _publish(self, backlog: Backlog, transcripts: int) -> None:
+        if not backlog.stage:
+            backlog.done_bytes = 0
+        progress = (backlog.stage, backlog.done_bytes, backlog.left_bytes)
+        self.status = Status(True, transcripts, *progress, tuple(backlog.glances))
+        self.advanced.set()

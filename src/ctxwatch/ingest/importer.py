@@ -1,0 +1,140 @@
+"""Brings the store up to date with one transcript, a batch at a time.
+
+A batch's rows and the position after it are one transaction, so a kill loses and doubles nothing.
+Batches are parsed outside the write lock; if another process was quicker, ours is thrown away.
+"""
+
+import os
+from collections.abc import Callable
+from copy import deepcopy
+from hashlib import blake2b
+from typing import BinaryIO
+
+from ctxwatch.clients.transcript import Transcript, problems_at
+from ctxwatch.events import Event
+from ctxwatch.ingest.decoding import fast_decoder
+from ctxwatch.ingest.discovery import stamp_of
+from ctxwatch.ingest.record import OvertakenError, record, record_text
+from ctxwatch.settings import Settings
+from ctxwatch.state import State
+from ctxwatch.store import sources
+from ctxwatch.store.database import Database
+from ctxwatch.store.sources import Source
+
+BATCH_BYTES = 2 << 20
+_FINGERPRINT_BYTES = 4_096
+
+Batch = list[tuple[str, Event]]
+
+
+class Importer:
+    def __init__(self, db: Database, settings: Settings, state: State) -> None:
+        self.db = db
+        self.settings = settings
+        self.state = state
+        self.bytes_read = 0
+
+    def read_numbers(self, path: str, with_text: bool) -> bool:
+        """Read one batch, with its text if asked and if that has kept up. True if more is left."""
+        return self._with_file(path, lambda file: self._read_numbers(path, file, with_text))
+
+    def read_text(self, path: str) -> bool:
+        """Read one batch of the text that was left for later. True if more is left."""
+        return self._with_file(path, lambda file: self._read_text(path, file))
+
+    def _with_file(self, path: str, read: Callable[[BinaryIO], bool]) -> bool:
+        try:
+            with open(path, "rb") as file:
+                return read(file)
+        except FileNotFoundError:
+            return False  # deleted: what was read of it stays
+        except OSError as error:
+            with self.db.writing():
+                source = sources.load(self.db, path)._replace(stamp="")
+                sources.save(self.db, path, source, [f"cannot be read: {error.strerror}"])
+            return False
+
+    def _read_numbers(self, path: str, file: BinaryIO, with_text: bool) -> bool:
+        source = sources.load(self.db, path)
+        stamp = stamp_of(os.fstat(file.fileno()))
+        if stamp == source.stamp:
+            return False
+        if not _continues(source, file, stamp):
+            source = Source(source.revision)
+        behind = source.text_position
+        if behind is None and not with_text:
+            behind = deepcopy(source.position) or {}
+        transcript = Transcript(path, source.position)
+        batch, has_more = self._read_batch(transcript, file)
+        after = Source(
+            source.revision,
+            "" if has_more else stamp,
+            _fingerprint(file, transcript.offset),
+            transcript.position,
+            behind,
+        )
+        try:
+            with self.db.writing():
+                if sources.revision(self.db, path) != source.revision:
+                    return True
+                record(
+                    self.db, self.settings, self.state, batch, source=path, with_text=behind is None
+                )
+                sources.save(self.db, path, after, transcript.problems)
+        except OvertakenError:
+            with self.db.writing():
+                sources.save(self.db, path, Source(sources.revision(self.db, path)), [])
+            return True
+        return has_more
+
+    def _read_text(self, path: str, file: BinaryIO) -> bool:
+        source = sources.load(self.db, path)
+        if source.text_position is None or source.position is None:
+            return False
+        stamp = stamp_of(os.fstat(file.fileno()))
+        if stamp != source.stamp and not _continues(source, file, stamp):
+            return self._read_numbers(path, file, with_text=True)
+        transcript = Transcript(path, source.text_position)
+        batch, has_more = self._read_batch(transcript, file, end=source.position["offset"])
+        has_more = has_more and transcript.offset < source.position["offset"]
+        after = source._replace(text_position=transcript.position if has_more else None)
+        with self.db.writing():
+            if sources.revision(self.db, path) != source.revision:
+                return True
+            record_text(self.db, batch, path)
+            sources.save(self.db, path, after, problems_at(source.position))
+        return has_more
+
+    def _read_batch(
+        self, transcript: Transcript, file: BinaryIO, end: int | None = None
+    ) -> tuple[Batch, bool]:
+        start = transcript.offset
+        stop = start + BATCH_BYTES if end is None else min(end, start + BATCH_BYTES)
+        batch: Batch = []
+        if start < stop:
+            for events in transcript.read_by_line(file, fast_decoder()):
+                batch += events
+                if transcript.position["offset"] >= stop:
+                    break
+        self.bytes_read += transcript.offset - start
+        return batch, transcript.offset >= stop and "document" not in transcript.position
+
+
+def _continues(source: Source, file: BinaryIO, stamp: str) -> bool:
+    """Whether a changed file is the one that was read, with more at its end."""
+    if source.position is None or "document" in source.position:
+        return False
+    was, is_now = source.stamp.split(), stamp.split()
+    if was and (was[0] != is_now[0] or was[1] == is_now[1]):  # replaced, or changed in place
+        return False
+    return _fingerprint(file, source.position["offset"]) == source.fingerprint
+
+
+def _fingerprint(file: BinaryIO, offset: int) -> str:
+    """Of the start and the end of what was read. File ids get reused, and forks share a start."""
+    length = min(offset, _FINGERPRINT_BYTES)
+    digest = blake2b(digest_size=12)
+    for start in (0, offset - length):
+        file.seek(start)
+        digest.update(file.read(length))
+    return digest.hexdigest()

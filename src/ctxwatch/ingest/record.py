@@ -1,0 +1,106 @@
+"""The one write path: events, the checkpoint that they lead to, and the alerts that they cause."""
+
+import os
+from collections.abc import Iterable
+
+from ctxwatch.alerts.causes import FRESH_MS, AlertWatch
+from ctxwatch.alerts.destinations import destinations_of
+from ctxwatch.analysis.limits import Evidence
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.events import Event, Item, Run, now
+from ctxwatch.files import project_of
+from ctxwatch.ingest.discovery import is_superseded
+from ctxwatch.settings import Settings
+from ctxwatch.state import State
+from ctxwatch.store import alerts, history, runs, spending, texts
+from ctxwatch.store.database import Database
+from ctxwatch.store.runs import StoredRun
+
+
+class OvertakenError(Exception):
+    """A copy of a transcript has outgrown the one that its run was read from."""
+
+
+def stored_evidence(db: Database, settings: Settings, state: State) -> Evidence:
+    def listed_window(model: str) -> int | None:
+        return spending.listings(db, [model])[model].window
+
+    return Evidence(settings, state.compactions(), listed_window)
+
+
+def record(
+    db: Database,
+    settings: Settings,
+    state: State,
+    events: Iterable[tuple[str, Event]],
+    *,
+    source: str | None = None,
+    with_text: bool = True,
+) -> None:
+    """Store events, each given with its run id, in one transaction (the caller's, if open)."""
+    with db.writing():
+        evidence = stored_evidence(db, settings, state)
+        for run_id, of_run in _by_run(events).items():
+            if stored := _run_to_extend(db, state, run_id, of_run, source):
+                _extend(db, evidence, state, stored, of_run)
+                if with_text:
+                    texts.add(db, stored, (event for event in of_run if type(event) is Item))
+
+
+def record_text(db: Database, events: Iterable[tuple[str, Event]], source: str) -> None:
+    """Store the text of events whose numbers are in the store already."""
+    for run_id, of_run in _by_run(events).items():
+        if (stored := runs.get(db, run_id)) and stored.source == source:
+            texts.add(db, stored, (event for event in of_run if type(event) is Item))
+
+
+def _by_run(events: Iterable[tuple[str, Event]]) -> dict[str, list[Event]]:
+    by_run: dict[str, list[Event]] = {}
+    for run_id, event in events:
+        by_run.setdefault(run_id, []).append(event)
+    return by_run
+
+
+def _run_to_extend(
+    db: Database, state: State, run_id: str, events: list[Event], source: str | None
+) -> StoredRun | None:
+    stored = runs.get(db, run_id)
+    is_contested = stored is not None and stored.source != source
+    if stored and is_contested and not _is_fuller(source, stored.source):
+        return None
+    if type(run := events[0]) is not Run:
+        if is_contested:
+            raise OvertakenError
+        return stored  # None if it was forgotten
+    del events[0]
+    if any(state.is_forgotten(each) for each in {run.id, run.parent_id, run.session_id} if each):
+        return None
+    return runs.begin(db, run, project_of(run.cwd) if run.cwd else None, source)
+
+
+def _is_fuller(path: str | None, other: str | None) -> bool:
+    """Two files can hold one run: a backup, or a move to an archive. The longer one counts."""
+    if path is None or other is None:
+        return False
+    try:
+        return is_superseded(other) or os.path.getsize(path) > os.path.getsize(other)
+    except OSError:
+        return os.path.exists(path)
+
+
+def _extend(
+    db: Database, evidence: Evidence, state: State, stored: StoredRun, events: list[Event]
+) -> None:
+    monitor = Monitor(stored.run, evidence, stored.checkpoint)
+    watch = AlertWatch(monitor, stored.checkpoint.get("alerted"))
+    for event in events:
+        for cause in watch.feed(event):
+            key = alerts.add(db, stored.key, *cause)
+            if key is not None and cause.at > now() - FRESH_MS:
+                alerts.enqueue(db, key, destinations_of(evidence.settings))
+    history.append(db, stored, events)
+    tracker, checkpoint = monitor.tracker, {**monitor.save(), "alerted": watch.save()}
+    total = stored.events + len(events)
+    runs.save(db, stored.key, total, tracker.updated_at, tracker.startup_load, checkpoint)
+    if monitor.lessons:  # before the commit: learning twice does no harm, and missing one would
+        state.learn(monitor.lessons)

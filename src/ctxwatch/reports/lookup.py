@@ -1,0 +1,143 @@
+"""Finds the run that a person means, and replays it from the store or from its file."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ctxwatch.analysis.replay import Replay
+from ctxwatch.clients import CLIENTS
+from ctxwatch.clients.transcript import Transcript
+from ctxwatch.errors import CtxwatchError, NotFoundError
+from ctxwatch.events import Item, Request, Run
+from ctxwatch.files import project_of
+from ctxwatch.ingest.decoding import fast_decoder
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import history, runs, sources, texts
+from ctxwatch.store.runs import StoredRun
+
+_NEAREST = 5
+_TEXT_PARTS = 2  # analysis reads no further into one item
+
+
+class History(NamedTuple):
+    replay: Replay
+    project: str | None
+    source: str | None
+    problems: list[str]
+    stored: StoredRun | None = None  # None when read from a file
+    subagents: tuple[Replay, ...] = ()  # only then
+
+
+def is_path(name: str | None) -> bool:
+    if not name:
+        return False
+    looks_like_one = "/" in name or os.sep in name or name.endswith((".json", ".jsonl"))
+    return looks_like_one or os.path.isfile(name)
+
+
+def history_of(workspace: Workspace, name: str | None, catch_up: Callable[[], object]) -> History:
+    """By path, id or unique start of an id; with no name, the current project's newest run."""
+    if name and is_path(name):
+        return history_in_file(workspace, name)
+    catch_up()
+    stored = find_run(workspace, name)
+    if stored.source:
+        workspace.catch_up_text(stored.source)
+    return stored_history(workspace, stored.run.id)
+
+
+def find_run(workspace: Workspace, name: str | None) -> StoredRun:
+    db = workspace.db
+    if not name:
+        project = project_of(os.getcwd())
+        if newest := runs.newest_main_run(db, project):
+            return newest
+        raise NotFoundError(f"no run in the project {project}: name one from `ctxwatch runs`")
+    name = os.fsencode(name).decode(errors="replace")
+    if exact := runs.get(db, name):
+        return exact
+    ids = runs.ids(db)
+    fitting = [each for each in ids if each.lower().startswith(name.lower())]
+    fitting = fitting or [each for each in ids if each.partition(":")[2].startswith(name)]
+    # A session's id is also the start of its subagents' ids.
+    own = [each for each in fitting if ":" not in each or each.split(":")[0] not in fitting]
+    if len(own) == 1 and (found := runs.get(db, own[0])):
+        return found
+    if own:
+        more = f" and {len(own) - _NEAREST} more" if len(own) > _NEAREST else ""
+        raise NotFoundError(f"{name!r} fits several runs: {', '.join(own[:_NEAREST])}{more}")
+    hint = f"the nearest are {', '.join(_nearest(name, ids))}" if ids else "there are none yet"
+    raise NotFoundError(f"no run {name!r}: {hint}")
+
+
+def _nearest(name: str, ids: list[str]) -> list[str]:
+    from difflib import SequenceMatcher
+
+    name = name[:100]
+    return sorted(ids, key=lambda each: -SequenceMatcher(None, name, each[: len(name)]).ratio())[
+        :_NEAREST
+    ]
+
+
+def stored_history(workspace: Workspace, run_id: str, until: str | None = None) -> History:
+    """The whole run, or the part of it up to the request with the id `until`."""
+    db, evidence = workspace.db, workspace.evidence()
+    with db.reading():
+        stored = runs.get(db, run_id)
+        if stored is None:
+            raise NotFoundError(f"no run {run_id!r}")
+        replay = Replay(stored.run, evidence)
+        for event in history.events_of(db, stored):
+            if type(event) is Item and replay.wants_text(event):
+                event = event._replace(text=texts.text_of(db, stored, event.handle, _TEXT_PARTS))
+            replay.feed(event)
+            if type(event) is Request and event.id == until:
+                break
+        replay.finish()
+        problems = sources.problems_of(db, stored.source) if stored.source else []
+    return History(replay, stored.project, stored.source, problems, stored)
+
+
+def history_in_file(workspace: Workspace, path: str) -> History:
+    path = os.path.abspath(os.path.expanduser(path))
+    replays, problems = _replay_file(workspace, path)
+    if not replays:
+        raise CtxwatchError(f"{path}: {problems[0] if problems else 'holds no conversation'}")
+    replays.sort(key=lambda replay: replay.monitor.run.parent_id is not None)
+    main, *subagents = replays
+    run = main.monitor.run
+    family = {replay.monitor.run.id for replay in replays}
+    for other in sorted(set(CLIENTS[run.client].subagent_files(path, run)) - {path}):
+        opened = _first_run_in(other)
+        if opened and opened.parent_id in family and opened.id not in family:
+            family.add(opened.id)
+            subagents += _replay_file(workspace, other)[0]
+    project = project_of(run.cwd) if run.cwd else None
+    return History(main, project, path, problems, subagents=tuple(subagents))
+
+
+def _replay_file(workspace: Workspace, path: str) -> tuple[list[Replay], list[str]]:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise CtxwatchError(f"cannot read {path}: not a regular file")
+    evidence, transcript = workspace.evidence(), Transcript(path)
+    replays: dict[str, Replay] = {}
+    try:
+        with open(path, "rb") as file:
+            for run_id, event in transcript.read(file, fast_decoder()):
+                if type(event) is Run:
+                    replays[run_id] = Replay(event, evidence)
+                else:
+                    replays[run_id].feed(event)
+    except OSError as error:
+        raise NotFoundError(f"cannot read {path}: {error.strerror}") from error
+    for replay in replays.values():
+        replay.finish()
+    return list(replays.values()), transcript.problems
+
+
+def _first_run_in(path: str) -> Run | None:
+    try:
+        with open(path, "rb") as file:
+            return next((e for _, e in Transcript(path).read(file) if type(e) is Run), None)
+    except OSError:
+        return None

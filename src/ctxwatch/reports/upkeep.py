@@ -1,0 +1,55 @@
+"""Filling the store, and taking things out of it."""
+
+from collections.abc import Callable
+
+from ctxwatch.alerts.courier import deliver_due
+from ctxwatch.alerts.destinations import destinations_of
+from ctxwatch.events import Json, now
+from ctxwatch.ingest.backlog import Backlog
+from ctxwatch.reports.health import transcript_problems
+from ctxwatch.reports.lookup import find_run, history_in_file, is_path
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import runs, texts
+from ctxwatch.store.runs import Filter
+from ctxwatch.wording import iso_time
+
+
+def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog], None]) -> Json:
+    change = runs.last_change(workspace.db)
+    found = workspace.catch_up(with_text=with_text, on_progress=on_progress)
+    for destination in destinations_of(workspace.settings):
+        deliver_due(workspace.db, destination, workspace.settings)
+    return {
+        "transcripts": len(found),
+        "runs": runs.count(workspace.db, Filter()),
+        "updated_runs": runs.count_changed_after(workspace.db, change),
+        "problems": transcript_problems(workspace),
+    }
+
+
+def forget(workspace: Workspace, name: str) -> Json:
+    """Delete a run and its subagents for good. Their transcripts stay, and are passed over."""
+    db = workspace.db
+    if is_path(name):
+        run_id = history_in_file(workspace, name).replay.monitor.run.id
+    else:
+        run_id = find_run(workspace, name).run.id
+    with db.erasing():
+        root = runs.get(db, run_id)
+        family = runs.family(db, root) if root else []
+        forgotten = list(dict.fromkeys([run_id, *(each.run.id for each in family)]))
+        for each_id in forgotten:
+            workspace.state.forget(each_id)
+        for stored in family:
+            runs.delete(db, stored.key)
+    return {"forgotten": forgotten}
+
+
+def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
+    """Drop the text of older items. All numbers stay."""
+    db, before = workspace.db, max(0, now() - age_ms)
+    items = texts.count_before(db, before)
+    if not dry_run:
+        with db.erasing():
+            texts.prune(db, before)
+    return {"before": iso_time(before), "items": items, "dry_run": dry_run}

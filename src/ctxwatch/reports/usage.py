@@ -1,0 +1,87 @@
+"""Tokens and cost, by day, model or project."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
+
+from ctxwatch import prices
+from ctxwatch.events import Json, Request
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import spending
+from ctxwatch.store.runs import Filter
+
+TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_creation_tokens", "cache_read_tokens")
+
+
+class Total:
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._dollars = 0.0
+        self._unpriced: set[str] = set()
+        self._requests = 0
+
+    def add(self, model: str, requests: int, counts: dict[str, int], cost: float | None) -> None:
+        self._counts.update(counts)
+        self._requests += requests
+        self._dollars += cost or 0
+        if cost is None:
+            self._unpriced.add(model)
+
+    def as_json(self) -> Json:
+        counts = {name: self._counts[name] for name in TOKEN_COUNTS}
+        return {
+            **counts,
+            "total_tokens": sum(counts.values()),
+            "requests": self._requests,
+            "cost_usd": round(self._dollars, 6),
+            "unpriced_models": sorted(self._unpriced),  # their tokens count, and their cost not
+        }
+
+
+def filter_of(
+    project: str | None, client: str | None, since: date | None, until: date | None
+) -> Filter:
+    """Both days count in full, in local time."""
+    start = None if since is None else _midnight(since)
+    end = None if until is None else _midnight(min(until, date(3000, 1, 1)) + timedelta(days=1))
+    return Filter(project, client, start, end)
+
+
+def _midnight(day: date) -> int:
+    within_reach = min(max(day, date(1971, 1, 1)), date(3000, 1, 1))  # of every system's clock
+    return int(datetime.combine(within_reach, time()).timestamp() * 1000)
+
+
+def usage(workspace: Workspace, by: str, where: Filter) -> Json:
+    db = workspace.db
+    listings = spending.listings(db, spending.models(db))
+    steps = {start for listing in listings.values() for start in prices.step_starts(listing.rates)}
+    rows: dict[str, Total] = {}
+    totals = Total()
+    for spent in spending.spent(db, where, sorted(steps)):
+        rates = listings[spent.model].rates if spent.model in listings else []
+        cost = prices.cost(rates, spent.at, spent.prompt_tokens, spent.counts)
+        model = workspace.show(spent.model or "unknown")
+        if by == "day":
+            key = datetime.fromtimestamp(spent.at / 1000).date().isoformat()  # noqa: DTZ006
+        else:
+            key = {"model": model, "project": spent.project or "", "client": spent.client}[by]
+        for total in (rows.setdefault(key, Total()), totals):
+            total.add(model, spent.requests, spent.counts, cost)
+    listed = [{by: key, **total.as_json()} for key, total in sorted(rows.items())]
+    if by != "day":
+        listed.sort(key=lambda row: -row["total_tokens"])
+    return {"by": by, "rows": listed, "totals": totals.as_json()}
+
+
+def total_of(workspace: Workspace, requests: Iterable[Request]) -> Json:
+    total = Total()
+    rates: dict[str, list[Json]] = {}
+    for request in requests:
+        model = request.model or "unknown"
+        if model not in rates:
+            rates[model] = workspace.rates_of(model)
+        counts = {name: getattr(request, name) for name in prices.PRICED_COUNTS}
+        cost = prices.cost(rates[model], request.at, request.context_tokens, counts)
+        total.add(workspace.show(model), 1, counts, cost)
+    return total.as_json()

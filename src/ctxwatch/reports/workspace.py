@@ -1,0 +1,98 @@
+"""What every report draws on: the settings, the store, and the means to bring it up to date."""
+
+from collections.abc import Callable
+
+from ctxwatch import prices
+from ctxwatch.analysis.limits import Evidence
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.events import Json
+from ctxwatch.ingest.backlog import Backlog
+from ctxwatch.ingest.discovery import Found, folders_of, scan
+from ctxwatch.ingest.importer import Importer
+from ctxwatch.ingest.record import stored_evidence
+from ctxwatch.redact import Redactor
+from ctxwatch.settings import Settings, load_settings
+from ctxwatch.state import State
+from ctxwatch.store import spending
+from ctxwatch.store.database import Database
+from ctxwatch.wording import Redact, snippet
+
+# What `status` reads of live runs before it takes the rest from their ends: about a second.
+_LIVE_BYTES = 64 << 20
+
+
+class Workspace:
+    """For one thread. The store is opened only when something needs it."""
+
+    def __init__(self, settings: Settings | None = None, *, redact: bool = True) -> None:
+        self.state = State()
+        self._redacts = redact
+        self._db: Database | None = None
+        self.use(settings or load_settings())
+
+    def __enter__(self) -> "Workspace":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+
+    def use(self, settings: Settings) -> None:
+        self.settings = settings
+        self.redact: Redact = Redactor(settings.redact_patterns) if self._redacts else str
+
+    @property
+    def db(self) -> Database:
+        if self._db is None:
+            self._db = Database()
+        return self._db
+
+    def store_version(self) -> int:
+        """Changes whenever another connection has written to the store."""
+        return self.db.version_of_data()
+
+    def show(self, text: str, most_chars: int = 200) -> str:
+        """Text from a transcript as it may leave: redacted, on one line, and short."""
+        return snippet(text, self.redact, most_chars) if text else ""
+
+    def evidence(self) -> Evidence:
+        if self._db is None:
+            return Evidence(self.settings, self.state.compactions(), prices.listed_window)
+        return stored_evidence(self._db, self.settings, self.state)
+
+    def rates_of(self, model: str) -> list[Json]:
+        if self._db is None:
+            return prices.rates_of(model)
+        return spending.listings(self._db, [model])[model].rates
+
+    def catch_up(
+        self, *, with_text: bool = False, on_progress: Callable[[Backlog], None] | None = None
+    ) -> list[Found]:
+        """Read all that is new in every transcript. Returns the transcripts."""
+        backlog, found = self._backlog(with_text)
+        while backlog.step():
+            if on_progress:
+                on_progress(backlog)
+        if backlog.done_bytes:
+            spending.listings(self.db, spending.models(self.db))
+        return found
+
+    def catch_up_live(self) -> tuple[list[Found], list[Monitor]]:
+        """Read what is new in live runs alone. Also returns the gauges taken from a glance."""
+        backlog, found = self._backlog(with_text=False)
+        backlog.catch_up_live(_LIVE_BYTES)
+        return found, backlog.glances
+
+    def catch_up_text(self, path: str) -> None:
+        importer = Importer(self.db, self.settings, self.state)
+        while importer.read_text(path):
+            pass
+
+    def _backlog(self, with_text: bool) -> tuple[Backlog, list[Found]]:
+        backlog = Backlog(Importer(self.db, self.settings, self.state), with_text=with_text)
+        found = scan(folders_of(self.settings))
+        backlog.add(found)
+        return backlog, found

@@ -1,0 +1,298 @@
+"""Settings: a flag, then a CTXWATCH_* variable, then config.toml, then the default."""
+
+import json
+import os
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import Json
+from ctxwatch.files import config_folder, read_text, write_private
+
+LOOP_RULES = ("same-call", "same-tool")
+
+
+class Settings(NamedTuple):
+    window: int | None = None
+    compacts_at: int | None = None
+    models: tuple[tuple[str, Json], ...] = ()
+    warning_percent: float = 70
+    critical_percent: float = 90
+    loop_rule: str = "same-call"
+    loop_count: int = 3
+    transcripts: tuple[str, ...] = ()
+    redact_patterns: tuple[str, ...] = ()
+    webhook_url: str | None = None
+    webhook_secret: str | None = None
+    notify_urls: tuple[str, ...] = ()
+    desktop_notifications: bool = True
+
+    def for_model(self, model: str | None, key: str) -> int | None:
+        """`window` or `compacts_at`: from the first table of `models` that fits, else for all."""
+        for pattern, values in self.models:
+            if key in values and fnmatchcase((model or "").lower(), pattern.lower()):
+                return int(values[key])
+        tokens: int | None = getattr(self, key)
+        return tokens
+
+
+class Option(NamedTuple):
+    parse: Callable[[Any], Any]  # raises ValueError with what it expects
+    help: str
+    secret: bool = False
+
+
+def _number(value: Any, suffixes: dict[str, int]) -> float:
+    if isinstance(value, str):
+        text = value.strip().lower()
+        if text[-1:] in suffixes:
+            return float(text[:-1]) * suffixes[text[-1]]
+        return float(text)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError
+    return float(value)
+
+
+def _ranged(
+    low: float, high: float, expected: str, *, whole: bool = True, **suffixes: int
+) -> Callable[[Any], float]:
+    def parse(value: Any) -> float:
+        try:
+            number = round(_number(value, suffixes), 6)
+        except (ValueError, OverflowError):
+            raise ValueError(expected) from None
+        if not low <= number <= high or (whole and not number.is_integer()):
+            raise ValueError(expected)
+        return int(number) if number.is_integer() else number
+
+    return parse
+
+
+_tokens = _ranged(1_000, 1e8, "a number of tokens from 1000 up, such as 200k", k=1000, m=10**6)
+_percent = _ranged(1, 100, "a percentage from 1 to 100", whole=False, **{"%": 1})
+
+
+def _switch(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
+        raise ValueError("true or false")
+    return word in ("true", "1", "yes", "on")
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or "\0" in value or not value.isprintable():
+        raise ValueError("one line of text")
+    return value
+
+
+def _loop_rule(value: Any) -> str:
+    rule = str(value).strip().lower().replace("_", "-")
+    if rule not in LOOP_RULES:
+        raise ValueError(" or ".join(LOOP_RULES))
+    return rule
+
+
+def _web_address(value: Any) -> str:
+    from urllib.parse import urlsplit
+
+    try:
+        address = urlsplit(_text(value).strip())
+        if address.scheme in ("http", "https") and address.hostname and address.port != 0:
+            return str(value).strip()
+    except ValueError:
+        pass
+    raise ValueError("an http:// or https:// address")
+
+
+def _texts(separator: str | None) -> Callable[[Any], tuple[str, ...]]:
+    """A list, which a variable gives as JSON or with a separator."""
+
+    def parse(value: Any) -> tuple[str, ...]:
+        try:
+            if isinstance(value, str) and value.startswith('["'):
+                value = json.loads(value)
+            elif isinstance(value, str):
+                value = value.split(separator)
+            if isinstance(value, list | tuple):
+                return tuple(_text(each) for each in value if each != "")
+        except ValueError:
+            pass
+        raise ValueError("a list of texts")
+
+    return parse
+
+
+def _patterns(value: Any) -> tuple[str, ...]:
+    patterns = _texts("\n")(value)
+    if patterns:
+        from ctxwatch.redact import Redactor
+
+        Redactor(patterns)  # refuses a bad one, with the reason
+    return patterns
+
+
+def _models(value: Any) -> tuple[tuple[str, Json], ...]:
+    if not isinstance(value, dict) or not all(
+        isinstance(table, dict) and table.keys() <= {"window", "compacts_at"}
+        for table in value.values()
+    ):
+        raise ValueError('tables such as [models."claude-opus-*"] with window or compacts_at')
+    return tuple((name, {k: _tokens(v) for k, v in table.items()}) for name, table in value.items())
+
+
+OPTIONS = {
+    "window": Option(_tokens, "The context window of every run, in tokens."),
+    "compacts_at": Option(_tokens, "Where every run compacts, in tokens."),
+    "models": Option(_models, "The two above, per model name or pattern. In config.toml only."),
+    "warning_percent": Option(_percent, "A run is `warning` from this share of its limit."),
+    "critical_percent": Option(_percent, "A run is `critical` from this share of its limit."),
+    "loop_rule": Option(_loop_rule, "What counts as a loop: `same-call` or `same-tool`."),
+    "loop_count": Option(_ranged(2, 100, "a whole number from 2 to 100"), "Repeats in a loop."),
+    "transcripts": Option(_texts(os.pathsep), "More folders to find transcripts in."),
+    "redact_patterns": Option(_patterns, "Your own patterns of secrets, in RE2 syntax."),
+    "webhook_url": Option(_web_address, "Where alerts are posted as JSON.", secret=True),
+    "webhook_secret": Option(_text, "The key that signs each webhook request.", secret=True),
+    "notify_urls": Option(_texts(None), "Apprise addresses: Slack, ntfy and more.", secret=True),
+    "desktop_notifications": Option(_switch, "Whether alerts show on the desktop."),
+}
+
+
+def settings_path() -> str:
+    return os.path.join(config_folder(), "config.toml")
+
+
+def variable_of(key: str) -> str:
+    return f"CTXWATCH_{key.upper()}"
+
+
+def check_key(key: str) -> None:
+    _option(key)
+
+
+def is_list(key: str) -> bool:
+    return Settings._field_defaults[key] == () and key != "models"
+
+
+def load_settings() -> Settings:
+    return settings_with_sources()[0]
+
+
+def settings_with_sources() -> tuple[Settings, dict[str, str]]:
+    """The settings, and for each one that is set, the variable or file that set it."""
+    return _combine(_parse_file(_file_text()))
+
+
+class SettingsWatch:
+    """The settings of a process that runs for long: a sound edit applies at once."""
+
+    def __init__(self) -> None:
+        self._path = settings_path()
+        self._stamp = self._file_stamp()
+        self._settings = load_settings()
+        self.error: str | None = None  # why the latest edit does not apply
+
+    def current(self) -> Settings:
+        if (stamp := self._file_stamp()) != self._stamp:
+            try:
+                self._settings, self.error = load_settings(), None
+            except CtxwatchError as error:
+                self.error = str(error)
+            self._stamp = stamp
+        return self._settings
+
+    def _file_stamp(self) -> tuple[int, ...]:
+        try:
+            status = os.stat(self._path)
+        except OSError:
+            return ()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def change_settings(changes: Json) -> None:
+    """Set values in config.toml, or with None remove them. Its comments and order stay."""
+    import tomlkit
+
+    text = _file_text()
+    in_file = _parse_file(text)
+    document = tomlkit.parse(text)
+    for key, value in changes.items():
+        if value is None:
+            if key not in document:
+                _option(key)
+            document.pop(key, None)
+        elif key == "models":
+            raise CtxwatchError(f"edit the [models] tables in {settings_path()}")
+        else:
+            parsed = _parse(key, value, None)
+            document[key] = list(parsed) if isinstance(parsed, tuple) else parsed
+    # Another fault that is in the file already must not stop this one from being mended.
+    try:
+        _combine(in_file, use_variables=False)
+    except CtxwatchError:
+        pass
+    else:
+        _combine(document.unwrap(), use_variables=False)
+    write_private(settings_path(), tomlkit.dumps(document))
+
+
+def _file_text() -> str:
+    path = settings_path()
+    try:
+        return read_text(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except OSError as error:
+        raise CtxwatchError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise CtxwatchError(f"{path} is not UTF-8 text: save it as that") from error
+
+
+def _parse_file(text: str) -> Json:
+    if not text:
+        return {}
+    import tomllib
+
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise CtxwatchError(f"{settings_path()} is not valid TOML: {error}") from error
+
+
+def _combine(in_file: Json, use_variables: bool = True) -> tuple[Settings, dict[str, str]]:
+    path = settings_path() if in_file else ""
+    given = {key: (value, path) for key, value in in_file.items() if value != ""}
+    for key in OPTIONS if use_variables else ():
+        if value := os.environ.get(variable_of(key)):
+            given[key] = (value, variable_of(key))
+    settings = Settings(**{key: _parse(key, *found) for key, found in given.items()})
+    if settings.warning_percent >= settings.critical_percent:
+        raise CtxwatchError(
+            f"warning_percent ({settings.warning_percent}) must be below"
+            f" critical_percent ({settings.critical_percent})"
+        )
+    if settings.window and settings.compacts_at and settings.compacts_at > settings.window:
+        raise CtxwatchError(
+            f"compacts_at ({settings.compacts_at}) must not be above window ({settings.window})"
+        )
+    return settings, {key: source for key, (_, source) in given.items()}
+
+
+def _option(key: str, source: str | None = None) -> Option:
+    if key not in OPTIONS:
+        from difflib import get_close_matches
+
+        close = get_close_matches(key.lower(), OPTIONS, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"there are {', '.join(OPTIONS)}"
+        raise CtxwatchError(f"unknown setting {key!r}{f' in {source}' if source else ''}: {hint}")
+    return OPTIONS[key]
+
+
+def _parse(key: str, value: Any, source: str | None) -> Any:
+    option = _option(key, source)
+    try:
+        return option.parse(value)
+    except ValueError as expected:
+        place = f" in {source}" if source else ""
+        found = "" if option.secret else f", not {str(value)[:60]!r}"
+        raise CtxwatchError(f"{key}{place} must be {expected}{found}") from None

@@ -1,0 +1,172 @@
+"""Runs, each with the checkpoint from which its gauge comes."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ctxwatch.events import Json, Run
+from ctxwatch.store.database import Database, Row
+
+_SELECT = """SELECT key, id, session_id, client, started_at, parent_id, cwd, label, project, source,
+    updated_at, epoch, events, text_pruned_before, changed, checkpoint FROM runs"""
+_NEXT_CHANGE = "(SELECT COALESCE(MAX(changed), 0) + 1 FROM runs)"
+_EARLIER_RUNS = 10
+
+
+class StoredRun(NamedTuple):
+    key: int
+    run: Run
+    project: str | None
+    source: str | None
+    updated_at: int
+    epoch: int
+    events: int
+    text_pruned_before: int
+    changed: int
+    checkpoint: Json
+
+
+class Filter(NamedTuple):
+    project: str | None = None  # its path, or the last part of that
+    client: str | None = None
+    since: int | None = None
+    until: int | None = None
+
+
+def _select(db: Database, condition: str, values: Sequence[Any]) -> list[StoredRun]:
+    return [_from_row(row) for row in db.rows(f"{_SELECT} WHERE {condition}", values)]
+
+
+def _from_row(row: Row) -> StoredRun:
+    source = None if row[9] is None else os.fsdecode(row[9])
+    return StoredRun._make(
+        [row[0], Run(*row[1:8]), row[8], source, *row[10:15], json.loads(row[15])]
+    )
+
+
+def get(db: Database, run_id: str) -> StoredRun | None:
+    return next(iter(_select(db, "id = ?", [run_id])), None)
+
+
+def ids(db: Database) -> list[str]:
+    return [run_id for (run_id,) in db.rows("SELECT id FROM runs ORDER BY updated_at DESC")]
+
+
+def projects(db: Database) -> list[str]:
+    rows = db.rows("SELECT DISTINCT project FROM runs WHERE project IS NOT NULL ORDER BY project")
+    return [project for (project,) in rows]
+
+
+def children(db: Database, run_id: str) -> list[StoredRun]:
+    return _select(db, "parent_id = ? AND id <> parent_id ORDER BY started_at, id", [run_id])
+
+
+def family(db: Database, root: StoredRun) -> list[StoredRun]:
+    """A run and all its descendants."""
+    found = {root.key: root}
+    waiting = [root]
+    while waiting:
+        new = [child for child in children(db, waiting.pop().run.id) if child.key not in found]
+        found.update((child.key, child) for child in new)
+        waiting += new
+    return list(found.values())
+
+
+def active_since(db: Database, at: int, also_ids: Iterable[str] = ()) -> list[StoredRun]:
+    found = {stored.key: stored for stored in _select(db, "updated_at >= ?", [at])}
+    found.update((s.key, s) for run_id in also_ids if (s := get(db, run_id)))
+    return list(found.values())
+
+
+def changed_after(db: Database, change: int, limit: int) -> list[StoredRun]:
+    return _select(db, "changed > ? ORDER BY changed LIMIT ?", [change, limit])
+
+
+def count_changed_after(db: Database, change: int) -> int:
+    return int(db.value("SELECT COUNT(*) FROM runs WHERE changed > ?", [change]))
+
+
+def last_change(db: Database) -> int:
+    return db.value("SELECT MAX(changed) FROM runs") or 0
+
+
+def newest(db: Database, where: Filter, limit: int | None, offset: int = 0) -> list[StoredRun]:
+    condition, values = _condition(db, where)
+    order = "ORDER BY updated_at DESC, id LIMIT ? OFFSET ?"
+    return _select(
+        db, f"{condition} {order}", [*values, 1 << 62 if limit is None else limit, offset]
+    )
+
+
+def count(db: Database, where: Filter) -> int:
+    condition, values = _condition(db, where)
+    return int(db.value(f"SELECT COUNT(*) FROM runs WHERE {condition}", values))
+
+
+def newest_main_run(db: Database, project: str) -> StoredRun | None:
+    order = "ORDER BY parent_id IS NOT NULL, updated_at DESC LIMIT 1"
+    return next(iter(_select(db, f"project = ? {order}", [project])), None)
+
+
+def project_condition(db: Database, project: str) -> tuple[str, list[Any]]:
+    named = [p for p in projects(db) if project in (p, p.replace("\\", "/").rsplit("/", 1)[-1])]
+    return f"project IN ({', '.join('?' * len(named)) or 'NULL'})", list(named)
+
+
+def _condition(db: Database, where: Filter) -> tuple[str, list[Any]]:
+    condition, values = project_condition(db, where.project) if where.project else ("1 = 1", [])
+    tests = ("client = ?", "updated_at >= ?", "started_at < ?")
+    for test, value in zip(tests, where[1:], strict=True):
+        if value is not None:
+            condition += f" AND {test}"
+            values.append(value)
+    return condition, values
+
+
+def earlier_startup_loads(db: Database, stored: StoredRun) -> list[int]:
+    if stored.run.parent_id:
+        return []
+    rows = db.rows(
+        """SELECT startup_load FROM runs
+        WHERE project = ? AND client = ? AND parent_id IS NULL AND started_at < ?
+            AND startup_load IS NOT NULL
+        ORDER BY started_at DESC LIMIT ?""",
+        [stored.project, stored.run.client, stored.run.at, _EARLIER_RUNS],
+    )
+    return [load for (load,) in rows]
+
+
+def begin(db: Database, run: Run, project: str | None, source: str | None) -> StoredRun:
+    """Create a run, or start a new epoch of it."""
+    db.execute(
+        f"""INSERT INTO runs (id, session_id, client, started_at, parent_id, cwd, label, project,
+            source, updated_at, epoch, events, changed, checkpoint)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, 0, {_NEXT_CHANGE}, '{{}}')
+        ON CONFLICT (id) DO UPDATE SET session_id = excluded.session_id, client = excluded.client,
+            started_at = excluded.started_at, parent_id = excluded.parent_id, cwd = excluded.cwd,
+            label = excluded.label, project = excluded.project, source = excluded.source,
+            epoch = runs.epoch + 1, events = 0, checkpoint = excluded.checkpoint""",
+        [*run, project, None if source is None else os.fsencode(source), run.at],
+    )
+    stored = _select(db, "id = ?", [run.id])[0]
+    db.execute("DELETE FROM marks WHERE run = ?", [stored.key])
+    return stored
+
+
+def save(
+    db: Database, key: int, events: int, updated_at: int, startup_load: int | None, checkpoint: Json
+) -> None:
+    db.execute(
+        f"""UPDATE runs SET events = ?, updated_at = ?, startup_load = ?, checkpoint = ?,
+            changed = {_NEXT_CHANGE}
+        WHERE key = ?""",
+        [events, updated_at, startup_load, json.dumps(checkpoint), key],
+    )
+
+
+def delete(db: Database, key: int) -> None:
+    db.execute("DELETE FROM outbox WHERE alert IN (SELECT key FROM alerts WHERE run = ?)", [key])
+    for table in ("alerts", "texts", "marks", "items", "requests"):
+        db.execute(f"DELETE FROM {table} WHERE run = ?", [key])
+    db.execute("DELETE FROM runs WHERE key = ?", [key])

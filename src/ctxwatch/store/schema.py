@@ -1,0 +1,138 @@
+"""The schema, as forward-only migrations. A released one is never edited: add another.
+
+Times are milliseconds since the epoch. `{key}` and `{bytes}` stand for the dialect's types.
+"""
+
+_RUNS_AND_EVENTS = """
+-- A transcript, and how far it has been read.
+CREATE TABLE sources (
+    path {bytes} PRIMARY KEY,
+    revision BIGINT NOT NULL,
+    stamp TEXT NOT NULL,          -- the file as it was when read to its end, else ''
+    read_bytes BIGINT NOT NULL,
+    text_bytes BIGINT NOT NULL,   -- at most read_bytes: text may follow later
+    problems TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    position TEXT,
+    text_position TEXT            -- NULL while text keeps up
+);
+
+CREATE TABLE runs (
+    key {key},
+    id TEXT NOT NULL UNIQUE,
+    session_id TEXT NOT NULL,
+    parent_id TEXT,
+    client TEXT NOT NULL,
+    project TEXT,
+    cwd TEXT,
+    label TEXT,
+    source {bytes},
+    started_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    startup_load BIGINT,
+    -- Rises when a transcript is rewritten. Rows of earlier epochs are no longer part of the
+    -- run, but what they cost was spent and what they said was said.
+    epoch BIGINT NOT NULL,
+    events BIGINT NOT NULL,
+    text_pruned_before BIGINT NOT NULL DEFAULT 0,
+    changed BIGINT NOT NULL,      -- a counter over all runs, for live views
+    checkpoint TEXT NOT NULL
+);
+CREATE INDEX runs_by_time ON runs (updated_at);
+CREATE INDEX runs_by_parent ON runs (parent_id);
+CREATE INDEX runs_by_change ON runs (changed);
+
+CREATE TABLE requests (
+    run BIGINT NOT NULL,
+    epoch BIGINT NOT NULL,
+    seq BIGINT NOT NULL,
+    id TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    model TEXT,
+    context_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    input_tokens BIGINT NOT NULL,
+    cache_creation_tokens BIGINT NOT NULL,
+    cache_read_tokens BIGINT NOT NULL,
+    cache_creation_1h_tokens BIGINT NOT NULL,
+    late_items BIGINT NOT NULL,
+    inherited SMALLINT NOT NULL,
+    unsent_output_tokens BIGINT NOT NULL,
+    PRIMARY KEY (run, id)
+);
+CREATE INDEX requests_by_time ON requests (at, id);
+
+CREATE TABLE items (
+    run BIGINT NOT NULL,
+    epoch BIGINT NOT NULL,
+    seq BIGINT NOT NULL,
+    handle TEXT NOT NULL,
+    record TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    kind TEXT NOT NULL,
+    size BIGINT NOT NULL,
+    label TEXT NOT NULL,
+    media_tokens BIGINT NOT NULL,
+    tool TEXT NOT NULL,
+    call_id TEXT NOT NULL,
+    action TEXT NOT NULL,
+    digest BIGINT NOT NULL,
+    failed SMALLINT NOT NULL,
+    inner_calls TEXT,
+    inherited SMALLINT NOT NULL,
+    unsized SMALLINT NOT NULL,
+    PRIMARY KEY (run, handle)
+);
+
+-- The rarer events: facts, compactions, removals and rewinds.
+CREATE TABLE marks (
+    run BIGINT NOT NULL,
+    seq BIGINT NOT NULL,
+    kind TEXT NOT NULL,
+    fields TEXT NOT NULL,
+    PRIMARY KEY (run, seq)
+);
+
+-- An item's text, in parts, so that a huge one is never held or indexed whole.
+CREATE TABLE texts (
+    key {key},
+    handle TEXT NOT NULL,
+    run BIGINT NOT NULL,
+    part BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (handle, run, part)
+);
+CREATE INDEX texts_by_run ON texts (run, at);
+
+CREATE TABLE rates (
+    model TEXT PRIMARY KEY,
+    catalogue TEXT NOT NULL,
+    listed_window BIGINT,
+    rates TEXT NOT NULL
+);
+
+CREATE TABLE alerts (
+    key {key},
+    run BIGINT NOT NULL,
+    kind TEXT NOT NULL,
+    episode TEXT NOT NULL,        -- the stretch's number, or the loop's id
+    at BIGINT NOT NULL,
+    details TEXT NOT NULL,
+    UNIQUE (run, kind, episode)
+);
+CREATE INDEX alerts_by_time ON alerts (at);
+
+-- Alerts that a destination has yet to take.
+CREATE TABLE outbox (
+    alert BIGINT NOT NULL,
+    channel TEXT NOT NULL,
+    target TEXT NOT NULL,
+    attempts BIGINT NOT NULL,
+    due_at BIGINT NOT NULL,
+    error TEXT,
+    PRIMARY KEY (alert, channel, target)
+);
+"""
+
+MIGRATIONS = (_RUNS_AND_EVENTS,)

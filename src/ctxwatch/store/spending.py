@@ -1,0 +1,74 @@
+"""What requests used, and the rates that price it."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ctxwatch import prices
+from ctxwatch.events import Json
+from ctxwatch.store.database import Database
+from ctxwatch.store.runs import Filter, project_condition
+
+# Every time zone's midnight falls on a multiple of this.
+_SLOT_MS = 15 * 60 * 1000
+
+
+class Listing(NamedTuple):
+    window: int | None
+    rates: list[Json]
+
+
+class Spent(NamedTuple):
+    """Requests that are alike in time of day, model, project and price."""
+
+    at: int
+    model: str | None
+    project: str | None
+    client: str
+    prompt_tokens: int  # of one of them
+    requests: int
+    counts: dict[str, int]
+
+
+def listings(db: Database, models: Iterable[str]) -> dict[str, Listing]:
+    """What the price table says of some models. It is imported only for one not seen before."""
+    catalogue = prices.catalogue_stamp()
+    rows = db.rows("SELECT model, listed_window, rates FROM rates WHERE catalogue = ?", [catalogue])
+    known = {model: Listing(window, json.loads(rates)) for model, window, rates in rows}
+    for model in set(models) - known.keys():
+        known[model] = Listing(prices.listed_window(model), prices.rates_of(model))
+        db.execute(
+            """INSERT INTO rates VALUES (?, ?, ?, ?) ON CONFLICT (model) DO UPDATE
+            SET catalogue = excluded.catalogue, listed_window = excluded.listed_window,
+                rates = excluded.rates""",
+            [model, catalogue, known[model].window, json.dumps(known[model].rates)],
+        )
+    return known
+
+
+def models(db: Database) -> list[str]:
+    return [m for (m,) in db.rows("SELECT DISTINCT model FROM requests WHERE model IS NOT NULL")]
+
+
+def spent(db: Database, where: Filter, price_steps: Sequence[int]) -> list[Spent]:
+    """Older clients copy replies into a resumed session unmarked. Each counts once."""
+    condition, values = project_condition(db, where.project) if where.project else ("1 = 1", [])
+    tests = ("client = ?", "at >= ?", "at < ?")
+    given = [
+        (test, value) for test, value in zip(tests, where[1:], strict=True) if value is not None
+    ]
+    condition += "".join(f" AND {test}" for test, _ in given)
+    step = " + ".join(f"CAST(context_tokens > {int(s)} AS INTEGER)" for s in price_steps) or "0 + 0"
+    rows: list[Any] = db.rows(
+        f"""SELECT MIN(at), model, project, client, MIN(context_tokens), COUNT(*),
+            {", ".join(f"SUM({count})" for count in prices.PRICED_COUNTS)}
+        FROM requests AS own JOIN runs ON runs.key = own.run
+        WHERE inherited = 0 AND {condition} AND NOT EXISTS (
+            SELECT 1 FROM requests AS other
+            WHERE other.at = own.at AND other.id = own.id AND other.run < own.run
+                AND other.inherited = 0)
+        GROUP BY at / {_SLOT_MS}, model, project, client, {step}""",
+        [*values, *(value for _, value in given)],
+    )
+    counts = (dict(zip(prices.PRICED_COUNTS, row[6:], strict=True)) for row in rows)
+    return [Spent._make([*row[:6], summed]) for row, summed in zip(rows, counts, strict=True)]

@@ -1,0 +1,49 @@
+"""How times, token counts and other people's text are put before a person."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+Redact = Callable[[str], str]
+
+# Control characters, the marks that reorder text, and halves of surrogate pairs.
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_COLOURS = r"\x1b\[[0-9;]{0,30}m"
+
+
+def iso_time(at: int) -> str:
+    moment = datetime.fromtimestamp(at // 1000, UTC)
+    return f"{moment:%Y-%m-%dT%H:%M:%S}.{at % 1000:03d}Z"
+
+
+def short_count(tokens: int) -> str:
+    """154k, 8.2k, 640, 1.05M."""
+    if abs(tokens) < 1_000:
+        return str(tokens)
+    if abs(tokens) < 9_950:
+        return f"{tokens / 1e3:.1f}".removesuffix(".0") + "k"
+    if abs(tokens) < 999_500:
+        return f"{tokens / 1e3:.0f}k"
+    scaled, unit = (tokens / 1e6, "M") if abs(tokens) < 999_500_000 else (tokens / 1e9, "B")
+    return f"{scaled:.3g}{unit}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def one_line(text: str) -> str:
+    """Text that can do nothing to a terminal but show."""
+    if text.isprintable():
+        return text
+    return re.sub(_UNPRINTABLE, "\ufffd", " ".join(re.sub(_COLOURS, "", text).split()))
+
+
+def snippet(text: str, redact: Redact, most_chars: int = 200) -> str:
+    """Redacted before it is cut, so that no half of a secret slips through."""
+    line = one_line(redact(re.sub(_COLOURS, "", text) if "\x1b" in text else text))
+    return line if len(line) <= most_chars else line[: most_chars - 1] + "…"
+
+
+def project_name(project: str | None) -> str:
+    return one_line(re.split(r"[/\\]", (project or "").rstrip("/\\"))[-1]) or "(no project)"
