@@ -41,6 +41,8 @@ def home(tmp_path_factory, monkeypatch):
     }.items():
         monkeypatch.setenv(name, str(path))
     monkeypatch.setenv("CTXWATCH_DESKTOP_NOTIFICATIONS", "false")
+    monkeypatch.setenv("CTXWATCH_OPEN_BROWSER", "false")
+    monkeypatch.setenv("CTXWATCH_PORT", "0")
     # No test may open a window or a browser on the desktop of whoever runs it.
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"):
         monkeypatch.delenv(name, raising=False)

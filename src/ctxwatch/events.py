@@ -150,7 +150,13 @@ class Rewind(NamedTuple):
     record: str
 
 
-Event = Run | Facts | Request | Item | Compaction | Removal | Rewind
+class End(NamedTuple):
+    """The run is over, unless another request follows."""
+
+    at: int
+
+
+Event = Run | Facts | Request | Item | Compaction | Removal | Rewind | End
 
 
 class Window(NamedTuple):

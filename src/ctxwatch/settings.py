@@ -19,7 +19,7 @@ class Settings(NamedTuple):
     models: tuple[tuple[str, Json], ...] = ()
     warning_percent: float = 70
     critical_percent: float = 90
-    loop_rule: str = "same-call"
+    loop_rule: str | None = None
     loop_count: int = 3
     transcripts: tuple[str, ...] = ()
     redact_patterns: tuple[str, ...] = ()
@@ -27,6 +27,8 @@ class Settings(NamedTuple):
     webhook_secret: str | None = None
     notify_urls: tuple[str, ...] = ()
     desktop_notifications: bool = True
+    port: int = 19532
+    open_browser: bool = True
 
     def for_model(self, model: str | None, key: str) -> int | None:
         """`window` or `compacts_at`: from the first table of `models` that fits, else for all."""
@@ -147,7 +149,9 @@ OPTIONS = {
     "models": Option(_models, "The two above, per model name or pattern. In config.toml only."),
     "warning_percent": Option(_percent, "A run is `warning` from this share of its limit."),
     "critical_percent": Option(_percent, "A run is `critical` from this share of its limit."),
-    "loop_rule": Option(_loop_rule, "What counts as a loop: `same-call` or `same-tool`."),
+    "loop_rule": Option(
+        _loop_rule, "What counts as a loop: `same-call` (the usual) or `same-tool`."
+    ),
     "loop_count": Option(_ranged(2, 100, "a whole number from 2 to 100"), "Repeats in a loop."),
     "transcripts": Option(_texts(os.pathsep), "More folders to find transcripts in."),
     "redact_patterns": Option(_patterns, "Your own patterns of secrets, in RE2 syntax."),
@@ -155,6 +159,8 @@ OPTIONS = {
     "webhook_secret": Option(_text, "The key that signs each webhook request.", secret=True),
     "notify_urls": Option(_texts(None), "Apprise addresses: Slack, ntfy and more.", secret=True),
     "desktop_notifications": Option(_switch, "Whether alerts show on the desktop."),
+    "port": Option(_ranged(0, 65535, "a port from 0 to 65535"), "The dashboard's port; 0 is any."),
+    "open_browser": Option(_switch, "Whether `ctxwatch` opens the dashboard when it starts."),
 }
 
 

@@ -3,9 +3,11 @@
 import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
+from ctxwatch.events import now
 from ctxwatch.files import data_folder, write_private
 
 KEPT_PER_VERSION = 5
@@ -22,18 +24,22 @@ class SeenCompaction(NamedTuple):
     tokens: int
 
 
+class Pin(NamedTuple):
+    """A note that an agent wants back after every compaction."""
+
+    at: int
+    id: str
+    text: str
+
+
 class State:
     def __init__(self, folder: str | None = None) -> None:
         self._folder = os.path.join(folder or data_folder(), "state")
 
     def compactions(self) -> list[SeenCompaction]:
         rows = self._read("compactions.json")
-        types = [str, str, int, str, int, int]
-        return [
-            SeenCompaction(*row)
-            for row in (rows if isinstance(rows, list) else ())
-            if isinstance(row, list) and [type(value) for value in row] == types
-        ]
+        rows = rows if isinstance(rows, list) else []
+        return [SeenCompaction(*r) for r in rows if _has_types(r, str, str, int, str, int, int)]
 
     def learn(self, seen: Iterable[SeenCompaction]) -> None:
         """Add evidence. Callers hold the store's write lock, so that no update is lost."""
@@ -45,16 +51,43 @@ class State:
         if set(kept) != known:
             write_private(os.path.join(self._folder, "compactions.json"), json.dumps(kept))
 
+    def pins(self, run_id: str) -> list[Pin]:
+        """The oldest first."""
+        folder = os.path.join(self._run_folder(run_id), "pins")
+        names = os.listdir(folder) if os.path.isdir(folder) else []
+        rows = (self._read(os.path.join(folder, n)) for n in names if n.endswith(".json"))
+        return sorted(Pin(*row) for row in rows if _has_types(row, int, str, str))
+
+    def pin(self, run_id: str, text: str) -> Pin:
+        """A file for each, so that no two processes overwrite each other's."""
+        pin = Pin(now(), _name_for(text)[:8], text)
+        path = os.path.join(self._run_folder(run_id), "pins", f"{pin.id}.json")
+        write_private(path, json.dumps(pin))
+        return pin
+
+    def unpin(self, run_id: str, pin_id: str) -> bool:
+        """Returns whether there was such a pin."""
+        if pin_id not in {pin.id for pin in self.pins(run_id)}:
+            return False
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(self._run_folder(run_id), "pins", f"{pin_id}.json"))
+        return True
+
+    def clear(self, run_id: str) -> None:
+        """Remove all that is kept about a run."""
+        import shutil
+
+        shutil.rmtree(self._run_folder(run_id), ignore_errors=True)
+
     def forget(self, run_id: str) -> None:
-        write_private(self._run_file("forgotten", run_id), "")
+        write_private(os.path.join(self._folder, "forgotten", _name_for(run_id)), "")
+        self.clear(run_id)
 
     def is_forgotten(self, run_id: str) -> bool:
-        return os.path.exists(self._run_file("forgotten", run_id))
+        return os.path.exists(os.path.join(self._folder, "forgotten", _name_for(run_id)))
 
-    def _run_file(self, kind: str, run_id: str) -> str:
-        # A run id comes from a transcript, so it never becomes part of a path.
-        name = blake2b(run_id.encode(), digest_size=16).hexdigest()
-        return os.path.join(self._folder, kind, name)
+    def _run_folder(self, run_id: str) -> str:
+        return os.path.join(self._folder, "runs", _name_for(run_id))
 
     def _read(self, name: str) -> Any:
         """A file's JSON. These files only refine a figure, so a damaged one counts as absent."""
@@ -63,3 +96,12 @@ class State:
                 return json.load(file)
         except (OSError, ValueError):
             return None
+
+
+def _name_for(text: str) -> str:
+    """A run id comes from a transcript, so it never becomes part of a path."""
+    return blake2b(text.encode(errors="replace"), digest_size=16).hexdigest()
+
+
+def _has_types(row: Any, *types: type) -> bool:
+    return isinstance(row, list) and tuple(type(value) for value in row) == types

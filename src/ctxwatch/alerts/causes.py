@@ -1,9 +1,11 @@
 """Which events raise an alert."""
 
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ctxwatch import events as ev
-from ctxwatch.analysis.gauge import STATUSES, status_of
+from ctxwatch.analysis.gauge import STATUSES, thresholds_of
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.events import Event, Item, Json, Request
 
@@ -25,30 +27,32 @@ class AlertWatch:
         self._monitor = monitor
         self._stretch, self._level = saved or (0, 0)
 
-    def feed(self, event: Event) -> list[Cause]:
-        causes = []
-        if loop := self._monitor.feed(event):
-            details = {key: loop[key] for key in ("rule", "tool", "label", "count", "tokens")}
-            details["calls"] = list(loop["calls"])
-            causes.append(Cause("loop", loop["id"], loop["ended_at"], details | self._fullness()))
-        # A reply's own items are covered by the output count of its request.
-        if type(event) is Request or (type(event) is Item and event.kind not in ev.MODEL_OUTPUT):
-            causes += [] if event.inherited else self._check_level(event.at)
-        return causes
+    def feed(self, events: Iterable[Event]) -> Iterator[Cause]:
+        monitor, tracker = self._monitor, self._monitor.tracker
+        limits, thresholds = None, (0.0, 0.0, 0.0)
+        for event in events:
+            if loop := monitor.feed(event):
+                details = {key: loop[key] for key in ("rule", "tool", "label", "count", "tokens")}
+                details["calls"] = list(loop["calls"])
+                yield Cause("loop", loop["id"], loop["ended_at"], details | self._fullness())
+            if type(event) is Item:
+                # A reply's own items are covered by the output count of its request.
+                if event.kind in ev.MODEL_OUTPUT or event.inherited:
+                    continue
+            elif type(event) is not Request or event.inherited:
+                continue
+            if self._stretch != tracker.compactions:
+                self._stretch, self._level = tracker.compactions, 0
+            if limits is not monitor.limits:
+                limits = monitor.limits
+                thresholds = thresholds_of(limits, monitor.evidence.settings)
+            level = bisect_right(thresholds, tracker.expected)
+            if level > self._level:
+                self._level = level
+                yield Cause(STATUSES[level], str(self._stretch), event.at, self._fullness())
 
     def save(self) -> list[int]:
         return [self._stretch, self._level]
-
-    def _check_level(self, at: int) -> list[Cause]:
-        monitor, tracker = self._monitor, self._monitor.tracker
-        if self._stretch != tracker.compactions:
-            self._stretch, self._level = tracker.compactions, 0
-        tokens = tracker.used + tracker.pending
-        status = status_of(tokens, monitor.limits, monitor.evidence.settings)
-        if STATUSES.index(status) <= self._level:
-            return []
-        self._level = STATUSES.index(status)
-        return [Cause(status, str(self._stretch), at, self._fullness())]
 
     def _fullness(self) -> Json:
         gauge = self._monitor.gauge()

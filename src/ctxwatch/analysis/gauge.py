@@ -1,5 +1,7 @@
 """The gauge: how full a run is now, and how long it has left."""
 
+from bisect import bisect_right
+
 from ctxwatch.analysis.forecast import requests_left
 from ctxwatch.analysis.limits import Limits
 from ctxwatch.analysis.tracker import Tracker
@@ -9,12 +11,10 @@ from ctxwatch.settings import Settings
 STATUSES = ("ok", "warning", "critical", "overflow")
 
 
-def status_of(tokens: int, limits: Limits, settings: Settings) -> str:
-    if tokens >= limits.window.model_tokens:
-        return "overflow"
-    if 100 * tokens >= settings.critical_percent * limits.limit:
-        return "critical"
-    return "warning" if 100 * tokens >= settings.warning_percent * limits.limit else "ok"
+def thresholds_of(limits: Limits, settings: Settings) -> tuple[float, float, float]:
+    """The tokens from which a run is `warning`, `critical` and `overflow`."""
+    warning, critical = settings.warning_percent, settings.critical_percent
+    return limits.limit * warning / 100, limits.limit * critical / 100, limits.window.model_tokens
 
 
 def gauge_of(tracker: Tracker, limits: Limits, settings: Settings) -> Json:
@@ -41,6 +41,6 @@ def gauge_of(tracker: Tracker, limits: Limits, settings: Settings) -> Json:
         "limit_is_guess": limits.is_guess,
         "tokens_left": tokens_left,
         "requests_left": list(countdown) if countdown else None,
-        "status": status_of(used + pending, limits, settings),
+        "status": STATUSES[bisect_right(thresholds_of(limits, settings), used + pending)],
         "note": note,
     }

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from ctxwatch import events as ev
 from ctxwatch.analysis.scale import Scale
 from ctxwatch.events import Compaction, Event, Item, Json, Request, Rewind
-from ctxwatch.settings import Settings
 
 WITHIN_CALLS = 10
 # A loop counts as over once this many other calls have followed it.
@@ -32,26 +31,31 @@ _CHANGING_COMMAND = (
 class Call(NamedTuple):
     id: str
     handle: str
-    tool: str
     label: str
     action: str
-    arguments: int  # a digest, like `result`
     reply: str | None
+    tool: str
+    arguments: int  # a digest, like `result`
+    result: int
+    failed: bool
+    result_size: int
     tokens: int
-    at: int = 0
-    result: int = 0
-    failed: bool = False
-    result_size: int = 0
+    at: int
+
+
+# A call without its result: the fields of Call up to `arguments`, and its tokens.
+OpenCall = tuple[str, str, str, str, str | None, str, int, int]
 
 
 class LoopDetector:
     """Fed a run's events, it holds the present episode, if any. Its state can be saved."""
 
-    def __init__(self, settings: Settings, scale: Scale) -> None:
-        self._same_tool = settings.loop_rule == "same-tool"
-        self._count = settings.loop_count
+    def __init__(self, rule: str, count: int, scale: Scale) -> None:
+        self._same_tool = rule == "same-tool"
+        self._count = count
+        self._within = max(WITHIN_CALLS, 2 * self._count)
         self._scale = scale
-        self._open: dict[str, Call] = {}
+        self._open: dict[str, OpenCall] = {}
         self._recent: list[Call] = []
         self._reply: str | None = None
         self._calls_since = 0  # that were no part of the episode
@@ -89,7 +93,7 @@ class LoopDetector:
         }
 
     def restore(self, saved: Json) -> None:
-        self._open = {call[0]: Call(*call) for call in saved["open"]}
+        self._open = {call[0]: call for call in saved["open"]}
         self._recent = [Call(*call) for call in saved["recent"]]
         self._reply, self._calls_since = saved["reply"], saved["calls_since"]
         self.episode = saved["episode"]
@@ -100,36 +104,28 @@ class LoopDetector:
     def _begin_call(self, item: Item) -> None:
         if item.inherited:
             return
-        tokens = self._scale.of(item)
-        self._open[item.call_id] = Call(
-            item.call_id,
-            item.handle,
-            item.tool,
-            item.label,
-            item.action,
-            item.digest,
-            self._reply,
-            tokens,
-        )
+        known_by = (item.call_id, item.handle, item.label, item.action, self._reply)
+        self._open[item.call_id] = (*known_by, item.tool, item.digest, self._scale.of(item))
         if len(self._open) > _MAX_OPEN_CALLS:
             del self._open[next(iter(self._open))]
 
-    def _end_call(self, begun: Call, result: Item) -> Json | None:
-        tool = result.inner_calls[0].tool if result.inner_calls else begun.tool
-        tokens = begun.tokens + self._scale.of(result)
-        outcome = (result.at, result.digest, result.failed, result.size)
-        call = Call(begun.id, begun.handle, tool, *begun[3:7], tokens, *outcome)
+    def _end_call(self, begun: OpenCall, result: Item) -> Json | None:
+        tool, arguments, tokens = begun[5:]
+        if result.inner_calls:
+            tool = result.inner_calls[0].tool
+        outcome = (result.digest, result.failed, result.size, tokens + self._scale.of(result))
+        call = Call(*begun[:5], tool, arguments, *outcome, result.at)
         if call.action == ev.EDIT and not call.failed and not self._same_tool:
             self._reset()
             return None
         self._recent.append(call)
-        del self._recent[: -max(WITHIN_CALLS, 2 * self._count)]
+        del self._recent[: -self._within]
         if self.episode and self._continues_episode(call):
             self._join([call])
             return None
         rule, calls = self._match(call)
         self._calls_since += 1
-        if self._calls_since >= WITHIN_CALLS:
+        if self._calls_since >= self._within:
             self.episode = None
         if not calls:
             return None
@@ -144,7 +140,9 @@ class LoopDetector:
         if self._same_tool:
             is_loop = [each.tool for each in in_a_row] == [call.tool] * self._count
             return "same-tool", in_a_row if is_loop else []
-        same = [each for each in self._recent if _signature(each) == _signature(call)]
+        same = [
+            e for e in self._recent if e.result == call.result and _signature(e) == _signature(call)
+        ]
         if len(same) >= self._count:
             # Only here, for speed: nearly all calls are ruled out by now.
             same = [each for each in self._since_last_change() if each in same]

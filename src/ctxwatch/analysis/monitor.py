@@ -4,7 +4,8 @@ from ctxwatch.analysis.gauge import gauge_of
 from ctxwatch.analysis.limits import Evidence, Limits, lesson_of, limits_of
 from ctxwatch.analysis.loops import LoopDetector
 from ctxwatch.analysis.tracker import Tracker
-from ctxwatch.events import Compaction, Event, Facts, Json, Request, Run
+from ctxwatch.clients import CLIENTS
+from ctxwatch.events import USER, Compaction, Event, Facts, Item, Json, Request, Run
 from ctxwatch.state import SeenCompaction
 
 
@@ -15,7 +16,8 @@ class Monitor:
         self.run = run
         self.evidence = evidence
         self.tracker = Tracker(run)
-        self.loops = LoopDetector(evidence.settings, self.tracker.scale)
+        rule = evidence.settings.loop_rule or CLIENTS[run.client].loop_rule
+        self.loops = LoopDetector(rule, evidence.settings.loop_count, self.tracker.scale)
         self.lessons: list[SeenCompaction] = []
         self._limits: Limits | None = None
         if saved:
@@ -25,6 +27,9 @@ class Monitor:
     def feed(self, event: Event) -> Json | None:
         """Returns a loop at the moment that it begins."""
         tracker = self.tracker
+        if type(event) is Item:
+            tracker.feed(event)
+            return self.loops.feed(event) if event.call_id or event.kind == USER else None
         if type(event) is Compaction:
             if lesson := lesson_of(self.run, tracker, event, self.evidence):
                 self.lessons.append(lesson)

@@ -115,7 +115,7 @@ class Replay:
         self.finish()
         self.rereads.forget()
         tracker = self.monitor.tracker
-        before = tracker.used + tracker.pending
+        before = tracker.expected
         if self.steps and self.steps[-1].request.id == compaction.summarising_request:
             before = self.steps.pop().request.context_tokens
         if not compaction.inherited:

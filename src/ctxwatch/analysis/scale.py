@@ -21,7 +21,9 @@ class Scale:
         return round(size * self.tokens / self.bytes) + items * self.tokens_per_item
 
     def of(self, item: Item) -> int:
-        return self.estimate(item.size, is_wrapped(item)) + item.media_tokens
+        # Tool calls and results carry an id and markup that the transcript does not show.
+        wrapping = self.tokens_per_item if item.call_id else 0
+        return round(item.size * self.tokens / self.bytes) + wrapping + item.media_tokens
 
     def learn(self, size: int, items: int, growth: int) -> None:
         tokens = growth - items * self.tokens_per_item
@@ -30,8 +32,3 @@ class Scale:
             weight = min(1.0, _MAX_STEP_BYTES / size)
             self.bytes = self.bytes * _MEMORY + size * weight
             self.tokens = self.tokens * _MEMORY + tokens * weight
-
-
-def is_wrapped(item: Item) -> bool:
-    """Tool calls and results carry an id and markup that the transcript does not show."""
-    return bool(item.call_id)

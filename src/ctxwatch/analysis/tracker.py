@@ -3,9 +3,9 @@
 from typing import Any
 
 from ctxwatch import events as ev
-from ctxwatch.analysis.scale import Scale, is_wrapped
+from ctxwatch.analysis.scale import Scale
 from ctxwatch.clients import CLIENTS
-from ctxwatch.events import Compaction, Event, Facts, Item, Json, Removal, Request, Rewind, Run
+from ctxwatch.events import Compaction, End, Event, Facts, Item, Json, Removal, Request, Rewind, Run
 
 GROWTH_STEPS = 40
 # A larger first request is a transcript that begins mid-conversation, not a start-up load.
@@ -26,6 +26,7 @@ class Tracker:
         self.scale = Scale(client.bytes_per_token, client.tokens_per_item)
         self.facts = Facts()
         self.updated_at = run.at
+        self.ended_at: int | None = None
         self.measured = False
         self.base = 0  # the latest request's context, or what stands in for it
         self.floor = 0  # the client's own estimate of the window after a compaction
@@ -52,13 +53,16 @@ class Tracker:
 
     @property
     def used(self) -> int:
-        if self.measured:
-            return self.base
-        return max(self.floor, self.base + self._estimate(self.added))
+        return self.base if self.measured else self.expected
 
     @property
     def pending(self) -> int:
         return self._estimate(self.added) if self.measured else 0
+
+    @property
+    def expected(self) -> int:
+        """What the next request will carry: `used` and `pending` together."""
+        return max(self.floor, self.base + self._estimate(self.added))
 
     def feed(self, event: Event) -> None:
         if type(event) is Item:
@@ -73,9 +77,11 @@ class Tracker:
         elif type(event) is Removal:
             if not event.tokens:
                 return
-            self._restart_from(max(self.startup or 0, self.used + self.pending - event.tokens))
+            self._restart_from(max(self.startup or 0, self.expected - event.tokens))
         elif type(event) is Rewind:
             self._rewind(event)
+        elif type(event) is End:
+            self.ended_at = event.at
         else:
             return
         if event.at > self.updated_at:
@@ -101,19 +107,26 @@ class Tracker:
                 self.first_prompt += self.scale.of(item)
             elif kind == ev.SUMMARY:
                 self.first_prompt = None
+        added, wrapped = self.added, 1 if item.call_id else 0
         if kind in ev.MODEL_OUTPUT:
-            load = [item.size, is_wrapped(item), 0, 0, 0, 0]
-            self.tool_calls += is_wrapped(item) and not item.inherited
+            load = [item.size, wrapped, 0, 0, 0, 0]
+            added[_OUTPUT_SIZE] += item.size
+            added[_OUTPUT_ITEMS] += wrapped
+            self.tool_calls += 0 if item.inherited else wrapped
         elif kind in ev.PREAMBLE:
             # Later on, a definition mostly replaces one of much the same size.
             load = [0, 0, 0, 0, item.media_tokens, item.size if self.startup is None else 0]
+            added[_MEDIA] += item.media_tokens
+            added[_PREAMBLE_SIZE] += load[_PREAMBLE_SIZE]
         else:
             if kind == ev.USER and item.record not in self.rewind_points:
-                self.rewind_points[item.record] = self.used + self.pending
+                self.rewind_points[item.record] = self.expected
                 if len(self.rewind_points) > _MAX_REWIND_POINTS:
                     del self.rewind_points[next(iter(self.rewind_points))]
-            load = [0, 0, item.size, is_wrapped(item), item.media_tokens, 0]
-        self.added = [a + b for a, b in zip(self.added, load, strict=True)]
+            load = [0, 0, item.size, wrapped, item.media_tokens, 0]
+            added[_INPUT_SIZE] += item.size
+            added[_INPUT_ITEMS] += wrapped
+            added[_MEDIA] += item.media_tokens
         self.latest.append(load)
         if len(self.latest) > _MAX_LATE_ITEMS:
             del self.latest[0]
@@ -134,8 +147,10 @@ class Tracker:
     def _step(self, request: Request) -> None:
         context = request.context_tokens
         late = self.latest[-request.late_items :] if request.late_items else []
-        after = [sum(column) for column in zip(*late, strict=True)] or [0] * 6
-        sent = [a - b for a, b in zip(self.added, after, strict=True)] if late else self.added
+        after, sent = [0] * 6, self.added
+        if late:
+            after = [sum(column) for column in zip(*late, strict=True)]
+            sent = [a - b for a, b in zip(sent, after, strict=True)]
         same_model = request.model in (None, self.facts.model)
         if not same_model:
             self._learn_facts(Facts(model=request.model))
@@ -152,26 +167,25 @@ class Tracker:
                 self.survived = max(self.survived, min(context, self.base))
         self.added, self.latest, self.request_id = after, late, request.id
         self.requests += not request.inherited
+        self.ended_at = None
 
     def _learn_scale(self, load: list[int], growth: int) -> None:
-        size, items = load[_INPUT_SIZE], load[_INPUT_ITEMS]
-        if load[_MEDIA]:
+        output_size, output_items, input_size, input_items, media, _ = load
+        if media:
             return
-        if self._finished_output(load) is not None:
-            self.scale.learn(size, items, growth - self.output)
+        if self.output >= _FINISHED_OUTPUT_SHARE * self.scale.estimate(output_size, output_items):
+            self.scale.learn(input_size, input_items, growth - self.output)
         else:
-            self.scale.learn(size + load[_OUTPUT_SIZE], items + load[_OUTPUT_ITEMS], growth)
-
-    def _finished_output(self, load: list[int]) -> int | None:
-        visible = self.scale.estimate(load[_OUTPUT_SIZE], load[_OUTPUT_ITEMS])
-        return self.output if self.output >= _FINISHED_OUTPUT_SHARE * visible else None
+            self.scale.learn(input_size + output_size, input_items + output_items, growth)
 
     def _estimate(self, load: list[int]) -> int:
-        output = self._finished_output(load)
-        if output is None:
-            output = self.scale.estimate(load[_OUTPUT_SIZE], load[_OUTPUT_ITEMS])
-        size = load[_INPUT_SIZE] + load[_PREAMBLE_SIZE]
-        return output + self.scale.estimate(size, load[_INPUT_ITEMS]) + load[_MEDIA]
+        output_size, output_items, input_size, input_items, media, preamble_size = load
+        estimate, output = self.scale.estimate, self.output
+        visible = estimate(output_size, output_items) if output_size else 0
+        if output < _FINISHED_OUTPUT_SHARE * visible:
+            output = visible
+        size = input_size + preamble_size
+        return output + media + (estimate(size, input_items) if size or input_items else 0)
 
     def _learn_facts(self, facts: Facts) -> None:
         told: dict[str, Any] = {k: v for k, v in facts._asdict().items() if v is not None}
@@ -181,7 +195,7 @@ class Tracker:
             self.model_peak = self.survived = 0
 
     def _compact(self, compaction: Compaction) -> None:
-        before = compaction.tokens_before or self.used + self.pending
+        before = compaction.tokens_before or self.expected
         # The last request before a compaction may be the one that wrote the summary.
         self.survived = min(self.survived, self.before_request[1])
         if compaction.summarising_request and compaction.summarising_request == self.request_id:

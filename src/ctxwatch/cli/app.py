@@ -1,8 +1,10 @@
 """Which commands there are, and how every one of them ends."""
 
+import gc
 import io
 import os
 import sys
+from keyword import iskeyword
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -10,12 +12,22 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.wording import one_line
 
 FAILED, USAGE, INTERRUPTED = 1, 2, 130
+# Reading makes millions of short-lived objects and no cycles; the usual 700 only costs time.
+_GC_THRESHOLD = 100_000
 COMMANDS = {
     "status": "Show the gauges of live runs.",
     "runs": "List all runs, the latest first.",
     "show": "Show everything about one run.",
     "usage": "Add up tokens and cost.",
     "diff": "Compare two runs.",
+    "search": "Find what was said or printed earlier.",
+    "expand": "Print one item in full.",
+    "export": "Write whole sessions to a file.",
+    "import": "Read sessions from an export.",
+    "serve": "Watch and serve the dashboard, with no terminal view.",
+    "token": "Print the token of the dashboard and its API.",
+    "mcp": "Serve the MCP tools on stdio.",
+    "semantic": "Set up search by meaning.",
     "sync": "Catch up with all transcripts once.",
     "forget": "Delete a run from the store for good.",
     "prune": "Drop old text from the store.",
@@ -53,12 +65,14 @@ def build_app() -> App:
         watch(redact=not no_redact)
 
     for order, (name, summary) in enumerate(COMMANDS.items()):
-        path = f"ctxwatch.cli.commands.{name}:{name}"
+        module = f"{name}_" if iskeyword(name) else name
+        path = f"ctxwatch.cli.commands.{module}:{module}"
         app.command(path, name=name, help=summary, sort_key=order)
     return app
 
 
 def run(arguments: list[str]) -> int:
+    gc.set_threshold(_GC_THRESHOLD)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # its encoding may lack what a transcript holds
             stream.reconfigure(errors="replace")

@@ -2,17 +2,24 @@
 
 import os
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
+from ctxwatch.clients import CLIENTS
 from ctxwatch.files import project_of
+
+
+def _is_client(_: object, name: str | None) -> None:
+    if name is not None and name not in CLIENTS:
+        raise ValueError(f"Choose from {', '.join(CLIENTS)}.")
+
 
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, and nothing else.")]
 NoRedact = Annotated[bool, Parameter(help="Show secrets as they are.")]
 Project = Annotated[str | None, Parameter(help="Only this project: its folder, or its name.")]
 ClientName = Annotated[
-    Literal["claude-code", "codex", "gemini"] | None, Parameter(help="Only this client.")
+    str | None, Parameter(help=f"Only this client: {', '.join(CLIENTS)}.", validator=_is_client)
 ]
 Since = Annotated[date | None, Parameter(help="From this day on, as YYYY-MM-DD.")]
 Until = Annotated[date | None, Parameter(help="Up to and with this day.")]

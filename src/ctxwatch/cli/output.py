@@ -33,7 +33,12 @@ def console(*, stderr: bool = False) -> "Console":
 
     is_piped = not (sys.stderr if stderr else sys.stdout).isatty() and "COLUMNS" not in os.environ
     width = _PIPE_COLUMNS if is_piped else None
-    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
+
+    class Quitting(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # where rich would exit with 1
+
+    return Quitting(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
 
 
 def remark(text: str) -> None:

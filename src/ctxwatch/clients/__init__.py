@@ -1,6 +1,6 @@
 """The agents that ctxwatch can watch. A new one is a folder here and a line in CLIENTS."""
 
-from ctxwatch.clients.base import Client
+from ctxwatch.clients.base import Client, TranscriptClient
 from ctxwatch.clients.claude_code import ClaudeCode
 from ctxwatch.clients.codex import Codex
 from ctxwatch.clients.gemini import Gemini
@@ -12,4 +12,7 @@ CLIENTS: dict[str, Client] = {
         Codex(),
         Gemini(),
     )
+}
+TRANSCRIPT_CLIENTS = {
+    name: client for name, client in CLIENTS.items() if isinstance(client, TranscriptClient)
 }

@@ -1,4 +1,4 @@
-"""What a client folder provides."""
+"""What ctxwatch must know of each source of runs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -10,12 +10,27 @@ from ctxwatch.events import Facts, Json, Run, Trigger, Window
 class Client(ABC):
     name: str
     title: str
-    # The top-level keys that its reader looks at. Bulk decoding skips all others.
-    record_keys: tuple[str, ...]
     # Until a run has shown its own.
     bytes_per_token: float
     # What the provider wraps around each tool call and result.
     tokens_per_item: int
+    # Unless the settings name one.
+    loop_rule = "same-call"
+
+    @abstractmethod
+    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
+        """The evidence for a run's window, strongest first, then what it may be instead."""
+
+    @abstractmethod
+    def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
+        """The evidence for where a run with this window compacts, strongest first."""
+
+
+class TranscriptClient(Client):
+    """An agent that logs its conversations in files."""
+
+    # The top-level keys that its reader looks at. Bulk decoding skips all others.
+    record_keys: tuple[str, ...]
 
     @abstractmethod
     def folders(self) -> list[str]:
@@ -36,14 +51,6 @@ class Client(ABC):
     @abstractmethod
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
         """The transcripts that may hold children of a run."""
-
-    @abstractmethod
-    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
-        """The evidence for a run's window, strongest first, then what it may be instead."""
-
-    @abstractmethod
-    def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
-        """The evidence for where a run with this window compacts, strongest first."""
 
     def running_sessions(self) -> dict[str, str]:
         """The sessions known to be open now, each with what the client says it is doing."""

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from ctxwatch.events import Json
 
@@ -11,6 +11,8 @@ MAX_LINE_BYTES = 64 * 1024 * 1024
 TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES >> 20} MB"
 
 Decoder = Callable[[bytes], Any]
+# The offset after it, its records, what is wrong with it, and whether a line break closes it.
+Line = tuple[int, list[Json], str | None, bool]
 
 _BLOCK_BYTES = 1 << 20
 _SURROGATE_ESCAPE = re.compile(
@@ -19,19 +21,12 @@ _SURROGATE_ESCAPE = re.compile(
 _raw_decode = json.JSONDecoder(strict=False).raw_decode
 
 
-class Line(NamedTuple):
-    end: int  # the offset after it
-    records: list[Json]
-    problem: str | None
-    closed: bool  # by a line break
-
-
-def read_lines(file: BinaryIO, decode: Decoder | None = None) -> Iterator[Line]:
+def read_lines(file: BinaryIO, decoder: Callable[[], Decoder | None]) -> Iterator[Line]:
     """The lines from the file's position on. A last line that is not whole yet is held back.
 
-    `decode` is a fast, strict decoder; whatever it refuses gets a second, lenient try.
+    `decoder` gives a fast, strict decoder once it can. What that refuses gets a lenient try.
     """
-    end = file.tell()
+    end, decode = file.tell(), None
     while data := file.readline(_BLOCK_BYTES):
         if len(data) == _BLOCK_BYTES and data[-1] != 10:
             length, closed = _measure_long_line(file)
@@ -39,18 +34,21 @@ def read_lines(file: BinaryIO, decode: Decoder | None = None) -> Iterator[Line]:
                 if not closed:
                     return
                 end += length
-                file.seek(end)
-                yield Line(end, [], TOO_LONG, True)
+                yield end, [], TOO_LONG, True
                 continue
             file.seek(end)
             data = file.read(length)
-        closed = data[-1:] == b"\n"
+        closed = data[-1] == 10
         end += len(data)
-        records, problem = parse(data, decode)
+        decode = decode or decoder()
+        try:
+            records, problem = ([decode(data)], None) if decode else parse(data)
+        except (ValueError, RecursionError):
+            records, problem = parse(data)
         del data  # it may be 64 MB, and the caller has work to do on the records
         if problem and not closed:
             return
-        yield Line(end, records, problem, closed)
+        yield end, records, problem, closed
 
 
 def _measure_long_line(file: BinaryIO) -> tuple[int, bool]:
@@ -63,20 +61,8 @@ def _measure_long_line(file: BinaryIO) -> tuple[int, bool]:
     return length, False
 
 
-def parse(data: bytes, decode: Decoder | None = None) -> tuple[list[Json], str | None]:
+def parse(data: bytes) -> tuple[list[Json], str | None]:
     """The records in a line or document, and what is wrong with the rest of it."""
-    try:
-        if decode is not None:
-            try:
-                return [decode(data)], None
-            except ValueError:
-                pass
-        return _parse_leniently(data)
-    except RecursionError:
-        return [], "nested too deeply"
-
-
-def _parse_leniently(data: bytes) -> tuple[list[Json], str | None]:
     text = data.decode("utf-8", "replace").strip("\ufeff\0 \t\r\n")
     if "\\ud" in text or "\\uD" in text:
         # Half a surrogate pair parses, and then fails wherever it is written.
@@ -86,6 +72,8 @@ def _parse_leniently(data: bytes) -> tuple[list[Json], str | None]:
     while position < len(text):
         try:
             record, position = _raw_decode(text, position)
+        except RecursionError:
+            return records, "nested too deeply"
         except ValueError:
             return records, "extra data after a record" if records else "not valid JSON"
         if type(record) is not dict:
@@ -100,7 +88,7 @@ def records_of(path: str) -> Iterator[Json]:
     """Every sound record of a file; none if it cannot be read."""
     try:
         with open(path, "rb") as file:
-            for line in read_lines(file):
-                yield from line.records
+            for _, records, _, _ in read_lines(file, lambda: None):
+                yield from records
     except OSError:
         return

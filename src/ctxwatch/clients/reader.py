@@ -8,9 +8,10 @@ from typing import Any
 
 from ctxwatch import events as ev
 from ctxwatch.clients.values import compact_json, name, string, timestamp
-from ctxwatch.events import Event, Facts, Item, Json, Removal, handle_of
+from ctxwatch.events import Event, Facts, InnerCall, Item, Json, Removal, handle_of
 from ctxwatch.tokens import measure
 
+_new_tuple = tuple.__new__  # takes half the time of a NamedTuple's own constructor
 _MAX_LABEL_CHARS = 2_000
 _MAX_FAILURE_CHARS = 200_000
 _TIMES_AND_ADDRESSES = (
@@ -50,13 +51,18 @@ class Reader(ABC):
     def __init__(self, path: str, state: Json) -> None:
         self.path = path
         self.state = state
-        self.events: list[tuple[str, Event]] = []  # each with its run id; the caller drains both
-        self.problems: list[str] = []
+        self.events: list[tuple[str, Event]] = []  # each with its run id
+        self.problems: list[str] = []  # for the caller to take away
+        self.keeps_text = True
         self.run_id: str = state.get("run", "")
 
     @abstractmethod
     def read(self, record: Json, line: int) -> None:
         """Take one record. ValueError says that it is damaged."""
+
+    def take_events(self) -> list[tuple[str, Event]]:
+        events, self.events = self.events, []
+        return events
 
     def advance_clock(self, value: Any) -> int:
         """A record's time; one without a time happened when the one before it did."""
@@ -74,12 +80,48 @@ class Reader(ABC):
             memory.update(changed)
             self.emit(Facts(**changed))
 
-    def item(self, record: str, block: int, at: int, kind: str, text: str, **fields: Any) -> None:
+    def item(
+        self,
+        record: str,
+        block: int,
+        at: int,
+        kind: str,
+        text: str,
+        *,
+        label: str = "",
+        media_tokens: int = 0,
+        tool: str = "",
+        call_id: str = "",
+        action: str = "",
+        digest: int | None = None,
+        failed: bool = False,
+        inner_calls: tuple[InnerCall, ...] = (),
+        inherited: bool = False,
+        unsized: bool = False,
+        is_sent: bool = True,
+    ) -> None:
         size, checksum = measure(text)
-        if "digest" not in fields:
-            fields["digest"] = result_digest(text, True) if fields.get("failed") else checksum
-        handle = handle_of(self.run_id, record, block)
-        self.emit(Item(handle, record, at, kind, fields.pop("size", size), text, **fields))
+        if digest is None:
+            digest = result_digest(text, True) if failed else checksum
+        fields = (
+            handle_of(self.run_id, record, block),
+            record,
+            at,
+            kind,
+            size if is_sent else 0,
+            text if self.keeps_text else None,
+            label,
+            media_tokens,
+            tool,
+            call_id,
+            action,
+            digest,
+            failed,
+            inner_calls,
+            inherited,
+            unsized,
+        )
+        self.events.append((self.run_id, _new_tuple(Item, fields)))
 
     def call(
         self,
@@ -88,18 +130,29 @@ class Reader(ABC):
         at: int,
         tool: str,
         arguments: Any,
-        actions: Mapping[str, str],
-        **fields: Any,
+        call_id: str,
+        action: str,
+        inherited: bool,
+        label: str | None = None,
     ) -> None:
-        text = arguments if type(arguments) is str else compact_json(arguments)
+        digest = None
         if type(arguments) is dict and not _INCIDENTAL_ARGUMENTS.isdisjoint(arguments):
-            essential = {k: v for k, v in arguments.items() if k not in _INCIDENTAL_ARGUMENTS}
+            essential = [pair for pair in arguments.items() if pair[0] not in _INCIDENTAL_ARGUMENTS]
             # A call with nothing but a description is told apart by that.
-            if essential:
-                fields.setdefault("digest", measure(compact_json(essential))[1])
-        fields.setdefault("label", label_of(arguments))
-        fields.setdefault("action", actions.get(tool, ""))
-        self.item(record, block, at, ev.TOOL_INPUTS, text, tool=tool, **fields)
+            digest = measure(ascii(essential))[1] if essential else None
+        self.item(
+            record,
+            block,
+            at,
+            ev.TOOL_INPUTS,
+            arguments if type(arguments) is str else compact_json(arguments),
+            label=label_of(arguments) if label is None else label,
+            tool=tool,
+            call_id=call_id,
+            action=action,
+            digest=digest,
+            inherited=inherited,
+        )
 
     def define(self, memory: Json, at: int, kind: str, title: str, text: str) -> None:
         """Set the system prompt or one tool's definition. Clients log these again and again."""

@@ -1,18 +1,22 @@
 """One transcript, read piece by piece: any client's format, from any earlier position."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import TRANSCRIPT_CLIENTS
+from ctxwatch.clients.base import TranscriptClient
 from ctxwatch.clients.lines import MAX_LINE_BYTES, TOO_LONG, Decoder, Line, parse, read_lines
 from ctxwatch.clients.reader import Reader
 from ctxwatch.events import Event, Json
 
 UNKNOWN_FORMAT = "unknown format: not a transcript of " + ", ".join(
-    client.title for client in CLIENTS.values()
+    client.title for client in TRANSCRIPT_CLIENTS.values()
 )
 MAX_NAMED_PROBLEMS = 50
+_STEP_BYTES = 1 << 16
+
+DecoderMaker = Callable[[tuple[str, ...]], Decoder]
 
 
 class Transcript:
@@ -22,12 +26,23 @@ class Transcript:
     carry on without losing or repeating one.
     """
 
-    def __init__(self, path: str, position: Json | None = None) -> None:
+    def __init__(
+        self,
+        path: str,
+        position: Json | None = None,
+        decoder_for: DecoderMaker | None = None,
+        *,
+        keeps_text: bool = True,
+    ) -> None:
+        """`decoder_for` makes a faster decoder than `json`, given the keys that are needed."""
+        self._decoder_for = decoder_for
+        self._keeps_text = keeps_text
+        self._decode: Decoder | None = None
         self.path = path
         self.position: Json = position or {"offset": 0, "line": 1, "problems": [], "reader": {}}
         self._reader: Reader | None = None
         if "client" in self.position:
-            self._reader = CLIENTS[self.position["client"]].reader(path, self.position["reader"])
+            self._read_as(TRANSCRIPT_CLIENTS[self.position["client"]])
 
     @property
     def offset(self) -> int:
@@ -37,35 +52,43 @@ class Transcript:
     def problems(self) -> list[str]:
         return problems_at(self.position)
 
-    def read(self, file: BinaryIO, decode: Decoder | None = None) -> Iterator[tuple[str, Event]]:
+    def read(self, file: BinaryIO) -> Iterator[tuple[str, Event]]:
         """All the events that are left, each with its run id."""
-        for events in self.read_by_line(file, decode):
-            yield from events
+        while True:
+            stop = self.offset + _STEP_BYTES
+            yield from self.read_until(file, stop)
+            if self.offset < stop:
+                return
 
-    def read_by_line(
-        self, file: BinaryIO, decode: Decoder | None = None
-    ) -> Iterator[list[tuple[str, Event]]]:
-        """The events of each line that is left. The position is right after every line."""
+    def read_until(self, file: BinaryIO, stop: int) -> list[tuple[str, Event]]:
+        """The events of the lines that start before an offset. A document is read whole."""
         position = self.position
+        if position["offset"] >= stop or "document" in position:
+            return []
         if position["offset"] == 0 and _is_document(file):
             position["document"] = True
             lines = _read_document(file)
         else:
             file.seek(position["offset"])
-            lines = read_lines(file, decode)
-        for line in lines:
-            for record in line.records:
-                self._read_record(record)
-            if line.problem:
-                self._note(f"skipped, {line.problem}")
-            line.records.clear()
-            position["offset"] = line.end
-            position["line"] += line.closed
-            if self._reader and self._reader.events:
-                events, self._reader.events = self._reader.events, []
-                yield events
-            else:
-                yield []
+            lines = read_lines(file, lambda: self._decode)
+        for end, records, problem, closed in lines:
+            for record in records:
+                if reader := self._reader or self._choose_reader(record):
+                    try:
+                        reader.read(record, position["line"])
+                    except RecursionError:
+                        self._note("skipped, nested too deeply")
+                    except ValueError as error:
+                        self._note(f"skipped, {error}")
+                    while reader.problems:
+                        self._note(reader.problems.pop(0))
+            if problem:
+                self._note(f"skipped, {problem}")
+            position["offset"] = end
+            position["line"] += closed
+            if end >= stop:
+                break
+        return self._reader.take_events() if self._reader else []
 
     def skip_to(self, file: BinaryIO, offset: int) -> None:
         """Go on at the first line that starts after an offset."""
@@ -74,28 +97,20 @@ class Transcript:
             pass
         self.position["offset"] = file.tell()
 
-    def _read_record(self, record: Json) -> None:
-        reader = self._reader or self._choose_reader(record)
-        if reader is None:
-            return
-        try:
-            reader.read(record, self.position["line"])
-        except RecursionError:
-            self._note("skipped, nested too deeply")
-        except ValueError as error:
-            self._note(f"skipped, {error}")
-        while reader.problems:
-            self._note(reader.problems.pop(0))
-
     def _choose_reader(self, record: Json) -> Reader | None:
         self.position["unknown"] = True
-        for client in CLIENTS.values():
+        for client in TRANSCRIPT_CLIENTS.values():
             if client.recognises(record):
                 del self.position["unknown"]
                 self.position["client"] = client.name
-                self._reader = client.reader(self.path, self.position["reader"])
+                self._read_as(client)
                 break
         return self._reader
+
+    def _read_as(self, client: TranscriptClient) -> None:
+        self._reader = client.reader(self.path, self.position["reader"])
+        self._reader.keeps_text = self._keeps_text
+        self._decode = self._decoder_for(client.record_keys) if self._decoder_for else None
 
     def _note(self, problem: str) -> None:
         position = self.position
@@ -129,4 +144,4 @@ def _read_document(file: BinaryIO) -> Iterator[Line]:
     size = os.fstat(file.fileno()).st_size
     file.seek(0)
     records, problem = parse(file.read(size)) if size <= MAX_LINE_BYTES else ([], TOO_LONG)
-    yield Line(size, records, problem, True)
+    yield size, records, problem, True

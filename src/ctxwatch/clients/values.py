@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ctxwatch.events import Json
@@ -10,8 +10,12 @@ from ctxwatch.events import Json
 MAX_COUNT = 1 << 31
 _MAX_NAME_CHARS = 4_096
 _YEAR_9000_MS = 221_845_392_000_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
 
-compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+compact_json = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, separators=(",", ":")
+).encode
 
 
 def mapping(value: Any) -> Json:
@@ -23,7 +27,11 @@ def sequence(value: Any) -> list[Any]:
 
 
 def mappings(value: Any) -> list[Json]:
-    return [each for each in value if type(each) is dict] if type(value) is list else []
+    if type(value) is not list or not value:
+        return []
+    if len(value) == 1 and type(value[0]) is dict:  # nearly always
+        return value
+    return [each for each in value if type(each) is dict]
 
 
 def string(value: Any) -> str:
@@ -32,7 +40,11 @@ def string(value: Any) -> str:
 
 def name(value: Any) -> str:
     """An id, path or name: never long, and free of NUL, which paths and databases refuse."""
-    return value[:_MAX_NAME_CHARS].replace("\0", "") if type(value) is str else ""
+    if type(value) is not str:
+        return ""
+    if len(value) <= _MAX_NAME_CHARS and "\0" not in value:
+        return value
+    return value[:_MAX_NAME_CHARS].replace("\0", "")
 
 
 def names(value: Any) -> tuple[str, ...]:
@@ -54,9 +66,9 @@ def timestamp(value: Any) -> int:
     """Milliseconds since the epoch from ISO 8601, or 0."""
     try:
         moment = datetime.fromisoformat(value)
-        at = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
     except (TypeError, ValueError):
         return 0
+    at = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
     return at if 0 < at < _YEAR_9000_MS else 0
 
 

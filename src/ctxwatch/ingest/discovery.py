@@ -6,7 +6,7 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.values import timestamp
 from ctxwatch.settings import Settings
 
@@ -33,7 +33,7 @@ class Found(NamedTuple):
 def folders_of(settings: Settings) -> list[Folder]:
     folders = [
         Folder(os.path.realpath(path), client.title, client.is_transcript)
-        for client in CLIENTS.values()
+        for client in TRANSCRIPT_CLIENTS.values()
         for path in client.folders()
     ]
     return list({f.path: f for f in folders + named_folders(*settings.transcripts)}.values())
@@ -100,4 +100,6 @@ def may_be_live(found: Found, now: int, running: dict[str, str]) -> bool:
 
 
 def running_sessions() -> dict[str, str]:
-    return {k: v for client in CLIENTS.values() for k, v in client.running_sessions().items()}
+    return {
+        k: v for client in TRANSCRIPT_CLIENTS.values() for k, v in client.running_sessions().items()
+    }

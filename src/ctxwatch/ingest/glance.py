@@ -1,20 +1,22 @@
 """The gauge of a long transcript from its two ends, for as long as the store lacks the middle."""
 
 import os
+from collections.abc import Iterable
 from typing import BinaryIO
 
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients.transcript import Transcript
 from ctxwatch.events import Compaction, Event, Request, Run
-from ctxwatch.ingest.decoding import fast_decoder
+from ctxwatch.ingest.decoding import fast_decoder, open_transcript
 
 END_BYTES = 1 << 20
+_STEP_BYTES = 1 << 15
 
 
 def glance(path: str, evidence: Evidence) -> list[Monitor]:
     try:
-        with open(path, "rb") as file:
+        with open_transcript(path) as file:
             size, tail = os.fstat(file.fileno()).st_size, END_BYTES
             while True:
                 monitors, is_measured = _read_ends(path, file, size - tail, evidence)
@@ -31,23 +33,26 @@ def _read_ends(
     """The start says whose run it is and what it loaded; the end says how full it is."""
     monitors: dict[str, Monitor] = {}
 
-    def feed(events: list[tuple[str, Event]]) -> bool:
+    def feed(events: Iterable[tuple[str, Event]]) -> bool:
+        """Returns whether they tell the main run's size."""
+        is_measured = False
         for run_id, event in events:
             if type(event) is Run:
                 monitors[run_id] = Monitor(event, evidence)
-            else:
-                monitors[run_id].feed(event)
-        main = next(iter(monitors), None)
-        return any(run == main and type(e) in (Request, Compaction) for run, e in events)
+                continue
+            monitors[run_id].feed(event)
+            is_measured |= type(event) in (Request, Compaction) and run_id == next(iter(monitors))
+        return is_measured
 
-    transcript = Transcript(path)
-    for events in transcript.read_by_line(file, fast_decoder()):
-        if feed(events) or transcript.offset > END_BYTES:
+    transcript = Transcript(path, None, fast_decoder, keeps_text=False)
+    while transcript.offset < END_BYTES:
+        stop = transcript.offset + _STEP_BYTES
+        if feed(transcript.read_until(file, stop)) or transcript.offset < stop:
             break
     is_whole = tail_start <= transcript.offset
     if not is_whole:
         transcript.skip_to(file, tail_start)
         for monitor in monitors.values():
             monitor.tracker.skip_ahead()
-    measurements = sum(map(feed, transcript.read_by_line(file, fast_decoder())))
-    return list(monitors.values()), is_whole or measurements > 0
+    is_measured = feed(transcript.read(file))
+    return list(monitors.values()), is_whole or is_measured

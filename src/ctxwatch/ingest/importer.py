@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from ctxwatch.clients.transcript import Transcript, problems_at
 from ctxwatch.events import Event
-from ctxwatch.ingest.decoding import fast_decoder
+from ctxwatch.ingest.decoding import fast_decoder, open_transcript
 from ctxwatch.ingest.discovery import stamp_of
 from ctxwatch.ingest.record import OvertakenError, record, record_text
 from ctxwatch.settings import Settings
@@ -21,7 +21,7 @@ from ctxwatch.store import sources
 from ctxwatch.store.database import Database
 from ctxwatch.store.sources import Source
 
-BATCH_BYTES = 2 << 20
+BATCH_BYTES = 4 << 20
 _FINGERPRINT_BYTES = 4_096
 
 Batch = list[tuple[str, Event]]
@@ -44,7 +44,7 @@ class Importer:
 
     def _with_file(self, path: str, read: Callable[[BinaryIO], bool]) -> bool:
         try:
-            with open(path, "rb") as file:
+            with open_transcript(path) as file:
                 return read(file)
         except FileNotFoundError:
             return False  # deleted: what was read of it stays
@@ -64,7 +64,7 @@ class Importer:
         behind = source.text_position
         if behind is None and not with_text:
             behind = deepcopy(source.position) or {}
-        transcript = Transcript(path, source.position)
+        transcript = Transcript(path, source.position, fast_decoder, keeps_text=behind is None)
         batch, has_more = self._read_batch(transcript, file)
         after = Source(
             source.revision,
@@ -77,9 +77,7 @@ class Importer:
             with self.db.writing():
                 if sources.revision(self.db, path) != source.revision:
                     return True
-                record(
-                    self.db, self.settings, self.state, batch, source=path, with_text=behind is None
-                )
+                record(self.db, self.settings, self.state, batch, source=path)
                 sources.save(self.db, path, after, transcript.problems)
         except OvertakenError:
             with self.db.writing():
@@ -94,7 +92,7 @@ class Importer:
         stamp = stamp_of(os.fstat(file.fileno()))
         if stamp != source.stamp and not _continues(source, file, stamp):
             return self._read_numbers(path, file, with_text=True)
-        transcript = Transcript(path, source.text_position)
+        transcript = Transcript(path, source.text_position, fast_decoder)
         batch, has_more = self._read_batch(transcript, file, end=source.position["offset"])
         has_more = has_more and transcript.offset < source.position["offset"]
         after = source._replace(text_position=transcript.position if has_more else None)
@@ -110,12 +108,7 @@ class Importer:
     ) -> tuple[Batch, bool]:
         start = transcript.offset
         stop = start + BATCH_BYTES if end is None else min(end, start + BATCH_BYTES)
-        batch: Batch = []
-        if start < stop:
-            for events in transcript.read_by_line(file, fast_decoder()):
-                batch += events
-                if transcript.position["offset"] >= stop:
-                    break
+        batch = transcript.read_until(file, stop)
         self.bytes_read += transcript.offset - start
         return batch, transcript.offset >= stop and "document" not in transcript.position
 

@@ -7,7 +7,7 @@ from ctxwatch.alerts.causes import FRESH_MS, AlertWatch
 from ctxwatch.alerts.destinations import destinations_of
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.events import Event, Item, Run, now
+from ctxwatch.events import Event, Item, Request, Run, now
 from ctxwatch.files import project_of
 from ctxwatch.ingest.discovery import is_superseded
 from ctxwatch.settings import Settings
@@ -35,7 +35,6 @@ def record(
     events: Iterable[tuple[str, Event]],
     *,
     source: str | None = None,
-    with_text: bool = True,
 ) -> None:
     """Store events, each given with its run id, in one transaction (the caller's, if open)."""
     with db.writing():
@@ -43,8 +42,7 @@ def record(
         for run_id, of_run in _by_run(events).items():
             if stored := _run_to_extend(db, state, run_id, of_run, source):
                 _extend(db, evidence, state, stored, of_run)
-                if with_text:
-                    texts.add(db, stored, (event for event in of_run if type(event) is Item))
+                texts.add(db, stored, (event for event in of_run if type(event) is Item))
 
 
 def record_text(db: Database, events: Iterable[tuple[str, Event]], source: str) -> None:
@@ -93,12 +91,12 @@ def _extend(
 ) -> None:
     monitor = Monitor(stored.run, evidence, stored.checkpoint)
     watch = AlertWatch(monitor, stored.checkpoint.get("alerted"))
-    for event in events:
-        for cause in watch.feed(event):
-            key = alerts.add(db, stored.key, *cause)
-            if key is not None and cause.at > now() - FRESH_MS:
-                alerts.enqueue(db, key, destinations_of(evidence.settings))
+    for cause in watch.feed(events):
+        key = alerts.add(db, stored.key, *cause)
+        if key is not None and cause.at > now() - FRESH_MS:
+            alerts.enqueue(db, key, destinations_of(evidence.settings))
     history.append(db, stored, events)
+    spending.add(db, stored.key, (event for event in events if type(event) is Request))
     tracker, checkpoint = monitor.tracker, {**monitor.save(), "alerted": watch.save()}
     total = stored.events + len(events)
     runs.save(db, stored.key, total, tracker.updated_at, tracker.startup_load, checkpoint)

@@ -7,8 +7,7 @@ from ctxwatch.reports.lookup import History
 from ctxwatch.reports.runs import describe
 from ctxwatch.reports.usage import total_of
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.store import history as stored_events
-from ctxwatch.store import runs
+from ctxwatch.store import runs, spending
 
 
 def run_diff(workspace: Workspace, a: History, b: History) -> Json:
@@ -43,4 +42,4 @@ def _subagent_requests(workspace: Workspace, history: History) -> list[Request]:
     if history.stored is None:
         return [request for replay in history.subagents for request in replay.paid.values()]
     descendants = runs.family(workspace.db, history.stored)[1:]
-    return [r for each in descendants for r in stored_events.own_requests(workspace.db, each)]
+    return [r for each in descendants for r in spending.requests_of(workspace.db, each.key)]

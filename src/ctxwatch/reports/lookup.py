@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ctxwatch.analysis.replay import Replay
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.transcript import Transcript
 from ctxwatch.errors import CtxwatchError, NotFoundError
 from ctxwatch.events import Item, Request, Run
 from ctxwatch.files import project_of
-from ctxwatch.ingest.decoding import fast_decoder
+from ctxwatch.ingest.decoding import fast_decoder, open_transcript
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import history, runs, sources, texts
 from ctxwatch.store.runs import StoredRun
@@ -107,7 +107,7 @@ def history_in_file(workspace: Workspace, path: str) -> History:
     main, *subagents = replays
     run = main.monitor.run
     family = {replay.monitor.run.id for replay in replays}
-    for other in sorted(set(CLIENTS[run.client].subagent_files(path, run)) - {path}):
+    for other in sorted(set(TRANSCRIPT_CLIENTS[run.client].subagent_files(path, run)) - {path}):
         opened = _first_run_in(other)
         if opened and opened.parent_id in family and opened.id not in family:
             family.add(opened.id)
@@ -119,11 +119,11 @@ def history_in_file(workspace: Workspace, path: str) -> History:
 def _replay_file(workspace: Workspace, path: str) -> tuple[list[Replay], list[str]]:
     if os.path.exists(path) and not os.path.isfile(path):
         raise CtxwatchError(f"cannot read {path}: not a regular file")
-    evidence, transcript = workspace.evidence(), Transcript(path)
+    evidence, transcript = workspace.evidence(), Transcript(path, None, fast_decoder)
     replays: dict[str, Replay] = {}
     try:
-        with open(path, "rb") as file:
-            for run_id, event in transcript.read(file, fast_decoder()):
+        with open_transcript(path) as file:
+            for run_id, event in transcript.read(file):
                 if type(event) is Run:
                     replays[run_id] = Replay(event, evidence)
                 else:
@@ -137,7 +137,7 @@ def _replay_file(workspace: Workspace, path: str) -> tuple[list[Replay], list[st
 
 def _first_run_in(path: str) -> Run | None:
     try:
-        with open(path, "rb") as file:
+        with open_transcript(path) as file:
             return next((e for _, e in Transcript(path).read(file) if type(e) is Run), None)
     except OSError:
         return None

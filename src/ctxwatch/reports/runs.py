@@ -15,21 +15,20 @@ from ctxwatch.wording import iso_time, one_line
 
 def live_runs(workspace: Workspace, glances: Sequence[Monitor] = ()) -> list[Json]:
     """The most urgent first, each followed by its subagents."""
-    running = running_sessions()
-    with workspace.db.reading():
-        stored = {s.run.id: s for s in runs.active_since(workspace.db, now() - LIVE_MS, running)}
-        # A parent that waits for its subagent is at work too.
-        for parent_id in {s.run.parent_id for s in stored.values()} - stored.keys():
-            if parent_id and (parent := runs.get(workspace.db, parent_id)):
-                stored[parent_id] = parent
-    entries = {entry["run"]["id"]: entry for entry in describe_stored(workspace, stored.values())}
+    db, running = workspace.db, running_sessions()
+    described = describe_stored(workspace, runs.active_since(db, now() - LIVE_MS, running))
     for monitor in glances:
         run = monitor.run
-        entry = describe(workspace, monitor, project_of(run.cwd) if run.cwd else None, running)
-        if entry["run"]["live"] and not workspace.state.is_forgotten(run.session_id):
-            entries[entry["run"]["id"]] = entry
-    for entry in entries.values():
+        if not any(map(workspace.state.is_forgotten, {run.id, run.session_id})):
+            project = project_of(run.cwd) if run.cwd else None
+            described.append(describe(workspace, monitor, project, running))
+    entries = {entry["run"]["id"]: entry for entry in described if entry["run"]["live"]}
+    # A parent that waits for its subagent is at work too.
+    waiting = {entry["run"]["parent_id"] for entry in entries.values()} - entries.keys()
+    parents = (runs.get(db, run_id) for run_id in waiting if run_id)
+    for entry in describe_stored(workspace, filter(None, parents)):
         entry["run"]["live"] = True
+        entries[entry["run"]["id"]] = entry
     return _most_urgent_first(entries)
 
 
@@ -55,6 +54,7 @@ def describe(
 ) -> Json:
     run, tracker, show = monitor.run, monitor.tracker, workspace.show
     loop = monitor.loops.current
+    is_recent = not tracker.ended_at and tracker.updated_at >= now() - LIVE_MS
     return {
         "run": {
             "id": run.id,
@@ -67,7 +67,8 @@ def describe(
             "model": show(tracker.facts.model or tracker.facts.requested_model or "") or None,
             "started_at": iso_time(run.at),
             "updated_at": iso_time(tracker.updated_at),
-            "live": run.id in running or tracker.updated_at >= now() - LIVE_MS,
+            "ended_at": iso_time(tracker.ended_at) if tracker.ended_at else None,
+            "live": run.id in running or is_recent,
             "activity": one_line(running.get(run.id, "")) or None,
             "peak_tokens": tracker.peak,
             "request_count": tracker.requests,

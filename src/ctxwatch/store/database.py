@@ -14,6 +14,7 @@ from ctxwatch.store.schema import MIGRATIONS
 
 BUSY_TIMEOUT_S = 60
 _TYPES = {"key": "INTEGER PRIMARY KEY AUTOINCREMENT", "bytes": "BLOB"}
+_PAGE_BYTES = 16_384  # most rows are long
 _CACHE_KIB = 16_000
 
 Row = tuple[Any, ...]
@@ -122,6 +123,7 @@ class Database:
         self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         if is_current:
             return
+        self.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # takes effect on a new store only
         self._switch_to_wal()
         with self.writing():
             for script in MIGRATIONS[self._version() :]:  # another process may have been first

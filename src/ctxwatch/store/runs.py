@@ -9,7 +9,7 @@ from ctxwatch.events import Json, Run
 from ctxwatch.store.database import Database, Row
 
 _SELECT = """SELECT key, id, session_id, client, started_at, parent_id, cwd, label, project, source,
-    updated_at, epoch, events, text_pruned_before, changed, checkpoint FROM runs"""
+    updated_at, events, text_pruned_before, changed, checkpoint FROM runs"""
 _NEXT_CHANGE = "(SELECT COALESCE(MAX(changed), 0) + 1 FROM runs)"
 _EARLIER_RUNS = 10
 
@@ -20,7 +20,6 @@ class StoredRun(NamedTuple):
     project: str | None
     source: str | None
     updated_at: int
-    epoch: int
     events: int
     text_pruned_before: int
     changed: int
@@ -41,7 +40,7 @@ def _select(db: Database, condition: str, values: Sequence[Any]) -> list[StoredR
 def _from_row(row: Row) -> StoredRun:
     source = None if row[9] is None else os.fsdecode(row[9])
     return StoredRun._make(
-        [row[0], Run(*row[1:8]), row[8], source, *row[10:15], json.loads(row[15])]
+        [row[0], Run(*row[1:8]), row[8], source, *row[10:14], json.loads(row[14])]
     )
 
 
@@ -138,19 +137,19 @@ def earlier_startup_loads(db: Database, stored: StoredRun) -> list[int]:
 
 
 def begin(db: Database, run: Run, project: str | None, source: str | None) -> StoredRun:
-    """Create a run, or start a new epoch of it."""
+    """Create a run, or empty it for its transcript to be read anew."""
     db.execute(
         f"""INSERT INTO runs (id, session_id, client, started_at, parent_id, cwd, label, project,
-            source, updated_at, epoch, events, changed, checkpoint)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, 0, {_NEXT_CHANGE}, '{{}}')
+            source, updated_at, events, changed, checkpoint)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, {_NEXT_CHANGE}, '{{}}')
         ON CONFLICT (id) DO UPDATE SET session_id = excluded.session_id, client = excluded.client,
             started_at = excluded.started_at, parent_id = excluded.parent_id, cwd = excluded.cwd,
             label = excluded.label, project = excluded.project, source = excluded.source,
-            epoch = runs.epoch + 1, events = 0, checkpoint = excluded.checkpoint""",
+            events = 0, checkpoint = excluded.checkpoint""",
         [*run, project, None if source is None else os.fsencode(source), run.at],
     )
     stored = _select(db, "id = ?", [run.id])[0]
-    db.execute("DELETE FROM marks WHERE run = ?", [stored.key])
+    db.execute("DELETE FROM events WHERE run = ?", [stored.key])
     return stored
 
 
@@ -167,6 +166,6 @@ def save(
 
 def delete(db: Database, key: int) -> None:
     db.execute("DELETE FROM outbox WHERE alert IN (SELECT key FROM alerts WHERE run = ?)", [key])
-    for table in ("alerts", "texts", "marks", "items", "requests"):
+    for table in ("alerts", "texts", "events", "requests"):
         db.execute(f"DELETE FROM {table} WHERE run = ?", [key])
     db.execute("DELETE FROM runs WHERE key = ?", [key])

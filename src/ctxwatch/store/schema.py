@@ -30,9 +30,6 @@ CREATE TABLE runs (
     started_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
     startup_load BIGINT,
-    -- Rises when a transcript is rewritten. Rows of earlier epochs are no longer part of the
-    -- run, but what they cost was spent and what they said was said.
-    epoch BIGINT NOT NULL,
     events BIGINT NOT NULL,
     text_pruned_before BIGINT NOT NULL DEFAULT 0,
     changed BIGINT NOT NULL,      -- a counter over all runs, for live views
@@ -42,10 +39,17 @@ CREATE INDEX runs_by_time ON runs (updated_at);
 CREATE INDEX runs_by_parent ON runs (parent_id);
 CREATE INDEX runs_by_change ON runs (changed);
 
+-- What a run's transcript holds now, in batches: see history.py.
+CREATE TABLE events (
+    run BIGINT NOT NULL,
+    seq BIGINT NOT NULL,
+    batch TEXT NOT NULL,
+    PRIMARY KEY (run, seq)
+);
+
+-- What was paid for. Like text, it stays when a transcript is rewritten without it.
 CREATE TABLE requests (
     run BIGINT NOT NULL,
-    epoch BIGINT NOT NULL,
-    seq BIGINT NOT NULL,
     id TEXT NOT NULL,
     at BIGINT NOT NULL,
     model TEXT,
@@ -55,43 +59,9 @@ CREATE TABLE requests (
     cache_creation_tokens BIGINT NOT NULL,
     cache_read_tokens BIGINT NOT NULL,
     cache_creation_1h_tokens BIGINT NOT NULL,
-    late_items BIGINT NOT NULL,
-    inherited SMALLINT NOT NULL,
-    unsent_output_tokens BIGINT NOT NULL,
     PRIMARY KEY (run, id)
 );
-CREATE INDEX requests_by_time ON requests (at, id);
-
-CREATE TABLE items (
-    run BIGINT NOT NULL,
-    epoch BIGINT NOT NULL,
-    seq BIGINT NOT NULL,
-    handle TEXT NOT NULL,
-    record TEXT NOT NULL,
-    at BIGINT NOT NULL,
-    kind TEXT NOT NULL,
-    size BIGINT NOT NULL,
-    label TEXT NOT NULL,
-    media_tokens BIGINT NOT NULL,
-    tool TEXT NOT NULL,
-    call_id TEXT NOT NULL,
-    action TEXT NOT NULL,
-    digest BIGINT NOT NULL,
-    failed SMALLINT NOT NULL,
-    inner_calls TEXT,
-    inherited SMALLINT NOT NULL,
-    unsized SMALLINT NOT NULL,
-    PRIMARY KEY (run, handle)
-);
-
--- The rarer events: facts, compactions, removals and rewinds.
-CREATE TABLE marks (
-    run BIGINT NOT NULL,
-    seq BIGINT NOT NULL,
-    kind TEXT NOT NULL,
-    fields TEXT NOT NULL,
-    PRIMARY KEY (run, seq)
-);
+CREATE INDEX requests_by_time ON requests (at);
 
 -- An item's text, in parts, so that a huge one is never held or indexed whole.
 CREATE TABLE texts (
@@ -99,11 +69,12 @@ CREATE TABLE texts (
     handle TEXT NOT NULL,
     run BIGINT NOT NULL,
     part BIGINT NOT NULL,
+    kind TEXT NOT NULL,
     at BIGINT NOT NULL,
     body TEXT NOT NULL,
     UNIQUE (handle, run, part)
 );
-CREATE INDEX texts_by_run ON texts (run, at);
+CREATE INDEX texts_by_run ON texts (run, part, at);
 
 CREATE TABLE rates (
     model TEXT PRIMARY KEY,

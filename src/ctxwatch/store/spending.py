@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ctxwatch import prices
-from ctxwatch.events import Json
+from ctxwatch.events import Json, Request
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import Filter, project_condition
 
 # Every time zone's midnight falls on a multiple of this.
 _SLOT_MS = 15 * 60 * 1000
+_COLUMNS = Request._fields[: Request._fields.index("late_items")]
 
 
 class Listing(NamedTuple):
@@ -28,6 +29,20 @@ class Spent(NamedTuple):
     prompt_tokens: int  # of one of them
     requests: int
     counts: dict[str, int]
+
+
+def add(db: Database, run: int, requests: Iterable[Request]) -> None:
+    db.execute_many(
+        f"""INSERT INTO requests (run, {", ".join(_COLUMNS)}) VALUES (?{", ?" * len(_COLUMNS)})
+        ON CONFLICT (run, id) DO UPDATE SET
+            {", ".join(f"{column} = excluded.{column}" for column in _COLUMNS[1:])}""",
+        [(run, *request[: len(_COLUMNS)]) for request in requests if not request.inherited],
+    )
+
+
+def requests_of(db: Database, run: int) -> list[Request]:
+    rows = db.rows(f"SELECT {', '.join(_COLUMNS)} FROM requests WHERE run = ?", [run])
+    return [Request(*row) for row in rows]
 
 
 def listings(db: Database, models: Iterable[str]) -> dict[str, Listing]:
@@ -63,10 +78,9 @@ def spent(db: Database, where: Filter, price_steps: Sequence[int]) -> list[Spent
         f"""SELECT MIN(at), model, project, client, MIN(context_tokens), COUNT(*),
             {", ".join(f"SUM({count})" for count in prices.PRICED_COUNTS)}
         FROM requests AS own JOIN runs ON runs.key = own.run
-        WHERE inherited = 0 AND {condition} AND NOT EXISTS (
+        WHERE {condition} AND NOT EXISTS (
             SELECT 1 FROM requests AS other
-            WHERE other.at = own.at AND other.id = own.id AND other.run < own.run
-                AND other.inherited = 0)
+            WHERE other.at = own.at AND other.id = own.id AND other.run < own.run)
         GROUP BY at / {_SLOT_MS}, model, project, client, {step}""",
         [*values, *(value for _, value in given)],
     )

@@ -11,24 +11,28 @@ PART_CHARS = 500_000
 
 def add(db: Database, stored: StoredRun, items: Iterable[Item]) -> None:
     kept = [item for item in items if item.text and item.at >= stored.text_pruned_before]
+    if not kept:
+        return
 
-    def parts() -> Iterator[tuple[str, int, int, int, str]]:
+    def parts() -> Iterator[tuple[str, int, int, str, int, str]]:
         for item in kept:
             text = item.text or ""
             for part, start in enumerate(range(0, len(text), PART_CHARS)):
-                yield item.handle, stored.key, part, item.at, text[start : start + PART_CHARS]
+                body = text[start : start + PART_CHARS]
+                yield item.handle, stored.key, part, item.kind, item.at, body
 
+    # A rewritten transcript may hold another, shorter text under the same handle.
+    if db.row("SELECT 1 FROM texts WHERE run = ? AND part > 0 LIMIT 1", [stored.key]):
+        db.execute_many(
+            "DELETE FROM texts WHERE handle = ? AND run = ? AND part > 0",
+            ((item.handle, stored.key) for item in kept),
+        )
     db.execute_many(
-        """INSERT INTO texts (handle, run, part, at, body) VALUES (?, ?, ?, ?, ?)
-        ON CONFLICT (handle, run, part) DO UPDATE SET body = excluded.body
+        """INSERT INTO texts (handle, run, part, kind, at, body) VALUES (?, ?, ?, ?, ?, ?)
+        ON CONFLICT (handle, run, part) DO UPDATE SET kind = excluded.kind, body = excluded.body
         WHERE texts.body <> excluded.body""",
         parts(),
     )
-    if stored.epoch > 1:  # the rewritten transcript may hold a shorter text
-        db.execute_many(
-            "DELETE FROM texts WHERE handle = ? AND run = ? AND part > ?",
-            ((item.handle, stored.key, (len(item.text or "") - 1) // PART_CHARS) for item in kept),
-        )
 
 
 def text_of(db: Database, stored: StoredRun, handle: str, most_parts: int = 1 << 30) -> str | None:

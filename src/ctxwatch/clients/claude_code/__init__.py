@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from ctxwatch.clients.base import Client
+from ctxwatch.clients.base import TranscriptClient
 from ctxwatch.clients.claude_code import limits
 from ctxwatch.clients.claude_code.folders import config_folders
 from ctxwatch.clients.claude_code.reader import ClaudeReader
@@ -17,7 +17,7 @@ _BOOKKEEPING = ("summary", "file-history-snapshot", "api-request-route")
 _CLOCK_SLACK_S = 60
 
 
-class ClaudeCode(Client):
+class ClaudeCode(TranscriptClient):
     name = "claude-code"
     title = "Claude Code"
     record_keys = ClaudeReader.KEYS

@@ -20,8 +20,9 @@ from ctxwatch.clients.values import (
 from ctxwatch.events import Compaction, Json, Removal, Request, Rewind, Run
 
 _CONVERSATION = frozenset(("user", "assistant", "system", "attachment"))
+_MARKS_OF_A_COPY = frozenset(("forkedFrom", "requestSessionId"))
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_REMEMBERED_RECORDS = 256
+_REMEMBERED_RECORDS = 128
 _REMEMBERED_REPLIES = 32
 _REMEMBERED_PROMPTS = 200
 _TAIL_BYTES = 1 << 18
@@ -72,9 +73,12 @@ class ClaudeReader(Reader):
         uuid = name(record.get("uuid")) or f"line {line}"
         parent = name(record.get("parentUuid"))
         at = self.advance_clock(record.get("timestamp"))
-        if self._is_repeat(uuid, parent, at):
+        if (uuid in self._recent or parent not in self._recent) and self._is_repeat(
+            uuid, parent, at
+        ):
             return
-        inherited = self._is_inherited(kind, record, at)
+        is_plain = "copy_ended" in self.state and _MARKS_OF_A_COPY.isdisjoint(record)
+        inherited = not is_plain and self._is_inherited(kind, record, at)
         run = self._enter_run(kind, record, uuid, parent, at)
         self._remember(uuid, parent, at)
         if record.get("version") != run.get("version"):
@@ -112,9 +116,11 @@ class ClaudeReader(Reader):
         return parent not in self._recent and at < self.state.get("forgotten_until", 0)
 
     def _remember(self, uuid: str, parent: str, at: int) -> None:
-        self._recent[uuid] = [at, self.run_id if self.run_id != self.state["session"] else ""]
-        if len(self._recent) > _REMEMBERED_RECORDS:
-            self.state["forgotten_until"] = int(self._recent.pop(next(iter(self._recent)))[0]) + 1
+        recent = self._recent
+        recent[uuid] = [at, self.run_id if self.run_id != self.state["session"] else ""]
+        if len(recent) > 2 * _REMEMBERED_RECORDS:
+            older = [recent.pop(each) for each in list(recent)[:_REMEMBERED_RECORDS]]
+            self.state["forgotten_until"] = int(older[-1][0]) + 1
         if not parent:
             self._roots.append(uuid)
             del self._roots[:-_REMEMBERED_RECORDS]
@@ -201,16 +207,9 @@ class ClaudeReader(Reader):
                 text = string(block.get("text"))
                 self.item(uuid, index, at, ev.ASSISTANT, text, inherited=inherited)
             elif kind.endswith("tool_use"):
-                self.call(
-                    uuid,
-                    index,
-                    at,
-                    name(block.get("name")),
-                    block.get("input", {}),
-                    content.TOOL_ACTIONS,
-                    call_id=name(block.get("id")) or f"{uuid}:{index}",
-                    inherited=inherited,
-                )
+                tool, call_id = name(block.get("name")), name(block.get("id")) or f"{uuid}:{index}"
+                action = content.TOOL_ACTIONS.get(tool, "")
+                self.call(uuid, index, at, tool, block.get("input", {}), call_id, action, inherited)
             elif kind.endswith("thinking"):
                 text = string(block.get("thinking"))
                 self.item(uuid, index, at, ev.THINKING, text, inherited=inherited)
@@ -227,10 +226,10 @@ class ClaudeReader(Reader):
             if output <= known_output:
                 return
         billed = _input_counts(usage)
-        rounds = [
-            r for r in mappings(usage.get("iterations")) if r.get("type") in ("message", None)
-        ]
-        context = (sum(_input_counts(rounds[-1])) if rounds else 0) or sum(billed)
+        context = sum(billed)
+        for each_round in mappings(usage.get("iterations")):
+            if each_round.get("type") in ("message", None):
+                context = sum(_input_counts(each_round)) or context
         if not context:
             return
         long_lived = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
@@ -260,7 +259,7 @@ class ClaudeReader(Reader):
                 continue
             text, media = content.flatten([block])
             kind, label = content.author_of(record, text)
-            fields = {"label": label, "inherited": inherited}
+            fields: Json = {"label": label, "inherited": inherited}
             if media:
                 label = name(block.get("type"))
                 fields.update(label=label, media_tokens=media, unsized=label == "document")
@@ -283,7 +282,7 @@ class ClaudeReader(Reader):
 
     def _read_result(self, block: Json, uuid: str, index: int, at: int, inherited: bool) -> None:
         result = block.get("content")
-        text, media = content.flatten(result)
+        text, media = (result, 0) if type(result) is str else content.flatten(result)
         self.item(
             uuid,
             index,
@@ -300,7 +299,7 @@ class ClaudeReader(Reader):
             # A tool search answers with names, which the provider replaces with definitions.
             for reference in content.blocks_of_type("tool_reference", result):
                 tool = name(reference.get("tool_name"))
-                guess = {"media_tokens": content.USUAL_DEFINITION_TOKENS, "unsized": True}
+                guess: Json = {"media_tokens": content.USUAL_DEFINITION_TOKENS, "unsized": True}
                 record = f"{uuid}:{index}:{tool}"
                 self.item(record, 0, at, ev.TOOL_DEFINITIONS, "", label=tool, tool=tool, **guess)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from ctxwatch.clients.base import Client
+from ctxwatch.clients.base import TranscriptClient
 from ctxwatch.clients.codex.reader import CodexReader
 from ctxwatch.clients.codex.rollouts import later_rollouts
 from ctxwatch.clients.config_files import folders_from, home, load_toml, positive_number
@@ -26,7 +26,7 @@ COMPACT_PERCENT = 90
 _RECORD_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 
 
-class Codex(Client):
+class Codex(TranscriptClient):
     name = "codex"
     title = "Codex"
     record_keys = CodexReader.KEYS

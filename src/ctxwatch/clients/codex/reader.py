@@ -138,8 +138,10 @@ class CodexReader(Reader):
             key: max(0, value - before.get(key, 0)) for key, value in total.items()
         }
         if [usage.get("input_tokens"), usage.get("output_tokens")] != self.state.get("recorded"):
-            # These have no id, and the line's number alone would recur in other threads.
-            self._read_usage(usage, f"{self.run_id} {record}")
+            # These have no id. One made of the running total survives a rewrite of the file.
+            self._read_usage(
+                usage, f"{self.run_id} {total.get('total_tokens') or record} {self._at}"
+            )
 
     def _read_usage(self, usage: Json, request: str) -> list[int]:
         context, output = count(usage.get("input_tokens")), count(usage.get("output_tokens"))
@@ -232,21 +234,20 @@ class CodexReader(Reader):
         arguments = item.get("input") or item.get("action") or item.get("arguments") or {}
         if "arguments" in item:
             arguments = tools.parse_arguments(arguments)
-        fields: Json = {}
+        label, action = None, tools.TOOL_ACTIONS.get(tool, "")
         if tool == "apply_patch":
-            fields["label"] = tools.patched_files(string(arguments) or compact_json(arguments))
+            label = tools.patched_files(string(arguments) or compact_json(arguments))
         elif tool == "exec" and type(arguments) is str:
             spelled = tools.calls_in_script(call_id, arguments)
             self._scripts[call_id] = [[list(call) for call in spelled], []]
             if len(self._scripts) > _MAX_OPEN_SCRIPTS:
                 del self._scripts[next(iter(self._scripts))]
-            fields = _describe_script(spelled)
+            label, action = _describe_script(spelled)
         if not call_id:  # the provider ran it, as part of the reply
             self._add(record, 0, ev.TOOL_INPUTS, compact_json(arguments), tool=tool)
             return
         self._count_item(ev.TOOL_INPUTS)
-        fields.update(call_id=call_id, inherited=self._inherited)
-        self.call(record, 0, self._at, tool, arguments, tools.TOOL_ACTIONS, **fields)
+        self.call(record, 0, self._at, tool, arguments, call_id, action, self._inherited, label)
 
     def _read_inner_call(self, call: InnerCall) -> None:
         if self._scripts:
@@ -298,10 +299,11 @@ class CodexReader(Reader):
             self.state["late"] = self.state.get("late", 0) + 1
 
 
-def _describe_script(calls: list[InnerCall]) -> Json:
+def _describe_script(calls: list[InnerCall]) -> tuple[str, str]:
+    """Its label and its action."""
     actions = {call.action for call in calls}
     action = ev.EDIT if ev.EDIT in actions else actions.pop() if len(actions) == 1 else ""
-    return {"label": cut_label("; ".join(c.label or c.tool for c in calls)), "action": action}
+    return cut_label("; ".join(call.label or call.tool for call in calls)), action
 
 
 def _flatten(content: Any) -> tuple[str, int]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from ctxwatch.clients.base import Client
+from ctxwatch.clients.base import TranscriptClient
 from ctxwatch.clients.config_files import folders_from, home, load_json, positive_number
 from ctxwatch.clients.gemini.reader import GeminiReader
 from ctxwatch.clients.values import mapping
@@ -14,7 +14,7 @@ GEMMA_WINDOW = 256_000
 COMPRESSION_SHARE = 0.5
 
 
-class Gemini(Client):
+class Gemini(TranscriptClient):
     name = "gemini"
     title = "Gemini CLI"
     record_keys = GeminiReader.KEYS

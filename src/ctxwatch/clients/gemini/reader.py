@@ -126,7 +126,7 @@ class GeminiReader(Reader):
             )
             self.state["late"] = 0
             if thoughts:  # kept for the reader: they are not sent to the model again
-                self._add(record, -1, at, ev.THINKING, thoughts, size=0)
+                self._add(record, -1, at, ev.THINKING, thoughts, is_sent=False)
             for index, part in enumerate(parts):
                 self._read_part(string(kind), part, record, index, at)
         self._messages[record] = done | _CONTENT
@@ -190,9 +190,7 @@ class GeminiReader(Reader):
             self.state["late"] = self.state.get("late", 0) + 1
             tool, arguments = name(call.get("name")), call.get("args", {})
             copy = bool(self.state.get("copying"))
-            self.call(
-                record, block, at, tool, arguments, TOOL_ACTIONS, call_id=call_id, inherited=copy
-            )
+            self.call(record, block, at, tool, arguments, call_id, TOOL_ACTIONS.get(tool, ""), copy)
         if call.get("result"):
             ended = timestamp(call.get("timestamp")) or at
             failed = call.get("status") in ("error", "cancelled")
