@@ -45,9 +45,9 @@ def read_lines(file: BinaryIO, decoder: Callable[[], Decoder | None]) -> Iterato
             records, problem = ([decode(data)], None) if decode else parse(data)
         except (ValueError, RecursionError):
             records, problem = parse(data)
-        del data  # it may be 64 MB, and the caller has work to do on the records
-        if problem and not closed:
+        if problem and not closed and data[:64].lstrip(b"\xef\xbb\xbf\0 \t\r")[:1] in b"{":
             return
+        del data  # it may be 64 MB, and the caller has work to do on the records
         yield end, records, problem, closed
 
 

@@ -1,5 +1,6 @@
 """What is left to read, and in which order: live runs, then older numbers, then text."""
 
+import os
 from collections.abc import Iterable
 
 from ctxwatch.analysis.monitor import Monitor
@@ -60,6 +61,14 @@ class Backlog:
             if self._with_text and (text_bytes < read_bytes or is_put_off):
                 self._text[path] = max(0, found.size - text_bytes)
             self._glances.pop(path, None)
+        self._promote_parents()
+
+    def _promote_parents(self) -> None:
+        """A session that waits for its subagents, in the folder of its name, is live too."""
+        for path in list(self._live):
+            parent = path.partition(f"{os.sep}subagents{os.sep}")[0] + ".jsonl"
+            if parent in self._older:
+                self._live[parent] = self._older.pop(parent)
 
     def catch_up_live(self, most_bytes: int) -> None:
         """Read live runs, the nearest to done first. Past the budget, glance at their ends."""

@@ -91,7 +91,8 @@ def windows(facts: Facts, cwd: str | None) -> list[Window]:
         setup.large_by_default
         and size > AUTO
         and setup.version >= CURRENT_RULES_SINCE
-        and not setup.large_variant_chosen()
+        and (facts.version or not setup.large_variant_chosen())
+        and not positive_number(setup.variable("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"))
     ):
         found.append(Window(AUTO, size, ASSUMED if source == ASSUMED else DEFAULT))
     return [*found, Window(size, size, source), Window(LARGE, LARGE, ASSUMED)]
@@ -127,8 +128,7 @@ def triggers(facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
     usual = window.tokens - reserve - SAFETY_MARGIN
     found = []
     if percent := positive_number(setup.variable("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")):
-        size = window.tokens if setup.compact_window() else window.model_tokens
-        tokens = min(int((size - reserve) * percent / 100), size - reserve - SAFETY_MARGIN)
+        tokens = min(int((window.tokens - reserve) * percent / 100), usual)
         found.append(Trigger(tokens, CONFIGURED))
     if setup.compact_window() or reserve != OUTPUT_RESERVE:
         found.append(Trigger(usual, CONFIGURED))

@@ -1,0 +1,202 @@
+import hashlib
+import hmac
+import os
+import socket
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from ctxwatch.alerts import courier
+from ctxwatch.ingest.follower import Follower
+from ctxwatch.reports.runs import live_runs
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.settings import SettingsWatch
+from ctxwatch.store import alerts, history
+from ctxwatch.store.database import Database, StoreError
+from tests.support.command import COMMAND, ctxwatch, eventually, failure, report
+from tests.support.transcripts import LONG_AGO, Claude, iso, prose
+
+
+def stored_kinds():
+    with closing(Database()) as db:
+        return [alert.kind for alert in reversed(alerts.newest(db, 100))]
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(courier, "FIRST_RETRY_MS", 0)
+
+
+def test_each_level_fires_once_a_stretch(webhook):
+    log = Claude().reply(20_000)
+    for context in (120_000, 121_000, 100_000, 125_000, 155_000, 156_000):
+        log.reply(context)
+        report("sync")
+    assert webhook.types == ["budget_warning", "budget_critical"]
+
+    log.prompt(prose(200_000))
+    log.reply(0, 0, model="<synthetic>").compact(167_000).reply(25_000).reply(120_000)
+    report("sync")
+    assert webhook.types[2:] == ["budget_overflow", "budget_warning"]
+
+    os.utime(log.path)  # so that it is read anew
+    report("sync")
+    assert len(webhook.types) == len(stored_kinds()) == 4
+
+
+def test_a_jump_fires_only_the_highest_level_with_the_documented_body(webhook):
+    log = Claude().reply(20_000).reply(155_000, 0, content=[])
+    fired_at = iso(log.clock)
+    log.reply(156_000)
+    report("sync")
+
+    assert webhook.taken == [
+        {
+            "source": "contextpulse",
+            "type": "budget_critical",
+            "runId": "s1",
+            "sessionId": "s1",
+            "tokensUsed": 155_000,
+            "tokenLimit": 167_000,
+            "percentUsed": pytest.approx(92.8144),
+            "firedAt": fired_at,
+        }
+    ]
+
+
+def test_a_loop_fires_once_an_episode(webhook):
+    log = Claude()
+    for _ in range(6):
+        log.bash(20_000, "make", "no rule", failed=True)
+        report("sync")
+
+    assert [(b["type"], b["toolName"], b["count"]) for b in webhook.taken] == [
+        ("loop_detected", "Bash", 3)
+    ]
+
+
+def test_an_old_cause_is_stored_and_not_sent(webhook):
+    Claude(start=LONG_AGO).reply(120_000)
+    report("sync")
+
+    assert (stored_kinds(), webhook.attempts) == (["warning"], [])
+
+
+def test_inherited_history_raises_no_alert():
+    Claude().reply(160_000, requestSessionId="parent").reply(20_000)
+    report("sync")
+
+    assert stored_kinds() == []
+
+
+def test_an_alert_is_stored_with_its_cause_or_not_at_all(monkeypatch):
+    def full_disk(*_):
+        raise StoreError("disk full")
+
+    Claude().reply(120_000)
+    with monkeypatch.context() as patch:
+        patch.setattr(history, "append", full_disk)
+        assert "disk full" in failure("sync")
+    assert stored_kinds() == []
+
+    report("sync")
+    assert stored_kinds() == ["warning"]
+
+
+def test_several_processes_send_it_once(webhook):
+    Claude().reply(120_000).reply(155_000)
+    processes = [subprocess.Popen([*COMMAND, "sync"], stdout=subprocess.DEVNULL) for _ in range(4)]
+
+    assert [process.wait() for process in processes] == [0] * 4
+    assert sorted(webhook.types) == ["budget_critical", "budget_warning"]
+
+
+def test_a_failing_webhook_loses_nothing_and_shows_as_a_backlog(webhook, monkeypatch, no_waiting):
+    monkeypatch.setenv("CTXWATCH_WEBHOOK_SECRET", "shared")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("CTXWATCH_WEBHOOK_URL", f"http://127.0.0.1:{unused.getsockname()[1]}")
+        Claude().reply(120_000)
+        report("sync")
+    assert "1 alert waiting for the webhook: cannot connect" in ctxwatch("status").out
+
+    monkeypatch.setenv("CTXWATCH_WEBHOOK_URL", webhook.url)
+    webhook.statuses = [500, 302]
+    report("sync")
+    assert "answered HTTP 500" in ctxwatch("status", "--json").err
+    report("sync"), report("sync"), report("sync")
+
+    assert (webhook.types, len(webhook.attempts)) == (["budget_warning"], 3)
+    assert "waiting" not in ctxwatch("status").out
+    assert len({headers["Idempotency-Key"] for headers, _ in webhook.attempts}) == 1
+    headers, body = webhook.attempts[-1]
+    signature = hmac.new(b"shared", body, hashlib.sha256).hexdigest()
+    assert headers["X-Ctxwatch-Signature"] == f"sha256={signature}"
+
+
+def test_the_wait_between_attempts_doubles(webhook, monkeypatch):
+    webhook.statuses = [500] * 9
+    Claude().reply(120_000)
+    attempts = []
+    for second in range(9):
+        monkeypatch.setattr(courier, "now", lambda second=second: 1_000 * second)
+        report("sync")
+        attempts.append(len(webhook.attempts))
+
+    assert attempts == [1, 2, 2, 3, 3, 3, 3, 4, 4]
+
+
+def test_a_slow_webhook_does_not_hold_up_the_watcher(webhook):
+    webhook.may_answer.clear()
+    log = Claude().reply(120_000)
+    with Workspace() as workspace, Follower(SettingsWatch()):
+        eventually(lambda: webhook.attempts)
+        log.reply(155_000)
+        eventually(lambda: live_runs(workspace)[0]["gauge"]["used"] == 155_000)
+        assert webhook.taken == []
+
+        webhook.may_answer.set()
+        eventually(lambda: set(webhook.types) == {"budget_warning", "budget_critical"})
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # its own, as it loads its plugins
+def test_other_services_get_redacted_text_through_apprise(webhook, monkeypatch):
+    monkeypatch.delenv("CTXWATCH_WEBHOOK_URL")
+    monkeypatch.setenv("CTXWATCH_NOTIFY_URLS", webhook.url.replace("http", "json"))
+    log = Claude()
+    for _ in range(3):
+        log.bash(20_000, "login --password hunter2x9", "denied", failed=True)
+    report("sync")
+
+    [sent] = webhook.taken
+    assert sent["title"] == "shop: Claude Code is looping"
+    assert sent["message"].startswith("Bash login --password [REDACTED]: 3 calls")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have other programs")
+def test_a_desktop_notification_takes_its_text_as_text(home, monkeypatch):
+    program = home / "notify-send"
+    program.write_text('#!/bin/sh\nprintf "%s\\n" "$@" > "$HOME/said"\n', encoding="utf-8")
+    program.chmod(0o700)
+    monkeypatch.setenv("PATH", str(home), prepend=os.pathsep)
+    monkeypatch.setenv("CTXWATCH_DESKTOP_NOTIFICATIONS", "true")
+    log = Claude(cwd="/code/--help")
+    for _ in range(3):
+        log.bash(20_000, "cat <b>$(id)", "no", failed=True)
+    report("sync")
+
+    *_, end_of_options, title, text = (home / "said").read_text(encoding="utf-8").splitlines()
+    assert (end_of_options, title) == ("--", "--help: Claude Code is looping")
+    assert text.startswith("Bash cat &lt;b&gt;$(id): 3 calls")
+
+
+def test_config_sends_a_test_alert(webhook, monkeypatch):
+    assert ctxwatch("config", "test-alert").out == "webhook: sent\n"
+    assert webhook.taken[0]["runId"] == "ctxwatch-test"
+
+    webhook.statuses = [500]
+    assert "answered HTTP 500" in failure("config", "test-alert")
+    monkeypatch.delenv("CTXWATCH_WEBHOOK_URL")
+    assert "nowhere to go" in failure("config", "test-alert")

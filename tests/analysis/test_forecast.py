@@ -1,0 +1,33 @@
+import random
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ctxwatch.analysis.forecast import requests_left
+
+
+@given(st.integers(-50_000, 1_000_000), st.lists(st.integers(-20_000, 90_000), max_size=40))
+def test_the_range_is_in_order_and_at_most_fivefold(tokens_left, growth):
+    low, high = requests_left(tokens_left, growth) or (0, 0)
+
+    assert 0 <= low <= high <= 5 * max(low, 1)
+
+
+@given(st.integers(1, 60_000), st.integers(50, 20_000))
+def test_steady_growth_is_always_held(tokens_left, step):
+    low, high = requests_left(tokens_left, [step] * 10)
+
+    assert low <= -(-tokens_left // step) <= high
+
+
+def test_bursty_growth_is_held_most_of_the_time():
+    chance = random.Random(1)
+    held = 0
+    for _ in range(500):
+        steps = [round(chance.lognormvariate(6.5, 1.25)) for _ in range(1_000)]
+        left = chance.randint(1, 60_000)
+        low, high = requests_left(left, steps[:20])
+        truth = next(n for n in range(1, 980) if sum(steps[20 : 20 + n]) >= left)
+        held += low <= truth <= high
+
+    assert held / 500 >= 0.75

@@ -1,0 +1,47 @@
+import shutil
+
+import pytest
+
+from ctxwatch.ingest import follower as following
+from ctxwatch.reports.runs import live_runs
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.settings import SettingsWatch, change_settings
+from tests.support.command import eventually
+from tests.support.transcripts import Claude, Codex
+
+
+@pytest.fixture(params=["notified", "polling"])
+def shows(request, monkeypatch):
+    """Waits until the follower alone has brought the store to these sizes."""
+    monkeypatch.setenv("WATCHFILES_FORCE_POLLING", str(request.param == "polling"))
+    monkeypatch.setattr(following, "_RESCAN_S", 1_000)  # which would hide a missed change
+    with Workspace() as workspace, following.Follower(SettingsWatch()) as follower:
+        eventually(lambda: follower.status.has_looked)
+
+        def sizes():
+            return {e["run"]["id"]: e["gauge"]["used"] for e in live_runs(workspace)}
+
+        yield lambda **expected: eventually(lambda: sizes() == expected, 30)
+
+
+def test_new_folders_files_and_lines_show(shows):
+    log = Claude().reply(20_000)
+    assert shows(s1=20_000)
+    log.reply(21_000)
+    Codex().tokens(9_000, 9_000)
+    assert shows(s1=21_000, t1=9_000)
+
+    first_line = log.path.read_bytes().splitlines(True)[0]
+    log.path.write_bytes(first_line)
+    assert shows(s1=20_000, t1=9_000)
+
+    shutil.rmtree(log.path.parents[1])
+    Claude("s2").reply(5_000)
+    assert shows(s1=20_000, s2=5_000, t1=9_000)
+
+
+def test_a_folder_added_in_the_settings_is_followed_at_once(shows, home):
+    Claude(path=home / "elsewhere" / "a.jsonl").reply(20_000)
+    change_settings({"transcripts": [str(home / "elsewhere")]})
+
+    assert shows(s1=20_000)
