@@ -1,5 +1,8 @@
 import random
+from bisect import bisect_left
+from itertools import accumulate
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,14 +23,23 @@ def test_steady_growth_is_always_held(tokens_left, step):
     assert low <= -(-tokens_left // step) <= high
 
 
-def test_bursty_growth_is_held_most_of_the_time():
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda chance: round(chance.lognormvariate(6.5, 1.25)),
+        lambda chance: chance.randint(1_000, 9_000),
+        lambda chance: chance.randint(100, 300),
+    ],
+    ids=["bursty", "fast", "slow"],
+)
+def test_uneven_growth_is_held_most_of_the_time(step):
     chance = random.Random(1)
     held = 0
-    for _ in range(500):
-        steps = [round(chance.lognormvariate(6.5, 1.25)) for _ in range(1_000)]
+    for _ in range(200):
+        steps = [step(chance) for _ in range(1_000)]
         left = chance.randint(1, 60_000)
         low, high = requests_left(left, steps[:20])
-        truth = next(n for n in range(1, 980) if sum(steps[20 : 20 + n]) >= left)
+        truth = 1 + bisect_left(list(accumulate(steps[20:])), left)
         held += low <= truth <= high
 
-    assert held / 500 >= 0.75
+    assert held / 200 >= 0.75

@@ -1,11 +1,14 @@
 """A run's tool calls, each paired with its result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from sys import intern
 from typing import NamedTuple
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.ledger import Entry, Ledger, share
 from ctxwatch.events import Item
+
+_MOST_UNSETTLED = 100
 
 
 class ToolCall(NamedTuple):
@@ -26,6 +29,7 @@ class ToolCall(NamedTuple):
 class CallLog:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        self._settled: list[ToolCall] = []
         self._calls: dict[str, Entry] = {}
         self._results: dict[str, Entry] = {}
 
@@ -48,17 +52,30 @@ class CallLog:
         entry.tool, entry.label = known.tool, known.label
         return known.item
 
+    def settle(self) -> None:
+        """Keep only the figures of earlier calls, so that a long run's items can be let go."""
+        settled = list(self._calls)[:-_MOST_UNSETTLED]
+        self._settled += self._describe(settled)
+        for call_id in settled:
+            del self._calls[call_id]
+            self._results.pop(call_id, None)
+
     def __iter__(self) -> Iterator[ToolCall]:
         """The run's own calls. A script gives way to the real calls inside it."""
-        for call_id, entry in self._calls.items():
-            begun, answer = entry.item, self._results.get(call_id)
+        yield from self._settled
+        yield from self._describe(self._calls)
+
+    def _describe(self, call_ids: Iterable[str]) -> Iterator[ToolCall]:
+        for call_id in call_ids:
+            entry, answer = self._calls[call_id], self._results.get(call_id)
+            begun = entry.item
             if begun is None or begun.inherited:
                 continue
             result = answer.item if answer else None
             result_tokens = self._ledger.tokens_of(answer) if answer else 0
             call = ToolCall(
                 id=call_id,
-                name=begun.tool,
+                name=intern(begun.tool),
                 label=begun.label,
                 action=begun.action,
                 at=begun.at,

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 MIN_STEPS = 3
-_RECENT_STEPS = 20
+_RECENT_STEPS = 6
 _USUAL_GROWTH = 1_200  # tokens a request, over many real runs
-# Real growth comes in bursts, so a few steps say little about the next ones. The usual growth
-# counts as this many steps times the recent ones' relative variance: none when they are steady.
-_USUAL_WEIGHT = 12
+# Real growth comes in bursts, and then the usual growth predicts better than the recent does. It
+# counts as this many steps times the square of their relative variance: none when they are steady.
+_USUAL_WEIGHT = 200
 _LOW_SHARE = 0.55
 _SPREAD = 5
 
@@ -22,8 +22,11 @@ def requests_left(tokens_left: int, growth: Sequence[int]) -> tuple[int, int] | 
     mean = sum(steps) / len(steps)
     if not mean:
         return None
-    weight = _USUAL_WEIGHT * sum((step / mean - 1) ** 2 for step in steps) / len(steps)
-    expected = tokens_left * (len(steps) + weight) / (sum(steps) + weight * _USUAL_GROWTH)
+    variance = sum((step / mean - 1) ** 2 for step in steps) / len(steps)
+    weight = _USUAL_WEIGHT * variance**2
+    rate = (sum(steps) + weight * _USUAL_GROWTH) / (len(steps) + weight)
+    # However uneven the steps, a run in which three of four are large is a fast one.
+    expected = tokens_left / max(rate, sorted(steps)[len(steps) // 4])
     if expected < 2:
         return 0, min(_SPREAD, 2 + math.ceil(2 * expected))
     low = round(expected * _LOW_SHARE)

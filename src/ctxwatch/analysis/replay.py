@@ -1,5 +1,8 @@
 """A run's whole history, worked out in one pass over its events. No text is kept."""
 
+from array import array
+from collections.abc import Sequence
+from sys import intern
 from typing import NamedTuple
 
 from ctxwatch import events as ev
@@ -14,7 +17,7 @@ from ctxwatch.events import Compaction, Event, Item, Json, Removal, Request, Rew
 
 class Step(NamedTuple):
     request: Request
-    ledger: tuple[int, ...]  # in the order of COMPONENTS
+    ledger: Sequence[int]  # in the order of COMPONENTS
 
 
 class CompactionRecord:
@@ -102,8 +105,9 @@ class Replay:
             self.finish()
         if request.inherited:
             return
+        request = request._replace(model=request.model and intern(request.model))
         if request.id not in self.paid:
-            self.steps.append(Step(request, tuple(self.ledger.totals.values())))
+            self.steps.append(Step(request, array("I", self.ledger.totals.values())))
         else:  # its output count grew; it is nearly always the last one
             for index in range(len(self.steps) - 1, -1, -1):
                 if self.steps[index].request.id == request.id:
@@ -114,6 +118,7 @@ class Replay:
     def _compact(self, compaction: Compaction) -> None:
         self.finish()
         self.rereads.forget()
+        self.calls.settle()
         tracker = self.monitor.tracker
         before = tracker.expected
         if self.steps and self.steps[-1].request.id == compaction.summarising_request:

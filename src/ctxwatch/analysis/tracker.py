@@ -7,7 +7,7 @@ from ctxwatch.analysis.scale import Scale
 from ctxwatch.clients import CLIENTS
 from ctxwatch.events import Compaction, End, Event, Facts, Item, Json, Removal, Request, Rewind, Run
 
-GROWTH_STEPS = 40
+GROWTH_STEPS = 20
 # A larger first request is a transcript that begins mid-conversation, not a start-up load.
 MAX_STARTUP_TOKENS = 75_000
 USUAL_STARTUP_TOKENS = 25_000

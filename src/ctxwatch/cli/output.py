@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from ctxwatch.ingest.backlog import Backlog
@@ -22,7 +23,10 @@ _NAMED_FILES = 3
 
 def print_json(report: Any) -> None:
     # ASCII, so that neither an escape sequence nor the locale can touch it.
-    print(json.dumps(report, indent=2).replace("\x7f", "\\u007f"))
+    pieces = json.JSONEncoder(indent=2).iterencode(report)
+    while text := "".join(islice(pieces, 10_000)):  # a long run's report takes tens of megabytes
+        sys.stdout.write(text)
+    print()
 
 
 def console(*, stderr: bool = False) -> "Console":

@@ -1,0 +1,150 @@
+"""Speed and memory on a generated history, beside ccusage in the same run.
+
+python -m benchmarks.history [--size-mb 500] [--rounds 3] [--keep FOLDER]
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from benchmarks.measure import CTXWATCH, PEERS, finish, run, scratch_environment, typical
+
+CCUSAGE = [PEERS / "ccusage", "claude", "daily", "--offline", "--json"]
+TOTALS = {
+    "input_tokens": "inputTokens",
+    "output_tokens": "outputTokens",
+    "cache_creation_tokens": "cacheCreationTokens",
+    "cache_read_tokens": "cacheReadTokens",
+}
+IDLE_S = 30
+APPENDS = 20
+
+
+def generate(folder, size_mb, files):
+    # In a process of its own, since a child's peak memory starts at its parent's.
+    if not (folder / "projects").exists():
+        options = ["--size-mb", str(size_mb), "--files", str(files), "--seed", "4"]
+        script = Path(__file__).with_name("make_transcripts.py")
+        subprocess.run([sys.executable, script, folder, *options], check=True, capture_output=True)
+
+
+def append_reply(path, tokens):
+    message = {"id": f"m{tokens}", "model": "claude-sonnet-4-6", "usage": {"input_tokens": tokens}}
+    record = {"type": "assistant", "sessionId": "live", "cwd": "/live", "message": message}
+    with path.open("a", encoding="utf-8") as file:
+        file.write(json.dumps({**record, "timestamp": datetime.now(UTC).isoformat()}) + "\n")
+
+
+def commands(environment, rounds):
+    """Interleaved, so that a busy moment falls on both."""
+    costs = {
+        name: [] for name in ("ccusage", "sync --no-text, cold", "usage, warm", "status, warm")
+    }
+    for _ in range(rounds):
+        shutil.rmtree(environment["CTXWATCH_HOME"], ignore_errors=True)
+        outputs = []
+        ours = (["sync", "--no-text"], ["usage", "--json"], ["status"])
+        for name, command in zip(costs, [CCUSAGE, *([*CTXWATCH, *c] for c in ours)], strict=True):
+            cost, output = run(command, environment)
+            costs[name].append(cost)
+            outputs.append(output)
+        theirs, totals = json.loads(outputs[0])["totals"], json.loads(outputs[2])["totals"]
+        if any(totals[ours] != theirs[peer] for ours, peer in TOTALS.items()):
+            sys.exit(f"the totals differ: {totals} against {theirs}")
+    costs["sync, the text"] = [run([*CTXWATCH, "sync"], environment)[0]]
+
+    peer = typical(costs["ccusage"])
+    print(f"{'':24}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}{'× ccusage':>11}")
+    for name, measured in costs.items():
+        cpu, wall, peak = typical(measured)
+        print(f"{name:24}{cpu:8.2f}{wall:8.2f}{peak:9.0f}{cpu / peer.cpu_s:11.2f}")
+    print(
+        f"Totals equal ccusage's; cost ${totals['cost_usd']:.2f} against ${theirs['totalCost']:.2f}"
+    )
+
+
+def watching(environment, live):
+    shutil.rmtree(environment["CTXWATCH_HOME"])
+    append_reply(live, 20_000)
+    started = time.monotonic()
+    with subprocess.Popen(CTXWATCH, env=environment, stdout=subprocess.PIPE) as watcher:
+
+        def delay_until(tokens, since):
+            next(line for line in watcher.stdout if f" {tokens // 1000}k / ".encode() in line)
+            return time.monotonic() - since
+
+        def append_delays(first):
+            for tokens in range(first, first + 1_000 * APPENDS, 1_000):
+                time.sleep(0.3)
+                append_reply(live, tokens)
+                yield delay_until(tokens, time.monotonic())
+
+        def cpu_share(seconds):
+            before = sum(process.cpu_times()[:2])
+            time.sleep(seconds)
+            return (sum(process.cpu_times()[:2]) - before) / seconds
+
+        process = psutil.Process(watcher.pid)
+        print(f"First gauge after a cold start: {delay_until(20_000, started):.2f} s")
+        busy = list(append_delays(21_000))
+        while cpu_share(3) > 0.05:
+            pass
+        for name, delays in (
+            ("during the first sync", busy),
+            ("later", list(append_delays(50_000))),
+        ):
+            print(f"A new line shows, {name}: {median(delays):.2f} s, at worst {max(delays):.2f} s")
+        print(f"Idle: {cpu_share(IDLE_S):.2%} of a core")
+        watcher.terminate()
+        print(f"Peak while watching: {finish(watcher, started).peak_mb:.0f} MB")
+
+
+def one_huge_file(home, history):
+    """All sessions in one file, with a 50 MB line near its end."""
+    path = home / "huge" / "projects" / "p" / "huge.jsonl"
+    path.parent.mkdir(parents=True)
+    with path.open("wb") as huge:
+        for transcript in sorted(history.glob("projects/*/*.jsonl")):
+            with transcript.open("rb") as part:
+                shutil.copyfileobj(part, huge)
+        huge.write(b'{"type":"user","message":{"content":"')
+        huge.writelines(b"a long line " * 1_000 for _ in range(4_200))
+        huge.write(b'"}}\n')
+    append_reply(path, 20_000)
+    environment = scratch_environment(home / "huge", home / "huge")
+    for command in (["status"], ["show", path], ["sync"]):
+        _, wall, peak = run([*CTXWATCH, *command], environment)[0]
+        size_mb = path.stat().st_size / 1e6
+        print(f"One file of {size_mb:.0f} MB, {command[0]}: {wall:.1f} s, {peak:.0f} MB")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--size-mb", type=int, default=500)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--keep", type=Path, help="where to generate the history, or find it")
+    options = parser.parse_args()
+    if not CCUSAGE[0].exists():
+        sys.exit("ccusage is not installed: scripts/test installs it")
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        history = (options.keep or home / "history").resolve()
+        generate(history, options.size_mb, max(1, options.size_mb * 2 // 5))
+        environment = scratch_environment(home, history)
+        commands(environment, options.rounds)
+        (home / "live").mkdir()
+        watching({**environment, "CTXWATCH_TRANSCRIPTS": str(home / "live")}, home / "live/a.jsonl")
+        one_huge_file(home, history)
+
+
+if __name__ == "__main__":
+    main()
