@@ -8,7 +8,7 @@ Redact = Callable[[str], str]
 
 # Control characters, the marks that reorder text, and halves of surrogate pairs.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-_COLOURS = r"\x1b\[[0-9;]{0,30}m"
+_ESCAPES = r"\x1b\[[0-9;?]{0,30}[A-Za-z]"  # colours and the like, which may split a secret
 
 
 def iso_time(at: int) -> str:
@@ -36,12 +36,12 @@ def one_line(text: str) -> str:
     """Text that can do nothing to a terminal but show."""
     if text.isprintable():
         return text
-    return re.sub(_UNPRINTABLE, "\ufffd", " ".join(re.sub(_COLOURS, "", text).split()))
+    return re.sub(_UNPRINTABLE, "\ufffd", " ".join(re.sub(_ESCAPES, "", text).split()))
 
 
 def snippet(text: str, redact: Redact, most_chars: int = 200) -> str:
     """Redacted before it is cut, so that no half of a secret slips through."""
-    line = one_line(redact(re.sub(_COLOURS, "", text) if "\x1b" in text else text))
+    line = one_line(redact(re.sub(_ESCAPES, "", text) if "\x1b" in text else text))
     return line if len(line) <= most_chars else line[: most_chars - 1] + "…"
 
 

@@ -80,6 +80,16 @@ def test_the_largest_items_go_by_file():
     assert first["tokens"] == pytest.approx(6_000, rel=0.03)
 
 
+def test_small_drops_in_a_long_window_still_add_up():
+    log = Claude()
+    for step in range(700):
+        log.reply(100_000 + 50 * (step % 2) + step)
+    detail = report("show", log.reply(100_600))
+
+    assert sum(detail["ledger"].values()) == 100_600
+    assert all(sum(r["ledger"].values()) == r["context_tokens"] for r in detail["requests"])
+
+
 RECORDS = st.sampled_from("abcdef")
 KINDS = st.sampled_from(sorted(set(ev.COMPONENTS) - {ev.STARTUP, ev.UNATTRIBUTED}))
 SIZES = st.integers(0, 60_000)

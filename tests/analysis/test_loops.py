@@ -50,6 +50,8 @@ def others(count, start=0):
         [search("a", f"{n} matches") for n in range(5)],
         [search("a"), *others(4), search("a"), *others(4, 4), search("a")],
         [shell(f"grep {word} a.py", "Exit code 1", True) for word in "abcd"],
+        [("Read", {"file_path": name}, "File does not exist. " * 3, True) for name in "abc"],
+        [shell(command, "The user rejected this. " * 3, True) for command in ("a", "b", "c")],
     ],
     ids=[
         "the same work on ten files",
@@ -63,6 +65,8 @@ def others(count, start=0):
         "results that change",
         "more than ten calls apart",
         "searches that find nothing",
+        "three missing files",
+        "three rejected commands",
     ],
 )
 def test_work_that_goes_somewhere_is_no_loop(steps):

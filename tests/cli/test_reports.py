@@ -184,3 +184,20 @@ def test_json_is_all_that_is_on_stdout():
 
     assert [entry["run"]["id"] for entry in json.loads(outcome.stdout)] == ["s1"]
     assert b"odd.jsonl" in outcome.stderr
+
+
+def test_a_narrow_terminal_keeps_the_countdown_and_tells_twins_apart(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    for session in ("first", "second"):
+        Claude(session).reply(150_000).reply(152_000).reply(154_000).reply(156_000)
+
+    out = ctxwatch("status").out
+    assert out.count("requests)") == 2
+    assert "shop first" in out
+    assert max(map(len, out.splitlines())) <= 80
+
+
+def test_a_colour_code_does_not_hide_a_secret():
+    log = Claude().prompt("password=\x1b[01;31m\x1b[Khunter2secret").reply(20_000)
+
+    assert "password=[REDACTED]" in ctxwatch("show", log).out

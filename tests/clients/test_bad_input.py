@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ctxwatch.clients.lines import MAX_LINE_BYTES
 from tests.support.command import contexts, ctxwatch, failure, in_own_process, report
-from tests.support.transcripts import LAB, Claude, Log
+from tests.support.transcripts import LAB, LONG_AGO, Claude, Log
 
 USAGE = b'{"type":"assistant","uuid":"bad","message":{"id":"bad","usage":{"input_tokens":%s}}}'
 
@@ -162,3 +162,31 @@ def test_values_of_any_type_anywhere_break_nothing(
         detail = report("show", entry["run"]["id"])
         assert sum(detail["ledger"].values()) == detail["gauge"]["used"] == entry["gauge"]["used"]
         assert ctxwatch("show", entry["run"]["id"]).code == 0
+
+
+def test_a_last_line_that_will_never_be_finished_is_named():
+    log = Claude().reply(10_000).raw(b'{"type": "assistant", "mess')
+    os.utime(log.path, (LONG_AGO, LONG_AGO))
+
+    for run in (log, "s1"):
+        assert report("show", run)["problems"] == [
+            "line 2: skipped, cut short at the end of the file"
+        ]
+
+
+@pytest.mark.parametrize("escaped", [True, False])
+def test_a_giant_text_is_narrowed_and_the_rest_of_its_line_is_not(escaped):
+    blocks = [{"type": "text", "text": text} for text in ("Café 🎉", "é🎉\\u plain " * 700_000)]
+    record = {"type": "user", "uuid": "u", "message": {"content": blocks}}
+    log = Claude().reply(10_000).raw(json.dumps(record, ensure_ascii=escaped).encode() + b"\n")
+
+    detail = report("show", log)
+    giant, small = (item["label"] for item in detail["largest_pending"][:2])
+    assert (small, set(giant) - set("?\\u plain…")) == ("Café 🎉", set())
+    assert "kept with ?" in detail["problems"][0]
+
+
+def test_one_time_in_the_future_does_not_keep_a_run_live():
+    log = Claude(start=LONG_AGO).reply(10_000, timestamp="2099-01-01T00:00:00Z").reply(11_000)
+
+    assert not report("show", log)["run"]["live"]

@@ -66,3 +66,10 @@ def test_a_checkpoint_of_all_messages_adds_only_the_new_ones():
     replies = [{"id": f"r{n}", "type": "gemini", "tokens": {"input": n * 10_000}} for n in (1, 2)]
 
     assert contexts(log.write({"$set": {"messages": replies}})) == [10_000, 20_000]
+
+
+def test_the_last_counts_of_a_message_win():
+    log = Gemini().message("r", "gemini", "Hi.", 9_000).message("r", "gemini", "Hi.", 9_100)
+
+    assert contexts(log) == [9_100]
+    assert report("usage")["totals"]["input_tokens"] == 9_100

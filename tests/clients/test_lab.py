@@ -75,7 +75,7 @@ def test_the_real_calls_inside_exec_are_listed():
         ("exec_command", "cat README.md", False),
         ("exec_command", "cat app.py", False),
         *[("exec_command", "echo boom >&2; exit 1", True)] * 3,
-        ("exec", "", True),  # a script that called nothing
+        ("exec", "nosuch();", True),  # a script that called nothing
     ]
     mcp_calls = shown("codex-mcp/**/*3519*.jsonl")["tool_calls"]
     assert [call["name"] for call in mcp_calls] == ["mcp__probe__echo", "mcp__probe__big"]

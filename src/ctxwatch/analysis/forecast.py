@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 MIN_STEPS = 3
-_RECENT_STEPS = 6
+_RECENT_STEPS = 12
 _USUAL_GROWTH = 1_200  # tokens a request, over many real runs
 # Real growth comes in bursts, and then the usual growth predicts better than the recent does. It
 # counts as this many steps times the square of their relative variance: none when they are steady.
-_USUAL_WEIGHT = 200
-_LOW_SHARE = 0.55
+_USUAL_WEIGHT = 400
+_LOW_SHARE = 0.5
 _SPREAD = 5
 
 
@@ -29,5 +29,5 @@ def requests_left(tokens_left: int, growth: Sequence[int]) -> tuple[int, int] | 
     expected = tokens_left / max(rate, sorted(steps)[len(steps) // 4])
     if expected < 2:
         return 0, min(_SPREAD, 2 + math.ceil(2 * expected))
-    low = round(expected * _LOW_SHARE)
+    low = math.ceil(expected * _LOW_SHARE)
     return low, low * _SPREAD

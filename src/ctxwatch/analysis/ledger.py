@@ -13,6 +13,7 @@ _MAX_STRETCH = 1.5
 _SLACK_TOKENS = 100
 # After a compaction, clients send recently read files again, and older ones do not log it.
 _MAX_RESTORED_TOKENS = 50_000
+_SHORT_WINDOW = 500
 _STARTUP_KINDS = ev.PREAMBLE | {ev.STARTUP}
 
 
@@ -39,6 +40,7 @@ class Ledger:
         self._window: list[Entry] = []  # what the latest request carried
         self._added: list[Entry] = []
         self._leaving: set[Entry] = set()  # removed, but part of the latest request all the same
+        self._owed = 0  # a small drop that is yet to be taken from the entries
         self._fresh = True  # no request has measured this stretch yet
         self._startup: Entry | None = None
         self.totals = dict.fromkeys(ev.COMPONENTS, 0)
@@ -70,7 +72,8 @@ class Ledger:
 
     def contents(self) -> list[tuple[Entry, int]]:
         """The window now, in order. The tokens add up to the gauge's `used`."""
-        shares = [(entry, entry.tokens) for entry in self._window]
+        left = _after_drop(self._window, [entry.tokens for entry in self._window], self._owed)
+        shares = list(zip(self._window, left, strict=True))
         if not self._tracker.measured:
             shares = [(entry, tokens) for entry, tokens in shares if entry not in self._leaving]
             shares += [(entry, self._estimate(entry)) for entry in self._added]
@@ -82,6 +85,11 @@ class Ledger:
                 entries, tokens = [e for e, _ in shares], [t for _, t in shares]
                 shares = list(zip(entries, _after_drop(entries, tokens, -spare), strict=True))
         return [(entry, tokens) for entry, tokens in shares if tokens]
+
+    def by_component(self) -> list[int]:
+        """What the latest request carried, in the order of COMPONENTS. Quick."""
+        totals = list(self.totals.values())
+        return share(sum(totals) - self._owed, totals) if self._owed else totals
 
     def unsent(self) -> list[tuple[Entry, int]]:
         """The items that the next request will add, with their estimates."""
@@ -99,15 +107,17 @@ class Ledger:
             for entry in self._added:
                 entry.request = request.id
         estimates = [self._estimate(entry) for entry in sent]
-        growth = request.context_tokens - sum(self.totals.values())
+        growth = request.context_tokens - sum(self.totals.values()) + self._owed
         if self._fresh:
             self._begin_stretch(sent, estimates, growth)
         elif growth >= 0:
             self._grow(sent, estimates, growth)
         else:
             self._enter(sent, estimates)
-        if excess := sum(self.totals.values()) - request.context_tokens:
-            self._drop(excess, spared=len(sent))
+        self._owed = sum(self.totals.values()) - request.context_tokens
+        # Walking a long window for every small drop would take quadratic time.
+        if len(self._window) < _SHORT_WINDOW or 100 * self._owed > request.context_tokens:
+            self._pay(spared=len(sent))
 
     def _begin_stretch(self, sent: list[Entry], estimates: list[int], growth: int) -> None:
         self._fresh = False
@@ -151,12 +161,15 @@ class Ledger:
         self._enter(sent, shares)
         self._explain(ev.UNATTRIBUTED, "", growth - unseen - shared)
 
-    def _drop(self, tokens: int, spared: int = 0) -> None:
-        """Take tokens from the window; from its last `spared` entries only if need be."""
+    def _pay(self, spared: int = 0) -> None:
+        """Take what is owed from the window; from its last `spared` entries only if need be."""
+        if not self._owed:
+            return
         entries = self._window
-        left = _after_drop(entries, [entry.tokens for entry in entries], tokens, spared)
+        left = _after_drop(entries, [entry.tokens for entry in entries], self._owed, spared)
         for entry, remaining in zip(entries, left, strict=True):
             self._give(entry, remaining - entry.tokens)
+        self._owed = 0
 
     def _compact(self, compaction: Compaction) -> None:
         kept = set(compaction.kept_records)
@@ -172,6 +185,7 @@ class Ledger:
             self._give(self._startup, USUAL_STARTUP_TOKENS - self._startup.tokens)
 
     def _keep(self, stays: Callable[[Entry], bool]) -> None:
+        self._pay()
         self._added = list(filter(stays, self._added))
         self._leaving.update(entry for entry in self._window if not stays(entry))
 

@@ -152,6 +152,7 @@ class LoopDetector:
             call.failed
             and call.result_size >= _TELLING_ERROR_BYTES
             and all((each.tool, each.result) == (call.tool, call.result) for each in in_a_row)
+            and len(set(map(_subject, in_a_row))) == 1
             # Calls made at once could not learn from each other.
             and len({each.reply or each.id for each in in_a_row}) == self._count
             and not _is_polling(call, self._recent)
@@ -222,6 +223,13 @@ class LoopDetector:
 
 def _signature(call: Call) -> tuple[str, int, int]:
     return call.tool, call.arguments, call.result
+
+
+def _subject(call: Call) -> str:
+    """What a call is about: its program or its file. One error about three files is no loop."""
+    if call.action == ev.COMMAND:
+        return re.sub(r"^cd \S+ *(?:&&|;) *", "", call.label).partition(" ")[0]
+    return call.label
 
 
 def _is_polling(call: Call, recent: list[Call]) -> bool:

@@ -107,7 +107,7 @@ class Replay:
             return
         request = request._replace(model=request.model and intern(request.model))
         if request.id not in self.paid:
-            self.steps.append(Step(request, array("I", self.ledger.totals.values())))
+            self.steps.append(Step(request, array("I", self.ledger.by_component())))
         else:  # its output count grew; it is nearly always the last one
             for index in range(len(self.steps) - 1, -1, -1):
                 if self.steps[index].request.id == request.id:

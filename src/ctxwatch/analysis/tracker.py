@@ -14,6 +14,7 @@ USUAL_STARTUP_TOKENS = 25_000
 # Older clients log a reply's output count before it is finished. A count below this share of
 # the reply's visible size is one of those.
 _FINISHED_OUTPUT_SHARE = 0.6
+_OUT_OF_ORDER_MS = 600_000
 _MAX_LATE_ITEMS = 500
 _MAX_REWIND_POINTS = 200
 # The columns of a load: what some items add to the window.
@@ -84,7 +85,8 @@ class Tracker:
             self.ended_at = event.at
         else:
             return
-        if event.at > self.updated_at:
+        # Records come slightly out of order. A long way back, it is the clock that was wrong.
+        if not self.updated_at - _OUT_OF_ORDER_MS < event.at < self.updated_at:
             self.updated_at = event.at
 
     def skip_ahead(self) -> None:

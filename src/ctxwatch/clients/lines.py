@@ -15,6 +15,11 @@ Decoder = Callable[[bytes], Any]
 Line = tuple[int, list[Json], str | None, bool]
 
 _BLOCK_BYTES = 1 << 20
+_GIANT_TEXT_BYTES = 8 << 20
+NARROWED = f"a text of over {_GIANT_TEXT_BYTES >> 20} MB is kept with ? for what is not ASCII"
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_WIDE_ESCAPE = rb"\\u(?!00[0-7])[0-9a-fA-F]{4}"
+_TO_ASCII = bytes(range(128)) + b"?" * 128
 _SURROGATE_ESCAPE = re.compile(
     r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
 )
@@ -28,6 +33,7 @@ def read_lines(file: BinaryIO, decoder: Callable[[], Decoder | None]) -> Iterato
     """
     end, decode = file.tell(), None
     while data := file.readline(_BLOCK_BYTES):
+        note = None
         if len(data) == _BLOCK_BYTES and data[-1] != 10:
             length, closed = _measure_long_line(file)
             if length > MAX_LINE_BYTES:
@@ -38,6 +44,9 @@ def read_lines(file: BinaryIO, decoder: Callable[[], Decoder | None]) -> Iterato
                 continue
             file.seek(end)
             data = file.read(length)
+            if length > _GIANT_TEXT_BYTES and (narrowed := _narrowed(data)):
+                data, note = narrowed, NARROWED
+                del narrowed
         closed = data[-1] == 10
         end += len(data)
         decode = decode or decoder()
@@ -48,7 +57,29 @@ def read_lines(file: BinaryIO, decoder: Callable[[], Decoder | None]) -> Iterato
         if problem and not closed and data[:64].lstrip(b"\xef\xbb\xbf\0 \t\r")[:1] in b"{":
             return
         del data  # it may be 64 MB, and the caller has work to do on the records
-        yield end, records, problem, closed
+        yield end, records, problem or note, closed
+
+
+def _narrowed(line: bytes) -> bytes | None:
+    """The line with its giant texts in ASCII, byte for byte as long; None if they are already.
+
+    One emoji makes Python take four bytes for every character of a text. No model has been sent
+    a text of this size, so its exact letters matter less than the memory.
+    """
+    pieces, done, view = [], 0, memoryview(line)
+    for text in re.finditer(_STRING, line):
+        start, end = text.span()
+        while text.end() - text.start() > _GIANT_TEXT_BYTES and start < end:
+            stop = min(end, start + _BLOCK_BYTES)
+            escape = line.find(b"\\u", stop - 5, stop + 1)  # never cut through one
+            stop = escape if start < escape < stop < end else stop
+            block = line[start:stop]
+            plain = re.sub(_WIDE_ESCAPE, rb"\\u003f", block).translate(_TO_ASCII)
+            if plain != block:
+                pieces += [view[done:start], memoryview(plain)]
+                done = stop
+            start = stop
+    return b"".join([*pieces, view[done:]]) if pieces else None
 
 
 def _measure_long_line(file: BinaryIO) -> tuple[int, bool]:

@@ -1,12 +1,21 @@
 """One transcript, read piece by piece: any client's format, from any earlier position."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.base import TranscriptClient
-from ctxwatch.clients.lines import MAX_LINE_BYTES, TOO_LONG, Decoder, Line, parse, read_lines
+from ctxwatch.clients.lines import (
+    MAX_LINE_BYTES,
+    NARROWED,
+    TOO_LONG,
+    Decoder,
+    Line,
+    parse,
+    read_lines,
+)
 from ctxwatch.clients.reader import Reader
 from ctxwatch.events import Event, Json
 
@@ -15,6 +24,7 @@ UNKNOWN_FORMAT = "unknown format: not a transcript of " + ", ".join(
 )
 MAX_NAMED_PROBLEMS = 50
 _STEP_BYTES = 1 << 16
+_WRITING_TAKES_S = 60  # until then, half a line is a line on its way
 
 DecoderMaker = Callable[[tuple[str, ...]], Decoder]
 
@@ -71,6 +81,7 @@ class Transcript:
         else:
             file.seek(position["offset"])
             lines = read_lines(file, lambda: self._decode)
+        position["cut_short"] = False
         for end, records, problem, closed in lines:
             for record in records:
                 if reader := self._reader or self._choose_reader(record):
@@ -83,11 +94,15 @@ class Transcript:
                     while reader.problems:
                         self._note(reader.problems.pop(0))
             if problem:
-                self._note(f"skipped, {problem}")
+                self._note(problem if problem == NARROWED else f"skipped, {problem}")
             position["offset"] = end
             position["line"] += closed
             if end >= stop:
                 break
+        else:
+            status = os.fstat(file.fileno())
+            is_stuck = status.st_mtime < time.time() - _WRITING_TAKES_S
+            position["cut_short"] = is_stuck and position["offset"] < status.st_size
         return self._reader.take_events() if self._reader else []
 
     def skip_to(self, file: BinaryIO, offset: int) -> None:
@@ -130,6 +145,8 @@ def problems_at(position: Json) -> list[str]:
         return [UNKNOWN_FORMAT]
     if "more_problems" in position:
         problems.append(f"and {position['more_problems']:,} more lines")
+    if position.get("cut_short"):
+        problems.append(f"line {position['line']}: skipped, cut short at the end of the file")
     return problems
 
 

@@ -62,7 +62,7 @@ def describe(
             "parent_id": run.parent_id,
             "client": run.client,
             "client_version": show(tracker.facts.version or "") or None,
-            "project": project,
+            "project": project and workspace.redact(project),
             "label": show(run.label or "") or None,
             "model": show(tracker.facts.model or tracker.facts.requested_model or "") or None,
             "started_at": iso_time(run.at),

@@ -65,7 +65,11 @@ def usage(workspace: Workspace, by: str, where: Filter) -> Json:
         if by == "day":
             key = datetime.fromtimestamp(spent.at / 1000).date().isoformat()  # noqa: DTZ006
         else:
-            key = {"model": model, "project": spent.project or "", "client": spent.client}[by]
+            key = {
+                "model": model,
+                "project": workspace.redact(spent.project or ""),
+                "client": spent.client,
+            }[by]
         for total in (rows.setdefault(key, Total()), totals):
             total.add(model, spent.requests, spent.counts, cost)
     listed = [{by: key, **total.as_json()} for key, total in sorted(rows.items())]

@@ -60,7 +60,7 @@ def loop_words(loop: Json) -> str:
 
 
 def outlook(gauge: Json) -> Text:
-    words = text("")
+    words = style.prose("")  # it wraps: on a narrow terminal, its end matters most
     if gauge["status"] != "ok":
         words.append(f"{gauge['status']}  ", f"bold {STATUS_COLOURS[gauge['status']]}")
     if gauge["loop"]:
@@ -85,7 +85,8 @@ def gauge_table(entries: list[Json], width: int, *, fold: bool = False) -> Rende
     is_wide = width >= _WIDE
     columns = ("", "", "", ">", ">", "*", "") if is_wide else ("", "", ">", ">", "*")
     grid = style.table(*columns, header=False)
-    grid.columns[0].max_width = 26 if is_wide else 16
+    widest = grid.columns[0].max_width = 30 if is_wide else 18
+    names = Counter((e["run"]["parent_id"], style.run_name(e["run"])) for e in entries)
     depths: dict[str, int] = {}
     siblings: Counter[str] = Counter()
     for entry in entries:
@@ -95,6 +96,9 @@ def gauge_table(entries: list[Json], width: int, *, fold: bool = False) -> Rende
         if fold and siblings[run["parent_id"]] > _SUBAGENTS_SHOWN:
             continue
         name = style.run_name(run)
+        if names[run["parent_id"], name] > 1 and not depth:
+            tag = style.short_id(run["id"])[: 18 if is_wide else 8]
+            name = f"{name[: widest - len(tag) - 1]} {tag}"
         cells = [
             text(f"{'  ' * depth}└ {name}") if depth else text(name, "bold"),
             text("" if depth else CLIENTS[run["client"]].title, "dim"),

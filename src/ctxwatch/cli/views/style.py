@@ -29,7 +29,8 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 def drawable(text: str) -> str:
     """In plain characters, where the terminal's encoding has no others."""
-    is_unicode = (sys.stdout.encoding or "").lower().startswith("utf")
+    stream = getattr(sys.stdout, "rich_proxied_file", sys.stdout)  # as it is under a live view
+    is_unicode = (stream.encoding or "").lower().startswith("utf")
     return text if is_unicode else text.translate(_ASCII)
 
 

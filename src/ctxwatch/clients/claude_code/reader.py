@@ -187,8 +187,10 @@ class ClaudeReader(Reader):
         # Version 1 wrote subagents into the session's file, told apart only by their chains.
         if parent in self._recent and self._recent[parent][1]:
             return str(self._recent[parent][1])
+        reply = name(mapping(record.get("message")).get("id"))
         for run_id, run in self._runs.items():
-            if parent and run.get("last") == parent and run_id != session:
+            continues = (parent and run.get("last") == parent) or reply in run.get("replies", ())
+            if continues and run_id != session:
                 return run_id
         awaits_reply = self.run_id not in ("", session) and "replies" not in self._runs[self.run_id]
         return self.run_id if awaits_reply and kind != "user" else f"{session}:{uuid}"

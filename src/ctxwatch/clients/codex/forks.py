@@ -62,7 +62,8 @@ class CopiedHistory:
 
 
 def _running_total(payload: Json) -> int | None:
-    total = mapping(mapping(payload.get("info")).get("total_token_usage")).get("total_tokens")
+    usage = mapping(mapping(payload.get("info")).get("total_token_usage"))
+    total = usage.get("total_tokens", usage.get("input_tokens"))
     return total if type(total) is int else None
 
 

@@ -242,7 +242,7 @@ class CodexReader(Reader):
             self._scripts[call_id] = [[list(call) for call in spelled], []]
             if len(self._scripts) > _MAX_OPEN_SCRIPTS:
                 del self._scripts[next(iter(self._scripts))]
-            label, action = _describe_script(spelled)
+            label, action = _describe_script(arguments, spelled)
         if not call_id:  # the provider ran it, as part of the reply
             self._add(record, 0, ev.TOOL_INPUTS, compact_json(arguments), tool=tool)
             return
@@ -299,11 +299,11 @@ class CodexReader(Reader):
             self.state["late"] = self.state.get("late", 0) + 1
 
 
-def _describe_script(calls: list[InnerCall]) -> tuple[str, str]:
+def _describe_script(script: str, calls: list[InnerCall]) -> tuple[str, str]:
     """Its label and its action."""
     actions = {call.action for call in calls}
     action = ev.EDIT if ev.EDIT in actions else actions.pop() if len(actions) == 1 else ""
-    return cut_label("; ".join(call.label or call.tool for call in calls)), action
+    return cut_label("; ".join(call.label or call.tool for call in calls) or script), action
 
 
 def _flatten(content: Any) -> tuple[str, int]:

@@ -76,8 +76,8 @@ def calls_in_script(call_id: str, script: str) -> list[InnerCall]:
         elif literal:
             value = parse_arguments(literal[1])
             label = cut_label(value if value != literal[1] else literal[1][1:-1])
-        else:
-            label = ""
+        else:  # a command that the script builds as it runs is known by the script
+            label = cut_label(script) if tool == "exec_command" else ""
         calls.append(InnerCall(f"{call_id}:{index}", tool, label, TOOL_ACTIONS.get(tool, "")))
     return calls
 

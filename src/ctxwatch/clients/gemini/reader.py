@@ -111,7 +111,9 @@ class GeminiReader(Reader):
         at = self.advance_clock(message.get("timestamp"))
         parts = _parts_of(message.get("content"))
         done = self._messages.get(record, 0)
-        if kind == "gemini" and not done & _USAGE and self._read_usage(message, record, at, done):
+        # The latest reply's counts may yet change.
+        may_count = not done & _USAGE or self.state["usage"][0] == record
+        if kind == "gemini" and may_count and self._read_usage(message, record, at, done):
             done |= _USAGE
         if not done & _CONTENT:
             if (
@@ -141,6 +143,9 @@ class GeminiReader(Reader):
         cached = min(context, count(tokens.get("cached")))
         thoughts = count(tokens.get("thoughts"))
         output = count(tokens.get("output")) + thoughts
+        if self.state.get("usage") == [record, context, output]:
+            return True
+        self.state["usage"] = [record, context, output]
         late = self.state.get("late", 0) if done else 0
         self.state["copying"] = False
         model = name(message.get("model")) or None
