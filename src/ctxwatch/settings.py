@@ -29,6 +29,8 @@ class Settings(NamedTuple):
     desktop_notifications: bool = True
     port: int = 19532
     open_browser: bool = True
+    auto_compress_below: float | None = None
+    context_limit: int = 200_000
 
     def for_model(self, model: str | None, key: str) -> int | None:
         """`window` or `compacts_at`: from the first table of `models` that fits, else for all."""
@@ -161,6 +163,11 @@ OPTIONS = {
     "desktop_notifications": Option(_switch, "Whether alerts show on the desktop."),
     "port": Option(_ranged(0, 65535, "a port from 0 to 65535"), "The dashboard's port; 0 is any."),
     "open_browser": Option(_switch, "Whether `ctxwatch` opens the dashboard when it starts."),
+    "auto_compress_below": Option(
+        _ranged(1, 100, "a health score from 1 to 100", whole=False),
+        "Compress a session that an agent fills itself when its health falls below this.",
+    ),
+    "context_limit": Option(_tokens, "The limit of a `cp_*` session that names none, in tokens."),
 }
 
 

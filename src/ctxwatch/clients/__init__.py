@@ -4,6 +4,7 @@ from ctxwatch.clients.base import Client, TranscriptClient
 from ctxwatch.clients.claude_code import ClaudeCode
 from ctxwatch.clients.codex import Codex
 from ctxwatch.clients.gemini import Gemini
+from ctxwatch.clients.self_reported import BudgetRun, CanaryRun, MemorySession
 
 CLIENTS: dict[str, Client] = {
     client.name: client
@@ -11,6 +12,9 @@ CLIENTS: dict[str, Client] = {
         ClaudeCode(),
         Codex(),
         Gemini(),
+        MemorySession(),
+        BudgetRun(),
+        CanaryRun(),
     )
 }
 TRANSCRIPT_CLIENTS = {

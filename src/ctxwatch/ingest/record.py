@@ -7,6 +7,7 @@ from ctxwatch.alerts.causes import FRESH_MS, AlertWatch
 from ctxwatch.alerts.destinations import destinations_of
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.events import Event, Item, Request, Run, now
 from ctxwatch.files import project_of
 from ctxwatch.ingest.discovery import is_superseded
@@ -35,13 +36,17 @@ def record(
     events: Iterable[tuple[str, Event]],
     *,
     source: str | None = None,
+    is_news: bool = True,
 ) -> None:
-    """Store events, each given with its run id, in one transaction (the caller's, if open)."""
+    """Store events, each given with its run id, in one transaction (the caller's, if open).
+
+    Events that are no news, such as imported ones, have their alerts stored and not sent.
+    """
     with db.writing():
         evidence = stored_evidence(db, settings, state)
         for run_id, of_run in _by_run(events).items():
             if stored := _run_to_extend(db, state, run_id, of_run, source):
-                _extend(db, evidence, state, stored, of_run)
+                _extend(db, evidence, state, stored, of_run, is_news)
                 texts.add(db, stored, (event for event in of_run if type(event) is Item))
 
 
@@ -64,7 +69,7 @@ def _run_to_extend(
 ) -> StoredRun | None:
     stored = runs.get(db, run_id)
     is_contested = stored is not None and stored.source != source
-    if stored and is_contested and not _is_fuller(source, stored.source):
+    if stored and is_contested and not _takes_over(source, stored):
         return None
     if type(run := events[0]) is not Run:
         if is_contested:
@@ -74,6 +79,12 @@ def _run_to_extend(
     if any(state.is_forgotten(each) for each in {run.id, run.parent_id, run.session_id} if each):
         return None
     return runs.begin(db, run, project_of(run.cwd) if run.cwd else None, source)
+
+
+def _takes_over(source: str | None, stored: StoredRun) -> bool:
+    """A transcript replaces the imported copy of its run, which cannot grow."""
+    is_imported = stored.source is None and stored.run.client in TRANSCRIPT_CLIENTS
+    return is_imported or _is_fuller(source, stored.source)
 
 
 def _is_fuller(path: str | None, other: str | None) -> bool:
@@ -87,13 +98,18 @@ def _is_fuller(path: str | None, other: str | None) -> bool:
 
 
 def _extend(
-    db: Database, evidence: Evidence, state: State, stored: StoredRun, events: list[Event]
+    db: Database,
+    evidence: Evidence,
+    state: State,
+    stored: StoredRun,
+    events: list[Event],
+    is_news: bool,
 ) -> None:
     monitor = Monitor(stored.run, evidence, stored.checkpoint)
     watch = AlertWatch(monitor, stored.checkpoint.get("alerted"))
     for cause in watch.feed(events):
         key = alerts.add(db, stored.key, *cause)
-        if key is not None and cause.at > now() - FRESH_MS:
+        if key is not None and is_news and cause.at > now() - FRESH_MS:
             alerts.enqueue(db, key, destinations_of(evidence.settings))
     history.append(db, stored, events)
     spending.add(db, stored.key, (event for event in events if type(event) is Request))

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 from ctxwatch.alerts.courier import deliver_due
 from ctxwatch.alerts.destinations import destinations_of
+from ctxwatch.clients.self_reported import BUDGET, SELF_REPORTED
 from ctxwatch.events import Json, now
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.reports.health import transcript_problems
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.store import runs, texts
+from ctxwatch.store import budget_sessions, runs, texts
+from ctxwatch.store.index import index_of
 from ctxwatch.store.runs import Filter
 from ctxwatch.wording import iso_time
 
@@ -17,6 +19,10 @@ from ctxwatch.wording import iso_time
 def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog], None]) -> Json:
     change = runs.last_change(workspace.db)
     found = workspace.catch_up(with_text=with_text, on_progress=on_progress)
+    if with_text:
+        from ctxwatch.ingest.indexing import update_index
+
+        update_index(workspace.db)
     for destination in destinations_of(workspace.settings):
         deliver_due(workspace.db, destination, workspace.settings)
     return {
@@ -38,10 +44,18 @@ def forget(workspace: Workspace, name: str) -> Json:
         root = runs.get(db, run_id)
         family = runs.family(db, root) if root else []
         forgotten = list(dict.fromkeys([run_id, *(each.run.id for each in family)]))
+        # No transcript can bring back what an agent reported itself, so its id is free again.
+        is_reported = root is not None and root.run.client in SELF_REPORTED
         for each_id in forgotten:
-            workspace.state.forget(each_id)
+            (workspace.state.clear if is_reported else workspace.state.forget)(each_id)
         for stored in family:
             runs.delete(db, stored.key)
+            if (
+                not runs.of_session(db, stored.run.session_id, BUDGET)
+                and stored.run.client == BUDGET
+            ):
+                budget_sessions.delete(db, stored.run.session_id)
+    index_of(db).erase()
     return {"forgotten": forgotten}
 
 
@@ -52,4 +66,6 @@ def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
     if not dry_run:
         with db.erasing():
             texts.prune(db, before)
+        if items:
+            index_of(db).erase()
     return {"before": iso_time(before), "items": items, "dry_run": dry_run}

@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.files import data_folder, make_private_folder
@@ -18,6 +18,7 @@ _PAGE_BYTES = 16_384  # most rows are long
 _CACHE_KIB = 16_000
 
 Row = tuple[Any, ...]
+_Companion = TypeVar("_Companion", bound="Database")
 
 
 class StoreError(CtxwatchError):
@@ -43,8 +44,11 @@ def _create_privately(path: str) -> None:
 
 
 class Database:
+    migrations: tuple[str, ...] = MIGRATIONS
+
     def __init__(self, path: str | None = None) -> None:
         self.path = path or default_path()
+        self._companions: dict[type, Database] = {}
         _create_privately(self.path)
         with self._explaining():
             self._connection = sqlite3.connect(
@@ -57,7 +61,15 @@ class Database:
             raise
 
     def close(self) -> None:
+        for companion in self._companions.values():
+            companion.close()
         self._connection.close()
+
+    def companion(self, kind: type[_Companion], name: str) -> _Companion:
+        """Another database in the same folder, opened on first use and closed with this one."""
+        if kind not in self._companions:
+            self._companions[kind] = kind(os.path.join(os.path.dirname(self.path), name))
+        return cast(_Companion, self._companions[kind])
 
     def version_of_data(self) -> int:
         return int(self.value("PRAGMA data_version"))
@@ -118,7 +130,7 @@ class Database:
                 self._connection.rollback()
 
     def _prepare(self) -> None:
-        is_current = self._version() == len(MIGRATIONS)
+        is_current = self._version() == len(self.migrations)
         self.execute("PRAGMA synchronous = NORMAL")
         self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         if is_current:
@@ -126,17 +138,17 @@ class Database:
         self.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # takes effect on a new store only
         self._switch_to_wal()
         with self.writing():
-            for script in MIGRATIONS[self._version() :]:  # another process may have been first
+            for script in self.migrations[self._version() :]:  # another process may have been first
                 for statement in re.sub(r"--.*", "", script).format(**_TYPES).split(";\n"):
                     self.execute(statement)
-            self.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            self.execute(f"PRAGMA user_version = {len(self.migrations)}")
 
     def _version(self) -> int:
         version = int(self.value("PRAGMA user_version"))
-        if version > len(MIGRATIONS):
+        if version > len(self.migrations):
             raise StoreError(
                 f"the store {self.path} is from a newer ctxwatch (format {version}; this one"
-                f" reads up to {len(MIGRATIONS)}): upgrade ctxwatch"
+                f" reads up to {len(self.migrations)}): upgrade ctxwatch"
             )
         return version
 

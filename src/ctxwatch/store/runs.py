@@ -48,6 +48,30 @@ def get(db: Database, run_id: str) -> StoredRun | None:
     return next(iter(_select(db, "id = ?", [run_id])), None)
 
 
+def by_key(db: Database, key: int) -> StoredRun | None:
+    return next(iter(_select(db, "key = ?", [key])), None)
+
+
+def of_session(db: Database, session_id: str, client: str) -> list[StoredRun]:
+    return _select(db, "session_id = ? AND client = ? ORDER BY key", [session_id, client])
+
+
+def names(db: Database) -> dict[int, tuple[str, str]]:
+    """Each run's id and client, by its key."""
+    return {
+        key: (name, client) for key, name, client in db.rows("SELECT key, id, client FROM runs")
+    }
+
+
+def by_source(db: Database) -> dict[str, tuple[Run, str | None]]:
+    """The first run of each transcript that has been read, with its project."""
+    rows = db.rows(
+        """SELECT source, project, id, session_id, client, started_at, parent_id, cwd, label
+        FROM runs WHERE source IS NOT NULL ORDER BY key DESC"""
+    )
+    return {os.fsdecode(row[0]): (Run(*row[2:]), row[1]) for row in rows}
+
+
 def ids(db: Database) -> list[str]:
     return [run_id for (run_id,) in db.rows("SELECT id FROM runs ORDER BY updated_at DESC")]
 

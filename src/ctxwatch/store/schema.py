@@ -71,10 +71,25 @@ CREATE TABLE texts (
     part BIGINT NOT NULL,
     kind TEXT NOT NULL,
     at BIGINT NOT NULL,
-    body TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    call_id TEXT NOT NULL,
+    body TEXT NOT NULL,           -- never updated: a new text gets a new key, for the index to see
     UNIQUE (handle, run, part)
 );
 CREATE INDEX texts_by_run ON texts (run, part, at);
+CREATE INDEX texts_in_order ON texts (run, key);
+
+-- One row, by which the text index knows the store that it was built from.
+CREATE TABLE identity (id TEXT PRIMARY KEY);
+
+-- A session of the `cp_*` tools. It exists before its first run, and gives each run its limit.
+CREATE TABLE budget_sessions (
+    id TEXT PRIMARY KEY,
+    label TEXT,
+    token_limit BIGINT NOT NULL,
+    started_at BIGINT NOT NULL,
+    ended_at BIGINT
+);
 
 CREATE TABLE rates (
     model TEXT PRIMARY KEY,

@@ -1,12 +1,30 @@
 """The text of items, as their transcripts have it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from ctxwatch.events import Item
 from ctxwatch.store.database import Database
-from ctxwatch.store.runs import StoredRun
+from ctxwatch.store.runs import StoredRun, project_condition
 
 PART_CHARS = 500_000
+_BATCH = 500
+_PAGE = 100
+_SELECT = "SELECT key, handle, run, part, kind, at, tool, call_id, body FROM texts"
+
+
+class Text(NamedTuple):
+    """One part of an item's text."""
+
+    key: int
+    handle: str
+    run: int
+    part: int
+    kind: str
+    at: int
+    tool: str
+    call_id: str
+    body: str
 
 
 def add(db: Database, stored: StoredRun, items: Iterable[Item]) -> None:
@@ -14,25 +32,85 @@ def add(db: Database, stored: StoredRun, items: Iterable[Item]) -> None:
     if not kept:
         return
 
-    def parts() -> Iterator[tuple[str, int, int, str, int, str]]:
+    def parts() -> Iterator[tuple[str, int, int, str, int, str, str, str]]:
         for item in kept:
             text = item.text or ""
             for part, start in enumerate(range(0, len(text), PART_CHARS)):
-                body = text[start : start + PART_CHARS]
-                yield item.handle, stored.key, part, item.kind, item.at, body
+                about = (item.kind, item.at, item.tool, item.call_id)
+                yield item.handle, stored.key, part, *about, text[start : start + PART_CHARS]
 
-    # A rewritten transcript may hold another, shorter text under the same handle.
-    if db.row("SELECT 1 FROM texts WHERE run = ? AND part > 0 LIMIT 1", [stored.key]):
-        db.execute_many(
-            "DELETE FROM texts WHERE handle = ? AND run = ? AND part > 0",
-            ((item.handle, stored.key) for item in kept),
-        )
+    # A rewritten transcript may hold another text under the same handle.
+    known = _known_handles(db, stored, list({item.handle: None for item in kept}))
+    kept = [
+        item
+        for item in {item.handle: item for item in kept}.values()
+        if item.handle not in known or text_of(db, stored, item.handle) != item.text
+    ]
     db.execute_many(
-        """INSERT INTO texts (handle, run, part, kind, at, body) VALUES (?, ?, ?, ?, ?, ?)
-        ON CONFLICT (handle, run, part) DO UPDATE SET kind = excluded.kind, body = excluded.body
-        WHERE texts.body <> excluded.body""",
+        "DELETE FROM texts WHERE handle = ? AND run = ?",
+        ((item.handle, stored.key) for item in kept if item.handle in known),
+    )
+    db.execute_many(
+        """INSERT INTO texts (handle, run, part, kind, at, tool, call_id, body)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
         parts(),
     )
+
+
+def _known_handles(db: Database, stored: StoredRun, handles: list[str]) -> set[str]:
+    return {
+        handle
+        for marks, some in _in_batches(handles)
+        for handle, run in db.rows(f"SELECT handle, run FROM texts WHERE handle IN ({marks})", some)
+        if run == stored.key
+    }
+
+
+def _in_batches(values: Sequence[Any]) -> Iterator[tuple[str, Sequence[Any]]]:
+    for start in range(0, len(values), _BATCH):
+        some = values[start : start + _BATCH]
+        yield ", ".join("?" * len(some)), some
+
+
+def by_key(db: Database, keys: Sequence[int]) -> dict[int, Text]:
+    return {
+        row[0]: Text._make(row)
+        for marks, some in _in_batches(keys)
+        for row in db.rows(f"{_SELECT} WHERE key IN ({marks})", some)
+    }
+
+
+def after(db: Database, run: int, key: int = 0) -> Iterator[Text]:
+    """A run's texts in the order in which they were stored."""
+    while rows := db.rows(
+        f"{_SELECT} WHERE run = ? AND key > ? ORDER BY key LIMIT {_PAGE}", [run, key]
+    ):
+        yield from map(Text._make, rows)
+        key = rows[-1][0]
+
+
+def with_handle(db: Database, start: str, limit: int) -> list[Text]:
+    """The first part of each item whose handle starts so."""
+    query = f"{_SELECT} WHERE handle >= ? AND handle < ? AND part = 0 ORDER BY key LIMIT ?"
+    return list(map(Text._make, db.rows(query, [start, start + "g", limit])))
+
+
+def last_keys(db: Database, run: int | None, project: str | None) -> dict[int, int]:
+    """The newest text of each run that has any, the latest active run first."""
+    condition, values = project_condition(db, project) if project else ("1 = 1", [])
+    if run is not None:
+        condition, values = "key = ?", [run]
+    rows = db.rows(
+        f"""SELECT key, (SELECT MAX(key) FROM texts WHERE run = runs.key) FROM runs
+        WHERE {condition} ORDER BY updated_at DESC""",
+        values,
+    )
+    return {key: last for key, last in rows if last}
+
+
+def has_recent_call(db: Database, stored: StoredRun, call_id: str) -> bool:
+    query = f"SELECT call_id FROM texts WHERE run = ? ORDER BY key DESC LIMIT {_PAGE}"
+    return (call_id,) in db.rows(query, [stored.key])
 
 
 def text_of(db: Database, stored: StoredRun, handle: str, most_parts: int = 1 << 30) -> str | None:

@@ -1,0 +1,33 @@
+import re
+import sys
+
+from ctxwatch.cli import output
+from ctxwatch.cli.options import AsJson, NoRedact
+from ctxwatch.errors import NotFoundError
+from ctxwatch.reports import search
+from ctxwatch.reports.workspace import Workspace
+
+_COLOURS = r"\x1b\[[0-9;]{0,30}m|\r(?=\n)"
+_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+
+
+def expand(handle: str, /, *, as_json: AsJson = False, no_redact: NoRedact = False) -> None:
+    """Print one item in full. Only --json keeps its control characters.
+
+    Parameters
+    ----------
+    handle
+        From `search`, `show` or a note to the agent. Its start will do.
+    """
+    with Workspace(redact=not no_redact) as workspace:
+        try:
+            item = search.expand(workspace, handle)
+        except NotFoundError:
+            with output.progress_bar() as on_progress:
+                workspace.catch_up(with_text=True, on_progress=on_progress)
+            item = search.expand(workspace, handle)
+    if as_json:
+        output.print_json(item)
+        return
+    text = re.sub(_CONTROLS, "\ufffd", re.sub(_COLOURS, "", item["text"]))
+    sys.stdout.write(text if text.endswith("\n") else text + "\n")

@@ -1,0 +1,49 @@
+import os
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from ctxwatch.cli import output
+from ctxwatch.cli.options import AsJson, NoRedact
+from ctxwatch.files import project_of
+from ctxwatch.reports import search as reports
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.wording import one_line
+
+
+def search(
+    *query: Annotated[str, Parameter(allow_leading_hyphen=True, required=True)],
+    run: str | None = None,
+    all_projects: bool = False,
+    limit: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1_000))] = 20,
+    as_json: AsJson = False,
+    no_redact: NoRedact = False,
+) -> None:
+    """Find what was said or printed earlier in this project, the best match first.
+
+    Parameters
+    ----------
+    query
+        Any words, a path, a flag or an error line.
+    run
+        Only this run: its id, the start of one, or a transcript's path.
+    all_projects
+        Search every project.
+    limit
+        The most hits to show.
+    """
+    project = None if all_projects or run else project_of(os.getcwd())
+    with Workspace(redact=not no_redact) as workspace:
+        with output.progress_bar() as on_progress:
+            run = reports.catch_up_for_search(workspace, run, project, on_progress)
+        hits = reports.search(workspace, " ".join(query), run=run, project=project, limit=limit)
+    if as_json:
+        output.print_json(hits)
+    elif not hits:
+        hint = f" in {one_line(project)}. Try --all-projects" if project else ""
+        print(f"Nothing found{hint}.")
+    else:
+        for hit in hits:
+            when, run_id = hit["at"][:16].replace("T", " "), one_line(hit["run_id"][:8])
+            print(f"{hit['handle']}  {when} UTC  {run_id}  {hit['kind']}\n    {hit['text']}")
+        output.remark("`ctxwatch expand HANDLE` prints one in full.")

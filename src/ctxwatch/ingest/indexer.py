@@ -1,0 +1,49 @@
+"""Builds the text index in the background: `with Follower(settings), Indexer(): ...`."""
+
+import threading
+from contextlib import closing
+
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.ingest.indexing import index_batch
+from ctxwatch.store.database import Database
+from ctxwatch.store.index import index_of
+
+_IDLE_S = 1
+_RETRY_S = 5
+_PAUSE_S = 0.05  # in which a search that waits to index its own run gets the lock
+
+
+class Indexer:
+    """Indexes whatever any process stores, in a thread. Idle, it reads two numbers a second."""
+
+    def __init__(self) -> None:
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self.is_building = False
+        self.error: str | None = None
+
+    def __enter__(self) -> "Indexer":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                with closing(Database()) as db:
+                    self._follow(db)
+            except CtxwatchError as error:  # such as a full disk, which may pass
+                self.error = str(error)
+                self._stopping.wait(_RETRY_S)
+
+    def _follow(self, db: Database) -> None:
+        done = None
+        while not self._stopping.is_set():
+            version = (db.version_of_data(), index_of(db).generation())
+            self.is_building = version != done and index_batch(db)
+            has_more = self.is_building
+            done, self.error = None if has_more else version, None
+            self._stopping.wait(_PAUSE_S if has_more else _IDLE_S)

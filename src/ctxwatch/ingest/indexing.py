@@ -1,0 +1,84 @@
+"""Brings the text index up to date with the store, a batch at a time.
+
+A batch is prepared outside the index's write lock; if another process was quicker, it is dropped.
+"""
+
+import time
+from typing import NamedTuple
+
+from ctxwatch import events as ev
+from ctxwatch.memory.own_answers import is_own_answer, is_own_call
+from ctxwatch.memory.terms import indexable
+from ctxwatch.store import texts
+from ctxwatch.store.database import Database
+from ctxwatch.store.index import Entry, Progress, index_of, number_of
+
+_BATCH_CHARS = 8 << 20
+_HURRIED_BATCH_CHARS = 1 << 20
+_OPEN_CALLS = 20
+_LONGEST_QUESTION = 2_000
+
+
+class _Batch(NamedTuple):
+    run: int
+    before: Progress
+    after: Progress
+    entries: list[tuple[Entry, str]]
+
+
+def update_index(
+    db: Database, run: int | None = None, project: str | None = None, deadline: float | None = None
+) -> bool:
+    """Index a run, a project or everything. False if the deadline, a monotonic time, came first."""
+    most_chars = _BATCH_CHARS if deadline is None else _HURRIED_BATCH_CHARS
+    while index_batch(db, run, project, most_chars):
+        if deadline is not None and time.monotonic() > deadline:
+            return False
+    return True
+
+
+def index_batch(
+    db: Database, run: int | None = None, project: str | None = None, room: int = _BATCH_CHARS
+) -> bool:
+    """Index some of what is new, the latest active runs first. True if more may be left."""
+    index = index_of(db)
+    generation = index.generation()
+    newest = texts.last_keys(db, run, project)
+    known = index.progress(newest)
+    batches = []
+    for key, last_text in newest.items():
+        before = known.get(key, Progress())
+        if last_text > before.last_text and room > 0:
+            batches.append(_prepare(db, key, before, room))
+            room -= sum(entry.chars for entry, _ in batches[-1].entries)
+    if not batches:
+        return False
+    with index.writing():
+        known = index.progress([batch.run for batch in batches])
+        is_same_index = index.generation() == generation
+        sound = [b for b in batches if is_same_index and known.get(b.run, Progress()) == b.before]
+        for batch in sorted(sound):  # FTS5 starts a new segment whenever the numbers fall
+            index.add(batch.run, batch.after, batch.entries)
+    return room <= 0 or len(sound) < len(batches)
+
+
+def _prepare(db: Database, run: int, before: Progress, room: int) -> _Batch:
+    entries: list[tuple[Entry, str]] = []
+    last_text, own_calls = before.last_text, list(before.own_calls)
+    for text in texts.after(db, run, last_text):
+        last_text, kind, body = text.key, text.kind, text.body
+        if kind == ev.TOOL_INPUTS and is_own_call(text.tool, body):
+            own_calls += filter(None, [text.call_id])
+            continue
+        is_own = kind == ev.TOOL_RESULTS and (text.call_id in own_calls or is_own_answer(body))
+        if is_own or kind in ev.PREAMBLE:  # which is the same in every run
+            continue
+        is_talk = kind in (ev.USER, ev.ASSISTANT) and len(body) <= _LONGEST_QUESTION
+        asks = kind == ev.TOOL_INPUTS or (is_talk and ("?" in body or "？" in body))
+        number = number_of(run, before.items + len(entries))
+        entries.append((Entry(number, text.key, kind, len(body), asks), indexable(body)))
+        room -= len(body)
+        if room <= 0:
+            break
+    after = Progress(last_text, before.items + len(entries), tuple(own_calls[-_OPEN_CALLS:]))
+    return _Batch(run, before, after, entries)

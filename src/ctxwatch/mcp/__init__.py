@@ -1,0 +1,1 @@
+"""The MCP server: thin tools over the reports, on stdio or over HTTP."""

@@ -1,0 +1,85 @@
+"""The tools of Context Canary, for clients with no transcript, such as Claude Desktop."""
+
+from ctxwatch.analysis.limits import FALLBACK_WINDOW
+from ctxwatch.errors import NotFoundError
+from ctxwatch.events import Json
+from ctxwatch.mcp.tool import Answer, Call, ToolSet, identifier, switch, text, whole
+from ctxwatch.reports import agent
+from ctxwatch.reports.caller import identify
+from ctxwatch.reports.estimates import estimate_of, new_estimate_id, update_estimate
+
+TOOLS = ToolSet()
+_SESSION = identifier("A name for this conversation, to keep it apart from others").optional()
+_DANGER = (
+    "danger",
+    "🔴",
+    "Compaction is close. Save what matters now, or start a new conversation.",
+)
+_LEVELS = {
+    "ok": ("safe", "🟢", "There is plenty of room."),
+    "warning": ("warning", "🟡", "The context is filling up. Consider summing up what matters."),
+    "critical": _DANGER,
+    "overflow": _DANGER,
+}
+_ESTIMATED = " This is an estimate: it counts the text sent here, with OpenAI's cl100k_base."
+
+
+@TOOLS.tool(
+    'Estimate how full the context window is. Use it when the user says "check tokens", "check'
+    ' context", "how much context is left?" or "are we close to compaction?". After the first'
+    " call, send only the new text, with append=true.",
+    writes=True,
+    conversation_text=text("The conversation so far").optional(""),
+    append=switch("The text is only what came since the last call"),
+    session_id=_SESSION,
+    window=whole(1, description="The model's context window. Default: 200000").optional(),
+)
+def check_context(
+    call: Call, conversation: str, append: bool, session_id: str | None, window: int | None
+) -> Answer:
+    gauge = None if session_id else _watched_gauge(call)
+    note = "" if gauge else _ESTIMATED
+    if gauge is None:
+        connection = call.caller.connection
+        run_id = update_estimate(
+            call.workspace,
+            session_id or call.estimates.get(connection) or new_estimate_id(),
+            conversation,
+            adds=append,
+            window=window,
+            may_restart=not session_id,
+        )
+        if not session_id:
+            call.estimates[connection] = run_id
+        call.estimates[f"last {connection}"] = run_id
+        gauge = estimate_of(call.workspace, run_id)
+    return _answer(call, gauge, "{icon} **Context Usage: {usage}**\n\n{advice}" + note)
+
+
+@TOOLS.tool(
+    'The last known context usage, with no text to send. Use it for "context status" or "how many'
+    ' tokens have we used?".',
+    session_id=_SESSION,
+)
+def get_context_status(call: Call, session_id: str | None) -> Answer:
+    run_id = session_id or call.estimates.get(f"last {call.caller.connection}")
+    gauge = estimate_of(call.workspace, run_id)
+    if session_id and gauge is None:
+        raise NotFoundError(f"unknown session {session_id!r}: check_context creates one")
+    return _answer(call, gauge or _watched_gauge(call), "{icon} Last known: {usage}")
+
+
+def _watched_gauge(call: Call) -> Json | None:
+    """A client with a transcript has its provider's own count, which beats any estimate."""
+    found = identify(call.workspace, call.caller)
+    status = agent.status_of(call.workspace, found) if found else None
+    return status["gauge"] if status else None
+
+
+def _answer(call: Call, gauge: Json | None, form: str) -> Answer:
+    window = call.workspace.settings.window or FALLBACK_WINDOW
+    gauge = gauge or {"used": 0, "window": window, "status": "ok"}
+    used, window = gauge["used"], gauge["window"]
+    status, icon, advice = _LEVELS[gauge["status"]]
+    usage = f"{used:,} / {window:,} tokens ({100 * used / window:.1f}%)"
+    return Answer(form.format(icon=icon, usage=usage, advice=advice, status=status))

@@ -1,0 +1,130 @@
+"""The tools behind the SDK's server, for either transport."""
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import Json
+from ctxwatch.mcp import budget_tools, canary_tools, core_tools, memory_tools
+from ctxwatch.mcp.tool import Answer, Call, Tool
+from ctxwatch.reports.caller import Caller
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.settings import SettingsWatch
+
+TOOL_SETS = {
+    "core": core_tools.TOOLS,
+    "memory": memory_tools.TOOLS,
+    "budget": budget_tools.TOOLS,
+    "canary": canary_tools.TOOLS,
+}
+_INSTRUCTIONS = "After a compaction, use `recall` for earlier output before running anything again."
+_ERROR_CHARS = 600
+
+Context = ServerRequestContext[Any, Any]
+
+
+class Service:
+    """Runs tools in threads, each with a workspace of its own. `server` is the SDK's."""
+
+    def __init__(self, sets: Iterable[str], settings: SettingsWatch, *, is_child: bool) -> None:
+        """A child was started by its client, so its folder and its parent tell who calls."""
+        chosen = TOOL_SETS.keys() if "all" in sets else set(sets)
+        self._tools = {t.name: t for name in TOOL_SETS if name in chosen for t in TOOL_SETS[name]}
+        self._settings = settings
+        self._cwd = os.getcwd() if is_child else None
+        self._estimates: dict[str, str] = {}
+        self._workspaces: dict[int, Workspace] = {}
+        # One thread keeps a single client's messages in the order in which it sent them.
+        self._threads = ThreadPoolExecutor(1 if is_child else 4)
+        self.has_written = threading.Event()
+        self.server: Server[Any] = Server(
+            "ctxwatch",
+            version=version("ctxwatch"),
+            instructions=_INSTRUCTIONS if "core" in chosen else None,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_list_resources=_no_resources,
+            on_list_resource_templates=_no_templates,
+            on_list_prompts=_no_prompts,
+        )
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        for workspace in self._workspaces.values():
+            workspace.close()
+
+    async def _list_tools(self, *_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(map(_definition, self._tools.values())))
+
+    async def _call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        answer = Answer(f"Unknown tool: {params.name[:100]}", is_error=True)
+        if tool := self._tools.get(params.name):
+            work = self._threads.submit(
+                self._run, tool, self._caller(context), params.arguments or {}
+            )
+            # What was asked for is done even if the client hangs up before its turn comes.
+            answer = await asyncio.shield(asyncio.wrap_future(work))
+        content: list[types.ContentBlock] = [types.TextContent(type="text", text=answer.text)]
+        data: Json = {"structured_content": answer.data} if answer.data else {}
+        return types.CallToolResult(content=content, is_error=answer.is_error, **data)
+
+    def _caller(self, context: Context) -> Caller:
+        client = context.session.client_params
+        name = client.client_info.name if client else ""
+        session = context.request.headers.get("mcp-session-id") if context.request else None
+        return Caller(name, dict(context.meta or {}), self._cwd, session or name)
+
+    def _run(self, tool: Tool, caller: Caller, arguments: Json) -> Answer:
+        try:
+            return tool.run(Call(self._workspace(), caller, self._estimates), arguments)
+        except CtxwatchError as error:
+            return Answer(str(error)[:_ERROR_CHARS], is_error=True)
+        except Exception as error:  # the agent's other tools must go on working
+            logging.getLogger("ctxwatch").exception("%s failed", tool.name)
+            return Answer(
+                f"{tool.name} failed inside ctxwatch: {type(error).__name__}", is_error=True
+            )
+        finally:
+            if tool.writes:
+                self.has_written.set()
+
+    def _workspace(self) -> Workspace:
+        settings, thread = self._settings.current(), threading.get_ident()
+        if thread not in self._workspaces:
+            self._workspaces[thread] = Workspace(settings)
+        workspace = self._workspaces[thread]
+        if workspace.settings is not settings:
+            workspace.use(settings)
+        return workspace
+
+
+def _definition(tool: Tool) -> types.Tool:
+    more: Json = {} if tool.writes else {"annotations": types.ToolAnnotations(read_only_hint=True)}
+    if tool in core_tools.TOOLS:  # or Claude Code hides them until the model searches for them
+        more["_meta"] = {"anthropic/alwaysLoad": True}
+    schema = tool.input_schema()
+    return types.Tool(name=tool.name, description=tool.description, input_schema=schema, **more)
+
+
+async def _no_resources(*_: object) -> types.ListResourcesResult:
+    return types.ListResourcesResult(resources=[])
+
+
+async def _no_templates(*_: object) -> types.ListResourceTemplatesResult:
+    return types.ListResourceTemplatesResult(resource_templates=[])
+
+
+async def _no_prompts(*_: object) -> types.ListPromptsResult:
+    return types.ListPromptsResult(prompts=[])

@@ -1,0 +1,1 @@
+"""Ranking, importance, packs, compression and the graph: pure functions, with no store."""

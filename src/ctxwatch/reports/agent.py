@@ -1,0 +1,85 @@
+"""What a coding agent asks about its own run: how full it is, what came earlier, what to keep."""
+
+import time
+
+from ctxwatch.errors import CtxwatchError, NotFoundError
+from ctxwatch.events import Json
+from ctxwatch.ingest.indexing import update_index
+from ctxwatch.reports.caller import Caller, Identified, identify
+from ctxwatch.reports.freshness import heads, read_transcripts
+from ctxwatch.reports.ranking import best_hits
+from ctxwatch.reports.runs import describe_stored
+from ctxwatch.reports.search import describe_hits, expand
+from ctxwatch.reports.sessions import open_session
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import texts
+
+MOST_PINS = 20
+PIN_CHARS = 500
+# What one recall spends on the rest of the project. The next one carries on from there.
+_READING_S = _INDEXING_S = 1.5
+
+
+def run_of(workspace: Workspace, caller: Caller, session_id: str | None) -> Identified | None:
+    if not session_id:
+        return identify(workspace, caller)
+    session = open_session(workspace, session_id)
+    return Identified(session.id, session.stored)
+
+
+def status_of(workspace: Workspace, found: Identified) -> Json | None:
+    """`run`, `gauge` and `pins`; None while the run's transcript is still empty."""
+    if found.stored is None:
+        return None
+    pins = [
+        {"id": p.id, "text": workspace.show(p.text, 80)} for p in workspace.state.pins(found.id)
+    ]
+    return {**describe_stored(workspace, [found.stored])[0], "pins": pins}
+
+
+def recall(
+    workspace: Workspace, caller: Caller, query: str, all_projects: bool, limit: int
+) -> tuple[list[Json], Identified | None, bool]:
+    """The hits, the caller's run, and whether all that they could come from was searched."""
+    db, files = workspace.db, heads(workspace)
+    found = identify(workspace, caller, files)
+    own = found.stored if found else None
+    project = None if all_projects else (own and own.project) or caller.project
+    if not (project or all_projects or own):
+        raise CtxwatchError("this call comes from no known project: set all_projects to search all")
+    only = own.key if own and not (project or all_projects) else None
+    if own:
+        update_index(db, own.key)
+    wanted = [head for head in files if not only and project in (None, head.project)]
+    wanted.sort(key=lambda head: not own or head.run.session_id != own.run.session_id)
+    is_read = read_transcripts(workspace, wanted, time.monotonic() + _READING_S)
+    is_indexed = update_index(db, only, project, time.monotonic() + _INDEXING_S)
+    runs = texts.last_keys(db, only, project)
+    hits = best_hits(db, query, runs, limit, favoured=own.key if own else None)
+    return describe_hits(workspace, hits, query, for_agent=True), found, is_read and is_indexed
+
+
+def expand_for(workspace: Workspace, caller: Caller, handle: str) -> Json:
+    try:
+        return expand(workspace, handle, for_agent=True)
+    except NotFoundError:  # a hook can name an item that the store has yet to read
+        identify(workspace, caller)
+        return expand(workspace, handle, for_agent=True)
+
+
+def add_pin(workspace: Workspace, run_id: str, text: str) -> str:
+    others = [pin for pin in workspace.state.pins(run_id) if pin.text != text]
+    if len(others) >= MOST_PINS:
+        raise CtxwatchError(f"this run has {MOST_PINS} pins, which is the limit: remove one first")
+    return workspace.state.pin(run_id, text).id
+
+
+def remove_pin(workspace: Workspace, run_id: str, name: str) -> str:
+    """By its id, or by its text."""
+    pins = workspace.state.pins(run_id)
+    for pin in pins:
+        if name in (pin.id, pin.text):
+            workspace.state.unpin(run_id, pin.id)
+            return pin.id
+    known = ", ".join(pin.id for pin in pins) or "none"
+    raise NotFoundError(f"unknown pin {name[:80]!r}: this run's pins are {known}")

@@ -1,0 +1,39 @@
+"""Sends the alerts of runs that an agent reports, also when no watcher is running."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from ctxwatch.alerts.courier import Courier, deliver_due
+from ctxwatch.alerts.destinations import destinations_of
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.settings import SettingsWatch
+from ctxwatch.store.database import default_path
+
+_LAST_TRY_S = 1.0
+
+
+@contextmanager
+def delivering_alerts(settings: SettingsWatch, has_written: threading.Event) -> Iterator[None]:
+    """From the first write on, so that a server that is never used never opens the store."""
+    courier = Courier(default_path(), settings.current)
+
+    def start() -> None:
+        has_written.wait()
+        courier.start()
+
+    def try_once_more() -> None:
+        with suppress(CtxwatchError), Workspace(settings.current()) as workspace:
+            for destination in destinations_of(workspace.settings):
+                deliver_due(workspace.db, destination, workspace.settings)
+
+    threading.Thread(target=start, daemon=True).start()
+    try:
+        yield
+    finally:
+        courier.stop()
+        if has_written.is_set():  # what a slow destination has not taken stays in the outbox
+            last = threading.Thread(target=try_once_more, daemon=True)
+            last.start()
+            last.join(_LAST_TRY_S)

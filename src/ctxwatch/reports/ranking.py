@@ -1,0 +1,101 @@
+"""The best items for a query, among some runs."""
+
+from collections.abc import Collection
+from heapq import nlargest
+from typing import NamedTuple
+
+from ctxwatch.memory import passages, rank
+from ctxwatch.memory.rank import Posting, Shape
+from ctxwatch.memory.terms import Term, terms_of
+from ctxwatch.store import texts
+from ctxwatch.store.database import Database
+from ctxwatch.store.index import Index, index_of, run_of
+from ctxwatch.store.texts import Text
+
+_CANDIDATES = 150
+_SPARE_TEXTS = 10
+_FAVOUR = 1.5
+# Terms come longest first. Once so many items are listed, the rest are too common to matter.
+_MOST_LISTED = 120_000
+
+
+class Hit(NamedTuple):
+    text: Text
+    score: float
+    reason: str
+
+
+def best_hits(
+    db: Database,
+    query: str,
+    runs: Collection[int],
+    limit: int,
+    *,
+    favoured: int | None = None,
+    with_neighbours: bool = False,
+) -> list[Hit]:
+    """Without `with_neighbours`, a hit holds a word of the query or answers an item that does."""
+    terms = terms_of(query)
+    if not terms or not runs or limit < 1:
+        return []
+    index = index_of(db)
+    with index.reading():
+        postings = _postings(index, terms, runs)
+        count = _CANDIDATES + 2 * limit
+        numbers = rank.candidates(postings, count)
+        originals = rank.originals(postings)
+        if favoured is not None and len(runs) > 1:
+            own = [
+                p._replace(items={n for n in p.items if run_of(n) == favoured}) for p in postings
+            ]
+            numbers += rank.candidates(own, count)
+            originals += rank.originals(own)
+        entries = index.entries({*numbers, *(number - 1 for number in numbers)})
+    shapes = {number: Shape(*entry[2:]) for number, entry in entries.items()}
+    scores = rank.scores(postings, numbers, shapes)
+
+    def held(number: int) -> frozenset[str]:
+        return frozenset(p.term.words for p in postings if number in p.items)
+
+    def answers(number: int) -> bool:
+        return number - 1 in shapes and shapes[number - 1].asks and bool(held(number - 1))
+
+    scores = {
+        number: score * (_FAVOUR if run_of(number) == favoured else 1)
+        for number, score in scores.items()
+        if with_neighbours or held(number) or answers(number)
+    }
+    best = nlargest(limit + _SPARE_TEXTS, scores, key=lambda number: (scores[number], number))
+    best = sorted({*best, *scores.keys() & originals})
+    stored = texts.by_key(db, [entries[number].text for number in best])
+    # Text that was replaced or deleted since it was indexed is no longer there.
+    read = {n: stored[entries[n].text] for n in best if entries[n].text in stored}
+    found = [passages.Found(scores[n], t.at, t.run, t.body, held(n)) for n, t in read.items()]
+    final = dict(zip(read, passages.rescore(found, query, terms, favoured), strict=True))
+    hits: dict[str, Hit] = {}
+    for number in sorted(final, key=lambda number: (-final[number], -number)):
+        words = [term.words for term in terms if term.words in held(number)]
+        reason = _reason(words, answers(number))
+        hits.setdefault(read[number].handle, Hit(read[number], round(final[number], 4), reason))
+    return list(hits.values())[:limit]
+
+
+def _postings(index: Index, terms: list[Term], runs: Collection[int]) -> list[Posting]:
+    total = sum(progress.items for progress in index.progress(runs).values())
+    postings, listed, absent = [], 0, set[str]()
+    for term in terms:
+        if absent.isdisjoint(term.words.split()) and (
+            listed < _MOST_LISTED or (term.weight == 1 and term.is_phrase)
+        ):
+            if items := index.holders(term.words, runs):
+                postings.append(rank.posting_of(term, items, total))
+                listed += len(items)
+            else:
+                absent.add(term.words)
+    return postings
+
+
+def _reason(words: list[str], is_answer: bool) -> str:
+    if words:
+        return "matches " + ", ".join([each for each in words if " " not in each] or words)
+    return "answers a match" if is_answer else "near a match"

@@ -1,0 +1,120 @@
+"""Finding what was said or printed earlier, and bringing one item back in full."""
+
+import re
+import time
+from collections.abc import Callable
+
+from ctxwatch.clients.self_reported import MEMORY
+from ctxwatch.errors import CtxwatchError, NotFoundError
+from ctxwatch.events import Json
+from ctxwatch.ingest.backlog import Backlog
+from ctxwatch.ingest.indexing import update_index
+from ctxwatch.memory.passages import excerpt
+from ctxwatch.memory.terms import terms_of
+from ctxwatch.reports.freshness import catch_up_run, heads, is_in_project, read_transcripts
+from ctxwatch.reports.lookup import find_run
+from ctxwatch.reports.ranking import Hit, best_hits
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import runs, texts
+from ctxwatch.wording import iso_time, one_line
+
+EXCERPT_CHARS = 300
+_INDEXING_S = 1.0
+_HANDLE = re.compile(r"[0-9a-f]{4,12}")
+
+
+def search(
+    workspace: Workspace,
+    query: str,
+    *,
+    run: str | None = None,
+    project: str | None = None,
+    limit: int = 20,
+) -> list[Json]:
+    """`{handle, run_id, kind, at, score, text}`, best first, of what the store holds.
+
+    `run` is an id or the start of one, and `project` a folder or its name; with neither, all is
+    searched. It spends a moment on text that is not indexed yet, and leaves the rest to an Indexer.
+    """
+    db = workspace.db
+    key = find_run(workspace, run).key if run else None
+    update_index(db, key, project, None if run else time.monotonic() + _INDEXING_S)
+    hits = best_hits(db, query, texts.last_keys(db, key, project), limit)
+    return describe_hits(workspace, hits, query)
+
+
+def catch_up_for_search(
+    workspace: Workspace,
+    run: str | None,
+    project: str | None,
+    on_progress: Callable[[Backlog], None],
+) -> str | None:
+    """Read and index all that a search could find, with no deadline. Returns the run's id."""
+    if run:
+        return catch_up_run(workspace, run, on_progress).run.id
+    files = [head for head in heads(workspace) if not project or is_in_project(head, project)]
+    read_transcripts(workspace, files, on_progress=on_progress)
+    update_index(workspace.db, project=project)
+    return None
+
+
+def describe_hits(
+    workspace: Workspace, hits: list[Hit], query: str, *, for_agent: bool = False
+) -> list[Json]:
+    terms, names = terms_of(query), runs.names(workspace.db) if hits else {}
+    described = []
+    for hit in hits:
+        text, score, _ = hit
+        if text.run not in names:  # forgotten just now
+            continue
+        run_id, client = names[text.run]
+        body = text_of_hit(workspace, hit)
+        if not (for_agent and client == MEMORY):
+            body = workspace.redact(body)
+        described.append(
+            {
+                "handle": text.handle,
+                "run_id": run_id,
+                "kind": text.kind,
+                "at": iso_time(text.at),
+                "score": score,
+                "text": one_line(excerpt(body, query, terms, EXCERPT_CHARS)),
+            }
+        )
+    return described
+
+
+def text_of_hit(workspace: Workspace, hit: Hit) -> str:
+    """The whole item, not only the part that matched: a secret may lie across two parts."""
+    is_whole = not hit.text.part and len(hit.text.body) < texts.PART_CHARS
+    return hit.text.body if is_whole else _whole_text(workspace, hit.text)
+
+
+def expand(workspace: Workspace, handle: str, *, for_agent: bool = False) -> Json:
+    """`{handle, run_id, kind, at, text}`, by a handle or the start of one.
+
+    An agent gets what it stored itself back as it was. All else is redacted.
+    """
+    start = handle.strip().lower()
+    found = texts.with_handle(workspace.db, start, 2) if _HANDLE.fullmatch(start) else []
+    stored = runs.by_key(workspace.db, found[0].run) if found else None
+    if stored is None:
+        raise NotFoundError(
+            f"no item with the handle {one_line(handle[:40])!r}: handles come from a search,"
+            " and text that was pruned is gone"
+        )
+    if found[0].handle != found[-1].handle:
+        raise CtxwatchError(f"{start!r} is the start of several handles: give more of it")
+    text = _whole_text(workspace, found[0])
+    return {
+        "handle": found[0].handle,
+        "run_id": stored.run.id,
+        "kind": found[0].kind,
+        "at": iso_time(found[0].at),
+        "text": text if for_agent and stored.run.client == MEMORY else workspace.redact(text),
+    }
+
+
+def _whole_text(workspace: Workspace, text: texts.Text) -> str:
+    stored = runs.by_key(workspace.db, text.run)
+    return (stored and texts.text_of(workspace.db, stored, text.handle)) or ""

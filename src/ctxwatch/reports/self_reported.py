@@ -1,0 +1,38 @@
+"""What the runs that agents report themselves have in common."""
+
+from collections.abc import Iterable
+
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.clients import CLIENTS
+from ctxwatch.clients.self_reported import SELF_REPORTED
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import Event, Run
+from ctxwatch.ingest.record import record
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import runs
+from ctxwatch.store.runs import StoredRun
+
+
+def own_run(workspace: Workspace, run_id: str, client: str) -> StoredRun | None:
+    """The run to change, if it exists. One of any other client is not to be changed."""
+    stored = runs.get(workspace.db, run_id)
+    if stored and stored.run.client != client:
+        title = CLIENTS[stored.run.client].title
+        if stored.run.client in SELF_REPORTED:
+            raise CtxwatchError(f"{run_id!r} is the id of an {title} run: choose another id")
+        raise CtxwatchError(f"{run_id!r} is a watched run of {title}, which is read-only here")
+    return stored
+
+
+def opening(workspace: Workspace, run: Run) -> Run:
+    if any(map(workspace.state.is_forgotten, {run.id, run.session_id})):
+        raise CtxwatchError(f"{run.id!r} is the id of a forgotten run: choose another id")
+    return run
+
+
+def append(workspace: Workspace, run_id: str, events: Iterable[Event]) -> None:
+    record(workspace.db, workspace.settings, workspace.state, ((run_id, e) for e in events))
+
+
+def monitor_of(workspace: Workspace, stored: StoredRun) -> Monitor:
+    return Monitor(stored.run, workspace.evidence(), stored.checkpoint)

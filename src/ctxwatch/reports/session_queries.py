@@ -1,0 +1,144 @@
+"""Searching one session, walking its graph, and packing it into a budget."""
+
+from collections.abc import Iterable
+
+from ctxwatch.errors import NotFoundError
+from ctxwatch.events import INSTRUCTIONS, Json
+from ctxwatch.ingest.indexing import update_index
+from ctxwatch.memory import graph
+from ctxwatch.memory.importance import importance_of
+from ctxwatch.memory.messages import Message
+from ctxwatch.memory.own_answers import QUOTING
+from ctxwatch.memory.pack import pack
+from ctxwatch.memory.passages import excerpt
+from ctxwatch.memory.terms import terms_of
+from ctxwatch.reports.importance_rules import added_rules
+from ctxwatch.reports.ranking import best_hits
+from ctxwatch.reports.search import text_of_hit
+from ctxwatch.reports.sessions import Session
+
+MODES = ("hybrid", "recent", "important", "graph")
+_OWN_CHARS, _WATCHED_CHARS = 8_000, 1_500  # of one result; `expand` has the rest
+_TOKENS_PER_HIT = 15  # so few that a pack has more hits to choose from than it can hold
+_MOST_HITS = 2_000
+_GRAPH_DEPTH = 4
+_RECENCY_SHARE = 0.5
+_FULL_SHARE = 0.9
+
+
+def search_session(session: Session, query: str, limit: int) -> list[Json]:
+    """With no words to look for, the important and recent messages."""
+    if terms_of(query):
+        ranked = [(message, score, why) for _, message, score, why in _hits(session, query, limit)]
+    else:
+        best = _by_worth(session.messages(), _RECENCY_SHARE)[:limit]
+        ranked = [(message, worth, "important or recent") for _, message, worth in best]
+    return [
+        {**_describe(session, message, query), "score": score, "reason": reason}
+        for message, score, reason in ranked
+    ]
+
+
+def message_importance(session: Session, message_id: str) -> Json:
+    message = session.message(message_id)
+    score, reasons = importance_of(
+        message._replace(text=session.redact(message.text)), added_rules()
+    )
+    return {"message_id": message.id, "importance": score, "reasons": reasons}
+
+
+def related_messages(session: Session, start_id: str | None, depth: int, limit: int) -> list[Json]:
+    """From a message, or else from the most important one."""
+    return [
+        {
+            **_describe(session, visit.message, visit.via or ""),
+            "depth": visit.depth,
+            "from_message_id": visit.origin,
+            "edge": visit.edge,
+            "via": visit.via,
+        }
+        for _, visit in _walk(session, start_id, depth, limit)
+    ]
+
+
+def token_ready(session: Session, budget: int, mode: str, query: str) -> Json:
+    """Pins come first. A query also reaches what has left the window."""
+    hits = []
+    if mode in ("hybrid", "graph") and terms_of(query):
+        hits = _hits(session, query, min(_MOST_HITS, 20 + budget // _TOKENS_PER_HIT))
+    wanted = [(place, message) for place, message, _, _ in hits]
+    if mode == "graph":
+        start = next((m.id for _, m in wanted if m.kind != "summary"), None)
+        wanted = [
+            (p, visit.message) for p, visit in _walk(session, start, _GRAPH_DEPTH, _MOST_HITS)
+        ]
+    elif sum(len(message.text) for _, message in wanted) / 4 < _FULL_SHARE * budget:
+        share = {"recent": 1.0, "important": 0.0}.get(mode, _RECENCY_SHARE)
+        order = session.order
+        others = _by_worth(session.messages(), share)
+        wanted += [(order.get(message.id, -1), message) for _, message, _ in others]
+        wanted = [(order.get(message.id, -1), message) for _, message in wanted]
+    notes = [(-2, Message("", INSTRUCTIONS, text)) for text in session.notes]
+    heading = "" if session.is_self_filled else QUOTING
+    packed = pack(_redacted(session, notes + wanted), budget, heading)
+    return {
+        "session_id": session.id,
+        "token_budget": budget,
+        "used_tokens": packed.tokens,
+        "message_count": len(packed.messages),
+        "context_text": packed.text,
+        "source": mode,
+        "message_ids": [message.id for message in packed.messages if message.id],
+    }
+
+
+def _hits(session: Session, query: str, limit: int) -> list[tuple[int, Message, float, str]]:
+    workspace, key = session.workspace, session.stored.key
+    update_index(workspace.db, key)
+    return [
+        (
+            hit.text.key,
+            Message(hit.text.handle, hit.text.kind, text_of_hit(workspace, hit)),
+            *hit[1:],
+        )
+        for hit in best_hits(workspace.db, query, [key], limit, with_neighbours=True)
+    ]
+
+
+def _by_worth(messages: list[Message], recency_share: float) -> list[tuple[int, Message, float]]:
+    """Pinned ones first."""
+    rules, ranked = added_rules(), []
+    for place, message in enumerate(messages):
+        worth = recency_share * (place + 1) / len(messages)
+        if recency_share < 1:
+            worth += (1 - recency_share) * importance_of(message, rules).score
+        ranked.append((place, message, 1.0 if message.pinned else round(worth, 6)))
+    return sorted(ranked, key=lambda each: (-each[2], -each[0]))
+
+
+def _walk(
+    session: Session, start_id: str | None, depth: int, limit: int
+) -> list[tuple[int, graph.Visit]]:
+    messages = [m._replace(text=session.redact(m.text)) for m in session.all_messages()]
+    places = {message.id: place for place, message in enumerate(messages)}
+    if start_id and start_id not in places:
+        raise NotFoundError(f"unknown message {start_id[:80]!r} in session {session.id!r}")
+    if not messages:
+        return []
+    start = places[start_id] if start_id else _by_worth(messages, 0)[0][0]
+    return [(places[v.message.id], v) for v in graph.walk(messages, start, depth, limit)]
+
+
+def _redacted(session: Session, wanted: list[tuple[int, Message]]) -> Iterable[tuple[int, Message]]:
+    seen = set()
+    for place, message in wanted:
+        if message.text and (message.id or message.text) not in seen:
+            seen.add(message.id or message.text)
+            yield place, message._replace(text=session.redact(message.text))
+
+
+def _describe(session: Session, message: Message, query: str) -> Json:
+    text = session.redact(message.text)
+    most = _OWN_CHARS if session.is_self_filled else _WATCHED_CHARS
+    content = text if len(text) <= most else excerpt(text, query, terms_of(query), most)
+    return {"message_id": message.id, "role": message.role, "content": content}
