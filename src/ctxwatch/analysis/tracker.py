@@ -158,7 +158,10 @@ class Tracker:
             self._learn_facts(Facts(model=request.model))
         self.before_request = [self.peak, self.survived]
         if self.startup is None:
-            if self.first_prompt and not sent[_INPUT_ITEMS]:
+            is_start = not sent[_INPUT_ITEMS] and (
+                self.first_prompt or context <= MAX_STARTUP_TOKENS
+            )
+            if is_start and self.first_prompt is not None:
                 self.startup_load = max(0, context - self.first_prompt)
             self.startup = max(0, context - self._estimate([*sent[:_PREAMBLE_SIZE], 0]))
         elif self.measured:
