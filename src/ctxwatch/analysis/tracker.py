@@ -11,6 +11,7 @@ GROWTH_STEPS = 20
 # A larger first request is a transcript that begins mid-conversation, not a start-up load.
 MAX_STARTUP_TOKENS = 75_000
 USUAL_STARTUP_TOKENS = 25_000
+_MAX_REPORTED_STARTUP_TOKENS = 120_000  # in doubt, a heavy load is still worth telling of
 # Older clients log a reply's output count before it is finished. A count below this share of
 # the reply's visible size is one of those.
 _FINISHED_OUTPUT_SHARE = 0.6
@@ -158,9 +159,7 @@ class Tracker:
             self._learn_facts(Facts(model=request.model))
         self.before_request = [self.peak, self.survived]
         if self.startup is None:
-            is_start = not sent[_INPUT_ITEMS] and (
-                self.first_prompt or context <= MAX_STARTUP_TOKENS
-            )
+            is_start = not sent[_INPUT_ITEMS] and context <= _MAX_REPORTED_STARTUP_TOKENS
             if is_start and self.first_prompt is not None:
                 self.startup_load = max(0, context - self.first_prompt)
             self.startup = max(0, context - self._estimate([*sent[:_PREAMBLE_SIZE], 0]))

@@ -107,6 +107,8 @@ class GeminiReader(Reader):
     def _read_message(self, message: Json, record: str) -> None:
         kind = message.get("type")
         if kind not in ("user", "gemini"):  # the others are shown to the user alone
+            if message.get("tokens"):
+                raise ValueError("usage in a message of unknown type")
             return
         at = self.advance_clock(message.get("timestamp"))
         parts = _parts_of(message.get("content"))
