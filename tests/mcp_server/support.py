@@ -2,15 +2,22 @@
 
 import json
 import os
+import socket
 import sys
+import threading
 from contextlib import closing, contextmanager
 
+import uvicorn
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
+from starlette.applications import Starlette
+from starlette.routing import Route
 
+from ctxwatch.mcp.http import McpEndpoint
 from ctxwatch.mcp.server import Service
 from ctxwatch.settings import SettingsWatch
+from tests.support.command import eventually
 
 COMMAND = [sys.executable, "-m", "ctxwatch", "mcp"]
 
@@ -65,3 +72,22 @@ def on_stdio(*arguments, name="test-client", **options):
         command=COMMAND[0], args=[*COMMAND[1:], *arguments], env=dict(os.environ), cwd=os.getcwd()
     )
     return connect(server, name, **options)
+
+
+@contextmanager
+def serving():
+    """The endpoint on a free loopback port. Gives its address."""
+    endpoint = McpEndpoint(SettingsWatch())
+    app = Starlette(routes=[Route("/mcp", endpoint)], lifespan=lambda _: endpoint.lifespan())
+    config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=5)
+    server = uvicorn.Server(config)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        thread.start()
+        try:
+            eventually(lambda: server.started)
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -8,9 +8,7 @@ from ctxwatch.reports import agent as agent_reports
 from ctxwatch.state import State
 from ctxwatch.vocabularies import CL100K, O200K, count_tokens
 from tests.mcp_server.support import in_process
-from tests.memory.transcripts import Conversation
-
-SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+from tests.memory.transcripts import SECRET, Conversation
 
 
 @pytest.fixture

@@ -4,7 +4,9 @@ import threading
 from contextlib import closing
 
 from ctxwatch.errors import CtxwatchError
+from ctxwatch.ingest.embeddings import embed_batch, has_model
 from ctxwatch.ingest.indexing import index_batch
+from ctxwatch.store import texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.index import index_of
 
@@ -44,6 +46,8 @@ class Indexer:
         while not self._stopping.is_set():
             version = (db.version_of_data(), index_of(db).generation())
             self.is_building = version != done and index_batch(db)
-            has_more = self.is_building
+            has_more = self.is_building or (
+                version != done and has_model() and embed_batch(db, texts.last_keys(db, None, None))
+            )
             done, self.error = None if has_more else version, None
             self._stopping.wait(_PAUSE_S if has_more else _IDLE_S)

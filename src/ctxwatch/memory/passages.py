@@ -20,6 +20,7 @@ class Found(NamedTuple):
     run: int
     text: str
     terms: frozenset[str]  # those of the query that it holds
+    is_near: bool = False  # in meaning
 
 
 def excerpt(text: str, query: str, terms: Sequence[Term], most_chars: int) -> str:
@@ -64,7 +65,10 @@ def rescore(
                 break
     # A neighbour never comes before the best item that holds the words itself.
     ceiling = max((scores[i] for i in best), default=0) / _JUST_ABOVE
-    return [s if found[i].terms or not best else min(s, ceiling) for i, s in enumerate(scores)]
+    return [
+        s if found[i].terms or found[i].is_near or not best else min(s, ceiling)
+        for i, s in enumerate(scores)
+    ]
 
 
 def _phrase(query: str) -> str:

@@ -14,15 +14,15 @@ from ctxwatch.memory.terms import Term
 
 # The share of a term's weight that an item takes from the one at each distance.
 _FROM_NEIGHBOUR = ((-2, 0.7), (1, 0.4), (-1, 0.35), (2, 0.3))
-_FROM_QUESTION = 0.8
-_NEARBY_SHARE = 0.3
-_NEARBY = 4
+_FROM_QUESTION = 0.9
+_NEARBY_SHARE = 0.2
+_NEARBY = 8
 # Among tool calls, the next item is about something else more often than in a conversation.
 _TOOL_CONTEXT = 0.3
 _COMMON_SHARE = 0.2  # a term in more of the items is near all of them, so it does not spread
-_LENGTH_GAIN = 0.2
-_LONG_CHARS = 400
-_LENGTH_LOSS = 0.35
+_LENGTH_GAIN = 0.1
+_LONG_CHARS = 200
+_LENGTH_LOSS = 0.17
 _COVERAGE_GAIN = 0.5
 _KIND_WEIGHTS = {ev.INSTRUCTIONS: 0.6, ev.SUMMARY: 0.7, ev.THINKING: 0.8}
 _TOOL_KINDS = (ev.TOOL_INPUTS, ev.TOOL_RESULTS)
@@ -119,5 +119,5 @@ def _prior(shape: Shape) -> float:
     """A longer message says more, but a very long one holds any word by chance."""
     chars = _LONG_CHARS if shape.kind in _TOOL_KINDS else min(shape.chars, _LONG_CHARS)
     gain: float = (chars / _LONG_CHARS) ** _LENGTH_GAIN
-    loss: float = max(1, shape.chars / _LONG_CHARS) ** (_LENGTH_LOSS / 2)
+    loss: float = max(1, shape.chars / _LONG_CHARS) ** _LENGTH_LOSS
     return _KIND_WEIGHTS.get(shape.kind, 1) * gain / loss

@@ -10,7 +10,7 @@ from ctxwatch import events as ev
 from ctxwatch.events import Event, Item, Removal, handle_of
 from ctxwatch.memory.compress import Plan
 
-PINNED, MASKED = "pinned", "masked"  # as an item's action
+MASKED = "masked"  # as an item's action
 _COMPRESSION, _UNDO = "compression", "undo"  # as the first of a Removal's records
 
 

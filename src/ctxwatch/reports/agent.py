@@ -32,7 +32,8 @@ def status_of(workspace: Workspace, found: Identified) -> Json | None:
     if found.stored is None:
         return None
     pins = [
-        {"id": p.id, "text": workspace.show(p.text, 80)} for p in workspace.state.pins(found.id)
+        {"id": p.id, "text": workspace.show(p.text, 80)}
+        for p in workspace.state.pins(found.id)[-MOST_PINS:]
     ]
     return {**describe_stored(workspace, [found.stored])[0], "pins": pins}
 

@@ -1,17 +1,24 @@
 """The best items for a query, among some runs."""
 
+import time
 from collections.abc import Collection
 from heapq import nlargest
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from ctxwatch.ingest.embeddings import embed_batch, installed_model
 from ctxwatch.memory import passages, rank
 from ctxwatch.memory.rank import Posting, Shape
 from ctxwatch.memory.terms import Term, terms_of
+from ctxwatch.memory.word_forms import forms_of
 from ctxwatch.store import texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.index import Index, index_of, run_of
 from ctxwatch.store.texts import Text
 
+if TYPE_CHECKING:
+    from ctxwatch.memory.meaning import Closeness
+
+_EMBEDDING_S = 5
 _CANDIDATES = 150
 _SPARE_TEXTS = 10
 _FAVOUR = 1.5
@@ -39,8 +46,10 @@ def best_hits(
     if not terms or not runs or limit < 1:
         return []
     index = index_of(db)
+    closeness = _closeness(db, query, [favoured] if favoured else [], runs)
     with index.reading():
-        postings = _postings(index, terms, runs)
+        total = sum(progress.items for progress in index.progress(runs).values())
+        postings = _postings(index, terms, runs, total)
         count = _CANDIDATES + 2 * limit
         numbers = rank.candidates(postings, count)
         originals = rank.originals(postings)
@@ -50,9 +59,13 @@ def best_hits(
             ]
             numbers += rank.candidates(own, count)
             originals += rank.originals(own)
+        if closeness:
+            numbers += closeness.nearest(count // 2)
         entries = index.entries({*numbers, *(number - 1 for number in numbers)})
     shapes = {number: Shape(*entry[2:]) for number, entry in entries.items()}
     scores = rank.scores(postings, numbers, shapes)
+    if closeness:
+        scores = closeness.fuse(scores, shapes, total)
 
     def held(number: int) -> frozenset[str]:
         return frozenset(p.term.words for p in postings if number in p.items)
@@ -60,34 +73,54 @@ def best_hits(
     def answers(number: int) -> bool:
         return number - 1 in shapes and shapes[number - 1].asks and bool(held(number - 1))
 
+    def is_near(number: int) -> bool:
+        return closeness is not None and closeness.is_near(number)
+
     scores = {
         number: score * (_FAVOUR if run_of(number) == favoured else 1)
         for number, score in scores.items()
-        if with_neighbours or held(number) or answers(number)
+        if with_neighbours or held(number) or answers(number) or is_near(number)
     }
     best = nlargest(limit + _SPARE_TEXTS, scores, key=lambda number: (scores[number], number))
     best = sorted({*best, *scores.keys() & originals})
     stored = texts.by_key(db, [entries[number].text for number in best])
     # Text that was replaced or deleted since it was indexed is no longer there.
     read = {n: stored[entries[n].text] for n in best if entries[n].text in stored}
-    found = [passages.Found(scores[n], t.at, t.run, t.body, held(n)) for n, t in read.items()]
+    found = [
+        passages.Found(scores[n], t.at, t.run, t.body, held(n), is_near(n)) for n, t in read.items()
+    ]
     final = dict(zip(read, passages.rescore(found, query, terms, favoured), strict=True))
     hits: dict[str, Hit] = {}
     for number in sorted(final, key=lambda number: (-final[number], -number)):
         words = [term.words for term in terms if term.words in held(number)]
-        reason = _reason(words, answers(number))
+        reason = _reason(words, answers(number), is_near(number))
         hits.setdefault(read[number].handle, Hit(read[number], round(final[number], 4), reason))
     return list(hits.values())[:limit]
 
 
-def _postings(index: Index, terms: list[Term], runs: Collection[int]) -> list[Posting]:
-    total = sum(progress.items for progress in index.progress(runs).values())
+def _closeness(
+    db: Database, query: str, first: list[int], runs: Collection[int]
+) -> "Closeness | None":
+    """None unless the user has installed the model. What lacks a vector is found by its words."""
+    if (model := installed_model()) is None:
+        return None
+    from ctxwatch.memory.meaning import Closeness
+
+    # In a history, a watcher fills in the rest.
+    deadline = time.monotonic() + (_EMBEDDING_S if len(runs) == 1 else _EMBEDDING_S / 10)
+    while embed_batch(db, [*first, *runs]) and time.monotonic() < deadline:
+        pass
+    vectors = index_of(db).vectors(runs)
+    return Closeness(model.vector(query), vectors) if vectors else None
+
+
+def _postings(index: Index, terms: list[Term], runs: Collection[int], total: int) -> list[Posting]:
     postings, listed, absent = [], 0, set[str]()
     for term in terms:
         if absent.isdisjoint(term.words.split()) and (
             listed < _MOST_LISTED or (term.weight == 1 and term.is_phrase)
         ):
-            if items := index.holders(term.words, runs):
+            if items := index.holders(forms_of(term.words), runs):
                 postings.append(rank.posting_of(term, items, total))
                 listed += len(items)
             else:
@@ -95,7 +128,9 @@ def _postings(index: Index, terms: list[Term], runs: Collection[int]) -> list[Po
     return postings
 
 
-def _reason(words: list[str], is_answer: bool) -> str:
+def _reason(words: list[str], is_answer: bool, is_near: bool) -> str:
     if words:
         return "matches " + ", ".join([each for each in words if " " not in each] or words)
+    if is_near:
+        return "close in meaning"
     return "answers a match" if is_answer else "near a match"

@@ -13,7 +13,7 @@ from ctxwatch.memory.compress import Plan
 from ctxwatch.memory.health import Health, health_of
 from ctxwatch.memory.importance import importance_of
 from ctxwatch.memory.messages import KINDS, Message
-from ctxwatch.memory.window import PINNED, counted
+from ctxwatch.memory.window import counted
 from ctxwatch.reports.importance_rules import added_rules
 from ctxwatch.reports.self_reported import append, opening, own_run
 from ctxwatch.reports.sessions import Session, open_session, unknown_session
@@ -42,7 +42,7 @@ def add_message(
     record, tokens = os.urandom(8).hex(), count_tokens(content)
     handle = handle_of(session_id, record, 0)
     importance = importance_of(Message(handle, kind, content, pinned=pinned), added_rules())
-    item = Item(handle, record, 0, kind, 0, content, action=PINNED if pinned else "")
+    item = Item(handle, record, 0, kind, 0, content)
     if kind in (ev.TOOL_INPUTS, ev.TOOL_RESULTS):
         item = item._replace(call_id=tool_call_id, digest=result_digest(content, False))
     with workspace.db.writing():
@@ -51,6 +51,8 @@ def add_message(
         if own_run(workspace, session_id, MEMORY) is None:
             events.insert(0, opening(workspace, Run(session_id, session_id, MEMORY, at, cwd=cwd)))
         append(workspace, session_id, [*events, counted(item._replace(at=at), tokens)])
+        if pinned:
+            workspace.state.pin(session_id, handle)
         saved = _compress_if_unhealthy(workspace, session_id)
     return {
         "session_id": session_id,

@@ -3,19 +3,20 @@
 from collections.abc import Iterable
 
 from ctxwatch.errors import NotFoundError
-from ctxwatch.events import INSTRUCTIONS, Json
+from ctxwatch.events import SUMMARY, Json
 from ctxwatch.ingest.indexing import update_index
 from ctxwatch.memory import graph
 from ctxwatch.memory.importance import importance_of
 from ctxwatch.memory.messages import Message
 from ctxwatch.memory.own_answers import QUOTING
-from ctxwatch.memory.pack import pack
+from ctxwatch.memory.pack import CHARS_PER_TOKEN, by_value, pack
 from ctxwatch.memory.passages import excerpt
 from ctxwatch.memory.terms import terms_of
 from ctxwatch.reports.importance_rules import added_rules
 from ctxwatch.reports.ranking import best_hits
 from ctxwatch.reports.search import text_of_hit
 from ctxwatch.reports.sessions import Session
+from ctxwatch.store import texts
 
 MODES = ("hybrid", "recent", "important", "graph")
 _OWN_CHARS, _WATCHED_CHARS = 8_000, 1_500  # of one result; `expand` has the rest
@@ -23,16 +24,15 @@ _TOKENS_PER_HIT = 15  # so few that a pack has more hits to choose from than it 
 _MOST_HITS = 2_000
 _GRAPH_DEPTH = 4
 _RECENCY_SHARE = 0.5
-_FULL_SHARE = 0.9
 
 
 def search_session(session: Session, query: str, limit: int) -> list[Json]:
     """With no words to look for, the important and recent messages."""
     if terms_of(query):
-        ranked = [(message, score, why) for _, message, score, why in _hits(session, query, limit)]
+        ranked = _hits(session, query, limit)
     else:
         best = _by_worth(session.messages(), _RECENCY_SHARE)[:limit]
-        ranked = [(message, worth, "important or recent") for _, message, worth in best]
+        ranked = [(message, worth, "important or recent") for message, worth in best]
     return [
         {**_describe(session, message, query), "score": score, "reason": reason}
         for message, score, reason in ranked
@@ -57,7 +57,7 @@ def related_messages(session: Session, start_id: str | None, depth: int, limit: 
             "edge": visit.edge,
             "via": visit.via,
         }
-        for _, visit in _walk(session, start_id, depth, limit)
+        for visit in _walk(session, start_id, depth, limit)
     ]
 
 
@@ -66,21 +66,16 @@ def token_ready(session: Session, budget: int, mode: str, query: str) -> Json:
     hits = []
     if mode in ("hybrid", "graph") and terms_of(query):
         hits = _hits(session, query, min(_MOST_HITS, 20 + budget // _TOKENS_PER_HIT))
-    wanted = [(place, message) for place, message, _, _ in hits]
+    wanted = by_value([(message, score) for message, score, _ in hits])
     if mode == "graph":
-        start = next((m.id for _, m in wanted if m.kind != "summary"), None)
-        wanted = [
-            (p, visit.message) for p, visit in _walk(session, start, _GRAPH_DEPTH, _MOST_HITS)
-        ]
-    elif sum(len(message.text) for _, message in wanted) / 4 < _FULL_SHARE * budget:
+        start = next((message.id for message in wanted if message.kind != SUMMARY), None)
+        wanted = [visit.message for visit in _walk(session, start, _GRAPH_DEPTH, _MOST_HITS)]
+    elif sum(len(message.text) for message in wanted) < budget * CHARS_PER_TOKEN:
         share = {"recent": 1.0, "important": 0.0}.get(mode, _RECENCY_SHARE)
-        order = session.order
-        others = _by_worth(session.messages(), share)
-        wanted += [(order.get(message.id, -1), message) for _, message, _ in others]
-        wanted = [(order.get(message.id, -1), message) for _, message in wanted]
-    notes = [(-2, Message("", INSTRUCTIONS, text)) for text in session.notes]
+        wanted += (message for message, _ in _by_worth(session.messages(), share))
     heading = "" if session.is_self_filled else QUOTING
-    packed = pack(_redacted(session, notes + wanted), budget, heading)
+    placed = _placed(session, session.pinned() + wanted)
+    packed = pack(placed, budget, heading, unbroken=mode == "recent")
     return {
         "session_id": session.id,
         "token_budget": budget,
@@ -92,48 +87,49 @@ def token_ready(session: Session, budget: int, mode: str, query: str) -> Json:
     }
 
 
-def _hits(session: Session, query: str, limit: int) -> list[tuple[int, Message, float, str]]:
+def _hits(session: Session, query: str, limit: int) -> list[tuple[Message, float, str]]:
     workspace, key = session.workspace, session.stored.key
     update_index(workspace.db, key)
     return [
         (
-            hit.text.key,
             Message(hit.text.handle, hit.text.kind, text_of_hit(workspace, hit)),
-            *hit[1:],
+            hit.score,
+            hit.reason,
         )
         for hit in best_hits(workspace.db, query, [key], limit, with_neighbours=True)
     ]
 
 
-def _by_worth(messages: list[Message], recency_share: float) -> list[tuple[int, Message, float]]:
-    """Pinned ones first."""
+def _by_worth(messages: list[Message], recency_share: float) -> list[tuple[Message, float]]:
+    """The later of two equals first."""
     rules, ranked = added_rules(), []
     for place, message in enumerate(messages):
         worth = recency_share * (place + 1) / len(messages)
         if recency_share < 1:
             worth += (1 - recency_share) * importance_of(message, rules).score
-        ranked.append((place, message, 1.0 if message.pinned else round(worth, 6)))
-    return sorted(ranked, key=lambda each: (-each[2], -each[0]))
+        ranked.append((message, 1.0 if message.pinned else round(worth, 6)))
+    return sorted(ranked[::-1], key=lambda each: -each[1])
 
 
-def _walk(
-    session: Session, start_id: str | None, depth: int, limit: int
-) -> list[tuple[int, graph.Visit]]:
+def _walk(session: Session, start_id: str | None, depth: int, limit: int) -> list[graph.Visit]:
     messages = [m._replace(text=session.redact(m.text)) for m in session.all_messages()]
     places = {message.id: place for place, message in enumerate(messages)}
     if start_id and start_id not in places:
         raise NotFoundError(f"unknown message {start_id[:80]!r} in session {session.id!r}")
     if not messages:
         return []
-    start = places[start_id] if start_id else _by_worth(messages, 0)[0][0]
-    return [(places[v.message.id], v) for v in graph.walk(messages, start, depth, limit)]
+    start = places[start_id or _by_worth(messages, 0)[0][0].id]
+    return graph.walk(messages, start, depth, limit)
 
 
-def _redacted(session: Session, wanted: list[tuple[int, Message]]) -> Iterable[tuple[int, Message]]:
+def _placed(session: Session, wanted: list[Message]) -> Iterable[tuple[int, Message]]:
+    """Each once, redacted, with its place in time. A summary stands for the oldest."""
+    places = texts.places(session.workspace.db, session.stored, [each.id for each in wanted])
     seen = set()
-    for place, message in wanted:
+    for message in wanted:
         if message.text and (message.id or message.text) not in seen:
             seen.add(message.id or message.text)
+            place = 0 if message.kind == SUMMARY else places.get(message.id, -1)
             yield place, message._replace(text=session.redact(message.text))
 
 

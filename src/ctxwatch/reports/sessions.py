@@ -7,7 +7,7 @@ from ctxwatch.clients.self_reported import MEMORY
 from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Item
 from ctxwatch.memory.messages import Message
-from ctxwatch.memory.window import MASKED, PINNED, Window, tokens_of
+from ctxwatch.memory.window import MASKED, Window, tokens_of
 from ctxwatch.reports.freshness import heads, read_transcripts
 from ctxwatch.reports.lookup import stored_history
 from ctxwatch.reports.self_reported import monitor_of
@@ -67,15 +67,15 @@ class Session:
     def pins(self) -> list[str]:
         return [pin.text for pin in self.workspace.state.pins(self.id)]
 
-    @property
-    def notes(self) -> list[str]:
-        """The pins that say something themselves, as against naming a message by its id."""
-        db = self.workspace.db
-        return [pin for pin in self.pins if texts.text_of(db, self.stored, pin, 1) is None]
-
-    @cached_property
-    def order(self) -> dict[str, int]:
-        return {item.handle: place for place, item in enumerate(self.window.history)}
+    def pinned(self) -> list[Message]:
+        """A pin is the id of a message, or else a note."""
+        db, messages = self.workspace.db, []
+        for pin in self.pins:
+            if text := texts.text_of(db, self.stored, pin):
+                messages.append(Message(pin, texts.with_handle(db, pin, 1)[0].kind, text))
+            else:
+                messages.append(Message("", ev.INSTRUCTIONS, pin))
+        return messages
 
     @cached_property
     def _texts(self) -> dict[str, str]:
@@ -89,7 +89,7 @@ class Session:
             text = item.label
         elif text is None:
             text = self._texts.get(item.handle, "")
-        is_pinned = item.action == PINNED or item.handle in self.pins or text in self.pins
+        is_pinned = item.handle in self.pins or text in self.pins
         about = (item.call_id, item.failed, is_pinned, is_masked)
         return Message(item.handle, item.kind, text, tokens, *about)
 

@@ -102,13 +102,13 @@ class Index(Database):
             [run, progress.last_text, progress.items, json.dumps(progress.own_calls)],
         )
 
-    def holders(self, words: str, runs: Collection[int]) -> set[int]:
-        """The items of some runs that hold a word or a phrase."""
+    def holders(self, phrases: Iterable[str], runs: Collection[int]) -> set[int]:
+        """The items of some runs that hold any of some words or phrases."""
         query = (
             f"SELECT group_concat(rowid) FROM words WHERE words MATCH ? AND {_in(runs, 'rowid')}"
         )
-        phrase = words.replace('"', " ")
-        numbers = self.value(query, [f'"{phrase}"'])
+        either = " OR ".join('"{}"'.format(each.replace('"', " ")) for each in phrases)
+        numbers = self.value(query, [either])
         return set(json.loads(f"[{numbers or ''}]"))
 
     def entries(self, numbers: Iterable[int]) -> dict[int, Entry]:
@@ -128,6 +128,14 @@ class Index(Database):
 
     def add_vectors(self, vectors: Iterable[tuple[int, bytes]]) -> None:
         self.execute_many("INSERT OR IGNORE INTO vectors VALUES (?, ?)", vectors)
+
+    def drop_vectors(self) -> None:
+        with self.writing():
+            self.execute("DELETE FROM vectors")
+            self.execute("UPDATE origin SET generation = generation + 1")
+
+    def count_vectors(self) -> int:
+        return int(self.value("SELECT COUNT(*) FROM vectors"))
 
     def vectors(self, runs: Collection[int]) -> dict[int, bytes]:
         return dict(self.rows(f"SELECT * FROM vectors WHERE {_in(runs, 'number')} ORDER BY number"))

@@ -177,6 +177,10 @@ def begin(db: Database, run: Run, project: str | None, source: str | None) -> St
     return stored
 
 
+def move(db: Database, run_id: str, project: str | None) -> None:
+    db.execute("UPDATE runs SET project = ? WHERE id = ?", [project, run_id])
+
+
 def save(
     db: Database, key: int, events: int, updated_at: int, startup_load: int | None, checkpoint: Json
 ) -> None:

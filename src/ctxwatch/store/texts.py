@@ -40,7 +40,7 @@ def add(db: Database, stored: StoredRun, items: Iterable[Item]) -> None:
                 yield item.handle, stored.key, part, *about, text[start : start + PART_CHARS]
 
     # A rewritten transcript may hold another text under the same handle.
-    known = _known_handles(db, stored, list({item.handle: None for item in kept}))
+    known = places(db, stored, [item.handle for item in kept])
     kept = [
         item
         for item in {item.handle: item for item in kept}.values()
@@ -57,11 +57,14 @@ def add(db: Database, stored: StoredRun, items: Iterable[Item]) -> None:
     )
 
 
-def _known_handles(db: Database, stored: StoredRun, handles: list[str]) -> set[str]:
+def places(db: Database, stored: StoredRun, handles: Sequence[str]) -> dict[str, int]:
+    """For each of these items that has text, a number that grows in the order of storing."""
     return {
-        handle
+        handle: key
         for marks, some in _in_batches(handles)
-        for handle, run in db.rows(f"SELECT handle, run FROM texts WHERE handle IN ({marks})", some)
+        for handle, run, key in db.rows(
+            f"SELECT handle, run, key FROM texts WHERE handle IN ({marks})", some
+        )
         if run == stored.key
     }
 

@@ -1,0 +1,116 @@
+"""Reads the lines of an export, and refuses any that the store could not take."""
+
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator
+from io import BufferedReader, TextIOWrapper
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ctxwatch import events as ev
+from ctxwatch.clients import CLIENTS
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import InnerCall, Item, Json, Request, Run
+from ctxwatch.reports.export import FORMAT, VERSION
+from ctxwatch.store.budget_sessions import BudgetSession
+
+_LATEST_TIME = 221_845_392_000_000  # the year 9000
+_MOST_TOKENS = 1 << 31
+_UNBOUNDED = ("digest", "duration_ms")
+
+
+class Opening(NamedTuple):
+    """What a `run` line holds besides its Run."""
+
+    events: int
+    project: str | None = None
+
+
+class Note(NamedTuple):
+    text: str
+
+
+EVENTS: dict[str, Any] = {
+    kind.__name__.lower(): kind
+    for kind in (Item, Request, ev.Facts, ev.Compaction, ev.Removal, ev.Rewind, ev.End)
+}
+_OTHERS = {"earlier_item": Item, "earlier_request": Request, "budget_session": BudgetSession}
+_KINDS: dict[str, Any] = {**EVENTS, **_OTHERS, "pin": Note}
+
+
+def read_export(file: "BufferedReader") -> Iterator[tuple[str, Any]]:
+    """Each line's type and value. Exports that were joined into one file are read in turn."""
+    is_open, is_in_run, number = False, False, 0
+    try:
+        for number, raw in enumerate(_raw_lines(file), 1):  # noqa: B007 (it names a failure)
+            if not raw.strip():
+                continue
+            line = msgspec.json.decode(raw.removeprefix(BOM_UTF8), type=dict[str, Any])
+            kind = str(line.get("type"))
+            if not is_open:
+                _check_header(line)
+                is_open = True
+            elif is_in_run == (kind in ("run", "footer")) or kind == "header":
+                raise ValueError(f"a {kind[:40]!r} line is out of place here")
+            elif kind == "footer":
+                is_open = False
+            else:
+                is_in_run = kind != "run_end"
+                yield kind, _value_of(kind, line)
+    except (ValueError, TypeError, RecursionError, msgspec.MsgspecError) as error:
+        problem = f"line {number}: {error}"
+        raise CtxwatchError(problem if is_open else f"not a ctxwatch export ({problem})") from error
+    if is_open or not number:
+        raise CtxwatchError(f"it is cut off after line {number}" if number else "it is empty")
+
+
+def _raw_lines(file: "BufferedReader") -> Iterator[bytes]:
+    if file.peek(2)[:2] in (BOM_UTF16_LE, BOM_UTF16_BE):  # as PowerShell's `>` writes it
+        with TextIOWrapper(file, "utf-16") as text:
+            yield from map(str.encode, text)
+    else:
+        yield from file
+
+
+def _check_header(line: Json) -> None:
+    if line.get("format") != FORMAT or type(line.get("version")) is not int:
+        raise ValueError("no header")
+    if line["version"] > VERSION:
+        raise CtxwatchError(
+            f"it is in version {line['version']} of the format, and this ctxwatch reads up to"
+            f" {VERSION}: upgrade ctxwatch"
+        )
+
+
+def _value_of(kind: str, line: Json) -> Any:
+    if kind == "run":
+        run = _build(Run, line)
+        if run.client not in CLIENTS or not run.id:
+            raise ValueError(f"a run with no id, or of the unknown client {run.client[:40]!r}")
+        return run, _build(Opening, line)
+    if kind == "run_end":
+        return None
+    if kind not in _KINDS:
+        raise ValueError(f"unknown type {kind[:40]!r}")
+    if "inner_calls" in line:
+        calls = msgspec.convert(line["inner_calls"], list[dict[str, Any]])
+        line["inner_calls"] = [tuple(_build(InnerCall, call)) for call in calls]
+    value = _build(_KINDS[kind], line)
+    if type(value) is Item and value.kind not in ev.COMPONENTS:
+        raise ValueError(f"unknown kind of item {value.kind[:40]!r}")
+    return value
+
+
+def _build(kind: Any, line: Json) -> Any:
+    """Fields that it does not know are from a later release of the same version."""
+    given = {**kind._field_defaults, **line}
+    for name in kind._fields:
+        if name not in given:
+            raise ValueError(f"`{name}` is missing")
+        value = given[name]
+        is_time = name == "at" or name.endswith("_at")
+        most = _LATEST_TIME if is_time or name in _UNBOUNDED else _MOST_TOKENS
+        least = -most if kind is ev.Removal and not is_time else 1 if name == "limit" else 0
+        if type(value) is int and not least <= value <= most:
+            raise ValueError(f"`{name}` is out of range")
+    return msgspec.convert([given[name] for name in kind._fields], kind)

@@ -1,0 +1,115 @@
+"""Adds the runs of an export to the store. Each is added whole or not at all."""
+
+from collections.abc import Iterator
+from io import BufferedReader
+from itertools import takewhile
+from typing import Any
+
+from ctxwatch.clients.self_reported import BUDGET
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import Event, Item, Json, Run
+from ctxwatch.ingest.record import record
+from ctxwatch.reports.export_reader import EVENTS, Opening, read_export
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import budget_sessions, history, runs, spending, texts
+from ctxwatch.store.runs import StoredRun
+from ctxwatch.wording import plural
+
+_BATCH_CHARS = 4 << 20
+_EVENT_CHARS = 1_000
+
+Lines = Iterator[tuple[str, Any]]
+
+
+class _DivergedError(Exception):
+    """The store has another run under this id."""
+
+
+def import_runs(workspace: Workspace, file: "BufferedReader", name: str) -> Json:
+    """`imported` and `unchanged` list run ids; `skipped` gives each with its reason."""
+    report: Json = {"imported": [], "unchanged": [], "skipped": []}
+    lines = read_export(file)
+    try:
+        for _, (run, opening) in lines:
+            own = takewhile(lambda line: line[0] != "run_end", lines)
+            try:
+                if any(map(workspace.state.is_forgotten, {run.id, run.session_id})):
+                    report["skipped"].append({"id": run.id, "reason": "it was forgotten here"})
+                else:
+                    is_new = _import_run(workspace, run, opening, own)
+                    report["imported" if is_new else "unchanged"].append(run.id)
+            except _DivergedError:
+                reason = "a different run has this id here"
+                report["skipped"].append({"id": run.id, "reason": reason})
+            for _ in own:
+                pass
+    except CtxwatchError as error:
+        done = plural(len(report["imported"]), "whole run")
+        raise CtxwatchError(f"cannot import {name}: {error}; {done} came before that") from error
+    return report
+
+
+def _import_run(workspace: Workspace, run: Run, opening: Opening, lines: Lines) -> bool:
+    """A run that an earlier export brought gains what has happened since."""
+    db, pins = workspace.db, []
+
+    def store(events: list[Event]) -> None:
+        pairs = ((run.id, event) for event in events)
+        record(db, workspace.settings, workspace.state, pairs, is_news=False)
+
+    with db.writing():
+        stored = runs.get(db, run.id)
+        if stored and stored.source:  # its transcript has the last word
+            return False
+        if stored and (stored.run.client, stored.run.at) != (run.client, run.at):
+            raise _DivergedError
+        known = _marks(workspace, stored) if stored else []
+        if is_new := stored is None:
+            store([run])
+            runs.move(db, run.id, opening.project)
+        stored = runs.get(db, run.id)
+        if stored is None:
+            return False  # its parent was forgotten
+        batch: list[Event] = []
+        count = chars = 0
+        for kind, value in lines:
+            if kind in EVENTS:
+                count += 1
+                if count > len(known):
+                    batch.append(value)
+                    chars += _EVENT_CHARS + len(getattr(value, "text", None) or "")
+                elif known[count - 1] != _mark(value):
+                    raise _DivergedError
+            elif kind == "pin":
+                pins.append(value.text)
+            elif opening.events > len(known):
+                _store_remainder(workspace, stored, kind, value)
+            if chars > _BATCH_CHARS:
+                store(batch)
+                batch, chars = [], 0
+        if count != opening.events:
+            raise CtxwatchError(f"run {run.id} has {count} of its {opening.events} events")
+        store(batch)
+        if is_new := is_new or count > len(known):
+            for text in pins:
+                workspace.state.pin(run.id, text)
+    return is_new
+
+
+def _store_remainder(workspace: Workspace, stored: StoredRun, kind: str, value: Any) -> None:
+    if kind == "earlier_item":
+        texts.add(workspace.db, stored, [value])
+    elif kind == "earlier_request":
+        spending.add(workspace.db, stored.key, [value])
+    elif stored.run.client == BUDGET:
+        budget_sessions.add(workspace.db, value)
+        budget_sessions.set_end(workspace.db, value.id, value.ended_at)
+
+
+def _marks(workspace: Workspace, stored: StoredRun) -> list[str]:
+    return list(map(_mark, history.events_of(workspace.db, stored)))
+
+
+def _mark(event: Event) -> str:
+    """What an event is known by, redacted or not."""
+    return event.handle if type(event) is Item else type(event).__name__
