@@ -30,7 +30,7 @@ case $1 in
         [ "$FAILING" != uv ] || exit 2
         mkdir -p .venv/bin
         ln -sf "$(command -v python3)" .venv/bin/python
-        for name in ctxwatch lint-imports mypy pytest ruff; do
+        for name in ctxwatch deno lint-imports mypy pytest ruff; do
             cp "$STAND_IN" ".venv/bin/$name"
         done ;;
 esac
@@ -106,9 +106,10 @@ def test_second_run_is_quiet_and_needs_no_uv(script, programs):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("changed", ["pyproject.toml", "uv.lock"])
+@pytest.mark.parametrize("changed", ["pyproject.toml", "uv.lock", "web/src/pages/now.tsx"])
 def test_run_sets_up_again_when_dependencies_change(script, project, changed):
     script("run")
+    (project / changed).parent.mkdir(parents=True, exist_ok=True)
     (project / changed).write_bytes(b"changed")
     assert "uv sync" in script("run").stderr
 
@@ -155,11 +156,14 @@ def test_test_runs_every_check_and_ends_on_pytest(script):
         "mypy|--platform|darwin",
         "mypy|--platform|win32",
         "lint-imports|",
+        "deno|fmt|--check|web|",
+        "deno|lint|web|",
+        "deno|check|--config=web/deno.json|--frozen|web/src/main.tsx|",
         "pytest|-n|2|-ra|-k|a or b|",
     ]
 
 
-@pytest.mark.parametrize("check", ["ruff", "mypy", "lint-imports", "pytest"])
+@pytest.mark.parametrize("check", ["ruff", "mypy", "lint-imports", "deno", "pytest"])
 def test_test_fails_if_any_check_does(script, check):
     done = script("test", FAILING=check)
     assert done.returncode != 0

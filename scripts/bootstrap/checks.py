@@ -17,6 +17,9 @@ STATIC_CHECKS = [
         for platform in ("linux", "darwin", "win32")
     ),
     ["lint-imports"],
+    ["deno", "fmt", "--check", "web"],
+    ["deno", "lint", "web"],
+    ["deno", "check", "--config=web/deno.json", "--frozen", "web/src/main.tsx"],
 ]
 
 
@@ -39,4 +42,9 @@ def check_environment(uv: Path) -> dict[str, str]:
     """Tests set up a clone under a scratch HOME; let it reuse this uv, Python and cache."""
     cache = subprocess.run([str(uv), "cache", "dir"], cwd=ROOT, capture_output=True).stdout
     path = os.pathsep.join([str(VENV_BIN), os.environ.get("PATH", os.defpath), str(uv.parent)])
-    return {**os.environ, "PATH": path, "UV_CACHE_DIR": os.fsdecode(cache).strip()}
+    return {
+        "DENO_TLS_CA_STORE": "mozilla,system",
+        **os.environ,
+        "PATH": path,
+        "UV_CACHE_DIR": os.fsdecode(cache).strip(),
+    }

@@ -14,7 +14,9 @@ OLDEST_PYTHON = (3, 11)
 
 
 def project_stamp() -> Stamp:
-    return Stamp(VENV / "set-up.stamp", [ROOT / "pyproject.toml", ROOT / "uv.lock"])
+    patterns = ("hatch_build.py", "web/deno.*", "web/public/*", "web/src/**/*.*", "web/styles/*")
+    dashboard = sorted(file for pattern in patterns for file in ROOT.glob(pattern))
+    return Stamp(VENV / "set-up.stamp", [ROOT / "pyproject.toml", ROOT / "uv.lock", *dashboard])
 
 
 def install_project(uv: Path, *, dev: bool) -> None:

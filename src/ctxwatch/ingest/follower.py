@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from ctxwatch.alerts.courier import Courier
@@ -23,6 +24,7 @@ _FIRST_LOOK_BYTES = 8 << 20
 _RESCAN_S = 30  # notifications do not cross links, nor come from every file system
 _IDLE_S = 0.5
 _RETRY_S = 2
+_GIVE_WAY_S = 0.1  # at most, for each batch, so that no reader can hold history up for good
 
 
 class Status(NamedTuple):
@@ -39,7 +41,7 @@ class Follower:
     """Follows all transcripts in a thread, and delivers the alerts that they cause."""
 
     def __init__(self, settings: SettingsWatch, folders: list[Folder] | None = None) -> None:
-        self._settings = settings
+        self.settings = settings
         self._fixed_folders = folders
         self._db = Database()
         self._courier = Courier(self._db.path, settings.current)
@@ -48,6 +50,9 @@ class Follower:
         self.folders = self._folders_of(settings.current())
         self.status = Status()
         self.advanced = threading.Event()  # set after each piece of work, for a view to clear
+        self.on_advance: Callable[[], None] = lambda: None  # called then too, in this thread
+        self._readers = 0
+        self._way = threading.Condition()
 
     def __enter__(self) -> "Follower":
         self._thread.start()
@@ -63,6 +68,18 @@ class Follower:
     def is_running(self) -> bool:
         return self._thread.is_alive()
 
+    @contextmanager
+    def giving_way(self) -> Iterator[None]:
+        """Someone waits for an answer: reading history, which takes a whole core, pauses."""
+        with self._way:
+            self._readers += 1
+        try:
+            yield
+        finally:
+            with self._way:
+                self._readers -= 1
+                self._way.notify_all()
+
     def _folders_of(self, settings: Settings) -> list[Folder]:
         return self._fixed_folders or folders_of(settings)
 
@@ -72,13 +89,12 @@ class Follower:
                 try:
                     self._follow()
                 except CtxwatchError as error:  # such as a full disk, which may pass
-                    self.status = self.status._replace(has_looked=True, error=str(error))
-                    self.advanced.set()
+                    self._tell(self.status._replace(has_looked=True, error=str(error)))
                     self._stopping.wait(_RETRY_S)
 
     def _follow(self) -> None:
         """Until told to stop, or the settings change."""
-        settings = self._settings.current()
+        settings = self.settings.current()
         self.folders = self._folders_of(settings)
         backlog = Backlog(Importer(self._db, settings, State()), with_text=True)
         known = self._rescan(backlog)
@@ -86,7 +102,7 @@ class Follower:
         self._publish(backlog, len(known))
         scanned_at = time.monotonic()
         with closing(Changes(self.folders)) as changes:
-            while not self._stopping.is_set() and self._settings.current() == settings:
+            while not self._stopping.is_set() and self.settings.current() == settings:
                 paths = changes.take(0 if backlog.stage else _IDLE_S)
                 if time.monotonic() - scanned_at > _RESCAN_S:
                     known, scanned_at = self._rescan(backlog), time.monotonic()
@@ -95,6 +111,10 @@ class Follower:
                 if not backlog.stage:
                     continue
                 backlog.catch_up_live(0)
+                if backlog.stage:
+                    self._publish(backlog, len(known))
+                    with self._way:
+                        self._way.wait_for(lambda: not self._readers, _GIVE_WAY_S)
                 if backlog.step() and not backlog.stage:
                     spending.listings(self._db, spending.models(self._db))
                 self._publish(backlog, len(known))
@@ -114,5 +134,9 @@ class Follower:
         if not backlog.stage:
             backlog.done_bytes = 0
         progress = (backlog.stage, backlog.done_bytes, backlog.left_bytes)
-        self.status = Status(True, transcripts, *progress, tuple(backlog.glances))
+        self._tell(Status(True, transcripts, *progress, tuple(backlog.glances)))
+
+    def _tell(self, status: Status) -> None:
+        self.status = status
         self.advanced.set()
+        self.on_advance()

@@ -27,14 +27,16 @@ def demo(
     once
         Stop when the script ends.
     """
-    title = "ctxwatch DEMO (scripted agents, throw-away store)"
+    port = os.environ.get("CTXWATCH_PORT") or "0"
+    opens_browser = os.environ.get("CTXWATCH_OPEN_BROWSER") or "true"
     with tempfile.TemporaryDirectory(
         prefix="ctxwatch-demo-", ignore_cleanup_errors=True
     ) as scratch:
-        # None of the user's settings applies: a made-up alert must not reach a real destination.
+        # No other setting of the user's applies: a made-up alert must not reach a real destination.
         for name in [name for name in os.environ if name.startswith("CTXWATCH_")]:
             del os.environ[name]
         os.environ.update(CTXWATCH_HOME=scratch, CTXWATCH_DESKTOP_NOTIFICATIONS="false")
+        os.environ.update(CTXWATCH_PORT=port, CTXWATCH_OPEN_BROWSER=opens_browser)
         folder = os.path.join(scratch, "transcripts")
         script = play(folder)
         next(script)
@@ -46,4 +48,4 @@ def demo(
                 due_at += _STEP_S / speed
             return once and time.monotonic() > due_at + _LINGER_S
 
-        watch(folders=named_folders(folder), title=title, is_over=is_over)
+        watch(folders=named_folders(folder), is_demo=True, is_over=is_over)

@@ -1,5 +1,6 @@
 """The main job: follow all transcripts and show the gauges until told to stop."""
 
+import os
 import signal
 import sys
 import time
@@ -11,9 +12,12 @@ from ctxwatch.cli.views.live import Scene, show_lines, show_screen
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.ingest.discovery import Folder
 from ctxwatch.ingest.follower import Follower
+from ctxwatch.ingest.indexer import Indexer
 from ctxwatch.reports.health import searched_folders
 from ctxwatch.reports.runs import live_runs
 from ctxwatch.reports.workspace import Workspace
+from ctxwatch.server.access import LOOPBACK, Access, own_token
+from ctxwatch.server.hosting import Dashboard
 from ctxwatch.settings import SettingsWatch
 
 _REFRESH_S = 10  # with no change, runs still age and leave
@@ -25,40 +29,55 @@ def watch(
     *,
     redact: bool = True,
     folders: list[Folder] | None = None,
-    title: str = "ctxwatch",
+    is_demo: bool = False,
     is_over: Callable[[], bool] = lambda: False,
 ) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     settings = SettingsWatch()
+    title = "ctxwatch DEMO (scripted agents, throw-away store)" if is_demo else "ctxwatch"
+    access, port = Access(LOOPBACK, own_token()), settings.current().port
     with (
         suppress(KeyboardInterrupt),
+        Dashboard(access, port, attach=True, redact=redact, is_demo=is_demo) as dashboard,
         Workspace(settings.current(), redact=redact) as workspace,
         Follower(settings, folders) as follower,
+        Indexer(),
     ):
-        scenes = _scenes(workspace, settings, follower, is_over)
+        scenes = _scenes(workspace, follower, dashboard, is_over)
         if sys.stdout.isatty():
+            if settings.current().open_browser and _has_desktop():
+                dashboard.open_in_browser()
             show_screen(output.console(), title, scenes)
         else:
             show_lines(title, scenes)
 
 
+def _has_desktop() -> bool:
+    """Without one, a text browser would take over the terminal."""
+    named = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    return named or sys.platform in ("darwin", "win32")
+
+
 def _scenes(
-    workspace: Workspace, settings: SettingsWatch, follower: Follower, is_over: Callable[[], bool]
+    workspace: Workspace, follower: Follower, dashboard: Dashboard, is_over: Callable[[], bool]
 ) -> Iterator[Scene]:
     """One whenever there may be something new to show."""
-    shown_at, shown = 0.0, None
+    settings, shown_at, shown = follower.settings, 0.0, None
     while not is_over():
         follower.advanced.wait(_CHECK_S)
         follower.advanced.clear()
         if not follower.is_running:
             raise CtxwatchError("the follower stopped unexpectedly")
-        status = follower.status
-        state = (status, settings.current(), settings.error, workspace.store_version())
+        if shown:  # not before: loading the server would hold up the first gauges
+            dashboard.keep_serving(follower)
+        status, place = follower.status, (dashboard.url, dashboard.is_attached)
+        state = (status, settings.current(), settings.error, workspace.store_version(), place)
         if not status.has_looked or (state == shown and time.monotonic() < shown_at + _REFRESH_S):
             continue
         shown_at, shown = time.monotonic(), state
         workspace.use(settings.current())
         troubles = [*filter(None, (status.error, settings.error)), *output.troubles(workspace)]
         entries = live_runs(workspace, status.glances)
-        yield Scene(entries, status, searched_folders(follower.folders), troubles)
+        yield Scene(entries, status, searched_folders(follower.folders), troubles, *place)
+        dashboard.keep_serving(follower)
         time.sleep(_FRAME_S)

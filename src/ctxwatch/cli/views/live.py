@@ -22,6 +22,8 @@ class Scene(NamedTuple):
     status: Status
     folders: list[Json]
     troubles: list[str]
+    url: str
+    is_attached: bool
 
 
 def show_screen(console: Console, title: str, scenes: Iterable[Scene]) -> None:
@@ -42,6 +44,7 @@ class _Screen:
         scene, status = self._scene, self._scene.status
         watching = f"  watching {plural(status.transcripts, 'transcript')} · Ctrl-C stops"
         yield Text.assemble(text(self._title, "bold"), text(watching, "dim"))
+        yield from map(prose, _dashboard_lines(scene))
         # Above the runs, as a long list is cut at the foot of the screen.
         if status.stage:
             done = status.done_bytes / max(1, status.done_bytes + status.left_bytes)
@@ -59,11 +62,17 @@ def show_lines(title: str, scenes: Iterable[Scene]) -> None:
     said: set[str] = set()
     for scene in scenes:
         runs = [gauges.plain_line(entry) for entry in scene.entries]
-        others = [*map(one_line, scene.troubles), *([] if runs else _empty_lines(scene))]
+        others = [*_dashboard_lines(scene), *map(one_line, scene.troubles)]
+        others += [] if runs else _empty_lines(scene)
         for line in others + runs:
             if line not in said:
                 print(f"{time.strftime('%H:%M:%S')}  {line}" if line in runs else line, flush=True)
         said = {*others, *runs}
+
+
+def _dashboard_lines(scene: Scene) -> list[str]:
+    attached = ["Attached to the ctxwatch that was running already."] if scene.is_attached else []
+    return [one_line(f"Dashboard: {scene.url}"), *attached]
 
 
 def _empty_lines(scene: Scene) -> list[str]:

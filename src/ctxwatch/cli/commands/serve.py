@@ -1,0 +1,73 @@
+import signal
+import time
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from cyclopts import Parameter, validators
+
+from ctxwatch.cli import output
+from ctxwatch.cli.options import NoRedact
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.ingest.follower import Follower
+from ctxwatch.ingest.indexer import Indexer
+from ctxwatch.server.access import LOOPBACK, Access, is_loopback, own_token
+from ctxwatch.server.hosting import Dashboard
+from ctxwatch.server.pulse_setup import adopt_environment
+from ctxwatch.settings import SettingsWatch
+
+_CHECK_S = 1.0
+
+
+def serve(
+    *,
+    host: str = LOOPBACK,
+    port: Annotated[int | None, Parameter(validator=validators.Number(gte=0, lte=65535))] = None,
+    no_auth: bool = False,
+    compat: Literal["contextpulse"] | None = None,
+    no_redact: NoRedact = False,
+) -> None:
+    """Watch all agents and serve the dashboard and its API, with no terminal view.
+
+    Parameters
+    ----------
+    host
+        The address to listen on. On any but loopback, the network sees all traffic in the clear.
+    port
+        In place of the setting `port`. 0 is any free one.
+    no_auth
+        Ask for no token, so that every user of this machine can read all runs. Loopback only.
+    compat
+        Stand in for ContextPulse: its variables, its port, and its routes without a token.
+    """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    pulse_port, pulse_origin = adopt_environment(output.remark) if compat else (None, None)
+    settings = SettingsWatch()
+    access = Access(host or LOOPBACK, None if no_auth else own_token(), pulse_origin)
+    port = settings.current().port if port is None else port
+    with (
+        suppress(KeyboardInterrupt),
+        Dashboard(access, port, pulse_port=pulse_port, redact=not no_redact) as dashboard,
+        Follower(settings) as follower,
+        Indexer(),
+    ):
+        dashboard.keep_serving(follower)
+        while not dashboard.ready.wait(_CHECK_S):
+            dashboard.keep_serving(follower)
+        if not is_loopback(access.host):
+            output.remark(f"Listening on {access.host}: traffic, the token too, is not encrypted.")
+        print(f"Dashboard: {dashboard.url}", flush=True)
+        if compat:
+            print(f"ContextPulse API: http://localhost:{dashboard.ports[-1]}", flush=True)
+        _keep_going(dashboard, follower)
+
+
+def _keep_going(dashboard: Dashboard, follower: Follower) -> None:
+    said: set[str] = set()
+    while follower.is_running:
+        dashboard.keep_serving(follower)
+        errors = set(filter(None, (follower.status.error, follower.settings.error)))
+        for error in errors - said:
+            output.remark(error)
+        said = errors
+        time.sleep(_CHECK_S)
+    raise CtxwatchError("the follower stopped unexpectedly")

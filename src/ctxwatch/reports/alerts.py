@@ -1,0 +1,35 @@
+"""Alerts that have fired."""
+
+from ctxwatch.alerts.messages import text_of, title_of
+from ctxwatch.events import Json
+from ctxwatch.reports.lookup import find_run
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import alerts, browse
+from ctxwatch.store.alerts import Alert
+from ctxwatch.wording import iso_time
+
+
+def newest_alerts(
+    workspace: Workspace, limit: int, offset: int = 0, run: str | None = None
+) -> tuple[list[Json], int]:
+    """One page, the latest first, and how many there are in all."""
+    db = workspace.db
+    if run is None:
+        page, total = alerts.newest(db, limit, offset), browse.count_alerts(db, None)
+    else:
+        every = alerts.of_run(db, find_run(workspace, run).key)[::-1]
+        page, total = every[offset : offset + limit], len(every)
+    return [_describe(workspace, alert) for alert in page], total
+
+
+def _describe(workspace: Workspace, alert: Alert) -> Json:
+    return {
+        "id": alert.key,
+        "run_id": alert.run_id,
+        "kind": alert.kind,
+        "at": iso_time(alert.at),
+        "used": alert.details["used"],
+        "limit": alert.details["limit"],
+        "title": title_of(alert, workspace.redact),
+        "text": text_of(alert, workspace.redact),
+    }

@@ -1,0 +1,176 @@
+"""What happens in live runs, as it reaches the store from this process or any other."""
+
+from collections import deque
+from collections.abc import Iterator
+from heapq import nlargest
+from typing import NamedTuple
+
+from ctxwatch import events as ev
+from ctxwatch.alerts.causes import FRESH_MS
+from ctxwatch.analysis.calls import ToolCall
+from ctxwatch.analysis.ledger import share
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.events import Compaction, End, Event, Item, Json, Request, Run, now
+from ctxwatch.ingest.discovery import LIVE_MS
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import alerts, browse, history, runs
+from ctxwatch.store.alerts import Alert
+from ctxwatch.wording import iso_time
+
+LOG_LINES = 60
+_TREND_REQUESTS = 80
+_PAGE = 200
+
+
+class Happening(NamedTuple):
+    kind: str  # run_started, prompt, tool_call, compaction or run_ended
+    key: str  # with the kind, unique in its run
+    at: int
+    run: Run
+    gauge: Json | None = None  # just after a tool call
+    call: ToolCall | None = None
+    tokens: int | None = None
+
+
+class _Chronicle:
+    """One run's happenings. Tokens are as first estimated, before a request has measured them."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self.monitor = monitor
+        self.seen = 0
+        self.latest = deque([Happening("run_started", "", monitor.run.at, monitor.run)], LOG_LINES)
+        self.trend: deque[int] = deque(maxlen=_TREND_REQUESTS)
+        self._open: dict[str, Item] = {}
+
+    def feed(self, event: Event) -> list[Happening]:
+        monitor, run = self.monitor, self.monitor.run
+        tracker = monitor.tracker
+        before, request_id = tracker.expected, tracker.request_id
+        monitor.feed(event)
+        self.seen += 1
+        found: list[Happening] = []
+        if type(event) is Request and event.id != request_id:
+            self.trend.append(event.context_tokens)
+        elif type(event) is End:
+            found = [Happening("run_ended", str(event.at), event.at, run)]
+        elif type(event) is Compaction and not event.inherited:
+            tokens = event.tokens_before or before
+            found = [Happening("compaction", event.id, event.at, run, tokens=tokens)]
+        elif type(event) is Item and not event.inherited:
+            found = list(self._of_item(event))
+        self.latest += found
+        return found
+
+    def _of_item(self, item: Item) -> Iterator[Happening]:
+        run, scale = self.monitor.run, self.monitor.tracker.scale
+        if item.kind == ev.USER:
+            yield Happening("prompt", item.handle, item.at, run, tokens=scale.of(item))
+        elif item.kind == ev.TOOL_INPUTS and item.call_id:
+            self._open[item.call_id] = item
+        elif item.kind == ev.TOOL_RESULTS and (begun := self._open.pop(item.call_id, None)):
+            gauge = self.monitor.gauge() if item.at > now() - FRESH_MS else None
+            for call in _calls(begun, item, scale.of(begun), scale.of(item)):
+                yield Happening("tool_call", call.id, item.at, run, gauge, call, call.tokens)
+
+
+def _calls(begun: Item, result: Item, asked: int, answered: int) -> Iterator[ToolCall]:
+    """A script gives way to the real calls inside it."""
+    made = result.inner_calls or [
+        ev.InnerCall(begun.call_id, begun.tool, begun.label, begun.action, failed=result.failed)
+    ]
+    inputs, outputs = share(asked, [1] * len(made)), share(answered, [1 + c.size for c in made])
+    for call, input_tokens, output_tokens in zip(made, inputs, outputs, strict=True):
+        took = max(0, result.at - begun.at) if call.duration_ms is None else call.duration_ms
+        yield ToolCall(
+            id=call.id,
+            name=call.tool,
+            label=call.label,
+            action=call.action,
+            at=begun.at,
+            duration_ms=took,
+            tokens=input_tokens + output_tokens,
+            result_tokens=output_tokens,
+            failed=call.failed,
+            handle=begun.handle,
+            result_handle=result.handle,
+            script=begun.call_id if result.inner_calls else None,
+        )
+
+
+class Feed:
+    """Starts from the store as it is. `news` then gives each later happening and alert once."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._chronicles: dict[str, _Chronicle] = {}
+        self._told: dict[str, set[tuple[str, str]]] = {}
+        db = workspace.db
+        self._change, self._alert = runs.last_change(db), alerts.last_key(db)
+        for stored in runs.active_since(db, now() - LIVE_MS):
+            self._advance(stored.run.id)
+
+    def news(self) -> list[Happening | Alert]:
+        """Old history that is only being read now is no news."""
+        db = self._workspace.db
+        # Alerts first: the calls that caused them are then sure to be among the happenings.
+        fired: list[Alert] = []
+        while page := alerts.after(db, self._alert, _PAGE):
+            fired, self._alert = fired + page, page[-1].key
+        happened: list[Happening] = []
+        while changed := runs.changed_after(db, self._change, _PAGE):
+            self._change = changed[-1].changed
+            for stored in changed:
+                if stored.updated_at >= now() - LIVE_MS:
+                    happened += self._advance(stored.run.id)
+        fresh: list[Happening | Alert] = [*happened, *fired]
+        return [each for each in sorted(fresh, key=lambda e: e.at) if each.at > now() - FRESH_MS]
+
+    def log(self) -> list[Json]:
+        """The latest happenings of all recent runs, the newest first."""
+        self._drop_the_past()
+        every = [each for c in self._chronicles.values() for each in reversed(c.latest)]
+        return [self._describe(each) for each in nlargest(LOG_LINES, every, key=lambda h: h.at)]
+
+    def trends(self) -> dict[str, list[int]]:
+        """For each recent run, the size of its latest requests."""
+        return {run_id: list(each.trend) for run_id, each in self._chronicles.items()}
+
+    def _advance(self, run_id: str) -> list[Happening]:
+        db, evidence = self._workspace.db, self._workspace.evidence()
+        with db.reading():
+            stored = runs.get(db, run_id)
+            if stored is None:
+                return []
+            chronicle = self._chronicles.get(run_id)
+            if chronicle and chronicle.monitor.evidence.settings != evidence.settings:
+                chronicle = None
+            events = browse.events_after(db, stored, chronicle.seen) if chronicle else None
+            found: list[Happening] = []
+            if chronicle is None or events is None:
+                chronicle = self._chronicles[run_id] = _Chronicle(Monitor(stored.run, evidence))
+                events, found = history.events_of(db, stored), list(chronicle.latest)
+            for event in events:
+                found += [h for h in chronicle.feed(event) if h.at > now() - FRESH_MS]
+        told = self._told.setdefault(run_id, set())
+        found = [each for each in found if each[:2] not in told]
+        told.update(each[:2] for each in found)
+        return found
+
+    def _drop_the_past(self) -> None:
+        """And whatever has been forgotten."""
+        recent = {each.run.id for each in runs.active_since(self._workspace.db, now() - LIVE_MS)}
+        for run_id in self._chronicles.keys() - recent:
+            del self._chronicles[run_id], self._told[run_id]
+
+    def _describe(self, happening: Happening) -> Json:
+        call, show = happening.call, self._workspace.show
+        return {
+            "id": f"{happening.run.id} {happening.kind} {happening.key}",
+            "kind": happening.kind,
+            "at": iso_time(happening.at),
+            "run_id": happening.run.id,
+            "tool": show(call.name) if call else None,
+            "label": show(call.label) if call else None,
+            "tokens": happening.tokens,
+            "failed": bool(call and call.failed),
+        }

@@ -1,0 +1,56 @@
+"""What a run's window held, item by item, and the text of one item."""
+
+from ctxwatch.analysis.ledger import totals_of
+from ctxwatch.errors import NotFoundError
+from ctxwatch.events import Json
+from ctxwatch.reports.detail import describe_entry
+from ctxwatch.reports.lookup import History, find_run, stored_history
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import texts
+from ctxwatch.store.runs import StoredRun
+
+_LABEL_CHARS = 200
+
+
+def history_named(workspace: Workspace, name: str, until: str | None = None) -> History:
+    """By id or the start of one. Never by path: the name may come from another machine."""
+    return stored_history(workspace, run_with_text(workspace, name).run.id, until)
+
+
+def window_at(workspace: Workspace, name: str, request_id: str) -> Json:
+    return window_of(workspace, history_named(workspace, name, request_id), request_id)
+
+
+def window_of(workspace: Workspace, history: History, request_id: str | None = None) -> Json:
+    """As it is now, or as one request carried it. The items add up to `used`."""
+    replay = history.replay
+    tracker = replay.monitor.tracker
+    if request_id is not None and tracker.request_id != request_id:
+        raise NotFoundError(f"the run has no request {request_id[:_LABEL_CHARS]!r}")
+    contents = replay.ledger.contents()
+    return {
+        "request_id": request_id,
+        "used": tracker.used,
+        "measured": tracker.measured,
+        "ledger": totals_of(contents),
+        "items": [describe_entry(workspace, entry, tokens) for entry, tokens in contents],
+    }
+
+
+def item_text(workspace: Workspace, name: str, handle: str, offset: int, limit: int) -> Json:
+    """A stretch of an item's text, cut after it was redacted."""
+    text = texts.text_of(workspace.db, run_with_text(workspace, name), handle)
+    whole = workspace.redact(text or "")
+    return {
+        "handle": handle,
+        "text": None if text is None else whole[offset : offset + limit],
+        "total_chars": len(whole),
+        "next_offset": offset + limit if offset + limit < len(whole) else None,
+    }
+
+
+def run_with_text(workspace: Workspace, name: str) -> StoredRun:
+    stored = find_run(workspace, name)
+    if stored.source:
+        workspace.catch_up_text(stored.source)
+    return stored

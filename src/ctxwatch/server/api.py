@@ -1,0 +1,197 @@
+"""/api/v1: the JSON of the commands, and what the dashboard needs besides."""
+
+import asyncio
+from contextlib import suppress
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket, WebSocketDisconnect
+
+from ctxwatch.alerts.courier import send_test_alert
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import Json
+from ctxwatch.reports.alerts import newest_alerts
+from ctxwatch.reports.detail import run_detail
+from ctxwatch.reports.diff import run_diff
+from ctxwatch.reports.overview import filter_choices
+from ctxwatch.reports.runs import all_runs, count_runs, live_runs
+from ctxwatch.reports.search import search as find
+from ctxwatch.reports.settings import settings_report
+from ctxwatch.reports.usage import filter_of
+from ctxwatch.reports.window import history_named, item_text, window_at, window_of
+from ctxwatch.server import shapes
+from ctxwatch.server.desk import AtDesk, as_response
+from ctxwatch.server.hub import Hub
+from ctxwatch.settings import change_settings
+from ctxwatch.store.runs import Filter
+
+# The others decide which files are read and what is redacted, and so stay with `ctxwatch config`.
+_CHANGEABLE = (
+    *("warning_percent", "critical_percent", "window", "compacts_at", "loop_rule", "loop_count"),
+    *("desktop_notifications", "webhook_url", "webhook_secret", "notify_urls"),
+)
+
+router = APIRouter(
+    prefix="/api/v1", tags=["ctxwatch"], responses={"4XX": {"model": shapes.Failure}}
+)
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Offset = Annotated[int, Query(ge=0, lt=2**31)]
+Name = Annotated[str, Query(min_length=1, description="A run's id, or the start of one.")]
+
+
+async def _filter(
+    project: str | None = None,
+    client: str | None = None,
+    since: date | None = None,
+    until: date | None = None,
+) -> Filter:
+    return filter_of(project or None, client or None, since, until)
+
+
+Where = Annotated[Filter, Depends(_filter)]
+
+
+def _page(request: Request, rows: list[Json], total: int, offset: int) -> Response:
+    headers = {"X-Total-Count": str(total)}
+    if offset + len(rows) < total:
+        following = request.url.include_query_params(offset=offset + len(rows))
+        headers["Link"] = f'<{following}>; rel="next"'
+    return as_response(rows, headers=headers)
+
+
+@router.get("/status", response_model=list[shapes.Entry])
+async def status(desk: AtDesk, request: Request, limit: Limit = 200, offset: Offset = 0) -> Any:
+    """Live runs, the most urgent first, as `ctxwatch status --json`."""
+    entries = await desk.ask(live_runs, desk.follower.status.glances)
+    return _page(request, entries[offset : offset + limit], len(entries), offset)
+
+
+@router.get("/runs", response_model=list[shapes.Entry])
+async def runs(
+    desk: AtDesk, request: Request, where: Where, limit: Limit = 50, offset: Offset = 0
+) -> Any:
+    """All runs, the latest active first, as `ctxwatch runs --json`."""
+    rows, total = await desk.ask(
+        lambda w: (all_runs(w, where, limit, offset), count_runs(w, where))
+    )
+    return _page(request, rows, total, offset)
+
+
+@router.get("/runs/{run:path}/window", response_model=shapes.Contents)
+async def window(desk: AtDesk, run: str, request: str | None = None) -> Any:
+    """Every item in the window: now, or at the request with this id."""
+    if request:
+        return await desk.answer(window_at, run, request)
+    return await desk.answer(desk.recent.of_history, run, window_of)
+
+
+@router.get("/runs/{run:path}/items/{handle}", response_model=shapes.ItemText)
+async def item(
+    desk: AtDesk,
+    run: str,
+    handle: str,
+    limit: Annotated[int, Query(ge=1, le=1_000_000)] = 50_000,
+    offset: Offset = 0,
+) -> Any:
+    """An item's text, paged by characters. It is null where the store has none."""
+    return await desk.answer(item_text, run, handle, offset, limit)
+
+
+@router.get("/runs/{run:path}", response_model=shapes.Detail)
+async def show(desk: AtDesk, run: str) -> Any:
+    """Everything about one run, as `ctxwatch show --json`."""
+    return await desk.answer(desk.recent.of_history, run, run_detail)
+
+
+@router.get("/alerts", response_model=list[shapes.Alert])
+async def alerts(
+    desk: AtDesk, request: Request, run: str | None = None, limit: Limit = 50, offset: Offset = 0
+) -> Any:
+    """Alerts of all runs or of one, the latest first."""
+    return _page(request, *await desk.ask(newest_alerts, limit, offset, run or None), offset)
+
+
+@router.get("/usage", response_model=shapes.Usage)
+async def usage(
+    desk: AtDesk, where: Where, by: Literal["day", "model", "project", "client"] = "day"
+) -> Any:
+    """Tokens and cost, as `ctxwatch usage --json`."""
+    return await desk.answer(desk.recent.usage, by, where)
+
+
+@router.get("/diff", response_model=shapes.Diff)
+async def diff(desk: AtDesk, a: Name, b: Name) -> Any:
+    """Two runs compared, as `ctxwatch diff --json`."""
+    return await desk.answer(lambda w: run_diff(w, history_named(w, a), history_named(w, b)))
+
+
+@router.get("/search", response_model=list[shapes.Hit])
+async def search(
+    desk: AtDesk,
+    q: Annotated[str, Query(min_length=1)],
+    run: str | None = None,
+    project: str | None = None,
+    limit: Limit = 20,
+    offset: Annotated[int, Query(ge=0, le=1000)] = 0,
+) -> Any:
+    """The best hits first, as `ctxwatch search --all-projects --json`."""
+    place = {"run": run or None, "project": project or None}
+    return await desk.answer(lambda w: find(w, q, **place, limit=offset + limit)[offset:])
+
+
+@router.get("/filters", response_model=shapes.Choices)
+async def filters(desk: AtDesk) -> Any:
+    """The projects and clients that have runs."""
+    return await desk.answer(filter_choices)
+
+
+@router.get("/settings", response_model=shapes.Settings)
+async def settings() -> Any:
+    """As `ctxwatch config --json`: secrets are masked."""
+    return as_response(settings_report())
+
+
+@router.patch("/settings", response_model=shapes.Settings)
+async def change(changes: dict[str, Any]) -> Any:
+    """Save thresholds and alert destinations in config.toml. Null puts back the default."""
+    if others := sorted(changes.keys() - set(_CHANGEABLE)):
+        raise CtxwatchError(f"{others[0]!r} is not among {', '.join(_CHANGEABLE)}")
+    change_settings(changes)
+    return as_response(settings_report())
+
+
+@router.post("/settings/test-alert", response_model=list[shapes.Delivery])
+async def test_alert(desk: AtDesk) -> Any:
+    """Send a made-up alert to every destination."""
+    outcomes = await asyncio.to_thread(send_test_alert, desk.follower.settings.current())
+    return as_response([{"channel": to.channel, "error": error} for to, error in outcomes])
+
+
+@router.get("/overview", response_model=shapes.Overview)
+async def overview(request: Request) -> Any:
+    """What the Now page shows. The WebSocket /api/v1/live sends it anew at each change."""
+    hub: Hub = request.app.state.hub
+    await hub.join(listener := object())
+    hub.leave(listener)
+    return Response(hub.overview, media_type="application/json")
+
+
+@router.websocket("/live")
+async def live(socket: WebSocket) -> None:
+    hub: Hub = socket.app.state.hub
+
+    async def tell() -> None:
+        with suppress(WebSocketDisconnect, RuntimeError):  # it closed meanwhile
+            async for latest in hub.overviews():
+                await socket.send_text(latest)
+
+    await socket.accept()
+    await hub.join(listener := object())
+    telling = asyncio.create_task(tell())
+    try:
+        while (await socket.receive())["type"] != "websocket.disconnect":
+            pass
+    finally:
+        telling.cancel()
+        hub.leave(listener)

@@ -1,0 +1,73 @@
+"""Where the server has its reports made: a few threads, each with a workspace of its own."""
+
+import asyncio
+import json
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Response
+from starlette.requests import HTTPConnection
+
+from ctxwatch.ingest.follower import Follower
+from ctxwatch.reports.recent import Recent
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store.browse import cache_few_pages
+
+T = TypeVar("T")
+_THREADS = 2  # more would only share the interpreter's lock
+
+
+class Desk:
+    def __init__(self, follower: Follower, *, redact: bool, is_demo: bool) -> None:
+        self.follower = follower
+        self.is_demo = is_demo
+        self.recent = Recent()
+        self._redact = redact
+        self._pool = ThreadPoolExecutor(_THREADS)
+        self._local = threading.local()
+        self._workspaces: list[Workspace] = []
+
+    def workspace(self) -> Workspace:
+        """The calling thread's, with the settings of this moment."""
+        settings = self.follower.settings.current()
+        workspace: Workspace | None = getattr(self._local, "workspace", None)
+        if workspace is None:
+            workspace = self._local.workspace = Workspace(settings, redact=self._redact)
+            self._workspaces.append(workspace)
+            cache_few_pages(workspace.db)
+        elif workspace.settings != settings:
+            workspace.use(settings)
+        return workspace
+
+    async def ask(self, report: Callable[..., T], *arguments: Any) -> T:
+        """`report(workspace, *arguments)`, ahead of any history that is being read."""
+        with self.follower.giving_way():
+            return await asyncio.get_running_loop().run_in_executor(
+                self._pool, lambda: report(self.workspace(), *arguments)
+            )
+
+    async def answer(self, report: Callable[..., Any], *arguments: Any) -> Response:
+        return as_response(await self.ask(report, *arguments))
+
+    def look_ahead(self, run: str) -> None:
+        """Replay a run while its page still loads. Any failure shows when the page asks."""
+        self._pool.submit(lambda: self.recent.of_history(self.workspace(), run, lambda *_: None))
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        for workspace in self._workspaces:
+            workspace.close()
+
+
+def as_response(body: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(json.dumps(body, separators=(",", ":")), status, headers, "application/json")
+
+
+async def _desk_of(connection: HTTPConnection) -> Desk:
+    desk: Desk = connection.app.state.desk
+    return desk
+
+
+AtDesk = Annotated[Desk, Depends(_desk_of)]

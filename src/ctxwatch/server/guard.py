@@ -1,0 +1,125 @@
+"""The checks that every request and socket passes, whichever route it is for."""
+
+import re
+import socket
+from hmac import compare_digest
+from ipaddress import ip_address
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ctxwatch.server import pages
+from ctxwatch.server.access import Access, is_loopback
+from ctxwatch.server.errors import is_pulse_path, refusal
+
+CHANGE_HEADER = "X-Requested-With"
+_NEEDS_TOKEN = (
+    "this needs the token that `ctxwatch token` prints: send it as `Authorization: Bearer TOKEN`,"
+    " or open /?token=TOKEN in a browser"
+)
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d{1,5})?")
+_READING = ("GET", "HEAD", "OPTIONS")
+_COOKIE_S = 400 * 24 * 3600  # the most that browsers allow
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self';"
+        " connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app = app
+        self._access = access
+        self._names = {"localhost", access.host.lower()}
+        if not is_loopback(access.host):
+            machine = socket.gethostname().lower()
+            self._names |= {machine, f"{machine}.local"}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        request, extra = HTTPConnection(scope), dict(_HEADERS)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(extra)
+                headers.setdefault("Cache-Control", "no-store")
+            await send(message)
+
+        answer = self._check_place(request, extra) or self._check_token(request, extra)
+        if answer and scope["type"] == "websocket":
+            await send({"type": "websocket.close", "code": 1008})  # the client gets a 403
+        else:
+            await (answer or self._app)(scope, receive, send_with_headers)
+
+    def _check_place(self, request: HTTPConnection, extra: dict[str, str]) -> Response | None:
+        """A page from elsewhere gets nothing, not even one whose name leads to this machine."""
+        path, headers = request.scope["path"], request.headers
+        hosts, origins = headers.getlist("host"), headers.getlist("origin")
+        if len(hosts) != 1 or not self._is_own(hosts[0].lower()):
+            return refusal(path, 403, "this Host is not served: use the address that was printed")
+        if not origins or origins == [f"http://{hosts[0]}"]:
+            return None
+        if origins != [self._access.pulse_origin] or not is_pulse_path(path):
+            return refusal(path, 403, "requests from this Origin are not allowed")
+        extra["Access-Control-Allow-Origin"], extra["Vary"] = origins[0], "Origin"
+        extra["Access-Control-Allow-Credentials"] = "true"
+        if request.scope.get("method") != "OPTIONS":
+            return None
+        extra["Access-Control-Allow-Methods"] = "GET, POST"
+        extra["Access-Control-Allow-Headers"] = headers.get("access-control-request-headers", "")
+        return Response(status_code=204)
+
+    def _is_own(self, host: str) -> bool:
+        if not (parts := _HOST.fullmatch(host)):
+            return False
+        name = parts[1] or parts[2]
+        try:
+            return ip_address(name).is_loopback or not is_loopback(self._access.host)
+        except ValueError:
+            return name in self._names
+
+    def _check_token(self, request: HTTPConnection, extra: dict[str, str]) -> Response | None:
+        path, method = request.scope["path"], request.scope.get("method", "GET")
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        has_bearer = scheme.lower() == "bearer" and self._is_token(bearer.strip())
+        # Cookies are shared between ports, and the demo has a token of its own.
+        cookie = f"ctxwatch-{request.scope['server'][1]}"
+        is_page = request.scope["type"] == "http" and method == "GET" and pages.is_page(path)
+        if is_page and self._is_token(request.query_params.get("token", "")):
+            # No redirect: after one that began in another site, a Strict cookie is not sent.
+            attributes = f"Path=/; Max-Age={_COOKIE_S}; HttpOnly; SameSite=Strict"
+            extra["Set-Cookie"] = f"{cookie}={self._access.token}; {attributes}"
+            return None
+        if not (
+            has_bearer or self._is_token(request.cookies.get(cookie, "")) or self._is_open(request)
+        ):
+            extra["WWW-Authenticate"] = "Bearer"
+            if is_page and "text/html" in request.headers.get("accept", ""):
+                return pages.shell(401)
+            return refusal(path, 401, _NEEDS_TOKEN)
+        is_change = method not in _READING and path.startswith("/api/v1/")
+        if is_change and not has_bearer and CHANGE_HEADER not in request.headers:
+            return refusal(path, 403, f"a change needs the header {CHANGE_HEADER}")
+        return None
+
+    def _is_token(self, given: str) -> bool:
+        token = self._access.token
+        return token is not None and compare_digest(given.encode(errors="replace"), token.encode())
+
+    def _is_open(self, request: HTTPConnection) -> bool:
+        path = request.scope["path"]
+        if self._access.token is None or path.startswith(pages.ASSETS):
+            return True
+        is_local = request.client is not None and is_loopback(request.client.host)
+        return self._access.pulse_origin is not None and is_local and is_pulse_path(path)

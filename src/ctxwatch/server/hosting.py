@@ -1,0 +1,129 @@
+"""Opens the ports at once, and runs the server in a thread once it is told to."""
+
+import os
+import socket
+import threading
+import time
+from contextlib import ExitStack
+from html import escape
+from pathlib import Path
+
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.files import data_folder, write_private
+from ctxwatch.ingest.follower import Follower
+from ctxwatch.server import presence
+from ctxwatch.server.access import Access, PortTakenError, is_loopback, listen, url_of
+from ctxwatch.server.heap import keep_heap_small
+
+_ANOTHER_PORT = "choose another with `ctxwatch serve --port N` or `ctxwatch config set port N`"
+_NOTE_WAIT_S = 0.3  # for the note of a ctxwatch that took the port a moment ago
+_STOP_WAIT_S = 3
+
+
+class Dashboard:
+    """With `attach`, it stands by for as long as another ctxwatch serves this store."""
+
+    def __init__(
+        self,
+        access: Access,
+        port: int,
+        *,
+        pulse_port: int | None = None,
+        attach: bool = False,
+        redact: bool = True,
+        is_demo: bool = False,
+    ) -> None:
+        if access.token is None and not is_loopback(access.host):
+            raise CtxwatchError(f"--no-auth works on loopback only, and {access.host} is not that")
+        keep_heap_small()
+        self._access, self._ports = access, (port, pulse_port)
+        self._redact, self._is_demo = redact, is_demo
+        self._listeners: list[socket.socket] = []
+        self._thread: threading.Thread | None = None
+        self._stopping = threading.Event()
+        self._has_announced = False
+        self.ready = threading.Event()
+        self.url = (attach and presence.running_url()) or self._open_or_find(attach)
+
+    def __enter__(self) -> "Dashboard":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        if self._has_announced:
+            presence.withdraw()
+        if self._thread:
+            self._thread.join(_STOP_WAIT_S)
+        else:
+            for listener in self._listeners:
+                listener.close()
+
+    @property
+    def is_attached(self) -> bool:
+        return not self._listeners
+
+    @property
+    def ports(self) -> list[int]:
+        return [listener.getsockname()[1] for listener in self._listeners]
+
+    def keep_serving(self, follower: Follower) -> None:
+        """Call it now and then. It starts the server, also when the one attached to has gone."""
+        if self.is_attached:
+            try:
+                self.url = presence.running_url() or self._open()
+            except PortTakenError:
+                return  # another one that stood by was quicker
+        if self._thread is None and self._listeners:
+            self._thread = threading.Thread(target=self._serve, args=[follower], daemon=True)
+            self._thread.start()
+        elif self._thread and not self._thread.is_alive():
+            raise CtxwatchError("the dashboard's server stopped unexpectedly")
+
+    def open_in_browser(self) -> None:
+        """Through a private file, as every user of a machine can read a process's arguments."""
+        import webbrowser
+
+        page = Path(data_folder(), "open-dashboard.html")
+        target = escape(self.url)
+        write_private(
+            os.fspath(page),
+            f'<!doctype html><meta http-equiv="refresh" content="0;url={target}">'
+            f'<title>ctxwatch</title><a href="{target}">Open the dashboard</a>',
+        )
+        threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
+
+    def _open_or_find(self, attach: bool) -> str:
+        try:
+            return self._open()
+        except PortTakenError as error:
+            time.sleep(_NOTE_WAIT_S if attach else 0)
+            url = presence.running_url()
+            if url and attach:
+                return url
+            if url and f":{self._ports[0]}/" in url:
+                place = url.partition("?")[0]
+                raise PortTakenError(f"{error}; ctxwatch serves {place} already") from None
+            raise
+
+    def _open(self) -> str:
+        host, (port, pulse_port) = self._access.host, self._ports
+        with ExitStack() as opened:
+            listeners = [opened.enter_context(listen(host, port, _ANOTHER_PORT))]
+            if pulse_port is not None and (pulse_port != port or not port):
+                remedy = "stop ContextPulse's API, or set API_PORT"
+                listeners.append(opened.enter_context(listen(host, pulse_port, remedy)))
+            opened.pop_all()
+        self._listeners = listeners
+        url = url_of(self._access, self.ports[0])
+        if presence.running_url() is None:
+            presence.announce(url)
+            self._has_announced = True
+        return url
+
+    def _serve(self, follower: Follower) -> None:
+        from ctxwatch.server.app import build_app
+        from ctxwatch.server.desk import Desk
+        from ctxwatch.server.running import run
+
+        app = build_app(Desk(follower, redact=self._redact, is_demo=self._is_demo), self._access)
+        run(app, self._listeners, self.ready, self._stopping)

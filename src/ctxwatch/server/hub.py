@@ -1,0 +1,117 @@
+"""Watches the store while anyone listens, and passes on what changes."""
+
+import asyncio
+import json
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import Json
+from ctxwatch.reports.feed import Feed
+from ctxwatch.reports.overview import overview
+from ctxwatch.reports.pulse import socket_event
+from ctxwatch.server.desk import Desk
+
+_LOOK_S = 0.2  # for other processes' writes; the follower tells of its own
+_REFRESH_S = 10  # with no change, runs still age and leave
+_FRAME_S = 0.04
+_SYNC_FRAME_S = 0.2
+_RETRY_S = 2
+
+
+class Hub:
+    def __init__(self, desk: Desk, emit: Callable[[str, Json], Awaitable[None]]) -> None:
+        self._desk = desk
+        self._emit = emit
+        self._thread = ThreadPoolExecutor(1)  # the feed's
+        self._feed: Feed | None = None
+        self._seen: object = None
+        self._seen_at = 0.0
+        self._listeners: set[object] = set()
+        self._joining: set[object] = set()
+        self._turn = asyncio.Lock()
+        self._wake = asyncio.Event()
+        self._changed = asyncio.Event()
+        self.overview = ""  # as JSON
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        loop, follower = asyncio.get_running_loop(), self._desk.follower
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(self._wake.set)
+
+        follower.on_advance = wake
+        task = asyncio.create_task(self._watch())
+        try:
+            yield
+        finally:
+            task.cancel()
+            self._thread.shutdown()
+
+    async def join(self, listener: object) -> None:
+        """From its return on, the listener misses nothing."""
+        self._joining.add(listener)
+        await self._advance(listener)
+        self._wake.set()
+
+    def leave(self, listener: object) -> None:
+        self._joining.discard(listener)
+        self._listeners.discard(listener)
+
+    async def overviews(self) -> AsyncIterator[str]:
+        """The present one, then each new one. A slow reader skips to the latest."""
+        while True:
+            changed = self._changed
+            yield self.overview
+            await changed.wait()
+
+    async def _watch(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LOOK_S if self._listeners else None):
+                    await self._wake.wait()
+            self._wake.clear()
+            try:
+                if self._listeners and await self._advance():
+                    is_syncing = self._desk.follower.status.stage
+                    await asyncio.sleep(_SYNC_FRAME_S if is_syncing else _FRAME_S)
+            except Exception as error:  # one bad moment must not freeze every page for good
+                if not isinstance(error, CtxwatchError):  # which the follower reports
+                    logging.getLogger(__name__).exception("the live feed failed")
+                await asyncio.sleep(_RETRY_S)
+
+    async def _advance(self, newcomer: object = None) -> bool:
+        async with self._turn:
+            if not self._listeners:
+                self._feed = self._seen = None  # what nobody heard is no longer news
+            found = await asyncio.get_running_loop().run_in_executor(self._thread, self._look)
+            if found:
+                latest, events = found
+                if latest != self.overview:
+                    self.overview = latest
+                    self._changed.set()
+                    self._changed = asyncio.Event()
+                for name, payload in events:
+                    await self._emit(name, payload)
+            if newcomer in self._joining:  # else it has left meanwhile
+                self._joining.remove(newcomer)
+                self._listeners.add(newcomer)
+            return found is not None
+
+    def _look(self) -> tuple[str, list[tuple[str, Json]]] | None:
+        workspace, follower = self._desk.workspace(), self._desk.follower
+        error = follower.settings.error
+        state = (workspace.store_version(), follower.status, workspace.settings, error)
+        if state == self._seen and time.monotonic() < self._seen_at + _REFRESH_S:
+            return None
+        with follower.giving_way():
+            feed = self._feed = self._feed or Feed(workspace)
+            events = [event for news in feed.news() if (event := socket_event(workspace, news))]
+            latest = {**overview(workspace, follower, feed), "demo": self._desk.is_demo}
+        self._seen, self._seen_at = state, time.monotonic()
+        return json.dumps(latest, separators=(",", ":")), events

@@ -1,0 +1,304 @@
+"""The JSON of /api/v1, for its OpenAPI schema and, through that, the dashboard's types."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Status = Literal["ok", "warning", "critical", "overflow"]
+Ledger = dict[str, int]
+
+
+class Run(BaseModel):
+    id: str
+    session_id: str
+    parent_id: str | None
+    client: str
+    client_version: str | None
+    project: str | None
+    label: str | None
+    model: str | None
+    started_at: str
+    updated_at: str
+    ended_at: str | None
+    live: bool
+    activity: str | None
+    peak_tokens: int
+    request_count: int
+    compaction_count: int
+
+
+class LoopCall(BaseModel):
+    id: str
+    name: str
+    label: str
+    at: str
+
+
+class Loop(BaseModel):
+    id: str
+    rule: str
+    tool: str
+    label: str
+    failed: bool
+    count: int
+    tokens: int
+    started_at: str
+    ended_at: str
+    calls: list[LoopCall]
+
+
+class Gauge(BaseModel):
+    used: int
+    measured: bool
+    pending: int
+    model_window: int
+    window: int
+    window_source: str
+    percent: float
+    compacts_at: int | None
+    compacts_at_source: str
+    limit_is_guess: bool
+    tokens_left: int
+    requests_left: list[int] | None
+    status: Status
+    note: str | None
+    loop: Loop | None
+
+
+class Entry(BaseModel):
+    run: Run
+    gauge: Gauge
+
+
+class Step(BaseModel):
+    id: str
+    at: str
+    context_tokens: int
+    output_tokens: int
+    ledger: Ledger
+
+
+class ToolCall(BaseModel):
+    id: str
+    name: str
+    label: str
+    at: str
+    duration_ms: int | None
+    tokens: int
+    result_tokens: int
+    failed: bool
+    handle: str
+    result_handle: str | None
+    script_id: str | None
+
+
+class Item(BaseModel):
+    handle: str | None
+    kind: str
+    tool: str | None
+    label: str
+    tokens: int
+
+
+class ItemGroup(Item):
+    count: int
+
+
+class Loss(BaseModel):
+    kind: str
+    text: str
+    handle: str
+
+
+class Compaction(BaseModel):
+    at: str
+    trigger: str | None
+    after_requests: int
+    tokens_before: int
+    tokens_after: int | None
+    encrypted: bool
+    summary_handle: str | None
+    lost: list[Loss]
+    note: str | None
+
+
+class Advice(BaseModel):
+    kind: str
+    item: str
+    tokens: int
+    finding: str
+    action: str
+    handle: str | None
+
+
+class Detail(Entry):
+    startup_tokens: int | None
+    requests: list[Step]
+    tool_calls: list[ToolCall]
+    ledger: Ledger
+    largest: list[ItemGroup]
+    largest_pending: list[ItemGroup]
+    compactions: list[Compaction]
+    loops: list[Loop]
+    advice: list[Advice]
+    children: list[Entry]
+    problems: list[str]
+
+
+class Contents(BaseModel):
+    request_id: str | None
+    used: int
+    measured: bool
+    ledger: Ledger
+    items: list[Item]
+
+
+class ItemText(BaseModel):
+    handle: str
+    text: str | None
+    total_chars: int
+    next_offset: int | None
+
+
+class Alert(BaseModel):
+    id: int
+    run_id: str
+    kind: Literal["warning", "critical", "overflow", "loop"]
+    at: str
+    used: int
+    limit: int
+    title: str
+    text: str
+
+
+class Spent(BaseModel):
+    input_tokens: int
+    output_tokens: int
+    cache_creation_tokens: int
+    cache_read_tokens: int
+    total_tokens: int
+    requests: int
+    cost_usd: float
+    unpriced_models: list[str]
+
+
+class UsageRow(Spent):
+    """Has the one of these fields that `by` names."""
+
+    day: str = ""
+    model: str = ""
+    project: str = ""
+    client: str = ""
+
+
+class Usage(BaseModel):
+    by: str
+    rows: list[UsageRow]
+    totals: Spent
+
+
+class Side(BaseModel):
+    run: Run
+    startup_tokens: int | None
+    peak_tokens: int
+    tokens: int
+    cost_usd: float
+    unpriced_models: list[str]
+    requests: int
+    tool_calls: int
+    compactions: int
+    loops: int
+    growth: list[int]
+
+
+class ToolChange(BaseModel):
+    name: str
+    tokens_a: int
+    tokens_b: int
+    calls_a: int
+    calls_b: int
+    only_in: Literal["a", "b"] | None
+
+
+class Diff(BaseModel):
+    a: Side
+    b: Side
+    tools: list[ToolChange]
+    new_loops: list[str]
+    resolved_loops: list[str]
+    token_change: int
+    token_change_percent: float | None
+    winner: Literal["a", "b", "tie"]
+    summary: str
+
+
+class Setting(BaseModel):
+    value: Any
+    source: str
+    help: str
+
+
+class Settings(BaseModel):
+    path: str
+    settings: dict[str, Setting]
+
+
+class Delivery(BaseModel):
+    channel: str
+    error: str | None
+
+
+class Choices(BaseModel):
+    projects: list[str]
+    clients: list[str]
+
+
+class Happening(BaseModel):
+    id: str
+    kind: Literal["run_started", "prompt", "tool_call", "compaction", "run_ended"]
+    at: str
+    run_id: str
+    tool: str | None
+    label: str | None
+    tokens: int | None
+    failed: bool
+
+
+class Progress(BaseModel):
+    stage: str
+    percent: int
+
+
+class Folder(BaseModel):
+    client: str
+    path: str
+    exists: bool
+
+
+class Overview(BaseModel):
+    runs: list[Entry]
+    trends: dict[str, list[int]]
+    alerts: list[Alert]
+    events: list[Happening]
+    run_count: int
+    change: int
+    progress: Progress | None
+    troubles: list[str]
+    folders: list[Folder]
+    client_titles: dict[str, str]
+    warning_percent: float
+    critical_percent: float
+    demo: bool
+
+
+class Hit(BaseModel):
+    handle: str
+    run_id: str
+    kind: str
+    at: str
+    score: float
+    text: str
+
+
+class Failure(BaseModel):
+    error: str

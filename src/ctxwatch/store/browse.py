@@ -1,0 +1,62 @@
+"""Queries for views that page through the store, or follow it as it grows."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxwatch.events import Event
+from ctxwatch.store import runs
+from ctxwatch.store.database import Database
+from ctxwatch.store.history import _KINDS, _tuple
+from ctxwatch.store.runs import StoredRun
+
+_SMALL_CACHE_KIB = 2_000
+
+
+class Session(NamedTuple):
+    id: str
+    started_at: int
+
+
+def events_after(db: Database, stored: StoredRun, seen: int) -> Iterator[Event] | None:
+    """The events after the first `seen`. None if the run has been read anew since."""
+    query = "SELECT seq, batch FROM events WHERE run = ? AND seq >= ? ORDER BY seq"
+    batches = db.rows(query, [stored.key, seen])
+    if (batches[0][0] if batches else stored.events) != seen:
+        return None
+    return (
+        _KINDS[kind](*[_tuple(each) if type(each) is list else each for each in fields])
+        for _, batch in batches
+        for kind, fields in json.loads(batch)
+    )
+
+
+def cache_few_pages(db: Database) -> None:
+    """For one of several connections that only read."""
+    db.execute(f"PRAGMA cache_size = -{_SMALL_CACHE_KIB}")
+
+
+def clients(db: Database) -> list[str]:
+    return [client for (client,) in db.rows("SELECT DISTINCT client FROM runs ORDER BY client")]
+
+
+def latest_begun(db: Database, session_id: str | None, limit: int) -> list[StoredRun]:
+    rows = db.rows(
+        """SELECT id FROM runs WHERE session_id = COALESCE(?, session_id)
+        ORDER BY started_at DESC, key DESC LIMIT ?""",
+        [session_id, limit],
+    )
+    return [stored for (run_id,) in rows if (stored := runs.get(db, run_id))]
+
+
+def latest_sessions(db: Database, limit: int) -> list[Session]:
+    rows = db.rows(
+        """SELECT session_id, MIN(started_at) FROM runs GROUP BY session_id
+        ORDER BY 2 DESC, 1 LIMIT ?""",
+        [limit],
+    )
+    return [Session(*row) for row in rows]
+
+
+def count_alerts(db: Database, kind: str | None) -> int:
+    return int(db.value("SELECT COUNT(*) FROM alerts WHERE kind = COALESCE(?, kind)", [kind]))

@@ -1,0 +1,87 @@
+"""A real `ctxwatch` process on a free port, and the means to ask it things."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx2
+
+from tests.agents.process import DEADLINE_SECONDS, Process
+
+CTXWATCH = (sys.executable, "-m", "ctxwatch")
+SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+
+
+def scratch_environment(home: Path, **variables: str) -> dict[str, str]:
+    """Built from nothing, as a fixture of a wider scope is made before `home` is."""
+    env = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP") if name in os.environ}
+    env |= {"HOME": str(home), "USERPROFILE": str(home), "PATH": str(home / "no-programs")}
+    env |= {"CLAUDE_CONFIG_DIR": str(home / ".claude"), "CODEX_HOME": str(home / ".codex")}
+    env |= {"CTXWATCH_HOME": str(home / "ctxwatch"), "CTXWATCH_PORT": "0"}
+    env |= {"CTXWATCH_DESKTOP_NOTIFICATIONS": "false", "CTXWATCH_OPEN_BROWSER": "false"}
+    return env | variables
+
+
+def transcripts(home: Path) -> Path:
+    return home / ".claude/projects/made-up"
+
+
+def run_ctxwatch(home: Path, *arguments: str, **variables: str) -> subprocess.CompletedProcess:
+    env = scratch_environment(home, **variables)
+    return subprocess.run(
+        [*CTXWATCH, *arguments], env=env, capture_output=True, text=True, timeout=DEADLINE_SECONDS
+    )
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(find):
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    while not (found := find()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+class Served:
+    def __init__(self, home: Path, process: Process, http: httpx2.Client) -> None:
+        self.home, self.process, self._http = home, process, http
+        found = process.expect(r"Dashboard: ((http://[\d.]+:(\d+))/(?:\?token=(\w+))?)$")
+        self.url, self.origin, self.port, self.token = found.groups()
+        self.bearer = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+
+    def ask(self, path: str, headers=None, method="GET", **options) -> httpx2.Response:
+        """With the token, unless other headers are given."""
+        self._http.cookies.clear()
+        url = path if "://" in path else self.origin + path
+        headers = self.bearer if headers is None else headers
+        return self._http.request(method, url, headers=headers, **options)
+
+    def get(self, path: str):
+        response = self.ask(path)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def command(self, *arguments: str):
+        return json.loads(run_ctxwatch(self.home, *arguments, "--json").stdout)
+
+    def wait_for_sync(self) -> None:
+        eventually(lambda: not self.get("/api/v1/overview")["progress"])
+
+
+@contextmanager
+def serving(home: Path, *arguments: str, program=CTXWATCH, **variables: str):
+    with (
+        Process([*program, *arguments], home, scratch_environment(home, **variables)) as process,
+        httpx2.Client(trust_env=False, timeout=DEADLINE_SECONDS) as http,
+    ):
+        yield Served(home, process, http)
+    assert not [line for line in process.lines if "Traceback" in line]

@@ -1,0 +1,103 @@
+"""/api/v1 against the commands, its own schema, and the counts that the transcripts hold."""
+
+import subprocess
+import sys
+
+import pytest
+from pydantic import TypeAdapter
+
+from ctxwatch.server import api
+from tests.agents.programs import CHECKOUT
+from tests.server.served import SECRET, serving
+
+
+@pytest.mark.parametrize(
+    ("path", "command"),
+    [
+        ("status", "status"),
+        ("runs?project=calm", "runs --project calm"),
+        ("runs/{old}", "show {old}"),
+        ("usage?by=project", "usage --by project"),
+        ("search?q=notes&run={old}", "search notes --run {old}"),
+        ("diff?a={calm}&b={troubled}", "diff {calm} {troubled}"),
+    ],
+)
+def test_it_gives_the_json_of_the_command(served, path, command):
+    answer = served.get(f"/api/v1/{path.format(**vars(served))}")
+    assert answer
+    assert answer == served.command(*command.format(**vars(served)).split())
+
+
+def test_every_read_has_the_shape_that_the_schema_gives(served):
+    handle = served.get(f"/api/v1/runs/{served.troubled}")["tool_calls"][0]["handle"]
+    reads = [route for route in api.router.routes if "GET" in getattr(route, "methods", ())]
+    assert {r.path_format for r in reads} <= served.get("/api/v1/openapi.json")["paths"].keys()
+    for route in reads:
+        for run in (served.old, served.troubled):
+            path = route.path_format.format(run=run, handle=handle)
+            body = served.ask(f"{path}?a={run}&b={served.calm}&q=notes").content
+            TypeAdapter(route.response_model).validate_json(body, strict=True)
+
+
+def test_the_pages_types_follow_the_schema():
+    made = subprocess.check_output([sys.executable, CHECKOUT / "scripts/api_types.py"], text=True)
+    assert made == (CHECKOUT / "web/src/shapes.ts").read_text(encoding="utf-8")
+
+
+def test_following_the_links_gives_each_run_once(served):
+    first = served.ask("/api/v1/runs?limit=2")
+    last = served.ask(first.links["next"]["url"])
+    ids = [entry["run"]["id"] for entry in first.json() + last.json()]
+    assert sorted(ids) == sorted([served.old, served.calm, served.troubled])
+    assert (first.headers["X-Total-Count"], last.links) == ("3", {})
+
+
+def test_the_window_at_each_request_adds_up_to_its_tokens(served):
+    path = f"/api/v1/runs/{served.old}"
+    windows = [served.get(f"{path}/window?request={r['id']}") for r in served.get(path)["requests"]]
+    assert [sum(item["tokens"] for item in w["items"]) for w in windows] == [20_000, 21_000, 20_500]
+    holds_notes = [any(item["label"] == "cat notes.txt" for item in w["items"]) for w in windows]
+    assert holds_notes == [False, True, False]
+
+
+def test_text_is_redacted_before_it_is_paged(served):
+    path = f"/api/v1/runs/{served.old}"
+    item = f"{path}/items/{served.get(path)['tool_calls'][0]['result_handle']}"
+    first = served.get(f"{item}?limit=15")
+    whole = first["text"] + served.get(f"{item}?offset={first['next_offset']}")["text"]
+    assert whole.startswith("the key is [REDACTED] and so on")
+    assert SECRET[4:12] not in whole
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "cause"),
+    [
+        ("runs/nothing", 404, "no run 'nothing'"),
+        ("runs/{old}/window?request=none", 404, "no request 'none'"),
+        ("runs?limit=-1", 400, "limit"),
+        ("runs?offset=99999999999999999999", 400, "offset"),
+        ("usage?since=yesterday", 400, "since"),
+        ("diff?a={old}", 400, "b: Field required"),
+        ("diff?a={old}&b={home}/.claude/projects/made-up/{calm}.jsonl", 404, "no run"),
+        ("nothing", 404, "Cannot GET"),
+    ],
+)
+def test_a_bad_request_is_told_its_cause(served, path, status, cause):
+    response = served.ask(f"/api/v1/{path.format(**vars(served))}")
+    assert response.status_code == status
+    assert cause in response.json()["error"]
+
+
+def test_settings_are_those_of_the_config_command(home):
+    with serving(home, "serve") as server:
+
+        def change(**values):
+            return server.ask("/api/v1/settings", method="PATCH", json=values)
+
+        saved = change(warning_percent=55, webhook_secret="not-for-show")
+        assert saved.json() == server.command("config") == server.get("/api/v1/settings")
+        assert "not-for-show" not in saved.text
+        assert "must be below" in change(critical_percent=50, loop_count=9).json()["error"]
+        assert change(transcripts=["/"]).status_code == 400
+        assert server.command("config", "get", "loop_count") == 3
+        assert server.get("/api/v1/overview")["warning_percent"] == 55

@@ -1,0 +1,213 @@
+"""Each page as a person uses it."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.server.served import free_port, serving, transcripts
+from tests.server.session import Session
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory, installed):
+    home = tmp_path_factory.mktemp("filled")
+    folder = transcripts(home)
+    long = Session(folder, "shop-api", ago_s=7_200)
+    long.call("cat build.log", 20_000, "a line of the build log\n" * 2_000)
+    for number in range(300):
+        long.call(f"echo step {number}", 40_000 + 300 * number)
+    long.compact()
+    long.loop("pytest -x", 22_000)
+    marked = Session(folder, MARKUP, ago_s=3_600)
+    marked.call(MARKUP, 2_000, MARKUP * 1_500, tool=MARKUP)
+    marked.loop(MARKUP, 20_000)
+    for _ in range(28):
+        Session(folder, "docs", ago_s=5 * 86_400).call("ls", 20_000)
+    with serving(home, "serve", program=installed) as server:
+        server.long, server.marked = long.id, marked.id
+        server.wait_for_sync()
+        yield server
+
+
+def visit(page, server, path):
+    page.goto(f"{server.origin}{path}{'&' if '?' in path else '?'}token={server.token}")
+
+
+def card(page, title):
+    return page.get_by_role("region", name=title, exact=True)
+
+
+def test_now_goes_from_empty_to_live_without_a_reload(page, fresh):
+    page.goto(fresh.url)
+    expect(page.get_by_text("ctxwatch demo")).to_be_visible()
+    assert fresh.token not in page.url
+    folder = transcripts(fresh.home)
+    calm, busy = Session(folder, "calm"), Session(folder, "busy")
+    calm.call("echo hello", 30_000)
+    busy.call("ls", 130_000)
+    Session(folder, "busy", parent=busy).call("grep", 15_000)
+    runs = page.get_by_role("article")
+    expect(runs).to_have_text([re.compile("busy.*Warning.*130k / 200k.*15k"), re.compile("calm")])
+    expect(runs.first).to_contain_text("Compacts in 37k")
+    expect(runs.first).to_contain_text("compacts at 167k")
+    expect(card(page, "Alerts")).to_contain_text("busy: Claude Code is filling up")
+    calm.loop("pytest -x", 31_000)
+    expect(runs.first).to_have_text(re.compile("calm.*Looping.*pytest -x"))
+    page.reload()
+    expect(card(page, "Event log")).to_contain_text("echo hello")
+
+    page.get_by_role("link", name="calm", exact=True).click()
+    expect(card(page, "Tool calls")).to_contain_text("4 calls, 3 failed")
+    calm.call("git status", 45_000)
+    expect(card(page, "Tool calls")).to_contain_text("git status")
+    expect(card(page, "What is in the window")).to_contain_text("45,000 tokens measured")
+
+
+def test_it_says_when_it_is_disconnected_and_catches_up(page, home, installed):
+    session, port = Session(transcripts(home), "shop"), str(free_port())
+    session.call("ls", 30_000)
+    with serving(home, "serve", "--port", port, program=installed) as server:
+        page.goto(server.url)
+        expect(page.get_by_role("article")).to_contain_text("30k")
+    expect(page.get_by_role("status")).to_have_text("Disconnected")
+    session.call("echo meanwhile", 50_000)
+    with serving(home, "serve", "--port", port, program=installed):
+        expect(page.get_by_role("article")).to_contain_text("50k")
+        expect(card(page, "Event log")).to_contain_text("echo meanwhile")
+        expect(page.get_by_role("status")).to_have_text("Connected")
+        page.goto("about:blank")
+    page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]
+
+
+def test_without_the_token_the_page_asks_for_it(page, filled):
+    page.goto(f"{filled.origin}/history")
+    page.get_by_label("Token").fill(filled.token)
+    page.errors.clear()  # the refusals
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("30 runs")).to_be_visible()
+
+
+def test_the_browser_gets_in_from_a_file(page, filled, tmp_path):
+    """As `ctxwatch` opens it. That is another site, from which Strict cookies are not sent."""
+    opener = tmp_path / "open.html"
+    opener.write_text(f'<meta http-equiv="refresh" content="0;url={filled.url}">', "utf-8")
+    page.goto(opener.as_uri(), wait_until="commit")
+    expect(page.get_by_text("See 30 earlier runs")).to_be_visible()
+
+
+def test_picking_a_request_shows_the_window_then(page, filled):
+    visit(page, filled, f"/runs/{filled.long}")
+    window = card(page, "What is in the window")
+    expect(window).to_contain_text("22,200 tokens measured")
+    page.get_by_role("slider").press("Home")
+    page.keyboard.press("ArrowRight")
+    expect(window).to_contain_text("40,000 tokens measured")
+    page.reload()
+    window.get_by_role("button", name="Tool results").click()
+    window.locator("canvas").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("a line of the build log")
+    page.keyboard.press("Escape")
+    card(page, "Window over time").get_by_role("img").click()
+    expect(window).to_contain_text(re.compile(r"At request 1[4-7]\d"))
+
+
+def test_the_run_page_names_waste_loops_and_losses(page, filled):
+    visit(page, filled, f"/runs/{filled.long}")
+    expect(card(page, "Advice")).to_contain_text("cat build.log")
+    expect(card(page, "Calls per tool")).to_contain_text("3 times, same error")
+    card(page, "What each compaction lost").get_by_text("Keep the migrations").click()
+    expect(page.get_by_role("dialog").locator("pre")).to_contain_text("as they are.")
+
+
+def test_the_waterfall_draws_few_rows_and_works_by_keyboard(page, filled):
+    visit(page, filled, f"/runs/{filled.long}")
+    calls = page.get_by_role("listbox", name="Tool calls")
+    calls.press("End")
+    expect(calls.get_by_role("option", selected=True)).to_contain_text("pytest -xfailedloop")
+    assert calls.get_by_role("option").count() < 50
+    calls.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("AssertionError")
+    page.keyboard.press("Escape")
+    page.get_by_label("Which calls").select_option("Failed")
+    expect(calls.get_by_role("option")).to_have_count(3)
+
+
+def test_transcript_text_stays_text_in_pages_and_tooltips(page, filled):
+    for path in (
+        "/",
+        "/history",
+        f"/compare?a={filled.marked}&b={filled.long}",
+        "/search?q=onerror",
+    ):
+        visit(page, filled, path)
+        expect(page.locator(".card").get_by_text(MARKUP).first).to_be_visible()
+        assert page.locator("img[src=x]").count() == 0
+    visit(page, filled, f"/runs/{filled.marked}")
+    treemap = card(page, "What is in the window").get_by_role("img")
+    treemap.hover(position={"x": 40, "y": 100})
+    expect(page.locator(".tip strong")).to_contain_text(MARKUP)
+    treemap.click(position={"x": 40, "y": 100})
+    expect(page.get_by_role("dialog").locator("pre")).to_contain_text(MARKUP)
+    assert page.locator("img[src=x]").count() == 0
+
+
+def test_history_pages_filters_and_leads_to_compare(page, filled):
+    visit(page, filled, "/history")
+    rows = page.locator("tbody tr")
+    expect(rows).to_have_count(25)
+    page.get_by_role("button", name="Older").click()
+    expect(rows).to_have_count(5)
+    page.get_by_label("Project").select_option("docs")
+    expect(card(page, "Tokens per day")).to_contain_text("Input 560k")
+    page.get_by_label("Until").fill("2020-01-01")
+    expect(page.get_by_text("No run fits.")).to_be_visible()
+    page.get_by_role("link", name="Clear").click()
+    for run in (filled.long, filled.marked):
+        page.get_by_role("checkbox", name=run[:8]).check()
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_text("Run B used")).to_be_visible()
+    page.get_by_label("Swap A and B").click()
+    expect(page.get_by_text("Run A used")).to_be_visible()
+    expect(card(page, "Tool by tool").get_by_role("row", name="Bash")).to_contain_text("304")
+
+
+def test_settings_are_saved_and_refused_with_the_reason(page, fresh):
+    visit(page, fresh, "/settings")
+    expect(page.get_by_label("Desktop notifications")).to_be_disabled()
+    page.get_by_label("Warning").fill("95")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("must be below")).to_be_visible()
+    page.errors.clear()  # the refusal
+    page.get_by_label("Warning").fill("60")
+    page.get_by_label("Webhook secret").fill("kept-as-it-is")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Saved.")).to_be_visible()
+    page.get_by_label("Critical").fill("80")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Saved.")).to_be_visible()
+    saved = fresh.command("config", "--no-redact")["settings"]
+    keys = ("warning_percent", "critical_percent", "webhook_secret")
+    assert [saved[key]["value"] for key in keys] == [60, 80, "kept-as-it-is"]
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_every_page_fits_800_px(page, filled, theme):
+    page.set_viewport_size({"width": 800, "height": 700})
+    page.emulate_media(color_scheme=theme)
+    for path, last in {
+        "/": ".alerts li",
+        f"/runs/{filled.long}": ".contents canvas",
+        "/history": "tbody tr",
+        f"/compare?a={filled.long}&b={filled.marked}": "tbody tr",
+        "/search?q=build": ".hits li",
+        "/settings": ".setting",
+    }.items():
+        visit(page, filled, path)
+        page.wait_for_selector(last)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 800, path
+    page.get_by_label("Switch to the").click()
+    page.reload()
+    expect(page.get_by_label(f"Switch to the {theme} theme")).to_be_visible()

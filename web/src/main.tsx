@@ -1,0 +1,128 @@
+import { type FunctionComponent, render } from "preact";
+import { useErrorBoundary } from "preact/hooks";
+import { type Link, useLive } from "./live.ts";
+import { Compare } from "./pages/compare.tsx";
+import { History } from "./pages/history.tsx";
+import { Now } from "./pages/now.tsx";
+import type { PageProps } from "./pages/page.ts";
+import { RunPage } from "./pages/run.tsx";
+import { Search } from "./pages/search.tsx";
+import { SettingsPage } from "./pages/settings.tsx";
+import { Pending } from "./parts/basics.tsx";
+import { Icon } from "./parts/icons.tsx";
+import { setQuery, useAddress } from "./router.ts";
+import type { Overview } from "./shapes.ts";
+import { toggleTheme, useTheme } from "./theme.ts";
+
+const PAGES: Record<string, [string, FunctionComponent<PageProps>]> = {
+  "/": ["Now", Now],
+  "/history": ["History", History],
+  "/compare": ["Compare", Compare],
+  "/search": ["Search", Search],
+  "/settings": ["Settings", SettingsPage],
+};
+const LINK_WORDS = {
+  connecting: "Connecting",
+  live: "Connected",
+  lost: "Disconnected",
+  locked: "Locked",
+};
+
+function App() {
+  const address = useAddress(), { overview, link } = useLive();
+  const path = address.pathname.replace(/(.)\/$/, "$1");
+  const other = useTheme() === "dark" ? "light" : "dark";
+  return (
+    <>
+      <a class="skip" href="#page">Skip to the page</a>
+      <header class="top">
+        <div>
+          <a class="brand" href="/">
+            <img src="/assets/icon.svg" alt="" />ctxwatch
+          </a>
+          <nav aria-label="Pages">
+            {Object.entries(PAGES).map(([href, [name]]) => (
+              <a key={href} href={href} aria-current={href === path ? "page" : undefined}>{name}</a>
+            ))}
+          </nav>
+          <span class={`connection ${link}`} role="status">
+            <i class="dot" />
+            {LINK_WORDS[link]}
+          </span>
+          <button
+            type="button"
+            class="plain"
+            aria-label={`Switch to the ${other} theme`}
+            onClick={toggleTheme}
+          >
+            <Icon name={other} />
+          </button>
+        </div>
+      </header>
+      <main id="page" tabIndex={-1} class={link}>
+        <Notices {...{ overview, link }} />
+        {link === "locked"
+          ? <SignIn />
+          : overview && <Page key={path} {...{ path, overview, address }} />}
+      </main>
+    </>
+  );
+}
+
+function Page({ path, ...props }: PageProps & { path: string }) {
+  const [error] = useErrorBoundary((fault) => console.error(fault));
+  if (error) return <Pending error={`This page cannot be shown: ${error.message}`} />;
+  const Shown = path.startsWith("/runs/") ? RunPage : PAGES[path]?.[1] ?? History;
+  return <Shown {...props} />;
+}
+
+function Notices({ overview, link }: { overview?: Overview; link: Link }) {
+  return (
+    <div class="notices">
+      {link === "lost" && (
+        <p class="notice critical" role="alert">
+          <Icon name="critical" />
+          ctxwatch does not answer, so these figures are old. The page catches up when it is back.
+        </p>
+      )}
+      {overview?.demo && (
+        <p class="notice accent">
+          <b>Demo</b> Scripted agents in a throw-away store. None of this is your data.
+        </p>
+      )}
+      {overview?.progress && (
+        <p class="notice accent">
+          {overview.progress.stage}… <progress max={100} value={overview.progress.percent} />
+        </p>
+      )}
+      {overview?.troubles.map((line) => (
+        <p key={line} class="notice warning">
+          <Icon name="warning" />
+          {line}
+        </p>
+      ))}
+    </div>
+  );
+}
+
+function SignIn() {
+  return (
+    <form class="card empty welcome">
+      <h1>This dashboard needs its token</h1>
+      <p class="muted">
+        Open the address that <kbd>ctxwatch</kbd> printed, or paste what <kbd>ctxwatch token</kbd>
+        {" "}
+        prints.
+      </p>
+      <div class="actions">
+        <input type="password" name="token" aria-label="Token" autocomplete="off" required />
+        <button type="submit" class="primary">Open</button>
+      </div>
+    </form>
+  );
+}
+
+// The server has traded it for a cookie.
+setQuery({ token: null });
+// Charts measure their text once, so the font comes first.
+document.fonts.load("1em Inter").finally(() => render(<App />, document.body));

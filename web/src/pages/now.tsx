@@ -1,0 +1,204 @@
+import { useState } from "preact/hooks";
+import { runPath } from "../api.ts";
+import { useClock } from "../live.ts";
+import { Badge, Card, Heading, Quiet, Tokens } from "../parts/basics.tsx";
+import { BudgetBar, Countdown, Fullness, Sparkline } from "../parts/gauge.tsx";
+import { Icon } from "../parts/icons.tsx";
+import { Subagents } from "../parts/subagents.tsx";
+import { useTitle } from "../router.ts";
+import type { Entry, Happening, Overview } from "../shapes.ts";
+import {
+  age,
+  clock,
+  loopWords,
+  plural,
+  runName,
+  shortId,
+  toolName,
+  withinProject,
+} from "../words.ts";
+import { clientTitle, type PageProps } from "./page.ts";
+
+const SUBAGENTS_SHOWN = 4;
+const HAPPENINGS = {
+  run_started: "Run started",
+  run_ended: "Run ended",
+  prompt: "Prompt",
+  compaction: "Compacted from",
+  tool_call: "",
+};
+
+export function Now({ overview }: PageProps) {
+  useClock();
+  const { runs } = overview, ids = new Set(runs.map((entry) => entry.run.id));
+  // The server lists each run's subagents right after it.
+  const families: Entry[][] = [];
+  for (const entry of runs) {
+    if (families.length && ids.has(entry.run.parent_id ?? "")) families.at(-1)!.push(entry);
+    else families.push([entry]);
+  }
+  const troubled = runs.filter(({ gauge }) => gauge.loop || gauge.status !== "ok").length;
+  useTitle(troubled ? `(${troubled}) Now` : "Now");
+  if (!overview.run_count && !runs.length) return <Welcome overview={overview} />;
+  const state = troubled ? `${troubled} need${troubled > 1 ? "" : "s"} attention` : "all is well";
+  return (
+    <>
+      <Heading
+        title="Now"
+        note={runs.length ? `${plural(runs.length, "live run")} · ${state}` : "No live runs"}
+      />
+      <div class="now">
+        <div class="stack">
+          {families.map((family) => <LiveRun key={family[0].run.id} {...{ family, overview }} />)}
+          {!runs.length && (
+            <section class="card empty">
+              <h2>No agent is at work</h2>
+              <p class="muted">
+                Start Claude Code, Codex or Gemini CLI, and it shows here at once.
+              </p>
+              <a class="button" href="/history">See {plural(overview.run_count, "earlier run")}</a>
+            </section>
+          )}
+        </div>
+        <div class="stack">
+          <Alerts overview={overview} />
+          <EventLog overview={overview} />
+        </div>
+      </div>
+    </>
+  );
+}
+
+function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) {
+  const [{ run, gauge }, ...subagents] = family;
+  const [showsAll, setShowsAll] = useState(false);
+  const about = [clientTitle(overview, run.client), run.model].filter(Boolean).join(" · ");
+  return (
+    <article class="card live-run" aria-label={runName(run)}>
+      <header>
+        <h2 class="cut">
+          <a href={runPath(run.id)}>{runName(run)}</a>
+        </h2>
+        <span class="muted small cut">{about}</span>
+        <div class="actions">
+          {gauge.loop && <Badge kind="loop" />}
+          {!(gauge.loop && gauge.status === "ok") && <Badge kind={gauge.status} />}
+        </div>
+      </header>
+      <div class="reading">
+        <Fullness gauge={gauge} />
+        <span class="muted">{Math.round(gauge.percent)}%</span>
+        <Sparkline values={overview.trends[run.id] ?? []} gauge={gauge} />
+      </div>
+      <BudgetBar gauge={gauge} labelled />
+      <div class="outlook">
+        <Countdown gauge={gauge} />
+        <span class="muted small">
+          {plural(run.request_count, "request")}
+          {run.compaction_count > 0 && ` · ${plural(run.compaction_count, "compaction")}`}
+          {` · ${run.activity === "waiting" ? "waiting for you" : age(run.updated_at)}`}
+        </span>
+      </div>
+      {gauge.loop && (
+        <p class="notice loop">
+          <Icon name="loop" />
+          <code class="cut">{withinProject(gauge.loop.label, run.project) || gauge.loop.tool}</code>
+          <span>{loopWords(gauge.loop)}</span>
+        </p>
+      )}
+      {gauge.note && <p class="notice warning">{gauge.note}</p>}
+      {subagents.length > 0 && (
+        <Subagents entries={subagents.slice(0, showsAll ? undefined : SUBAGENTS_SHOWN)} />
+      )}
+      {subagents.length > SUBAGENTS_SHOWN && (
+        <button
+          type="button"
+          class="more"
+          onClick={() => setShowsAll(!showsAll)}
+        >
+          {showsAll ? "Show fewer" : `Show all ${subagents.length} subagents`}
+        </button>
+      )}
+    </article>
+  );
+}
+
+function Alerts({ overview }: { overview: Overview }) {
+  return (
+    <Card title="Alerts">
+      {!overview.alerts.length && <Quiet>None so far.</Quiet>}
+      <ul class="alerts" aria-live="polite">
+        {overview.alerts.map((alert) => (
+          <li key={alert.id}>
+            <a href={runPath(alert.run_id)}>
+              <span class={`badge ${alert.kind}`}>
+                <Icon name={alert.kind} />
+              </span>
+              <b class="cut" title={alert.title}>{alert.title}</b>
+              <time class="muted small">{age(alert.at)}</time>
+              <p class="muted small">{alert.text}</p>
+            </a>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+function EventLog({ overview }: { overview: Overview }) {
+  const runs = new Map(overview.runs.map(({ run }) => [run.id, run]));
+  const line = (event: Happening) => {
+    const run = runs.get(event.run_id);
+    return (
+      <li key={event.id} class={event.failed ? "wrong" : event.kind}>
+        <time class="muted">{clock(event.at)}</time>
+        <span class="muted cut">{run ? runName(run) : shortId(event.run_id)}</span>
+        <span class="what">
+          {event.kind !== "tool_call" && <Icon name={event.kind} />}
+          <b class="cut">{event.tool ? toolName(event.tool) : HAPPENINGS[event.kind]}</b>
+          <code class="cut">{withinProject(event.label ?? "", run?.project ?? null)}</code>
+          {event.failed && <span class="flag">failed</span>}
+        </span>
+        {event.tokens !== null && <Tokens count={event.tokens} />}
+      </li>
+    );
+  };
+  return (
+    <Card title="Event log">
+      {overview.events.length
+        ? <ul class="log" tabIndex={0} aria-label="Latest events">{overview.events.map(line)}</ul>
+        : <Quiet>Prompts, tool calls and compactions show here as they happen.</Quiet>}
+    </Card>
+  );
+}
+
+function Welcome({ overview }: { overview: Overview }) {
+  return (
+    <section class="card empty welcome">
+      <img src="/assets/icon.svg" alt="" width={48} height={48} />
+      <h1>Waiting for your first agent</h1>
+      <p class="muted">
+        Start Claude Code, Codex or Gemini CLI in any folder. Its context window shows here at once,
+        with no set-up.
+      </p>
+      <p>
+        To see how it looks first, run <kbd>ctxwatch demo</kbd>
+      </p>
+      <h3>Watching these folders</h3>
+      <dl class="folders">
+        {overview.folders.map((folder) => (
+          <div key={folder.path}>
+            <dt>{folder.client}</dt>
+            <dd>
+              <code>{folder.path}</code>
+            </dd>
+            <dd class="muted small">{folder.exists ? "no runs yet" : "not there yet"}</dd>
+          </div>
+        ))}
+      </dl>
+      <p class="muted small">
+        Elsewhere? <kbd>ctxwatch config set transcripts FOLDER</kbd>
+      </p>
+    </section>
+  );
+}

@@ -1,0 +1,112 @@
+import { useEffect, useState } from "preact/hooks";
+import { runPath, useApi, withQuery } from "../api.ts";
+import { Badge, Card, Figure, Heading, Pending, Tokens } from "../parts/basics.tsx";
+import { BudgetBar, Countdown, Fullness } from "../parts/gauge.tsx";
+import { type Read, Reader, type Reading } from "../parts/reader.tsx";
+import { Subagents } from "../parts/subagents.tsx";
+import { setQuery, useTitle } from "../router.ts";
+import { CallsPerTool, Waterfall } from "../run/calls.tsx";
+import { WindowContents } from "../run/contents.tsx";
+import { Advice, Compactions } from "../run/findings.tsx";
+import { Timeline } from "../run/timeline.tsx";
+import type { Alert, Detail, Entry } from "../shapes.ts";
+import { duration, moment, runName, short, shortId, SOURCES, whole } from "../words.ts";
+import { clientTitle, type PageProps } from "./page.ts";
+
+/** A dragged slider comes to rest before the window at its request is asked for. */
+const SETTLE_MS = 120;
+
+export function RunPage({ overview, address }: PageProps) {
+  const id = decodeURIComponent(address.pathname.slice("/runs/".length));
+  const family = overview.runs.filter(({ run }) => run.id.startsWith(id) || run.parent_id === id);
+  const version = JSON.stringify(family);
+  const { data: detail, error } = useApi<Detail>(runPath(id), version);
+  const alertsPath = detail ? withQuery("/alerts", { run: id, limit: 1000 }) : null;
+  const alerts = useApi<Alert[]>(alertsPath, version).data;
+  const asked = Math.floor(Number(address.searchParams.get("request"))) || null;
+  const [picked, setPicked] = useState(asked), [reading, setReading] = useState<Reading>();
+  useEffect(() => {
+    const timer = setTimeout(() => picked !== asked && setQuery({ request: picked }), SETTLE_MS);
+    return () => clearTimeout(timer);
+  }, [picked]);
+  useTitle(detail ? runName(detail.run) : "Run");
+  if (!detail) return <Pending error={error} />;
+
+  const { run } = detail, read: Read = (title, parts) => setReading({ run: run.id, title, parts });
+  const known = (number: number | null) => number && detail.requests[number - 1] ? number : null;
+  const about = [clientTitle(overview, run.client), run.model, moment(run.started_at)];
+  return (
+    <>
+      <Heading title={runName(run)} note={[...about, shortId(run.id)].filter(Boolean).join(" · ")}>
+        {run.live && (
+          <span class="badge accent">
+            <i class="dot" />Live
+          </span>
+        )}
+        {run.parent_id && <a class="button" href={runPath(run.parent_id)}>Parent run</a>}
+        <a class="button" href={withQuery("/compare", { a: run.id })}>Compare with…</a>
+      </Heading>
+      <div class="stack">
+        <Summary detail={detail} entry={family.find((each) => each.run.id === run.id) ?? detail} />
+        <Timeline {...{ detail, alerts, overview }} picked={known(picked)} onPick={setPicked} />
+        <WindowContents {...{ detail, read }} picked={known(asked)} />
+        <div class="halves">
+          <Advice {...{ detail, read }} />
+          <CallsPerTool detail={detail} />
+        </div>
+        <Waterfall {...{ detail, read }} />
+        <Compactions {...{ detail, read }} />
+        {detail.children.length > 0 && (
+          <Card title="Subagents">
+            <Subagents entries={detail.children} />
+          </Card>
+        )}
+        {detail.problems.length > 0 && (
+          <Card title="Not understood" note="What was skipped in the transcript">
+            {detail.problems.map((problem) => <p key={problem} class="muted">{problem}</p>)}
+          </Card>
+        )}
+      </div>
+      {reading && <Reader reading={reading} onClose={() => setReading(undefined)} />}
+    </>
+  );
+}
+
+/** `entry` comes over the socket, and so is ahead of `detail`. */
+function Summary({ detail, entry: { run, gauge } }: { detail: Detail; entry: Entry }) {
+  const sources = [`Window ${short(gauge.window)}: ${SOURCES[gauge.window_source]}.`];
+  if (gauge.compacts_at) sources.push(`Compaction point: ${SOURCES[gauge.compacts_at_source]}.`);
+  return (
+    <section class="card summary" aria-label="Gauge">
+      <div>
+        <div class="reading">
+          <Fullness gauge={gauge} />
+          <span class="muted">{Math.round(gauge.percent)}%</span>
+          <div class="actions">
+            {gauge.loop && <Badge kind="loop" />}
+            <Badge kind={gauge.status} />
+          </div>
+        </div>
+        <BudgetBar gauge={gauge} labelled />
+        <div class="outlook">
+          <Countdown gauge={gauge} />
+        </div>
+        <p class="muted small">{sources.join(" ")}</p>
+      </div>
+      <dl class="figures">
+        <Figure name="Peak">
+          {run.request_count ? <Tokens count={run.peak_tokens} measured /> : "–"}
+        </Figure>
+        <Figure name="Start-up load">
+          {detail.startup_tokens === null ? "–" : <Tokens count={detail.startup_tokens} />}
+        </Figure>
+        <Figure name="Duration">
+          {duration(Date.parse(run.updated_at) - Date.parse(run.started_at))}
+        </Figure>
+        <Figure name="Requests">{whole(run.request_count)}</Figure>
+        <Figure name="Tool calls">{whole(detail.tool_calls.length)}</Figure>
+        <Figure name="Compactions">{run.compaction_count}</Figure>
+      </dl>
+    </section>
+  );
+}

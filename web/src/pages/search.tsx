@@ -1,0 +1,81 @@
+import { useState } from "preact/hooks";
+import { runPath, useApi, withQuery } from "../api.ts";
+import { Card, Heading, Pending, Quiet, Swatch } from "../parts/basics.tsx";
+import { Reader, type Reading } from "../parts/reader.tsx";
+import { go, useTitle } from "../router.ts";
+import type { Choices, Hit } from "../shapes.ts";
+import { age, COMPONENTS, plural, shortId } from "../words.ts";
+import type { PageProps } from "./page.ts";
+
+export function Search({ address }: PageProps) {
+  useTitle("Search");
+  const q = address.searchParams.get("q") ?? "",
+    project = address.searchParams.get("project") ?? "";
+  const path = q.trim() ? withQuery("/search", { q, project, limit: 50 }) : null;
+  const { data: hits, error, stale } = useApi<Hit[]>(path);
+  const projects = useApi<Choices>("/filters").data?.projects ?? [];
+  const [reading, setReading] = useState<Reading>();
+  const [draft, setDraft] = useState({ q, project });
+  return (
+    <>
+      <Heading title="Search" note="All that was said or printed, also before a compaction" />
+      <div class="stack">
+        <form
+          class="search"
+          role="search"
+          onSubmit={(submit) => (submit.preventDefault(), go(withQuery("/search", draft), true))}
+        >
+          <input
+            type="search"
+            aria-label="Search for"
+            placeholder="An error, a file, a decision…"
+            value={draft.q}
+            onInput={(input) => setDraft({ ...draft, q: input.currentTarget.value })}
+          />
+          <select
+            aria-label="Project"
+            value={draft.project}
+            onChange={(change) => setDraft({ ...draft, project: change.currentTarget.value })}
+          >
+            <option value="">All projects</option>
+            {projects.map((each) => <option key={each} value={each}>{each}</option>)}
+          </select>
+          <button type="submit" class="primary">Search</button>
+        </form>
+        {path && !hits && <Pending error={error} />}
+        {hits && (
+          <Card title="Results" note={`${plural(hits.length, "item")}, best first`}>
+            {!hits.length && <Quiet>Nothing fits. Try fewer or other words.</Quiet>}
+            <ul class="hits" aria-busy={stale}>
+              {hits.map(({ run_id: run, handle, kind, at, text }) => {
+                const title = COMPONENTS[kind] ?? kind;
+                return (
+                  <li key={`${run} ${handle}`}>
+                    <p class="muted small">
+                      <Swatch colour={kind} />
+                      {title} · {age(at)} · <a href={runPath(run)}>run {shortId(run)}</a>
+                    </p>
+                    <button
+                      type="button"
+                      class="plain"
+                      onClick={() => setReading({ run, title, parts: { "In full": handle } })}
+                    >
+                      <Marked text={text} query={q} />
+                    </button>
+                  </li>
+                );
+              })}
+            </ul>
+          </Card>
+        )}
+      </div>
+      {reading && <Reader reading={reading} onClose={() => setReading(undefined)} />}
+    </>
+  );
+}
+
+function Marked({ text, query }: { text: string; query: string }) {
+  const words = query.match(/[\p{L}\p{N}]{3,}/gu);
+  const pieces = words ? text.split(new RegExp(`(${words.join("|")})`, "iu")) : [text];
+  return <span>{pieces.map((piece, at) => at % 2 ? <mark key={at}>{piece}</mark> : piece)}</span>;
+}

@@ -1,0 +1,26 @@
+import { runPath } from "../api.ts";
+import type { Entry } from "../shapes.ts";
+import { runName } from "../words.ts";
+import { Badge } from "./basics.tsx";
+import { BudgetBar, Fullness } from "./gauge.tsx";
+import { Icon } from "./icons.tsx";
+
+export function Subagents({ entries }: { entries: Entry[] }) {
+  return (
+    <ul class="subagents">
+      {entries.map(({ run, gauge }) => (
+        <li key={run.id}>
+          <a href={runPath(run.id)}>
+            <span class="what">
+              <Icon name="child" />
+              <span class="cut">{runName(run)}</span>
+            </span>
+            <BudgetBar gauge={gauge} />
+            <Fullness gauge={gauge} />
+            <Badge kind={gauge.loop ? "loop" : gauge.status} />
+          </a>
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,184 @@
+import { useMemo, useState } from "preact/hooks";
+import { runPath, useApi, withQuery } from "../api.ts";
+import { Chart, tooltip } from "../charts/chart.tsx";
+import { Card, Meter, Pending, Quiet, Swatch, Tokens } from "../parts/basics.tsx";
+import type { Read } from "../parts/reader.tsx";
+import { Rows } from "../parts/rows.tsx";
+import type { Contents, Detail, Item } from "../shapes.ts";
+import { colour } from "../theme.ts";
+import {
+  clock,
+  COMPONENTS,
+  plural,
+  share,
+  short,
+  toolName,
+  whole,
+  withinProject,
+} from "../words.ts";
+
+/** Of each component. Smaller items share one tile, and the list has them all. */
+const MOST_TILES = 250;
+
+interface Tile {
+  name: string;
+  value: number;
+  item?: Item;
+  kind?: string;
+}
+
+export function WindowContents(
+  { detail, picked, read }: { detail: Detail; picked: number | null; read: Read },
+) {
+  const { run } = detail, step = picked ? detail.requests[picked - 1] : undefined;
+  const path = withQuery(`${runPath(run.id)}/window`, { request: step?.id });
+  const { data, error, stale } = useApi<Contents>(path, step ? null : detail);
+  const [chosen, setChosen] = useState<string | null>(null);
+  const only = chosen && data?.ledger[chosen] ? chosen : null;
+  const items = useMemo(
+    () =>
+      (data?.items ?? []).filter((item) => !only || item.kind === only)
+        .sort((a, b) => b.tokens - a.tokens),
+    [data, only],
+  );
+  const title = "What is in the window";
+  if (!data) {
+    return (
+      <Card title={title}>
+        <Pending error={error} />
+      </Card>
+    );
+  }
+  if (!data.used) {
+    return (
+      <Card title={title}>
+        <Quiet>Nothing yet.</Quiet>
+      </Card>
+    );
+  }
+
+  const nameOf = ({ tool, label, kind, handle }: Item) =>
+    [
+      handle ? toolName(tool === label ? "" : tool ?? "") : COMPONENTS[kind],
+      withinProject(label, run.project),
+    ]
+      .filter(Boolean).join(handle ? " " : ", ") || COMPONENTS[kind];
+  const open = (item: Item) =>
+    item.handle && read(nameOf(item), { [COMPONENTS[item.kind]]: item.handle });
+  const kinds = Object.keys(COMPONENTS).filter((kind) => data.ledger[kind])
+    .sort((a, b) => data.ledger[b] - data.ledger[a]);
+  const when = step ? `At request ${whole(picked!)}, ${clock(step.at)}` : "Latest";
+  const size = `${whole(data.used)} tokens ${data.measured ? "measured" : "estimated"}`;
+  return (
+    <Card title={title} note={`${when} · ${size} · the split is estimated (~)`}>
+      <div class="contents" aria-busy={stale}>
+        <Chart
+          label="A treemap of the window. The list beside it has the same items."
+          height={440}
+          option={() => treemap(items, data.used, nameOf)}
+          inputs={[items]}
+          onItem={(tile) => {
+            const { item, kind } = tile as Tile;
+            if (item) open(item);
+            else if (kind) setChosen(kind);
+          }}
+        />
+        <div>
+          <div class="components">
+            {kinds.map((kind) => (
+              <button
+                key={kind}
+                type="button"
+                class="plain"
+                aria-pressed={kind === only}
+                onClick={() => setChosen(kind === only ? null : kind)}
+              >
+                <span>
+                  <Swatch colour={kind} />
+                  {COMPONENTS[kind]}
+                </span>
+                <Meter part={data.ledger[kind] / data.ledger[kinds[0]]} colour={kind} />
+                <Tokens count={data.ledger[kind]} />
+                <span class="muted">{share(data.ledger[kind], data.used)}</span>
+              </button>
+            ))}
+          </div>
+          <h3>{plural(items.length, "item")}, largest first</h3>
+          <Rows
+            key={only}
+            label="Items in the window"
+            items={items}
+            shown={Math.max(4, Math.floor((406 - 28 * kinds.length) / 32))}
+            rowClass={(item) => item.handle ? "item" : "item inert"}
+            onOpen={open}
+            draw={(item) => (
+              <>
+                <Swatch colour={item.kind} />
+                <span class="cut">{nameOf(item)}</span>
+                <Tokens count={item.tokens} />
+              </>
+            )}
+          />
+        </div>
+      </div>
+    </Card>
+  );
+}
+
+/** A tile has little room, so a path gives way to its file's name. */
+function caption({ item, name }: Tile): string {
+  if (!item?.tool || !item.label || item.tool === item.label) return name;
+  const what = /\s/.test(item.label) ? item.label : item.label.split(/[/\\]/).at(-1);
+  return `${what}\n${toolName(item.tool)}`;
+}
+
+function treemap(items: Item[], used: number, nameOf: (item: Item) => string) {
+  const sum = (some: Item[]) => some.reduce((total, item) => total + item.tokens, 0);
+  const all = sum(items);
+  const data = Object.entries(COMPONENTS).flatMap(([kind, name]) => {
+    const own = items.filter((item) => item.kind === kind), rest = own.slice(MOST_TILES);
+    const tiles: Tile[] = own.slice(0, MOST_TILES)
+      .map((item) => ({ name: nameOf(item), value: item.tokens, item }));
+    if (rest.length) tiles.push({ name: plural(rest.length, "smaller item"), value: sum(rest) });
+    const children = tiles.map((tile) => ({
+      ...tile,
+      kind,
+      itemStyle: { color: colour(kind) },
+      // A tile too small for a word shows none.
+      label: { show: tile.value > all / 130 },
+    }));
+    return own.length ? [{ name, kind, value: sum(own), children }] : [];
+  });
+  const gap = (gapWidth: number) => ({ itemStyle: { gapWidth, borderColor: colour("surface") } });
+  return {
+    tooltip: tooltip("item", ({ data: tile }: { data?: Tile }) =>
+      tile?.kind
+        ? {
+          title: tile.name,
+          rows: [[
+            COMPONENTS[tile.kind],
+            `~${whole(tile.value)} · ${share(tile.value, used)}`,
+            tile.kind,
+          ]],
+        }
+        : undefined),
+    series: [{
+      type: "treemap",
+      ...{ left: 0, right: 0, top: 0, bottom: 0 },
+      roam: false,
+      nodeClick: false,
+      visibleMin: 0,
+      breadcrumb: { show: false },
+      label: {
+        position: "insideTopLeft",
+        color: colour("on-component"),
+        fontSize: 11,
+        lineHeight: 15,
+        padding: 3,
+        formatter: ({ data: tile }: { data: Tile }) => `~${short(tile.value)}\n${caption(tile)}`,
+      },
+      levels: [gap(4), gap(1), { itemStyle: { borderRadius: 2, borderColor: colour("surface") } }],
+      data,
+    }],
+  };
+}

@@ -1,0 +1,199 @@
+import { useMemo } from "preact/hooks";
+import { axis, Chart, tooltip } from "../charts/chart.tsx";
+import { Card, Quiet, Swatch } from "../parts/basics.tsx";
+import { Icon } from "../parts/icons.tsx";
+import type { Alert, Detail, Overview } from "../shapes.ts";
+import { colour } from "../theme.ts";
+import { clock, COMPONENTS, limitOf, short, whole } from "../words.ts";
+
+/** More points than pixels would only cost time. */
+const MOST_POINTS = 1200;
+/** A limit this many times above the peak is left off the chart, which it would flatten. */
+const FAR_LIMIT = 3;
+const SYMBOLS = { warning: "triangle", critical: "diamond", overflow: "rect", loop: "circle" };
+const GLYPHS = { warning: "▲", critical: "◆", overflow: "■", loop: "●" };
+
+interface Props {
+  detail: Detail;
+  alerts: Alert[] | undefined;
+  overview: Overview;
+  /** The request's number, from 1. Null is the window as it is now. */
+  picked: number | null;
+  onPick: (request: number | null) => void;
+}
+
+export function Timeline({ detail, alerts, overview, picked, onPick }: Props) {
+  const { requests } = detail, count = requests.length;
+  const kinds = useMemo(
+    () => Object.keys(COMPONENTS).filter((kind) => requests.some((each) => each.ledger[kind])),
+    [requests],
+  );
+  if (!count) {
+    return (
+      <Card title="Window over time">
+        <Quiet>No request to the model has been reported, so all figures are estimates.</Quiet>
+      </Card>
+    );
+  }
+  const at = picked ?? count, pick = (to: number) => onPick(Math.max(1, Math.min(count, to)));
+  const percents = [overview.warning_percent, overview.critical_percent];
+  return (
+    <Card title="Window over time" note="Click the chart to see what the window held then">
+      <Chart
+        label={`The window's size over ${count} requests, by component`}
+        height={300}
+        option={() => option(detail, kinds, alerts ?? [], percents, picked)}
+        inputs={[detail, alerts, picked, ...percents]}
+        onPlace={(x) => pick(Math.round(x))}
+      />
+      <div class="scrubber">
+        <input
+          type="range"
+          aria-label="Request"
+          min={1}
+          max={count}
+          value={at}
+          onInput={(input) => pick(input.currentTarget.valueAsNumber)}
+        />
+      </div>
+      <div class="under-chart">
+        <ul class="legend">
+          <li>
+            <i class="swatch line" />Measured total
+          </li>
+          {kinds.map((kind) => (
+            <li key={kind}>
+              <Swatch colour={kind} />
+              {COMPONENTS[kind]}
+            </li>
+          ))}
+          {[...new Set(alerts?.map((alert) => alert.kind))].map((kind) => (
+            <li key={kind}>
+              <span class={`toned ${kind}`}>{GLYPHS[kind]}</span>
+              {kind} alert
+            </li>
+          ))}
+        </ul>
+        <div class="actions">
+          <button type="button" aria-label="Previous request" onClick={() => pick(at - 1)}>
+            <Icon name="previous" />
+          </button>
+          <span class="small">Request {whole(at)} of {whole(count)}</span>
+          <button type="button" aria-label="Next request" onClick={() => pick(at + 1)}>
+            <Icon name="next" />
+          </button>
+          <button type="button" disabled={!picked} onClick={() => onPick(null)}>Latest</button>
+        </div>
+      </div>
+    </Card>
+  );
+}
+
+function option(
+  { requests, compactions, gauge }: Detail,
+  kinds: string[],
+  alerts: Alert[],
+  [warning, critical]: number[],
+  picked: number | null,
+) {
+  const count = requests.length, stride = Math.ceil(count / MOST_POINTS), limit = limitOf(gauge);
+  const edges = new Set(compactions.flatMap((each) => [0, 1].map((n) => each.after_requests + n)));
+  const numbers = requests.map((_, index) => index + 1)
+    .filter((n) => (n - 1) % stride === 0 || n === count || edges.has(n));
+  const curve = (of: (step: Detail["requests"][0]) => number) => ({
+    type: "line",
+    symbol: "none",
+    silent: true,
+    emphasis: { disabled: true },
+    // A single request is drawn as a band, as a point has no area.
+    data: count > 1
+      ? numbers.map((n) => [n, of(requests[n - 1])])
+      : [1, 2].map((n) => [n, of(requests[0])]),
+  });
+  const peak = requests.reduce((most, each) => Math.max(most, each.context_tokens), 0);
+  const top = 1.07 * (limit > FAR_LIMIT * peak ? peak : Math.max(limit, peak));
+  const level = (tokens: number, name: string, shade: string, type: string) => ({
+    yAxis: tokens,
+    lineStyle: { color: colour(shade), type },
+    label: { formatter: `${name} ${short(tokens)}`, color: colour(shade), position: "end" },
+  });
+  const marks = [
+    level(limit * warning / 100, "warning", "warning", "dotted"),
+    level(limit * critical / 100, "critical", "critical", "dotted"),
+    level(limit, gauge.compacts_at ? "compacts" : "full", "text", "dashed"),
+    ...compactions.map((each, index) => ({
+      xAxis: Math.max(1, Math.min(count, each.after_requests + 0.5)),
+      lineStyle: { color: colour("muted"), type: "dashed" },
+      label: {
+        show: compactions.length <= 24,
+        formatter: compactions.length > 4 ? `${index + 1}` : `Compaction ${index + 1}`,
+        color: colour("muted"),
+      },
+    })),
+    ...picked
+      ? [{
+        xAxis: picked,
+        lineStyle: { color: colour("accent"), type: "solid", width: 2 },
+        label: { show: false },
+      }]
+      : [],
+  ];
+  const placed = alerts.map((alert) => ({
+    alert,
+    number: Math.max(1, requests.findLastIndex((each) => each.at <= alert.at) + 1),
+  }));
+  const y = axis(short, true);
+  return {
+    grid: { left: 48, right: 100, top: 22, bottom: 24 },
+    xAxis: {
+      type: "value",
+      min: 1,
+      max: Math.max(2, count),
+      minInterval: 1,
+      ...axis(whole, false),
+    },
+    yAxis: { ...y, max: Math.ceil(top), axisLabel: { ...y.axisLabel, showMaxLabel: false } },
+    tooltip: tooltip("axis", ([{ axisValue }]: { axisValue: number }[]) => {
+      const number = Math.min(count, Math.round(axisValue)), step = requests[number - 1];
+      return {
+        title: `Request ${whole(number)} · ${clock(step.at)}`,
+        rows: [
+          ["Measured total", whole(step.context_tokens), "text"],
+          ...kinds.filter((kind) => step.ledger[kind]).reverse().map((kind) =>
+            [COMPONENTS[kind], `~${short(step.ledger[kind])}`, kind] as [string, string, string]
+          ),
+          ...placed.filter((each) => each.number === number)
+            .map(({ alert }) => [alert.text, ""] as [string, string]),
+        ],
+      };
+    }),
+    series: [
+      ...kinds.map((kind) => ({
+        ...curve((step) => step.ledger[kind] ?? 0),
+        stack: "ledger",
+        lineStyle: { width: 0 },
+        areaStyle: { color: colour(kind), opacity: 0.9 },
+      })),
+      {
+        ...curve((step) => step.context_tokens),
+        lineStyle: { width: 1.5, color: colour("text") },
+        markLine: { symbol: "none", silent: true, label: { fontSize: 11 }, data: marks },
+      },
+      {
+        type: "scatter",
+        z: 10,
+        symbolSize: 13,
+        data: placed.map(({ alert, number }) => ({
+          value: [number, requests[number - 1].context_tokens],
+          symbol: SYMBOLS[alert.kind],
+          itemStyle: {
+            color: colour(alert.kind === "warning" ? "warning-fill" : "critical"),
+            borderColor: colour("surface"),
+            borderWidth: 1.5,
+            opacity: 1,
+          },
+        })),
+      },
+    ],
+  };
+}

@@ -1,0 +1,310 @@
+// Made from the API's schema by scripts/api_types.py.
+
+export interface Advice {
+  kind: string;
+  item: string;
+  tokens: number;
+  finding: string;
+  action: string;
+  handle: string | null;
+}
+
+export interface Alert {
+  id: number;
+  run_id: string;
+  kind: "warning" | "critical" | "overflow" | "loop";
+  at: string;
+  used: number;
+  limit: number;
+  title: string;
+  text: string;
+}
+
+export interface Choices {
+  projects: string[];
+  clients: string[];
+}
+
+export interface Compaction {
+  at: string;
+  trigger: string | null;
+  after_requests: number;
+  tokens_before: number;
+  tokens_after: number | null;
+  encrypted: boolean;
+  summary_handle: string | null;
+  lost: Loss[];
+  note: string | null;
+}
+
+export interface Contents {
+  request_id: string | null;
+  used: number;
+  measured: boolean;
+  ledger: Record<string, number>;
+  items: Item[];
+}
+
+export interface Delivery {
+  channel: string;
+  error: string | null;
+}
+
+export interface Detail {
+  run: Run;
+  gauge: Gauge;
+  startup_tokens: number | null;
+  requests: Step[];
+  tool_calls: ToolCall[];
+  ledger: Record<string, number>;
+  largest: ItemGroup[];
+  largest_pending: ItemGroup[];
+  compactions: Compaction[];
+  loops: Loop[];
+  advice: Advice[];
+  children: Entry[];
+  problems: string[];
+}
+
+export interface Diff {
+  a: Side;
+  b: Side;
+  tools: ToolChange[];
+  new_loops: string[];
+  resolved_loops: string[];
+  token_change: number;
+  token_change_percent: number | null;
+  winner: "a" | "b" | "tie";
+  summary: string;
+}
+
+export interface Entry {
+  run: Run;
+  gauge: Gauge;
+}
+
+export interface Failure {
+  error: string;
+}
+
+export interface Folder {
+  client: string;
+  path: string;
+  exists: boolean;
+}
+
+export interface Gauge {
+  used: number;
+  measured: boolean;
+  pending: number;
+  model_window: number;
+  window: number;
+  window_source: string;
+  percent: number;
+  compacts_at: number | null;
+  compacts_at_source: string;
+  limit_is_guess: boolean;
+  tokens_left: number;
+  requests_left: number[] | null;
+  status: "ok" | "warning" | "critical" | "overflow";
+  note: string | null;
+  loop: Loop | null;
+}
+
+export interface Happening {
+  id: string;
+  kind: "run_started" | "prompt" | "tool_call" | "compaction" | "run_ended";
+  at: string;
+  run_id: string;
+  tool: string | null;
+  label: string | null;
+  tokens: number | null;
+  failed: boolean;
+}
+
+export interface Hit {
+  handle: string;
+  run_id: string;
+  kind: string;
+  at: string;
+  score: number;
+  text: string;
+}
+
+export interface Item {
+  handle: string | null;
+  kind: string;
+  tool: string | null;
+  label: string;
+  tokens: number;
+}
+
+export interface ItemGroup {
+  handle: string | null;
+  kind: string;
+  tool: string | null;
+  label: string;
+  tokens: number;
+  count: number;
+}
+
+export interface ItemText {
+  handle: string;
+  text: string | null;
+  total_chars: number;
+  next_offset: number | null;
+}
+
+export interface Loop {
+  id: string;
+  rule: string;
+  tool: string;
+  label: string;
+  failed: boolean;
+  count: number;
+  tokens: number;
+  started_at: string;
+  ended_at: string;
+  calls: LoopCall[];
+}
+
+export interface LoopCall {
+  id: string;
+  name: string;
+  label: string;
+  at: string;
+}
+
+export interface Loss {
+  kind: string;
+  text: string;
+  handle: string;
+}
+
+export interface Overview {
+  runs: Entry[];
+  trends: Record<string, number[]>;
+  alerts: Alert[];
+  events: Happening[];
+  run_count: number;
+  change: number;
+  progress: Progress | null;
+  troubles: string[];
+  folders: Folder[];
+  client_titles: Record<string, string>;
+  warning_percent: number;
+  critical_percent: number;
+  demo: boolean;
+}
+
+export interface Progress {
+  stage: string;
+  percent: number;
+}
+
+export interface Run {
+  id: string;
+  session_id: string;
+  parent_id: string | null;
+  client: string;
+  client_version: string | null;
+  project: string | null;
+  label: string | null;
+  model: string | null;
+  started_at: string;
+  updated_at: string;
+  ended_at: string | null;
+  live: boolean;
+  activity: string | null;
+  peak_tokens: number;
+  request_count: number;
+  compaction_count: number;
+}
+
+export interface Setting {
+  value: unknown;
+  source: string;
+  help: string;
+}
+
+export interface Settings {
+  path: string;
+  settings: Record<string, Setting>;
+}
+
+export interface Side {
+  run: Run;
+  startup_tokens: number | null;
+  peak_tokens: number;
+  tokens: number;
+  cost_usd: number;
+  unpriced_models: string[];
+  requests: number;
+  tool_calls: number;
+  compactions: number;
+  loops: number;
+  growth: number[];
+}
+
+export interface Spent {
+  input_tokens: number;
+  output_tokens: number;
+  cache_creation_tokens: number;
+  cache_read_tokens: number;
+  total_tokens: number;
+  requests: number;
+  cost_usd: number;
+  unpriced_models: string[];
+}
+
+export interface Step {
+  id: string;
+  at: string;
+  context_tokens: number;
+  output_tokens: number;
+  ledger: Record<string, number>;
+}
+
+export interface ToolCall {
+  id: string;
+  name: string;
+  label: string;
+  at: string;
+  duration_ms: number | null;
+  tokens: number;
+  result_tokens: number;
+  failed: boolean;
+  handle: string;
+  result_handle: string | null;
+  script_id: string | null;
+}
+
+export interface ToolChange {
+  name: string;
+  tokens_a: number;
+  tokens_b: number;
+  calls_a: number;
+  calls_b: number;
+  only_in: "a" | "b" | null;
+}
+
+export interface Usage {
+  by: string;
+  rows: UsageRow[];
+  totals: Spent;
+}
+
+export interface UsageRow {
+  input_tokens: number;
+  output_tokens: number;
+  cache_creation_tokens: number;
+  cache_read_tokens: number;
+  total_tokens: number;
+  requests: number;
+  cost_usd: number;
+  unpriced_models: string[];
+  day: string;
+  model: string;
+  project: string;
+  client: string;
+}

@@ -1,0 +1,113 @@
+import type { Gauge, Loop, Run } from "./shapes.ts";
+
+/** The ledger's components, from the bottom of the window to its top. */
+export const COMPONENTS: Record<string, string> = {
+  system_prompt: "System prompt",
+  tool_definitions: "Tool definitions",
+  instructions: "Instructions",
+  startup: "Start-up load",
+  summary: "Summary",
+  user: "Your prompts",
+  assistant: "Replies",
+  thinking: "Thinking",
+  tool_inputs: "Tool inputs",
+  tool_results: "Tool results",
+  unattributed: "Unattributed",
+};
+
+export const SOURCES: Record<string, string> = {
+  settings: "from your settings",
+  reported: "reported by the client",
+  configured: "from the client's settings",
+  learned: "learned from earlier compactions",
+  default: "the client's default",
+  listed: "a guess from the price list",
+  inferred: "inferred from its requests",
+  assumed: "assumed",
+};
+
+const exact = new Intl.NumberFormat("en-US");
+export const whole = (count: number) => exact.format(count);
+export const plural = (count: number, noun: string) =>
+  `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** 154k, 8.2k, 640, 1.05M: as the terminal has them. */
+export function short(tokens: number): string {
+  const size = Math.abs(tokens);
+  if (size < 1000) return String(Math.round(tokens));
+  if (size < 999_500) return `${Number((tokens / 1e3).toFixed(size < 9950 ? 1 : 0))}k`;
+  const [scaled, unit] = size < 999_500_000 ? [tokens / 1e6, "M"] : [tokens / 1e9, "B"];
+  return `${Number(scaled.toPrecision(3))}${unit}`;
+}
+
+export const signed = (change: number, write = short) =>
+  change ? `${change > 0 ? "+" : "−"}${write(Math.abs(change))}` : "0";
+
+export function share(part: number, all: number): string {
+  const percent = all ? 100 * part / all : 0;
+  return percent > 0 && percent < 1 ? "<1%" : `${Math.round(percent)}%`;
+}
+
+const money = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" });
+export const dollars = (amount: number) => money.format(amount);
+
+export function cost(spent: { cost_usd: number; unpriced_models: string[] }): string {
+  if (!spent.unpriced_models.length) return dollars(spent.cost_usd);
+  return spent.cost_usd ? `${dollars(spent.cost_usd)}+` : "no price";
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(ms < 10_000 ? 1 : 0)} s`;
+  const minutes = Math.round(ms / 60_000);
+  if (minutes < 60) return `${minutes} min`;
+  if (minutes < 48 * 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  return `${Math.round(minutes / 1440)} days`;
+}
+
+const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const dayAndTime = new Intl.DateTimeFormat(undefined, {
+  dateStyle: "medium",
+  timeStyle: "short",
+  hourCycle: "h23",
+});
+export const clock = (at: string) => timeOfDay.format(new Date(at));
+export const moment = (at: string) => dayAndTime.format(new Date(at));
+
+export function age(at: string): string {
+  const minutes = Math.floor((Date.now() - Date.parse(at)) / 60_000);
+  if (minutes < 60) return minutes > 0 ? `${minutes} min ago` : "just now";
+  return minutes < 24 * 60 ? `${Math.floor(minutes / 60)} h ago` : moment(at);
+}
+
+export const projectName = (project: string | null) =>
+  project?.split(/[/\\]/).findLast(Boolean) ?? "(no project)";
+
+export const shortId = (id: string) => {
+  const [session, agent] = id.split(":");
+  // Codex's ids start with the time, so they need more.
+  if (agent || session.length !== 36) return agent?.slice(0, 8) ?? session;
+  return session.slice(0, session[14] === "7" ? 18 : 8);
+};
+
+export const runName = (run: Run) =>
+  run.label ?? (run.parent_id ? `Subagent ${shortId(run.id)}` : projectName(run.project));
+
+/** Paths without the project's own, which they nearly all start with. */
+export const withinProject = (label: string, project: string | null) =>
+  project && project.length > 1 ? label.replaceAll(`${project}/`, "") : label;
+
+/** An MCP tool's own name comes first: a cut would else leave only its server's. */
+export const toolName = (name: string) => name.replace(/^mcp__(.+?)__(.+)/, "$2 ($1)");
+
+export const limitOf = (gauge: Gauge) => gauge.compacts_at ?? gauge.window;
+export const isGuessed = (gauge: Gauge) =>
+  ["assumed", "inferred", "listed"].includes(gauge.window_source);
+
+const LOOP_RULES: Record<string, string> = {
+  "same-failure": "same error",
+  "same-tool": "in a row",
+  "alternating": "back and forth",
+};
+export const loopWords = (loop: Loop) =>
+  `${loop.count} times, ${LOOP_RULES[loop.rule] ?? "same result"}`;
