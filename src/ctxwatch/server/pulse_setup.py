@@ -7,6 +7,7 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.settings import OPTIONS, variable_of
 
 _SETTINGS = {
+    "CONTEXT_LIMIT": "context_limit",
     "WARNING_THRESHOLD_PCT": "warning_percent",
     "CRITICAL_THRESHOLD_PCT": "critical_percent",
     "LOOP_DETECTION_THRESHOLD": "loop_count",
