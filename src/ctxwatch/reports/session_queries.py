@@ -108,7 +108,8 @@ def _by_worth(messages: list[Message], recency_share: float) -> list[tuple[Messa
         if recency_share < 1:
             worth += (1 - recency_share) * importance_of(message, rules).score
         ranked.append((message, 1.0 if message.pinned else round(worth, 6)))
-    return sorted(ranked[::-1], key=lambda each: -each[1])
+    ranked.reverse()
+    return sorted(ranked, key=lambda each: -each[1])
 
 
 def _walk(session: Session, start_id: str | None, depth: int, limit: int) -> list[graph.Visit]:
