@@ -4,9 +4,15 @@ import sys
 
 
 def main() -> None:
+    arguments = sys.argv[1:]
+    # An agent waits for these two, so they start before any framework is imported.
+    if arguments[:1] in (["hook"], ["statusline"]) and arguments[1:] not in (["-h"], ["--help"]):
+        from ctxwatch.hooks.guard import run_and_exit
+
+        run_and_exit(arguments)
     from ctxwatch.cli.app import run
 
-    sys.exit(run(sys.argv[1:]))
+    sys.exit(run(arguments))
 
 
 if __name__ == "__main__":

@@ -4,8 +4,12 @@ Times are milliseconds since the epoch. Hooks import this module, so it stays li
 """
 
 import time
-from hashlib import blake2b
 from typing import Any, NamedTuple
+
+try:
+    from _blake2 import blake2b as blake2b  # hashlib's own, without the time that OpenSSL takes
+except ImportError:
+    from hashlib import blake2b as blake2b
 
 Json = dict[str, Any]
 

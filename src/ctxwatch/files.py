@@ -1,16 +1,17 @@
 """Where ctxwatch keeps its files, and how it writes them: privately and atomically."""
 
 import os
+import sys
 
 from ctxwatch.errors import CtxwatchError
 
 
 def config_folder() -> str:
-    return _home() or _platform_folder("user_config_dir")
+    return _home() or _platform_folder("XDG_CONFIG_HOME", ".config")
 
 
 def data_folder() -> str:
-    return _home() or _platform_folder("user_data_dir")
+    return _home() or _platform_folder("XDG_DATA_HOME", ".local/share")
 
 
 def _home() -> str | None:
@@ -18,10 +19,16 @@ def _home() -> str | None:
     return os.path.abspath(os.path.expanduser(home)) if home else None
 
 
-def _platform_folder(kind: str) -> str:
-    import platformdirs
-
-    return str(getattr(platformdirs, kind)("ctxwatch", appauthor=False))
+def _platform_folder(variable: str, usual: str) -> str:
+    """The folders of platformdirs, which takes as long to import as a whole hook may take."""
+    if sys.platform == "win32":
+        variable, usual = "LOCALAPPDATA", r"AppData\Local"
+    elif sys.platform == "darwin":
+        usual = "Library/Application Support"
+    base = os.environ.get(variable, "")
+    if not os.path.isabs(base):
+        base = os.path.join(os.path.expanduser("~"), usual)
+    return os.path.join(base, "ctxwatch")
 
 
 def make_private_folder(path: str) -> None:

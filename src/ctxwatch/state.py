@@ -4,11 +4,10 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from ctxwatch.events import now
-from ctxwatch.files import data_folder, write_private
+from ctxwatch.events import Json, blake2b, now
+from ctxwatch.files import data_folder, make_private_folder, write_private
 
 KEPT_PER_VERSION = 5
 
@@ -73,6 +72,33 @@ class State:
             os.unlink(os.path.join(self._run_folder(run_id), "pins", f"{pin_id}.json"))
         return True
 
+    def note(self, run_id: str, topic: str) -> Json:
+        """What one hook has left for the next, such as the window that the client reported."""
+        note = self._read(os.path.join(self._run_folder(run_id), f"{topic}.json"))
+        return note if isinstance(note, dict) else {}
+
+    def leave_note(self, run_id: str, topic: str, note: Json) -> None:
+        write_private(os.path.join(self._run_folder(run_id), f"{topic}.json"), json.dumps(note))
+
+    def drop_note(self, run_id: str, topic: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(self._run_folder(run_id), f"{topic}.json"))
+
+    def reported(self, run_id: str) -> Json:
+        """What the client has told a hook or the status line about a run's window."""
+        return self.note(run_id, "reported")
+
+    def claim(self, run_id: str, key: str) -> bool:
+        """True for the first caller with this key, in whichever process, and never again."""
+        folder = os.path.join(self._run_folder(run_id), "said")
+        make_private_folder(folder)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        try:
+            os.close(os.open(os.path.join(folder, _name_for(key)), flags, 0o600))
+        except FileExistsError:
+            return False
+        return True
+
     def clear(self, run_id: str) -> None:
         """Remove all that is kept about a run."""
         import shutil
@@ -94,7 +120,7 @@ class State:
         try:
             with open(os.path.join(self._folder, name), encoding="utf-8") as file:
                 return json.load(file)
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             return None
 
 

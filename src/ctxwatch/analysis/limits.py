@@ -7,7 +7,7 @@ from ctxwatch import events as ev
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients import CLIENTS
 from ctxwatch.clients.values import version_numbers
-from ctxwatch.events import Compaction, Run, Trigger, Window
+from ctxwatch.events import Compaction, Facts, Json, Run, Trigger, Window
 from ctxwatch.settings import Settings
 from ctxwatch.state import SeenCompaction
 
@@ -24,6 +24,9 @@ class Evidence(NamedTuple):
     settings: Settings = Settings()
     compactions: Sequence[SeenCompaction] = ()
     listed_window: Callable[[str], int | None] = lambda model: None
+    # By run id, what the client told a hook or the status line: the `model`, its `window`, and
+    # the range that the client's percentage leaves for the window that it `works_to`.
+    reported: Callable[[str], Json] = lambda run_id: {}
 
 
 class Limits(NamedTuple):
@@ -78,7 +81,7 @@ def _window(run: Run, tracker: Tracker, evidence: Evidence) -> Window:
 
 def _window_candidates(run: Run, tracker: Tracker, evidence: Evidence) -> Iterable[Window]:
     model = tracker.facts.model
-    known = CLIENTS[run.client].windows(tracker.facts, run.cwd)
+    known = _known_windows(run, tracker.facts, evidence.reported(run.id))
     if tokens := evidence.settings.for_model(model, "window"):
         sure = known[0].model_tokens if known and known[0].source != ev.ASSUMED else 0
         yield Window(tokens, max(tokens, sure), ev.FROM_SETTINGS)
@@ -86,6 +89,34 @@ def _window_candidates(run: Run, tracker: Tracker, evidence: Evidence) -> Iterab
     if model and (tokens := evidence.listed_window(model)):
         yield Window(tokens, tokens, ev.LISTED)
     yield Window(FALLBACK_WINDOW, FALLBACK_WINDOW, ev.ASSUMED)
+
+
+def _known_windows(run: Run, facts: Facts, report: Json) -> list[Window]:
+    client, size = CLIENTS[run.client], report.get("window")
+    if type(size) is not int or size <= 0 or not is_same_model(report.get("model"), facts):
+        return client.windows(facts, run.cwd)
+    known = client.windows(facts._replace(window=size), run.cwd)
+    match report.get("works_to"):
+        case [int(low), int(high)] if 0 < low <= min(high, size):
+            if low <= known[0].tokens <= high:
+                return [known[0]._replace(source=ev.REPORTED), *known[1:]]
+            return [Window(_roundest(low, min(high, size)), size, ev.REPORTED), *known]
+    return known
+
+
+def is_same_model(named: object, facts: Facts) -> bool:
+    """Whether a model that the client names can be the run's. A reply may add a date to it."""
+    if not isinstance(named, str) or not named or not facts.model:
+        return True
+    chosen, answering = named.lower().removesuffix("[1m]"), facts.model.lower()
+    return named == facts.requested_model or chosen in answering or answering in chosen
+
+
+def _roundest(low: int, high: int) -> int:
+    """People choose round numbers."""
+    middle = (low + high) // 2
+    near = (round(middle / step) * step for step in (1_000_000, 100_000, 50_000, 10_000, 1_000))
+    return next((tokens for tokens in near if low <= tokens <= high), middle)
 
 
 def _trigger(run: Run, tracker: Tracker, evidence: Evidence, window: Window) -> Trigger:

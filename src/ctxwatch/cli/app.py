@@ -15,6 +15,7 @@ FAILED, USAGE, INTERRUPTED = 1, 2, 130
 # Reading makes millions of short-lived objects and no cycles; the usual 700 only costs time.
 _GC_THRESHOLD = 100_000
 COMMANDS = {
+    "install": "Give your agents the status line, warnings and memory across compaction.",
     "status": "Show the gauges of live runs.",
     "runs": "List all runs, the latest first.",
     "show": "Show everything about one run.",
@@ -22,6 +23,7 @@ COMMANDS = {
     "diff": "Compare two runs.",
     "search": "Find what was said or printed earlier.",
     "expand": "Print one item in full.",
+    "handoff": "Print the note that the agent would get if it compacted now.",
     "export": "Write whole sessions to a file.",
     "import": "Read sessions from an export.",
     "serve": "Watch and serve the dashboard, with no terminal view.",
@@ -32,7 +34,11 @@ COMMANDS = {
     "forget": "Delete a run from the store for good.",
     "prune": "Drop old text from the store.",
     "config": "Show and change settings.",
+    "doctor": "Check the set-up, and name the fix for each fault.",
+    "uninstall": "Take ctxwatch out of your agents' settings.",
     "demo": "Watch a scripted run in a throw-away store.",
+    "statusline": "Run by Claude Code: print its status line.",
+    "hook": "Run by an agent's client: answer one of its hooks.",
 }
 
 

@@ -29,8 +29,15 @@ class Client(ABC):
 class TranscriptClient(Client):
     """An agent that logs its conversations in files."""
 
-    # The top-level keys that its reader looks at. Bulk decoding skips all others.
-    record_keys: tuple[str, ...]
+    @property
+    def record_keys(self) -> tuple[str, ...]:
+        """The top-level keys that its reader looks at. Bulk decoding skips all others."""
+        keys: tuple[str, ...] = vars(self.reader_type())["KEYS"]
+        return keys
+
+    def reader(self, path: str, state: Json) -> Reader:
+        """A reader that starts afresh from an empty state, and otherwise carries on."""
+        return self.reader_type()(path, state)
 
     @abstractmethod
     def folders(self) -> list[str]:
@@ -45,8 +52,8 @@ class TranscriptClient(Client):
         """Whether a record shows that its file is in this client's format."""
 
     @abstractmethod
-    def reader(self, path: str, state: Json) -> Reader:
-        """A reader that starts afresh from an empty state, and otherwise carries on."""
+    def reader_type(self) -> type[Reader]:
+        """Imported here and no sooner: a hook has time for one client's reader only."""
 
     @abstractmethod
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:

@@ -10,7 +10,7 @@ from ctxwatch.clients.values import mapping
 from ctxwatch.events import Json
 from ctxwatch.files import read_text
 
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_STRING_OR_COMMENT = r'(?s)("(?:[^"\\]|\\.)*")|//[^\r\n]*|/\*.*?\*/'
 _parsed: dict[str, tuple[tuple[int, int], Json]] = {}
 
 
@@ -32,6 +32,21 @@ def load_toml(path: str) -> Json:
     return _load(path, _toml)
 
 
+def toml_value(path: str, key: str) -> Any:
+    """A top-level value. Most files lack it, which spares a hook the import of the parser."""
+    try:
+        return load_toml(path).get(key) if key in read_text(path) else None
+    except (OSError, ValueError):
+        return None
+
+
+def without_comments(text: str) -> str:
+    """JSON with its comments blanked, so that all else stays at its line and column."""
+    return re.sub(
+        _STRING_OR_COMMENT, lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text
+    )
+
+
 def positive_number(value: Any) -> float | None:
     """A number from a settings file or an environment variable."""
     try:
@@ -45,7 +60,7 @@ def _json_with_comments(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
-        return json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text))
+        return json.loads(without_comments(text))
 
 
 def _toml(text: str) -> Any:

@@ -1,4 +1,7 @@
-"""The gauge of a long transcript from its two ends, for as long as the store lacks the middle."""
+"""The gauge of a long transcript from its two ends, without the store.
+
+Hooks import this module, so it stays light.
+"""
 
 import os
 from collections.abc import Iterable
@@ -6,53 +9,88 @@ from typing import BinaryIO
 
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.clients.transcript import Transcript
-from ctxwatch.events import Compaction, Event, Request, Run
+from ctxwatch.clients.transcript import DecoderMaker, Transcript
+from ctxwatch.events import Compaction, Event, Json, Request, Run
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
+from ctxwatch.state import KEPT_PER_VERSION, SeenCompaction
 
 END_BYTES = 1 << 20
 _STEP_BYTES = 1 << 15
 
 
+class Reading:
+    """A place in a transcript, and the monitors of its runs up to there. It can be saved."""
+
+    def __init__(
+        self,
+        path: str,
+        evidence: Evidence,
+        decoder_for: DecoderMaker | None = None,
+        saved: Json | None = None,
+    ) -> None:
+        position = saved["position"] if saved else None
+        self.transcript = Transcript(path, position, decoder_for, keeps_text=False)
+        self.monitors: dict[str, Monitor] = {}
+        # By run, the time of the latest compaction of its own. Unlike a count, that does not
+        # depend on how much of the file was skipped.
+        self.compacted_at: dict[str, int] = saved["compacted_at"] if saved else {}
+        self._evidence = evidence
+        for run, checkpoint, lessons in saved["runs"] if saved else ():
+            monitor = self.monitors[run[0]] = Monitor(Run(*run), evidence, checkpoint)
+            monitor.lessons = [SeenCompaction(*lesson) for lesson in lessons]
+
+    def feed(self, events: Iterable[tuple[str, Event]]) -> bool:
+        """Returns whether they tell the main run's size."""
+        monitors, is_measured = self.monitors, False
+        for run_id, event in events:
+            if type(event) is Run:
+                monitors[run_id] = Monitor(event, self._evidence)
+                continue
+            monitors[run_id].feed(event)
+            if type(event) is Compaction and not event.inherited:
+                self.compacted_at[run_id] = event.at
+            is_measured |= type(event) in (Request, Compaction) and run_id == next(iter(monitors))
+        return is_measured
+
+    def save(self) -> Json:
+        return {
+            "position": self.transcript.position,
+            "compacted_at": self.compacted_at,
+            "runs": [
+                (m.run, m.save(), m.lessons[-KEPT_PER_VERSION:]) for m in self.monitors.values()
+            ],
+        }
+
+
 def glance(path: str, evidence: Evidence) -> list[Monitor]:
     try:
         with open_transcript(path) as file:
-            size, tail = os.fstat(file.fileno()).st_size, END_BYTES
-            while True:
-                monitors, is_measured = _read_ends(path, file, size - tail, evidence)
-                if is_measured or tail >= size:
-                    return monitors
-                tail *= 4
+            return list(read_ends(path, file, evidence, END_BYTES, fast_decoder).monitors.values())
     except OSError:
         return []  # the importer reports it
 
 
-def _read_ends(
-    path: str, file: BinaryIO, tail_start: int, evidence: Evidence
-) -> tuple[list[Monitor], bool]:
+def read_ends(
+    path: str,
+    file: BinaryIO,
+    evidence: Evidence,
+    end_bytes: int,
+    decoder_for: DecoderMaker | None = None,
+) -> Reading:
     """The start says whose run it is and what it loaded; the end says how full it is."""
-    monitors: dict[str, Monitor] = {}
-
-    def feed(events: Iterable[tuple[str, Event]]) -> bool:
-        """Returns whether they tell the main run's size."""
-        is_measured = False
-        for run_id, event in events:
-            if type(event) is Run:
-                monitors[run_id] = Monitor(event, evidence)
-                continue
-            monitors[run_id].feed(event)
-            is_measured |= type(event) in (Request, Compaction) and run_id == next(iter(monitors))
-        return is_measured
-
-    transcript = Transcript(path, None, fast_decoder, keeps_text=False)
-    while transcript.offset < END_BYTES:
-        stop = transcript.offset + _STEP_BYTES
-        if feed(transcript.read_until(file, stop)) or transcript.offset < stop:
-            break
-    is_whole = tail_start <= transcript.offset
-    if not is_whole:
-        transcript.skip_to(file, tail_start)
-        for monitor in monitors.values():
-            monitor.tracker.skip_ahead()
-    is_measured = feed(transcript.read(file))
-    return list(monitors.values()), is_whole or is_measured
+    size, tail = os.fstat(file.fileno()).st_size, end_bytes
+    while True:
+        reading = Reading(path, evidence, decoder_for)
+        transcript = reading.transcript
+        while transcript.offset < END_BYTES:
+            stop = transcript.offset + _STEP_BYTES
+            if reading.feed(transcript.read_until(file, stop)) or transcript.offset < stop:
+                break
+        is_whole = size - tail <= transcript.offset
+        if not is_whole:
+            transcript.skip_to(file, size - tail)
+            for monitor in reading.monitors.values():
+                monitor.tracker.skip_ahead()
+        if reading.feed(transcript.read(file)) or is_whole:
+            return reading
+        tail *= 4

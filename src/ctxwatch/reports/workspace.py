@@ -60,8 +60,12 @@ class Workspace:
 
     def evidence(self) -> Evidence:
         if self._db is None:
-            return Evidence(self.settings, self.state.compactions(), prices.listed_window)
-        return stored_evidence(self._db, self.settings, self.state)
+            state = self.state
+            return Evidence(
+                self.settings, state.compactions(), prices.listed_window, state.reported
+            )
+        evidence = stored_evidence(self._db, self.settings, self.state)
+        return evidence._replace(reported=self.state.reported)
 
     def rates_of(self, model: str) -> list[Json]:
         if self._db is None:

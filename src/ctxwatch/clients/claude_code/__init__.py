@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from ctxwatch.clients.base import TranscriptClient
 from ctxwatch.clients.claude_code import limits
 from ctxwatch.clients.claude_code.folders import config_folders
-from ctxwatch.clients.claude_code.reader import ClaudeReader
 from ctxwatch.clients.config_files import load_json
+from ctxwatch.clients.reader import Reader
 from ctxwatch.clients.values import name
 from ctxwatch.events import Facts, Json, Run, Trigger, Window
 
@@ -20,7 +20,6 @@ _CLOCK_SLACK_S = 60
 class ClaudeCode(TranscriptClient):
     name = "claude-code"
     title = "Claude Code"
-    record_keys = ClaudeReader.KEYS
     bytes_per_token = 3.0
     tokens_per_item = 30
 
@@ -38,8 +37,10 @@ class ClaudeCode(TranscriptClient):
             return type(record.get("message")) is dict
         return kind in _BOOKKEEPING or (kind is not None and "sessionId" in record)
 
-    def reader(self, path: str, state: Json) -> ClaudeReader:
-        return ClaudeReader(path, state)
+    def reader_type(self) -> type[Reader]:
+        from ctxwatch.clients.claude_code.reader import ClaudeReader
+
+        return ClaudeReader
 
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
         if run.parent_id:

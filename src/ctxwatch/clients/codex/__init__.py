@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterable
 
 from ctxwatch.clients.base import TranscriptClient
-from ctxwatch.clients.codex.reader import CodexReader
-from ctxwatch.clients.codex.rollouts import later_rollouts
-from ctxwatch.clients.config_files import folders_from, home, load_toml, positive_number
+from ctxwatch.clients.config_files import folders_from, home, positive_number, toml_value
+from ctxwatch.clients.reader import Reader
 from ctxwatch.events import (
     ASSUMED,
     CONFIGURED,
@@ -29,13 +28,12 @@ _RECORD_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "
 class Codex(TranscriptClient):
     name = "codex"
     title = "Codex"
-    record_keys = CodexReader.KEYS
     bytes_per_token = 3.7
     tokens_per_item = 10
 
     def folders(self) -> list[str]:
         kinds = ("sessions", "archived_sessions")
-        return [os.path.join(folder, kind) for folder in _homes() for kind in kinds]
+        return [os.path.join(folder, kind) for folder in homes() for kind in kinds]
 
     def is_transcript(self, path: str) -> bool:
         return path.endswith((".jsonl", ".jsonl.zst"))
@@ -46,10 +44,14 @@ class Codex(TranscriptClient):
         # The first versions wrote a bare header, and then bare items.
         return "type" not in record and "id" in record and "instructions" in record
 
-    def reader(self, path: str, state: Json) -> CodexReader:
-        return CodexReader(path, state)
+    def reader_type(self) -> type[Reader]:
+        from ctxwatch.clients.codex.reader import CodexReader
+
+        return CodexReader
 
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
+        from ctxwatch.clients.codex.rollouts import later_rollouts
+
         return later_rollouts(path)
 
     def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
@@ -72,13 +74,14 @@ class Codex(TranscriptClient):
         return found
 
 
-def _homes() -> list[str]:
+def homes() -> list[str]:
+    """The folder in use first."""
     return list(dict.fromkeys([*folders_from("CODEX_HOME"), home(".codex")]))
 
 
 def _setting(key: str, cwd: str | None) -> int | None:
-    folders = [os.path.join(cwd, ".codex"), _homes()[0]] if cwd else [_homes()[0]]
+    folders = [os.path.join(cwd, ".codex"), homes()[0]] if cwd else [homes()[0]]
     for folder in folders:
-        if value := positive_number(load_toml(os.path.join(folder, "config.toml")).get(key)):
+        if value := positive_number(toml_value(os.path.join(folder, "config.toml"), key)):
             return int(value)
     return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ctxwatch.clients.base import TranscriptClient
 from ctxwatch.clients.config_files import folders_from, home, load_json, positive_number
-from ctxwatch.clients.gemini.reader import GeminiReader
+from ctxwatch.clients.reader import Reader
 from ctxwatch.clients.values import mapping
 from ctxwatch.events import CONFIGURED, DEFAULT, Facts, Json, Run, Trigger, Window
 
@@ -17,12 +17,11 @@ COMPRESSION_SHARE = 0.5
 class Gemini(TranscriptClient):
     name = "gemini"
     title = "Gemini CLI"
-    record_keys = GeminiReader.KEYS
     bytes_per_token = 3.7
     tokens_per_item = 10
 
     def folders(self) -> list[str]:
-        return [os.path.join(folder, "tmp") for folder in _homes()]
+        return [os.path.join(folder, "tmp") for folder in homes()]
 
     def is_transcript(self, path: str) -> bool:
         folder = os.path.dirname(path)
@@ -37,8 +36,10 @@ class Gemini(TranscriptClient):
         is_header = "projectHash" in record or "startTime" in record or "messages" in record
         return is_header and "sessionId" in record and "type" not in record
 
-    def reader(self, path: str, state: Json) -> GeminiReader:
-        return GeminiReader(path, state)
+    def reader_type(self) -> type[Reader]:
+        from ctxwatch.clients.gemini.reader import GeminiReader
+
+        return GeminiReader
 
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
         folder = os.path.join(os.path.dirname(path), os.path.basename(run.id))
@@ -51,13 +52,14 @@ class Gemini(TranscriptClient):
 
     def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
         found = []
-        for folder in [os.path.join(cwd, ".gemini"), _homes()[0]] if cwd else [_homes()[0]]:
+        for folder in [os.path.join(cwd, ".gemini"), homes()[0]] if cwd else [homes()[0]]:
             settings = load_json(os.path.join(folder, "settings.json"))
             if share := positive_number(mapping(settings.get("model")).get("compressionThreshold")):
                 found.append(Trigger(int(window.tokens * min(share, 1)), CONFIGURED))
         return [*found, Trigger(int(window.tokens * COMPRESSION_SHARE), DEFAULT)]
 
 
-def _homes() -> list[str]:
+def homes() -> list[str]:
+    """The folder in use first."""
     moved = [os.path.join(folder, ".gemini") for folder in folders_from("GEMINI_CLI_HOME")]
     return list(dict.fromkeys([*moved, home(".gemini")]))

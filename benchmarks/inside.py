@@ -1,0 +1,106 @@
+"""What the status line, a hook and the handoff cost the agent, beside two other status lines.
+
+python -m benchmarks.inside [--rounds 15]
+
+Needs npm, with which it installs ccstatusline into a scratch folder.
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from benchmarks.history import generate
+from benchmarks.measure import PEERS, finish, scratch_environment
+
+CCSTATUSLINE = "ccstatusline@2.2.30"
+CCUSAGE = [PEERS / "ccusage", "claude", "statusline", "--offline", "--no-cache"]
+CTXWATCH = Path(sys.executable).with_name("ctxwatch")  # as `install` writes it
+HOOK = [CTXWATCH, "hook", "claude-code"]
+SIZES_MB = (1, 20, 200)
+PEER_ROUNDS = 3
+
+
+def run(command, environment, payload):
+    started, pipe = time.monotonic(), subprocess.PIPE
+    with subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe) as process:
+        process.stdin.write(json.dumps(payload).encode() if payload else b"")
+        process.stdin.close()
+        output = process.stdout.read()
+        return finish(process, started), output.decode()
+
+
+def append_reply(path, tokens):
+    """So that every call has something new to read, as it has in use."""
+    usage = {"input_tokens": tokens, "output_tokens": 50}
+    message = {"id": f"m{tokens}", "model": "claude-sonnet-4-6", "usage": usage, "content": []}
+    record = {"type": "assistant", "uuid": f"u{tokens}", "sessionId": path.stem, "message": message}
+    with path.open("a", encoding="utf-8") as file:
+        file.write(json.dumps({**record, "timestamp": "2099-01-01T00:00:00Z"}) + "\n")
+
+
+def measure(folder, size_mb, rounds, ccstatusline):
+    """The costs by name. Interleaved, so that a busy moment falls on all."""
+    generate(folder / "claude", size_mb, 1)
+    (path,) = folder.rglob("*.jsonl")
+    environment = scratch_environment(folder, folder / "claude")
+    del environment["CTXWATCH_HOME"]
+    environment["XDG_DATA_HOME"] = str(folder / "data")
+    payload = {
+        "session_id": path.stem,
+        "transcript_path": str(path),
+        "cwd": str(folder),
+        "hook_event_name": "PostToolBatch",
+        "model": {"id": "claude-sonnet-4-6", "display_name": "Sonnet 4.6"},
+        "workspace": {"current_dir": str(folder), "project_dir": str(folder)},
+    }
+    compacted = payload | {"hook_event_name": "SessionStart", "source": "compact"}
+    tokens, costs = 20_000, {}
+
+    def once(name, command, expected="", given=payload):
+        nonlocal tokens
+        append_reply(path, tokens := tokens + 1_000)
+        cost, output = run(command, environment, given)
+        if expected.format(tokens // 1000) not in output:
+            sys.exit(f"{name} printed {output!r}")
+        costs.setdefault(name, []).append(cost)
+
+    for number in range(rounds):
+        once("python -c pass", [sys.executable, "-c", "pass"], given=None)
+        shutil.rmtree(folder / "data", ignore_errors=True)
+        once("statusline, first call", [CTXWATCH, "statusline"], "{}k/")
+        once("statusline", [CTXWATCH, "statusline"], "{}k/")
+        once("hook", HOOK)
+        if number < PEER_ROUNDS:
+            once("handoff hook", HOOK, "Handoff", compacted)
+            once("ccstatusline", [ccstatusline], "Sonnet")
+            once("ccusage, uncached", CCUSAGE, "Sonnet")
+    return costs
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=15)
+    rounds = parser.parse_args().rounds
+    with tempfile.TemporaryDirectory() as scratch:
+        install = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", scratch]
+        subprocess.run([*install, CCSTATUSLINE], check=True)
+        peer = Path(scratch, "node_modules", ".bin", "ccstatusline")
+        by_size = [measure(Path(scratch, str(size)), size, rounds, peer) for size in SIZES_MB]
+    print("| CPU ms (times `python -c pass`) |", *(f"{size} MB |" for size in SIZES_MB))
+    print("|---|" + "--:|" * len(SIZES_MB))
+    for name in by_size[0]:
+        cells = []
+        for costs in by_size:
+            own, bare = (median(c.cpu_s for c in costs[key]) for key in (name, "python -c pass"))
+            cells.append(f"{own * 1000:,.0f} ({own / bare:.1f}) |")
+        print(f"| {name} |", *cells)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ctxwatch.cli.options import AsJson
+from ctxwatch.cli.setup_dialogue import DryRun, ForProject, HostName, Yes, change_clients
+from ctxwatch.setup.parts import Choices, tool_sets
+from ctxwatch.setup.shells import own_launcher
+
+
+def _are_tool_sets(_: object, names: str | None) -> None:
+    if names is not None:
+        tool_sets(names)
+
+
+def install(
+    *clients: HostName,
+    project: ForProject = False,
+    tools: Annotated[str | None, Parameter(validator=_are_tool_sets)] = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Give your agents the status line, warnings and memory across compaction.
+
+    Parameters
+    ----------
+    clients
+        claude-code, codex, gemini, claude-desktop or cursor. Left out: all that are found.
+    tools
+        The sets of MCP tools, with commas between: core, memory, budget, canary or all.
+    """
+    choices = Choices(own_launcher(), tools and tool_sets(tools))
+    change_clients(clients, choices, for_project=project, yes=yes, dry_run=dry_run, as_json=as_json)

@@ -1,0 +1,125 @@
+"""What `install` and `uninstall` share: show the change, ask, make it, say what is left to do."""
+
+import os
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ctxwatch.cli import output
+from ctxwatch.clients.hosts import HOSTS
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import Json
+from ctxwatch.files import project_of
+from ctxwatch.redact import Redactor
+from ctxwatch.setup.changes import Change, Plan, hosts_named
+from ctxwatch.setup.parts import Choices
+from ctxwatch.wording import one_line, plural
+
+_COLOURS = {"+": "green", "-": "red", "@": "dim"}
+
+
+def _are_hosts(_: object, names: tuple[str, ...] | str) -> None:
+    if not set([names] if isinstance(names, str) else names) <= HOSTS.keys():
+        raise ValueError(f"Choose from {', '.join(HOSTS)}.")
+
+
+HostName = Annotated[str, Parameter(validator=_are_hosts)]
+Yes = Annotated[bool, Parameter(name=("--yes", "-y"), help="Do not ask.")]
+DryRun = Annotated[bool, Parameter(help="Show the change, and make none.")]
+ForProject = Annotated[bool, Parameter(help="For this project alone, not for all of yours.")]
+
+
+def change_clients(
+    names: tuple[str, ...],
+    choices: Choices | None,
+    *,
+    for_project: bool,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Without choices, it uninstalls. One client's broken file does not hold up the others."""
+    project = project_of(os.getcwd()) if for_project else None
+    plans, failures = [], []
+    for host in hosts_named(names, project, only_found=choices is not None):
+        try:
+            plans.append(Plan(host, project, choices))
+        except CtxwatchError as error:
+            failures.append(str(error))
+    changes = [change for plan in plans for change in plan.changes]
+    diffs = {change.path: _diff(change) for change in changes}
+    if not as_json or not (yes or dry_run):
+        _show(plans, diffs, stderr=as_json)
+    if changes and not dry_run:
+        if not yes:
+            _ask(f"Change {plural(len(changes), 'file')}?")
+        for plan in list(plans):
+            try:
+                for change in plan.changes:
+                    change.apply()
+            except CtxwatchError as error:
+                failures.append(str(error))
+                plans.remove(plan)
+    clients = [_outcome(plan, diffs, choices is not None) for plan in plans]
+    if as_json:
+        output.print_json({"dry_run": dry_run, "clients": clients, "failures": failures})
+    elif choices or changes or not failures:
+        _tell(clients, installs=choices is not None, dry_run=dry_run)
+    if failures:
+        raise CtxwatchError("; ".join(failures))
+
+
+def _diff(change: Change) -> list[str]:
+    """Settings often hold keys."""
+    lines = Redactor()("\n".join(change.diff()).expandtabs(2)).split("\n")
+    return list(map(one_line, lines))
+
+
+def _show(plans: list[Plan], diffs: dict[str, list[str]], stderr: bool) -> None:
+    console = output.console(stderr=stderr)
+    for plan in plans:
+        for change in plan.changes:
+            console.print(
+                one_line(f"{plan.host.title}: {change.path}"), style="bold", soft_wrap=True
+            )
+            for line in diffs[change.path]:
+                console.print(line, style=_COLOURS.get(line[:1]), soft_wrap=True)
+            console.print()
+
+
+def _ask(question: str) -> None:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline() if sys.stdin else ""
+    if answer.strip().lower() not in ("y", "yes"):
+        raise CtxwatchError("nothing was changed" + ("" if answer else ": pass --yes to agree"))
+
+
+def _outcome(plan: Plan, diffs: dict[str, list[str]], installs: bool) -> Json:
+    to_do = plan.host.to_do if installs else "Restart it to let go of the MCP tools."
+    return {
+        "client": plan.host.name,
+        "changes": [
+            {"path": change.path, "diff": "\n".join(diffs[change.path]), "backup": change.backup}
+            for change in plan.changes
+        ],
+        "remarks": plan.remarks,
+        "to_do": to_do if plan.changes else None,
+    }
+
+
+def _tell(clients: list[Json], *, installs: bool, dry_run: bool) -> None:
+    changed = [client for client in clients if client["changes"]]
+    if not installs and not changed:
+        print("ctxwatch is not installed there. For one project's settings, pass --project.")
+    for client in clients if installs else changed:
+        state = "installed" if installs else "removed"
+        if not client["changes"]:
+            state = "already installed"
+        elif dry_run:
+            state = f"would be {state}; nothing was changed"
+        lines = [*client["remarks"]]
+        lines += [f"Backup: {each['backup']}" for each in client["changes"] if each["backup"]]
+        if client["to_do"] and not dry_run:
+            lines.append(f"To do: {client['to_do']}")
+        print(f"{HOSTS[client['client']].title}: {state}.", *map(one_line, lines), sep="\n  ")

@@ -1,0 +1,1 @@
+"""What runs inside an agent's client: its hooks and its status line."""

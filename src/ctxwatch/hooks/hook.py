@@ -1,0 +1,26 @@
+"""`ctxwatch hook CLIENT`."""
+
+from ctxwatch.clients import CLIENTS
+from ctxwatch.clients.dialects import DIALECTS
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.hooks.guard import Job
+from ctxwatch.hooks.payload import read_payload
+from ctxwatch.reports import hook_log
+from ctxwatch.reports.nudges import words_for
+
+
+def answer(job: Job) -> str:
+    payload = read_payload()  # first, or the client's write would fail
+    if len(job.arguments) != 1 or job.arguments[0] not in DIALECTS:
+        given = " ".join(job.arguments)
+        raise CtxwatchError(f"hook takes one of {', '.join(DIALECTS)}, not {given!r}")
+    dialect = DIALECTS[job.arguments[0]]
+    call = dialect.read(payload)
+    job.client, job.event = call.client, call.event
+    if call.moment is None:
+        return ""
+    to_user, to_agent = words_for(call, job.log_error, job.allow_for_handoff)
+    if to_agent:
+        size = len(to_agent.encode(errors="replace"))
+        job.log(hook_log.ADDED, round(size / CLIENTS[call.client].bytes_per_token))
+    return dialect.answer(call, to_user, to_agent)

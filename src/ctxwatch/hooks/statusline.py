@@ -1,0 +1,68 @@
+"""`ctxwatch statusline`: one line for Claude Code, as much of it as fits."""
+
+import json
+import os
+
+from ctxwatch.clients.claude_code.status import StatusCall
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import Json
+from ctxwatch.hooks.guard import Job
+from ctxwatch.hooks.payload import read_payload
+from ctxwatch.reports.live import status_gauge
+from ctxwatch.wording import short_count
+
+_COLOURS = {"ok": "32", "warning": "33", "critical": "31", "overflow": "35"}
+_DIM, _ALARM = "2", "1;31"
+_BAR_CELLS = 12
+_MARGIN = 4  # the client indents the line
+
+Part = tuple[str, str]  # a text and its colour
+
+
+def answer(job: Job) -> str:
+    call = StatusCall(read_payload())
+    job.client = call.client
+    if job.arguments not in ([], ["--json"]):
+        raise CtxwatchError(f"statusline takes only --json, not {' '.join(job.arguments)!r}")
+    gauge = status_gauge(call, job.log_error, names_loop=bool(job.arguments))
+    if job.arguments:
+        return json.dumps(gauge)
+    columns = os.environ.get("COLUMNS", "")
+    width = int(columns) if columns.isdecimal() and int(columns) else 80
+    return status_line(gauge, width, has_colour=not os.environ.get("NO_COLOR"))
+
+
+def status_line(gauge: Json, width: int, *, has_colour: bool) -> str:
+    """`~` marks an estimate, and `?` a limit that is a guess."""
+    colour = _COLOURS[gauge["status"]]
+    about = "~" if gauge["used"] and not gauge["measured"] else ""
+    doubt = "?" if gauge["limit_is_guess"] else ""
+    bar = (_bar(gauge), colour)
+    percent = (f"{about}{int(gauge['percent'] + 0.5)}%{doubt}", colour)
+    figure = (f"{about}{short_count(gauge['used'])}/{short_count(gauge['window'])}{doubt}", _DIM)
+    left, compacts = gauge["tokens_left"], gauge["compacts_at"]
+    if left > 0:
+        words = f"{'compacts' if compacts else 'full'} in {short_count(left)}"
+    else:
+        words = "about to compact" if compacts else "full"
+    countdown = (words, "" if gauge["status"] == "ok" else colour)
+    brief = (f"{short_count(max(0, left))} left", countdown[1])
+    loop = [(f"looping ×{gauge['loop']['count']}", _ALARM)] if gauge["loop"] else []
+    layouts: list[list[Part]] = [
+        [bar, percent, figure, countdown, *loop],
+        [bar, percent, countdown, *loop],
+        [bar, percent, brief, *loop],
+        [percent, brief, *loop],
+        [percent, *[("loop", _ALARM) for _ in loop]],
+    ]
+    fitting = (p for p in layouts if len("  ".join(text for text, _ in p)) <= width - _MARGIN)
+    parts = next(fitting, [(percent[0][:width], colour)])
+    return "  ".join(f"\x1b[{c}m{text}\x1b[0m" if c and has_colour else text for text, c in parts)
+
+
+def _bar(gauge: Json) -> str:
+    used = round(_BAR_CELLS * gauge["used"] / gauge["window"]) or int(gauge["used"] > 0)
+    cells = ["█" if cell < used else "░" for cell in range(_BAR_CELLS)]
+    if gauge["compacts_at"]:
+        cells[min(_BAR_CELLS - 1, _BAR_CELLS * gauge["compacts_at"] // gauge["window"])] = "│"
+    return "".join(cells)

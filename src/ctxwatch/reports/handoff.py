@@ -1,0 +1,26 @@
+"""The handoff of a run, read from its transcript. Hooks import this, so it has no store."""
+
+from ctxwatch.clients.transcript import Transcript
+from ctxwatch.errors import CtxwatchError, NotFoundError
+from ctxwatch.events import Run
+from ctxwatch.ingest.decoding import fast_decoder, open_transcript
+from ctxwatch.memory.handoff import Recollection
+
+
+def recollect_file(path: str, run_id: str | None = None) -> Recollection:
+    """Of one run in a transcript: the one named, else its main one."""
+    transcript = Transcript(path, None, fast_decoder)
+    runs: dict[str, Recollection] = {}
+    try:
+        with open_transcript(path) as file:
+            for each_id, event in transcript.read(file):
+                if type(event) is Run:
+                    runs[each_id] = Recollection(event)
+                else:
+                    runs[each_id].feed(event)
+    except OSError as error:
+        raise NotFoundError(f"cannot read {path}: {error.strerror}") from error
+    fitting = [each for each in runs.values() if run_id in (None, each.run.id)]
+    if not fitting:
+        raise CtxwatchError(f"{path}: {next(iter(transcript.problems), 'holds no conversation')}")
+    return min(fitting, key=lambda each: each.run.parent_id is not None)

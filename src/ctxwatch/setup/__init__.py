@@ -1,0 +1,1 @@
+"""Putting ctxwatch into agents' settings, taking it out again, and checking on it."""

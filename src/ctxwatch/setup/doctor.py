@@ -1,0 +1,209 @@
+"""Checks on the set-up, each with the fix for what it finds. One fault never hides another."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from statistics import median
+from typing import NamedTuple
+
+from ctxwatch.clients import TRANSCRIPT_CLIENTS
+from ctxwatch.clients.hosts import HOSTS, Host
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import Json, now
+from ctxwatch.files import data_folder, project_of
+from ctxwatch.redact import Redactor
+from ctxwatch.reports import hook_log
+from ctxwatch.reports.health import transcript_problems
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.settings import Settings, load_settings, settings_path
+from ctxwatch.setup.documents import Document
+from ctxwatch.setup.parts import Hooks, Part, Server, parts_by_file
+from ctxwatch.setup.settings_file import SettingsFile
+from ctxwatch.store import integrity
+from ctxwatch.store.database import default_path
+from ctxwatch.wording import iso_time, plural, snippet
+
+OK, ABSENT, WARNING, FAULT = "ok", "absent", "warning", "fault"
+
+_RECENT_MS = 7 * 24 * 3_600_000
+_SLOW_MS = 500
+_MOST_ERRORS = 5
+_LEAST_FREE_BYTES = 10 << 20
+_STATUS_LINE = "statusline"
+# By what an error says.
+_FIXES = {
+    "config.toml": "Mend the setting that `ctxwatch config` names.",
+    "CTXWATCH_": "Mend that variable where the client is started.",
+    " takes ": "Run `ctxwatch install` to write the command anew.",
+    "cannot write": "Free some space, or make that folder writable.",
+    "cannot create": "Free some space, or make that folder writable.",
+    "gave up": "Nothing, if it is rare: the machine was busy, or the transcript is huge.",
+    "transcript": "Check that the client saves its sessions, and that ctxwatch is up to date.",
+    "the input": "Run `ctxwatch install`: the command must get the client's JSON on stdin.",
+}
+_USUAL_FIX = "Upgrade ctxwatch. If it goes on, report it with this line."
+
+Entries = list[tuple[int, str, str, str]]
+
+
+class Check(NamedTuple):
+    subject: str
+    status: str
+    finding: str
+    fix: str | None = None
+
+
+def diagnose() -> Json:
+    try:
+        settings, checks = load_settings(), [Check("Settings", OK, settings_path())]
+    except CtxwatchError as error:
+        fix = "Mend it. Until then, hooks and the status line stay silent."
+        settings, checks = Settings(), [Check("Settings", FAULT, str(error), fix)]
+    calls, errors, added = (
+        [entry for entry in hook_log.entries(book) if entry[0] > now() - _RECENT_MS]
+        for book in (hook_log.CALLS, hook_log.ERRORS, hook_log.ADDED)
+    )
+    timings = _timings(calls)
+    for host in HOSTS.values():
+        checks += _check_host(host, [each for each in timings if each["client"] == host.name])
+    checks += _check_errors(errors)
+    tokens = sum(int(entry[3]) for entry in added if entry[3].isdecimal())
+    said = f"about {plural(tokens, 'token')} in {plural(len(added), 'hook answer')}, in 7 days"
+    checks += [Check("Added to contexts", OK, said), *_check_store(settings)]
+    redact = Redactor(settings.redact_patterns)
+    return {
+        "checks": [c._replace(finding=snippet(c.finding, redact, 600))._asdict() for c in checks],
+        "hooks": timings,
+        "tokens_added": tokens,
+    }
+
+
+def _timings(calls: Entries) -> list[Json]:
+    groups: dict[tuple[str, str], list[tuple[int, int]]] = {}
+    for at, client, event, took in calls:
+        if took.isdecimal():
+            groups.setdefault((client, event), []).append((at, int(took)))
+    return [
+        {
+            "client": client,
+            "event": event,
+            "calls": len(each),
+            "last_at": iso_time(each[-1][0]),
+            "median_ms": round(median(took for _, took in each)),
+            "slowest_ms": max(took for _, took in each),
+        }
+        for (client, event), each in sorted(groups.items())
+    ]
+
+
+def _check_host(host: Host, timings: list[Json]) -> Iterator[Check]:
+    project = project_of(os.getcwd())
+    installed: list[tuple[Part, Document]] = []
+    places, is_readable = [], True
+    for scope in (None, project) if host.has_projects else (None,):
+        for path, parts in parts_by_file(host, scope).items():
+            if scope and parts[0].places == host.places(None):  # the project is the home folder
+                continue
+            try:
+                document = SettingsFile(path).document()
+            except CtxwatchError as error:
+                if is_readable:
+                    yield Check(host.title, FAULT, str(error), "Mend that file.")
+                is_readable = False
+                continue
+            if found := [part for part in parts if part.program(document)]:
+                installed += [(part, document) for part in found]
+                places.append(f"{' and '.join(part.title for part in found)} in {path}")
+    places += ["the plugin"] if host.has_plugin() else []
+    install = f"Run `ctxwatch install {host.name}`."
+    if places:
+        yield Check(host.title, OK, "installed: " + "; ".join(places))
+    elif not host.is_found():
+        yield Check(host.title, ABSENT, "not found")
+    elif is_readable:
+        yield Check(host.title, WARNING, f"found in {host.folder()}, but not installed", install)
+    yield from _check_parts(host, installed, install)
+    if host.has_plugin() or any(isinstance(part, Hooks) for part, _ in installed):
+        yield from _check_firing(host, timings)
+
+
+def _check_parts(
+    host: Host, installed: list[tuple[Part, Document]], install: str
+) -> Iterator[Check]:
+    programs = {part.program(document) or "" for part, document in installed}
+    for program in sorted(programs):
+        if not shutil.which(os.path.expanduser(program)):
+            yield Check(host.title, FAULT, f"it runs {program}, which does not exist", install)
+    if host.has_plugin() and not shutil.which("ctxwatch"):
+        yield Check(host.title, WARNING, "the plugin cannot find ctxwatch", "Put it on the PATH.")
+    for part, document in installed:
+        if isinstance(part, Hooks) and part.are_switched_off(document):
+            finding = f"all hooks are switched off in {document.path}"
+            yield Check(host.title, WARNING, finding, "Remove that setting.")
+        if isinstance(part, Hooks) and (missing := part.missing_events(document)):
+            yield Check(host.title, WARNING, f"no hook for {', '.join(missing)}", install)
+        if isinstance(part, Server) and host.has_plugin():
+            fix = f"Run `ctxwatch uninstall {host.name}`, then install again."
+            yield Check(host.title, WARNING, "the plugin brings the MCP tools a second time", fix)
+    has_server = host.has_plugin() or any(isinstance(part, Server) for part, _ in installed)
+    if installed and not has_server:
+        yield Check(host.title, WARNING, "no MCP tools, so the agent cannot recall", install)
+
+
+def _check_firing(host: Host, timings: list[Json]) -> Iterator[Check]:
+    if all(each["event"] == _STATUS_LINE for each in timings):
+        finding = "no hook has fired in 7 days"
+        yield Check(host.title, WARNING, finding, f"{host.to_do} Then send a prompt.")
+    for each in timings:
+        finding = (
+            f"{each['event']}: {plural(each['calls'], 'call')}, the last at"
+            f" {each['last_at'][:16].replace('T', ' ')} UTC;"
+            f" median {each['median_ms']} ms, slowest {each['slowest_ms']} ms"
+        )
+        if each["median_ms"] > _SLOW_MS and each["event"] != "SessionStart":
+            folders = " and ".join([data_folder(), TRANSCRIPT_CLIENTS[host.name].folders()[0]])
+            yield Check(host.title, WARNING, finding, f"Keep {folders} on a local disk.")
+        else:
+            yield Check(host.title, OK, finding)
+
+
+def _check_errors(errors: Entries) -> Iterator[Check]:
+    if not errors:
+        yield Check("Hook errors", OK, "none in 7 days")
+    times = Counter(entry[1:] for entry in errors)
+    latest = {entry[1:]: entry[0] for entry in errors}
+    for key in sorted(latest, key=lambda each: -latest[each])[:_MOST_ERRORS]:
+        client, event, message = key
+        when = iso_time(latest[key])[:16].replace("T", " ")
+        finding = f"{client} {event}: {message} ({plural(times[key], 'time')}, last at {when} UTC)"
+        fix = next((fix for words, fix in _FIXES.items() if words in message), _USUAL_FIX)
+        yield Check("Hook errors", WARNING, finding.strip(), fix)
+
+
+def _check_store(settings: Settings) -> Iterator[Check]:
+    path, folder = default_path(), data_folder()
+    while not os.path.exists(folder):
+        folder = os.path.dirname(folder)
+    is_writable = os.path.isdir(folder) and os.access(folder, os.W_OK)
+    if not is_writable or shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+        yield Check("Store", FAULT, f"cannot write to {folder}", _FIXES["cannot write"])
+    if not os.path.exists(path):
+        yield Check("Store", OK, f"none yet; it will be {path}")
+        return
+    rebuild = f"Move {path} aside and run `ctxwatch sync`, which builds it anew from transcripts."
+    try:
+        with Workspace(settings) as workspace:
+            if faults := integrity.faults(workspace.db):
+                yield Check("Store", FAULT, f"{path} is damaged: {faults[0]}", rebuild)
+                return
+            unread = [each for each in transcript_problems(workspace) if each["unread"]]
+    except CtxwatchError as error:
+        is_newer = "newer" in str(error)
+        yield Check("Store", FAULT, str(error), "Upgrade ctxwatch." if is_newer else rebuild)
+        return
+    size = f"{os.path.getsize(path) / 1e6:,.1f} MB"
+    yield Check("Store", OK, f"{path} is sound ({size}, {integrity.engine()})")
+    if unread:
+        finding = f"{plural(len(unread), 'file')} could not be read, such as {unread[0]['path']}"
+        yield Check("Transcripts", WARNING, finding, "`ctxwatch sync` names each with its reason.")

@@ -1,0 +1,135 @@
+"""Another program's settings, edited so that all we do not touch stays as it was written."""
+
+import re
+import tomllib
+from abc import ABC, abstractmethod
+from typing import Any
+
+import tomlkit
+
+from ctxwatch.clients.hosts import Keys
+from ctxwatch.errors import CtxwatchError
+
+
+class Document(ABC):
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self._use(text)
+
+    @abstractmethod
+    def _parse(self, text: str) -> dict[str, Any]:
+        """CtxwatchError gives the position of a fault."""
+
+    @abstractmethod
+    def _with(self, keys: Keys, value: Any) -> str:
+        """The text with a value set. Its parent exists; one past a list's end appends."""
+
+    @abstractmethod
+    def _without(self, keys: Keys) -> str: ...
+
+    def get(self, keys: Keys) -> Any:
+        """None where there is nothing."""
+        value: Any = self.data
+        for key in keys:
+            if isinstance(value, dict):
+                value = value.get(key)
+            elif isinstance(value, list) and isinstance(key, int) and key < len(value):
+                value = value[key]
+            else:
+                return None
+        return value
+
+    def set(self, keys: Keys, value: Any) -> None:
+        parent, kind = self.get(keys[:-1]), list if isinstance(keys[-1], int) else dict
+        if parent is None:
+            self.set(keys[:-1], [value] if kind is list else {keys[-1]: value})
+        elif not isinstance(parent, kind):
+            name, expected = (
+                ".".join(map(str, keys[:-1])),
+                "a list" if kind is list else "an object",
+            )
+            raise CtxwatchError(f"{self.path}: {name} should be {expected}; left as it is")
+        elif self.get(keys) != value:
+            text = self._with(keys, value)
+            if isinstance(parent, list):
+                parent[int(keys[-1]) : int(keys[-1]) + 1] = [value]
+            else:
+                parent[keys[-1]] = value
+            self._confirm(text)
+
+    def remove(self, keys: Keys) -> None:
+        """Also removes the parents that this would leave empty."""
+        while len(keys) > 1 and len(self.get(keys[:-1])) == 1 and not self._has_comment(keys[:-1]):
+            keys = keys[:-1]
+        text = self._without(keys)
+        del self.get(keys[:-1])[keys[-1]]
+        self._confirm(text)
+
+    def _has_comment(self, keys: Keys) -> bool:
+        return False
+
+    def _confirm(self, text: str) -> None:
+        """The edit to the text must mean just what the same edit to the data does."""
+        expected = self.data
+        self._use(text)
+        if self.data != expected:
+            raise CtxwatchError(f"cannot edit {self.path} without changing more; left as it is")
+
+    def _use(self, text: str) -> None:
+        try:
+            self.data, self.text = self._parse(text), text
+        except RecursionError:
+            raise CtxwatchError(f"{self.path} is nested too deeply; left as it is") from None
+
+
+class TomlDocument(Document):
+    def _parse(self, text: str) -> dict[str, Any]:
+        try:
+            return tomllib.loads(text)
+        except ValueError as error:
+            raise CtxwatchError(f"{self.path} is not valid TOML: {error}; left as it is") from None
+
+    def _with(self, keys: Keys, value: Any) -> str:
+        document, parent = self._open(keys)
+        parent[keys[-1]] = _inline(value) if self._has_no_headers(keys[0]) else value
+        return self._written(document)
+
+    def _without(self, keys: Keys) -> str:
+        document, parent = self._open(keys)
+        # tomlkit takes the comments below a table for part of it. They are about what follows.
+        lines = tomlkit.dumps({"table": parent[keys[-1]]}).splitlines(keepends=True)
+        below: list[str] = []
+        while lines and lines[-1].strip()[:1] in ("", "#"):
+            below.insert(0, lines.pop())
+        del parent[keys[-1]]
+        text = self._written(document)
+        comments = "".join(below).lstrip("\r\n")
+        if not comments or text.count(comments) >= self.text.count(comments):
+            return text
+        rest = self.text.rpartition(comments)[2]
+        at = len(text) - len(rest) if text.endswith(rest) else len(text)
+        return text[:at] + comments + text[at:]
+
+    def _open(self, keys: Keys) -> tuple[tomlkit.TOMLDocument, Any]:
+        document = tomlkit.parse(self.text)
+        parent: Any = document
+        for key in keys[:-1]:
+            parent = parent[key]
+        return document, parent
+
+    def _has_no_headers(self, key: str | int) -> bool:
+        """Among inline tables and dotted keys, a header would take in the lines below it."""
+        return bool(re.search(rf"""(?m)^[ \t]*["']?{key}["']?[ \t]*[.=]""", self.text))
+
+    def _written(self, document: tomlkit.TOMLDocument) -> str:
+        text = tomlkit.dumps(document)
+        is_crlf = 0 < self.text.count("\r\n") == self.text.count("\n")
+        return text.replace("\r\n", "\n").replace("\n", "\r\n") if is_crlf else text
+
+
+def _inline(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update({key: _inline(each) for key, each in value.items()})
+    return table

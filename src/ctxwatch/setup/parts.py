@@ -1,0 +1,245 @@
+"""The things that `install` puts into a client. A new one is a class here and a line in PARTS."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+from ctxwatch.clients.config_files import load_json
+from ctxwatch.clients.dialects import CLIENT_TIMEOUT_S, DIALECTS
+from ctxwatch.clients.hosts import Host, Keys
+from ctxwatch.clients.values import mapping, sequence, string
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.setup import shells
+from ctxwatch.setup.documents import Document
+from ctxwatch.setup.shells import Launcher, Shell
+
+SERVER_NAME = "ctxwatch"
+TOOL_SETS = ("core", "memory", "budget", "canary")
+_REFRESH_S = 5
+
+
+class Choices(NamedTuple):
+    launcher: Launcher
+    tools: str | None = None  # None keeps an earlier choice, or takes the client's usual one
+
+
+class Part(ABC):
+    """One thing, in one client's settings for the user or for a project."""
+
+    title: str
+
+    def __init__(self, host: Host, project: str | None) -> None:
+        self.host = host
+        self.places = host.places(project)
+        self.shell: Shell = shells.POWERSHELL if host.uses_powershell() else shells.POSIX
+
+    @property
+    @abstractmethod
+    def path(self) -> str | None:
+        """The file that holds it; None if the client has no such thing."""
+
+    @abstractmethod
+    def add(self, document: Document, choices: Choices) -> None:
+        """Put it in, or bring it up to date."""
+
+    @abstractmethod
+    def remove(self, document: Document) -> None: ...
+
+    @abstractmethod
+    def program(self, document: Document) -> str | None:
+        """The program that it runs; None if it is not installed."""
+
+    def remarks(self, document: Document) -> list[str]:
+        """What the user should know once it has been added."""
+        return []
+
+
+class Hooks(Part):
+    title = "hooks"
+
+    @property
+    def path(self) -> str | None:
+        return self.places.hooks
+
+    def add(self, document: Document, choices: Choices) -> None:
+        dialect = DIALECTS[self.host.name]
+        command = self.shell.command(choices.launcher, f"hook {dialect.client}")
+        timeout = CLIENT_TIMEOUT_S * dialect.units_per_second
+        for event in dialect.events:
+            ours = [keys for keys in self._ours(document) if keys[1] == event]
+            for keys in reversed(ours[1:]):
+                self._remove(document, keys)
+            if ours:
+                document.set((*ours[0], "command"), command)
+                continue
+            # At the end: Codex remembers by their position which hooks the user trusts.
+            place = len(sequence(document.get(("hooks", event))))
+            handler = {"type": "command", "command": command, "timeout": timeout}
+            document.set(("hooks", event, place), {"hooks": [handler]})
+
+    def remove(self, document: Document) -> None:
+        for keys in reversed(self._ours(document)):
+            self._remove(document, keys)
+
+    def program(self, document: Document) -> str | None:
+        commands = (document.get((*keys, "command")) for keys in self._ours(document))
+        return shells.program_in(next(commands, None))
+
+    def missing_events(self, document: Document) -> list[str]:
+        present = {keys[1] for keys in self._ours(document)}
+        return [event for event in DIALECTS[self.host.name].events if event not in present]
+
+    def are_switched_off(self, document: Document) -> bool:
+        is_enabled = document.get(("hooksConfig", "enabled")) is not False
+        return document.get(("disableAllHooks",)) is True or not is_enabled
+
+    def remarks(self, document: Document) -> list[str]:
+        if not self.are_switched_off(document):
+            return []
+        return [f"All hooks are switched off in {document.path}: switch them on."]
+
+    def _ours(self, document: Document) -> list[Keys]:
+        return [
+            ("hooks", event, group_index, "hooks", index)
+            for event, groups in mapping(document.get(("hooks",))).items()
+            for group_index, group in enumerate(sequence(groups))
+            for index, handler in enumerate(sequence(mapping(group).get("hooks")))
+            if shells.program_in(mapping(handler).get("command"))
+        ]
+
+    def _remove(self, document: Document, keys: Keys) -> None:
+        is_alone = len(document.get(keys[:-1])) == 1
+        document.remove(keys[:-2] if is_alone else keys)
+
+
+class StatusLine(Part):
+    title = "status line"
+    _COMMAND = ("statusLine", "command")
+
+    @property
+    def path(self) -> str | None:
+        return self.places.status_line
+
+    def add(self, document: Document, choices: Choices) -> None:
+        present = document.get(self._COMMAND[:1])
+        setting = self._hidden() if present is None else mapping(present)
+        other = self._other_in(setting)
+        if shells.embeds_status_line(other):
+            return
+        if other:
+            command = self.shell.feeding_both(other, choices.launcher)
+        else:
+            command = self.shell.command(choices.launcher, "statusline")
+        if present is None:
+            # The client can miss a /clear. Another command may be too slow to run so often.
+            timing = {} if other else {"refreshInterval": _REFRESH_S}
+            document.set(
+                self._COMMAND[:1], {"type": "command", **timing, **setting, "command": command}
+            )
+        else:
+            document.set(("statusLine", "type"), "command")
+            document.set(self._COMMAND, command)
+
+    def remove(self, document: Document) -> None:
+        if not self.program(document):
+            return
+        other = self._other_in(document.get(self._COMMAND[:1]))
+        if other and other != self._other_in(self._hidden()):
+            document.set(self._COMMAND, other)
+        else:
+            document.remove(self._COMMAND[:1])
+
+    def program(self, document: Document) -> str | None:
+        return shells.program_in(document.get(self._COMMAND))
+
+    def remarks(self, document: Document) -> list[str]:
+        if not self.program(document):
+            return ["Your status line already runs ctxwatch, and is left as it is."]
+        if self._other_in(document.get(self._COMMAND[:1])):
+            return ["Your status line is kept. ctxwatch's shows below it."]
+        return []
+
+    def _hidden(self) -> dict[str, Any]:
+        """The status line that the user sees where this file sets none."""
+        settings = (load_json(path).get("statusLine") for path in self.places.hidden_status_lines)
+        return next(filter(None, map(mapping, settings)), {})
+
+    def _other_in(self, setting: dict[str, Any]) -> str:
+        command = string(setting.get("command"))
+        return (shells.other_status_line(command) or "") if shells.program_in(command) else command
+
+
+class Server(Part):
+    title = "MCP tools"
+
+    @property
+    def path(self) -> str:
+        return self.places.servers
+
+    @property
+    def _keys(self) -> Keys:
+        return (*self.places.servers_at, SERVER_NAME)
+
+    def add(self, document: Document, choices: Choices) -> None:
+        present = document.get(self._keys)
+        if present is None and self.host.has_plugin() and not choices.tools:
+            return
+        if present is not None and not self.program(document):
+            raise CtxwatchError(
+                f"{self.path} has another server named {SERVER_NAME}; left as it is"
+            )
+        program, *words = choices.launcher.words
+        tools = choices.tools or self._tools(document) or self.host.tools
+        entry: dict[str, Any] = {"command": program, "args": [*words, "mcp", "--tools", tools]}
+        if variables := choices.launcher.server_variables:
+            entry["env"] = mapping(mapping(present).get("env")) | variables
+        if present is None:
+            kind = {"type": "stdio"} if self.host.name == "claude-code" else {}
+            document.set(self._keys, kind | entry)
+        for key, value in entry.items():
+            document.set((*self._keys, key), value)
+
+    def remove(self, document: Document) -> None:
+        if self.program(document):
+            document.remove(self._keys)
+
+    def program(self, document: Document) -> str | None:
+        entry = mapping(document.get(self._keys))
+        words = [string(word) for word in (entry.get("command"), *sequence(entry.get("args")))]
+        is_ours = "mcp" in words and any("ctxwatch" in word for word in words)
+        return words[0] if is_ours else None
+
+    def remarks(self, document: Document) -> list[str]:
+        if not self.program(document):
+            return ["The ctxwatch plugin brings the MCP tools, so they are not added again."]
+        tools = self._tools(document) or self.host.tools
+        left_out = [name for name in TOOL_SETS if not {name, "all"} & set(tools.split(","))]
+        hint = (
+            f" Left out: {', '.join(left_out)}; `--tools {tools},{left_out[0]}` adds one."
+            if left_out
+            else ""
+        )
+        return [f"MCP tools: {tools}.{hint}"]
+
+    def _tools(self, document: Document) -> str | None:
+        words = sequence(document.get((*self._keys, "args")))
+        return string(words[words.index("--tools") + 1]) if "--tools" in words[:-1] else None
+
+
+PARTS: tuple[type[Part], ...] = (Hooks, StatusLine, Server)
+
+
+def parts_by_file(host: Host, project: str | None) -> dict[str, list[Part]]:
+    by_file: dict[str, list[Part]] = {}
+    for part in (kind(host, project) for kind in PARTS):
+        if part.path:
+            by_file.setdefault(part.path, []).append(part)
+    return by_file
+
+
+def tool_sets(names: str) -> str:
+    """The value of `--tools`, checked."""
+    chosen = list(dict.fromkeys(name.strip().lower() for name in names.split(",")))
+    for name in chosen:
+        if name not in (*TOOL_SETS, "all"):
+            raise ValueError(f"There is no set {name!r}. Choose from {', '.join(TOOL_SETS)}, all.")
+    return ",".join(chosen)

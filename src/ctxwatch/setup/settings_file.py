@@ -1,0 +1,120 @@
+"""Reading and replacing a file that belongs to another program, with a way back."""
+
+import codecs
+import json
+import os
+import stat
+import sys
+import time
+from contextlib import suppress
+
+from ctxwatch.clients.config_files import load_json
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import blake2b
+from ctxwatch.files import data_folder, make_private_folder, write_private
+from ctxwatch.setup.documents import Document, TomlDocument
+from ctxwatch.setup.json_document import JsonDocument
+
+# The byte order mark decodes to U+FEFF, so each of these writes back exactly what it read.
+_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_BOM = "\ufeff"
+
+
+class SettingsFile:
+    """A file as it was at one moment. It need not exist."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._target = os.path.realpath(path)  # so that a symbolic link stays one
+        self._data = self._read()
+        self._encoding = _ENCODINGS.get((self._data or b"")[:2], "utf-8")
+        try:
+            text = (self._data or b"").decode(self._encoding)
+        except UnicodeDecodeError as error:
+            raise CtxwatchError(
+                f"{path} is not UTF-8 text at byte {error.start}; left as it is"
+            ) from None
+        self._mark = _BOM if text.startswith(_BOM) else ""
+        self.text = None if self._data is None else text.removeprefix(_BOM)
+        name = blake2b(os.fsencode(self._target), digest_size=4).hexdigest()
+        stem = f"{os.path.basename(path).lstrip('.')}-{name}"
+        self._kept_at = os.path.join(data_folder(), "backups", stem)
+
+    def document(self) -> Document:
+        kind = TomlDocument if self.path.endswith(".toml") else JsonDocument
+        return kind(self.path, self.text or "")
+
+    def is_current(self) -> bool:
+        return self._read() == self._data
+
+    def back_up(self) -> str | None:
+        """Outside the client's folder, which may be under version control."""
+        if self._data is None:
+            return None
+        stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        backup = f"{self._kept_at}-{stamp}.bak"
+        make_private_folder(os.path.dirname(backup))
+        _write_new(backup, self._data, None, backup)
+        return backup
+
+    def replace(self, text: str | None) -> bool:
+        """None deletes it. Returns False, and does nothing, if its owner has written meanwhile."""
+        if self._data is not None and not os.access(self._target, os.W_OK):
+            raise CtxwatchError(f"cannot write {self.path}: it is read-only")
+        if text is None:
+            if is_current := self.is_current():
+                os.unlink(self._target)
+            return is_current
+        make_private_folder(os.path.dirname(self._target))
+        temporary = f"{self._target}.{os.urandom(4).hex()}.tmp"
+        like = None if self._data is None else os.stat(self._target)
+        try:
+            _write_new(temporary, (self._mark + text).encode(self._encoding), like, self.path)
+            if is_current := self.is_current():
+                os.replace(temporary, self._target)
+            return is_current
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(temporary)
+
+    def remember(self, without_us: str | None, with_us: str) -> None:
+        """So that a file which nobody has touched since can be put back to the byte."""
+        receipt = {"without_us": without_us, "with_us": _digest(with_us)}
+        write_private(f"{self._kept_at}.receipt", json.dumps(receipt))
+
+    def remembered(self) -> tuple[bool, str | None]:
+        """Whether the file is as `install` left it, and if so its text before that."""
+        receipt = load_json(f"{self._kept_at}.receipt")
+        before = receipt.get("without_us", 0)
+        is_as_left = self.text is not None and receipt.get("with_us") == _digest(self.text)
+        return (True, before) if is_as_left and isinstance(before, str | None) else (False, None)
+
+    def _read(self) -> bytes | None:
+        if os.path.exists(self._target) and not os.path.isfile(self._target):
+            raise CtxwatchError(f"cannot read {self.path}: not a regular file")
+        try:
+            with open(self._target, "rb") as file:
+                return file.read()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise CtxwatchError(f"cannot read {self.path}: {error.strerror}") from error
+
+
+def _write_new(path: str, data: bytes, like: os.stat_result | None, named: str) -> None:
+    try:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if like:
+            os.chmod(path, stat.S_IMODE(like.st_mode))
+            if sys.platform != "win32":
+                with suppress(PermissionError):
+                    os.chown(path, like.st_uid, like.st_gid)
+    except OSError as error:
+        raise CtxwatchError(f"cannot write {named}: {error.strerror}") from error
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(), digest_size=16).hexdigest()
