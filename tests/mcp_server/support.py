@@ -2,22 +2,17 @@
 
 import json
 import os
-import socket
 import sys
-import threading
 from contextlib import closing, contextmanager
+from pathlib import Path
 
-import uvicorn
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
-from starlette.applications import Starlette
-from starlette.routing import Route
 
-from ctxwatch.mcp.http import McpEndpoint
 from ctxwatch.mcp.server import Service
 from ctxwatch.settings import SettingsWatch
-from tests.support.command import eventually
+from tests.server import served
 
 COMMAND = [sys.executable, "-m", "ctxwatch", "mcp"]
 
@@ -76,18 +71,6 @@ def on_stdio(*arguments, name="test-client", **options):
 
 @contextmanager
 def serving():
-    """The endpoint on a free loopback port. Gives its address."""
-    endpoint = McpEndpoint(SettingsWatch())
-    app = Starlette(routes=[Route("/mcp", endpoint)], lifespan=lambda _: endpoint.lifespan())
-    config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=5)
-    server = uvicorn.Server(config)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-        thread.start()
-        try:
-            eventually(lambda: server.started)
-            yield url
-        finally:
-            server.should_exit = True
-            thread.join()
+    """The real server, on the same store. Gives the address of its MCP endpoint."""
+    with served.serving(Path.home(), "serve", "--no-auth") as server:
+        yield f"{server.origin}/mcp"

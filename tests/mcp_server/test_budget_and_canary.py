@@ -50,9 +50,10 @@ def test_counts_and_shapes_survive_a_restart_and_an_end(agent):
         assert find_session(workspace, "b") is None
 
 
-def test_each_level_is_sent_once_with_no_watcher(webhook):  # noqa: F811
-    with on_stdio("--tools", "budget") as agent:
-        begin(agent)
+def test_each_level_is_sent_once_with_no_watcher(webhook, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("CONTEXT_LIMIT", "1000")
+    with on_stdio("--tools", "budget", "--compat", "contextpulse") as agent:
+        begin(agent, limit=None)
         sizes = {"a": 695, "b": 5, "c": 185, "d": 95, "e": 20_000}
         alerts = [track(agent, tool, output=words(size))["alert"] for tool, size in sizes.items()]
         assert alerts == ["warning", "warning", "critical", "overflow", "overflow"]

@@ -18,6 +18,7 @@ SCENARIOS = [
     "resources-list",
     "prompts-list",
     "server-sse-multiple-streams",
+    "dns-rebinding-protection",
 ]
 OPENING = [
     {
@@ -108,6 +109,13 @@ def test_ten_servers_write_at_once_speak_only_the_protocol_and_exit(agent):
     assert len(stored) == 200
     for own in sent:
         assert [message for message in stored if message in own] == own
+
+
+def test_a_call_is_carried_out_even_if_the_input_closes_right_after_it(agent):
+    lines = as_lines(OPENING) + b"not JSON\n" + as_lines([adding("Last words.")])
+    done = subprocess.run(COMMAND, input=lines, stdout=subprocess.PIPE, check=True, timeout=120)
+    assert all(json.loads(line)["jsonrpc"] == "2.0" for line in done.stdout.splitlines())
+    assert agent.json("get_context_health", session_id="s")["message_count"] == 1
 
 
 def test_an_unknown_set_is_a_usage_error():

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxwatch.ingest.indexer import Indexer
+from ctxwatch.reports import ranking
 from ctxwatch.reports.search import search
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store.index import index_of
@@ -26,6 +27,7 @@ OUTPUTS = {
     "chinese": "错误：数据库连接超时，请检查配置",
     "japanese": "ユーザー認証のトークンが期限切れです",
     "escaped": json.dumps({"output": "first\nwombat\tnumbat"}),
+    "windows": r'cannot open "C:\nightly\tapirs.txt"',
     "accent": "Der Bäcker prüft das Café",
     "decoy": "with force, a lease of the user, src and billing; 数学 ユーロ",
 }
@@ -54,6 +56,7 @@ def test_agent_text_is_found(work):
         "chinese": ["数据库", "连接超时", "库", "为什么数据库超时了"],
         "japanese": ["認証", "トークン", "期限切れ"],
         "escaped": ["wombat", "numbat"],
+        "windows": ["nightly", r"C:\nightly\tapirs.txt", "tapirs"],
         "accent": ["backer cafe", "BÄCKER"],
     }
     for name, asked in queries.items():
@@ -92,6 +95,16 @@ def test_the_original_outranks_its_echoes(home, query):
     assert line in best["text"]
 
 
+def test_words_that_are_everywhere_hide_nothing(home, monkeypatch):
+    monkeypatch.setattr(ranking, "_RARE", 5)
+    monkeypatch.setattr(ranking, "_MOST_LISTED", 10)
+    conversation = Conversation().user("The everywhere word and a yak.")
+    for number in range(30):
+        conversation.says(f"everywhere {number}")
+    assert "yak" in report("search", "everywhere yak")[0]["text"]
+    assert len(report("search", "everywhere")) == 20
+
+
 def test_a_search_keeps_to_its_project_or_run(home, tmp_path):
     here, there = Conversation().user("An ibex."), Conversation(cwd=tmp_path).user("Two ibexes.")
 
@@ -112,6 +125,12 @@ def test_a_secret_is_masked_wherever_the_cut_falls(home):
     assert "ghp_" not in hit["text"] + printed
     assert "\x1b" not in printed
     assert SECRET in ctxwatch("expand", hit["handle"], "--no-redact").out
+
+
+def test_a_colour_code_does_not_carry_a_secret_past_redaction(home):
+    Conversation().runs("grep", f"kudu {SECRET[:9]}\x1b[0m{SECRET[9:]}")
+    (hit,) = report("search", "kudu")
+    assert SECRET[9:] not in hit["text"] + ctxwatch("expand", hit["handle"]).out
 
 
 def test_a_rewritten_transcript_is_searched_as_it_is_now(home):

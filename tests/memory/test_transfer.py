@@ -115,7 +115,7 @@ def test_a_file_as_windows_saves_it(file, move_house, encoding):
         (lambda text: text.replace('"version":1', '"version":2'), "upgrade"),
         (lambda text: text[: text.index('{"type":"run_end')], "cut off"),
         (lambda text: text[: text.index("Second") + 3], "line"),
-        (lambda text: text.replace('"kind":"assistant"', '"kind":7'), "line"),
+        (lambda text: text.replace('"kind":"assistant"', '"kind":7'), "`kind`"),
         (lambda text: text.replace('"context_tokens":', '"context_tokens":-'), "context_tokens"),
         (lambda text: text.replace("claude-code", "other"), "unknown client"),
         (lambda text: "\n".join(x for x in text.split("\n") if "First" not in x), "events"),

@@ -8,6 +8,7 @@ from ctxwatch.alerts.destinations import destinations_of
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
+from ctxwatch.clients.self_reported import SELF_REPORTED
 from ctxwatch.events import Event, Item, Request, Run, now
 from ctxwatch.files import project_of
 from ctxwatch.ingest.discovery import is_superseded
@@ -113,6 +114,8 @@ def _extend(
             alerts.enqueue(db, key, destinations_of(evidence.settings))
     history.append(db, stored, events)
     spending.add(db, stored.key, (event for event in events if type(event) is Request))
+    if stored.run.client in SELF_REPORTED:  # what only a request or a rewind needs; they have none
+        monitor.tracker.latest, monitor.tracker.rewind_points = [], {}
     tracker, checkpoint = monitor.tracker, {**monitor.save(), "alerted": watch.save()}
     total = stored.events + len(events)
     runs.save(db, stored.key, total, tracker.updated_at, tracker.startup_load, checkpoint)

@@ -46,6 +46,7 @@ class Service:
         self._workspaces: dict[int, Workspace] = {}
         # One thread keeps a single client's messages in the order in which it sent them.
         self._threads = ThreadPoolExecutor(1 if is_child else 4)
+        self.open_calls = 0
         self.has_written = threading.Event()
         self.server: Server[Any] = Server(
             "ctxwatch",
@@ -75,7 +76,11 @@ class Service:
                 self._run, tool, self._caller(context), params.arguments or {}
             )
             # What was asked for is done even if the client hangs up before its turn comes.
-            answer = await asyncio.shield(asyncio.wrap_future(work))
+            self.open_calls += 1
+            try:
+                answer = await asyncio.shield(asyncio.wrap_future(work))
+            finally:
+                self.open_calls -= 1
         content: list[types.ContentBlock] = [types.TextContent(type="text", text=answer.text)]
         data: Json = {"structured_content": answer.data} if answer.data else {}
         return types.CallToolResult(content=content, is_error=answer.is_error, **data)

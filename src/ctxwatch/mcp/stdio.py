@@ -4,11 +4,16 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import closing
 
+import anyio
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from ctxwatch.mcp.server import Service
 from ctxwatch.reports.delivery import delivering_alerts
 from ctxwatch.settings import SettingsWatch
+
+_LAST_CALLS_S = 10
+_STEP_S = 0.02
 
 
 def serve(sets: Iterable[str]) -> None:
@@ -16,10 +21,24 @@ def serve(sets: Iterable[str]) -> None:
     settings = SettingsWatch()
     service = Service(sets, settings, is_child=True)
 
-    async def run() -> None:
-        async with stdio_server() as (incoming, outgoing):
-            options = service.server.create_initialization_options()
-            await service.server.run(incoming, outgoing, options)
-
     with delivering_alerts(settings, service.has_written), closing(service):
-        asyncio.run(run())
+        asyncio.run(_run(service))
+
+
+async def _run(service: Service) -> None:
+    sender, receiver = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
+
+        async def relay() -> None:
+            """The SDK fails open calls when its input ends, though they may have written."""
+            async with incoming, sender:
+                async for message in incoming:
+                    await sender.send(message)
+                with anyio.move_on_after(_LAST_CALLS_S):
+                    await anyio.sleep(_STEP_S)  # for the last call to begin
+                    while service.open_calls:
+                        await anyio.sleep(_STEP_S)
+                    await anyio.sleep(_STEP_S)  # and for its answer to be sent
+
+        tasks.start_soon(relay)
+        await service.server.run(receiver, outgoing, service.server.create_initialization_options())

@@ -65,14 +65,13 @@ def candidates(postings: Sequence[Posting], count: int) -> list[int]:
             share = posting.weight * _FROM_NEIGHBOUR[0][1]
             for item in {n + step for n in items for step in (-2, -1, 0, 1, 2)}:
                 rough[item] = rough.get(item, 0) + share
-        elif len(rough) < _SEED_ITEMS:
-            rough.update((n, 0) for n in nlargest(count, items) if n not in rough)
-    rough.update((n, 0) for n in nlargest(count, fullest) if n not in rough)
+        elif len(rough) < 2 * count:
+            rough.update((n, 0) for n in sorted(items)[-count:] if n not in rough)
+    rough.update((n, 0) for n in sorted(fullest)[-count:] if n not in rough)
     for posting in postings:
         for item in posting.items.intersection(rough):
             rough[item] += posting.weight
-    best = nlargest(count, rough, key=lambda item: (rough[item], item))
-    return list(dict.fromkeys([*best, *originals(postings)]))
+    return nlargest(count, rough, key=lambda item: (rough[item], item))
 
 
 def originals(postings: Sequence[Posting]) -> list[int]:

@@ -56,12 +56,16 @@ class Term(NamedTuple):
         return " " in self.words
 
 
+def without_colours(text: str) -> str:
+    """To be done before redaction too: a colour code in a secret would hide it from the rules."""
+    return _COLOUR.sub("", text) if "\x1b" in text or "\\u001b" in text else text
+
+
 def plain(text: str) -> str:
     """Without the colour codes and JSON escapes that would stick to the word after them."""
-    if "\x1b" in text:
-        text = _COLOUR.sub("", text)
-    if "\\" in text and '"' in text:
-        text = _COLOUR.sub("", text).replace("\\\\", "\0").replace("\\n", "\n")
+    text = without_colours(text)
+    if "\\" in text and ('":' in text or ':"' in text):  # elsewhere, it may be a Windows path
+        text = text.replace("\\\\", "\0").replace("\\n", "\n")
         text = text.replace("\\t", "\t").replace('\\"', '"').replace("\0", "\\")
     return text
 

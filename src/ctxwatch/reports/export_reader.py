@@ -1,5 +1,6 @@
 """Reads the lines of an export, and refuses any that the store could not take."""
 
+import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from io import BufferedReader, TextIOWrapper
@@ -74,7 +75,7 @@ def _raw_lines(file: "BufferedReader") -> Iterator[bytes]:
 
 def _check_header(line: Json) -> None:
     if line.get("format") != FORMAT or type(line.get("version")) is not int:
-        raise ValueError("no header")
+        raise ValueError("no header with `format` and a whole-number `version`")
     if line["version"] > VERSION:
         raise CtxwatchError(
             f"it is in version {line['version']} of the format, and this ctxwatch reads up to"
@@ -113,4 +114,8 @@ def _build(kind: Any, line: Json) -> Any:
         least = -most if kind is ev.Removal and not is_time else 1 if name == "limit" else 0
         if type(value) is int and not least <= value <= most:
             raise ValueError(f"`{name}` is out of range")
-    return msgspec.convert([given[name] for name in kind._fields], kind)
+    try:
+        return msgspec.convert([given[name] for name in kind._fields], kind)
+    except msgspec.ValidationError as error:  # which names a field by its number
+        problem = re.sub(r"\$\[(\d+)\]", lambda place: kind._fields[int(place[1])], str(error))
+        raise ValueError(problem) from None

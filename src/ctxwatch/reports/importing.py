@@ -44,8 +44,9 @@ def import_runs(workspace: Workspace, file: "BufferedReader", name: str) -> Json
             for _ in own:
                 pass
     except CtxwatchError as error:
-        done = plural(len(report["imported"]), "whole run")
-        raise CtxwatchError(f"cannot import {name}: {error}; {done} came before that") from error
+        count = len(report["imported"])
+        done = f"; imported {plural(count, 'whole run')} before that" if count else ""
+        raise CtxwatchError(f"cannot import {name}: {error}{done}") from error
     return report
 
 

@@ -22,8 +22,9 @@ _EMBEDDING_S = 5
 _CANDIDATES = 150
 _SPARE_TEXTS = 10
 _FAVOUR = 1.5
-# Terms come longest first. Once so many items are listed, the rest are too common to matter.
-_MOST_LISTED = 120_000
+_RARE = 1_500
+_LATEST_RUNS = 10
+_MOST_LISTED = 35_000  # after so many items, the terms that are left are too common to matter
 
 
 class Hit(NamedTuple):
@@ -48,7 +49,7 @@ def best_hits(
     index = index_of(db)
     closeness = _closeness(db, query, [favoured] if favoured else [], runs)
     with index.reading():
-        total = sum(progress.items for progress in index.progress(runs).values())
+        total = index.count_items(runs)
         postings = _postings(index, terms, runs, total)
         count = _CANDIDATES + 2 * limit
         numbers = rank.candidates(postings, count)
@@ -59,6 +60,7 @@ def best_hits(
             ]
             numbers += rank.candidates(own, count)
             originals += rank.originals(own)
+        numbers += originals
         if closeness:
             numbers += closeness.nearest(count // 2)
         entries = index.entries({*numbers, *(number - 1 for number in numbers)})
@@ -115,17 +117,23 @@ def _closeness(
 
 
 def _postings(index: Index, terms: list[Term], runs: Collection[int], total: int) -> list[Posting]:
-    postings, listed, absent = [], 0, set[str]()
+    """Every rare term, and as many of the common ones as there is time for, the rarest first."""
+    found: dict[Term, list[int]] = {}
     for term in terms:
-        if absent.isdisjoint(term.words.split()) and (
-            listed < _MOST_LISTED or (term.weight == 1 and term.is_phrase)
-        ):
-            if items := index.holders(forms_of(term.words), runs):
-                postings.append(rank.posting_of(term, items, total))
-                listed += len(items)
-            else:
-                absent.add(term.words)
-    return postings
+        is_absent = any(not found.get(Term(word), True) for word in term.words.split())
+        if not is_absent and (total < _MOST_LISTED or not term.is_phrase or term.weight == 1):
+            found[term] = index.holders(forms_of(term.words), runs, _RARE)
+    # The later a term's first items end, the rarer it is.
+    common = sorted((t for t in found if len(found[t]) == _RARE), key=lambda t: -found[t][-1])
+    room = _MOST_LISTED
+    for term in common:
+        items = index.holders(forms_of(term.words), runs, room) if room else []
+        room -= len(items)
+        found[term] = items if room else []
+    if common and not any(found.values()):  # then any run will do, and the latest active is best
+        forms, latest = forms_of(common[0].words), list(runs)[:_LATEST_RUNS]
+        found[common[0]] = index.holders(forms, latest) or index.holders(forms, runs, _RARE)
+    return [rank.posting_of(term, set(items), total) for term, items in found.items() if items]
 
 
 def _reason(words: list[str], is_answer: bool, is_near: bool) -> str:

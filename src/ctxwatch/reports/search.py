@@ -10,7 +10,7 @@ from ctxwatch.events import Json
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.indexing import update_index
 from ctxwatch.memory.passages import excerpt
-from ctxwatch.memory.terms import terms_of
+from ctxwatch.memory.terms import terms_of, without_colours
 from ctxwatch.reports.freshness import catch_up_run, heads, is_in_project, read_transcripts
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.ranking import Hit, best_hits
@@ -68,7 +68,7 @@ def describe_hits(
         if text.run not in names:  # forgotten just now
             continue
         run_id, client = names[text.run]
-        body = text_of_hit(workspace, hit)
+        body = without_colours(text_of_hit(workspace, hit))
         if not (for_agent and client == MEMORY):
             body = workspace.redact(body)
         described.append(

@@ -11,7 +11,7 @@ from ctxwatch.memory.messages import Message
 from ctxwatch.memory.own_answers import QUOTING
 from ctxwatch.memory.pack import CHARS_PER_TOKEN, by_value, pack
 from ctxwatch.memory.passages import excerpt
-from ctxwatch.memory.terms import terms_of
+from ctxwatch.memory.terms import terms_of, without_colours
 from ctxwatch.reports.importance_rules import added_rules
 from ctxwatch.reports.ranking import best_hits
 from ctxwatch.reports.search import text_of_hit
@@ -135,7 +135,7 @@ def _placed(session: Session, wanted: list[Message]) -> Iterable[tuple[int, Mess
 
 
 def _describe(session: Session, message: Message, query: str) -> Json:
-    text = session.redact(message.text)
+    text = message.text if session.is_self_filled else session.redact(without_colours(message.text))
     most = _OWN_CHARS if session.is_self_filled else _WATCHED_CHARS
     content = text if len(text) <= most else excerpt(text, query, terms_of(query), most)
     return {"message_id": message.id, "role": message.role, "content": content}

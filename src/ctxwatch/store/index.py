@@ -102,14 +102,20 @@ class Index(Database):
             [run, progress.last_text, progress.items, json.dumps(progress.own_calls)],
         )
 
-    def holders(self, phrases: Iterable[str], runs: Collection[int]) -> set[int]:
-        """The items of some runs that hold any of some words or phrases."""
-        query = (
-            f"SELECT group_concat(rowid) FROM words WHERE words MATCH ? AND {_in(runs, 'rowid')}"
-        )
+    def holders(self, phrases: Iterable[str], runs: Collection[int], limit: int = -1) -> list[int]:
+        """The items of some runs that hold any of some words or phrases, in order."""
+        import msgspec
+
         either = " OR ".join('"{}"'.format(each.replace('"', " ")) for each in phrases)
-        numbers = self.value(query, [either])
-        return set(json.loads(f"[{numbers or ''}]"))
+        numbers = self.value(  # as one text, since a row for each takes three times as long
+            f"""SELECT group_concat(rowid) FROM
+            (SELECT rowid FROM words WHERE words MATCH ? AND {_in(runs, "rowid")} LIMIT ?)""",
+            [either, limit],
+        )
+        return msgspec.json.decode(f"[{numbers or ''}]", type=list[int])
+
+    def count_items(self, runs: Collection[int]) -> int:
+        return self.value(f"SELECT SUM(items) FROM progress WHERE run IN ({_listed(runs)})") or 0
 
     def entries(self, numbers: Iterable[int]) -> dict[int, Entry]:
         rows = self.rows(f"SELECT * FROM items WHERE number IN ({_listed(numbers)})")

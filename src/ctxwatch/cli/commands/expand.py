@@ -4,10 +4,10 @@ import sys
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.errors import NotFoundError
+from ctxwatch.memory.terms import without_colours
 from ctxwatch.reports import search
 from ctxwatch.reports.workspace import Workspace
 
-_COLOURS = r"\x1b\[[0-9;]{0,30}m|\r(?=\n)"
 _CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
@@ -29,5 +29,7 @@ def expand(handle: str, /, *, as_json: AsJson = False, no_redact: NoRedact = Fal
     if as_json:
         output.print_json(item)
         return
-    text = re.sub(_CONTROLS, "\ufffd", re.sub(_COLOURS, "", item["text"]))
+    text = re.sub(
+        _CONTROLS, "\ufffd", workspace.redact(without_colours(item["text"])).replace("\r\n", "\n")
+    )
     sys.stdout.write(text if text.endswith("\n") else text + "\n")

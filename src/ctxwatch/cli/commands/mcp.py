@@ -1,7 +1,10 @@
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, Token
+
+from ctxwatch.cli import output
+from ctxwatch.server.pulse_setup import adopt_environment
 
 _SETS = ("all", "core", "memory", "budget", "canary")
 
@@ -13,14 +16,22 @@ def _sets(_: Any, tokens: Sequence[Token]) -> str:
     return ",".join(names)
 
 
-def mcp(*, tools: Annotated[str, Parameter(converter=_sets)] = "all") -> None:
+def mcp(
+    *,
+    tools: Annotated[str, Parameter(converter=_sets)] = "all",
+    compat: Literal["contextpulse"] | None = None,
+) -> None:
     """Serve the MCP tools on stdio, until the input closes.
 
     Parameters
     ----------
     tools
         Which sets to offer: core, memory, budget, canary or all, with commas between.
+    compat
+        Also read ContextPulse's variables, such as CONTEXT_LIMIT and ALERT_WEBHOOK_URL.
     """
+    if compat:
+        adopt_environment(output.remark)
     from ctxwatch.mcp.stdio import serve
 
     serve(tools.split(","))
