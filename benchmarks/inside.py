@@ -60,6 +60,9 @@ def measure(folder, size_mb, rounds, ccstatusline):
         "workspace": {"current_dir": str(folder), "project_dir": str(folder)},
     }
     compacted = payload | {"hook_event_name": "SessionStart", "source": "compact"}
+    settings = folder / "config" / "ctxwatch" / "config.toml"
+    settings.parent.mkdir(parents=True)
+    environment["XDG_CONFIG_HOME"] = str(folder / "config")
     tokens, costs = 20_000, {}
 
     def once(name, command, expected="", given=payload):
@@ -76,6 +79,9 @@ def measure(folder, size_mb, rounds, ccstatusline):
         once("statusline, first call", [CTXWATCH, "statusline"], "{}k/")
         once("statusline", [CTXWATCH, "statusline"], "{}k/")
         once("hook", HOOK)
+        settings.write_text("warning_percent = 60\n", encoding="utf-8")
+        once("hook, with a config.toml", HOOK)
+        settings.unlink()
         if number < PEER_ROUNDS:
             once("handoff hook", HOOK, "Handoff", compacted)
             once("ccstatusline", [ccstatusline], "Sonnet")

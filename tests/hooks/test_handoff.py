@@ -70,6 +70,11 @@ def test_a_constraint_at_the_end_of_a_long_prompt_survives_a_crowded_note(before
     assert len(note) <= 6_000
 
 
+@pytest.mark.parametrize("opening", ["What is a <system-reminder> tag?", "```\nx = 1"])
+def test_what_is_opened_and_never_closed_hides_no_constraint(opening):
+    assert RULE in section(note_of(Claude().prompt(f"{opening}\n{RULE}")), "Constraints")
+
+
 def test_a_wrapped_constraint_is_one_sentence():
     prompt = "Hi. Do not run migrations, e.g. alembic,\nagainst version 1.2 of the db. Thanks."
     rules = section(note_of(Claude().prompt(prompt)), "Constraints").splitlines()[1:]

@@ -32,6 +32,7 @@ class Call:
         size = mapping(payload.get("context_window")).get("context_window_size")
         self.window = size if type(size) is int and 0 < size < MAX_COUNT else None
         self.summary = ""
+        self.follows_tool = "Tool" in self.event  # in every client's names for its events
 
 
 class Dialect:

@@ -136,8 +136,7 @@ def _outlook(gauge: Json) -> str:
 def _loop_nudge(live: LiveRun, monitor: Monitor) -> Words:
     loop = monitor.loops.current
     # A new prompt ends a loop, but is not in the transcript yet.
-    is_mid_turn = live.call.moment == dialects.STEP and "Tool" in live.call.event
-    if not (loop and is_mid_turn):
+    if not (loop and live.call.follows_tool):
         return _SILENCE
     if not live.state.claim(monitor.run.id, f"loop {loop['started_at']} {loop['calls'][0]['id']}"):
         return _SILENCE

@@ -154,7 +154,8 @@ def _check_parts(
 def _check_firing(host: Host, timings: list[Json]) -> Iterator[Check]:
     if all(each["event"] == _STATUS_LINE for each in timings):
         finding = "no hook has fired in 7 days"
-        yield Check(host.title, WARNING, finding, f"{host.to_do} Then send a prompt.")
+        fix = f"{host.to_do} Look here again after your next prompt."
+        yield Check(host.title, WARNING, finding, fix)
     for each in timings:
         finding = (
             f"{each['event']}: {plural(each['calls'], 'call')}, the last at"

@@ -7,15 +7,16 @@ MAX_SENTENCE_CHARS = 600
 _LEAD_CHARS = 80  # kept before the telling word of a sentence that has to be cut
 _EDGE_CHARS = 500  # people put their own words before and after what they paste
 _LONG_PROMPT_CHARS = 1_500
+_SEARCHED_CHARS = 40_000  # at each end of a prompt; beyond that it is a pasted file
 
 # What a client or a tool put into a prompt.
 _NOT_THE_USERS = re.compile(
     r"<(system-reminder|hook_context|ide_\w+|bash-std\w+|local-command-\w+|task-notification"
-    r"|tool_result|function_results|command-message)\b[^>]{0,200}>.*?(?:</\1>|\Z)"
+    r"|tool_result|function_results|command-message)\b[^>]{0,200}>.*?</\1>"
     r"|</?(?:command-name|command-args|bash-input)>",
     re.DOTALL,
 )
-_QUOTED = re.compile(r"^ {0,8}```.*?(?:^ {0,8}```|\Z)|^ {0,3}>[^\n]*", re.DOTALL | re.MULTILINE)
+_QUOTED = re.compile(r"^ {0,8}```.*?^ {0,8}```|^ {0,3}>[^\n]*", re.DOTALL | re.MULTILINE)
 # A line that goes on in lower case was only wrapped.
 _BREAK = re.compile(
     r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)[ \t\r\n]+|(?<=[a-z]\d\.)\s+|(?<=\d\.) +(?=[A-Z])"
@@ -44,6 +45,9 @@ def own_words(prompt: str) -> str:
 def constraints_in(prompt: str) -> Iterator[tuple[int, str, bool]]:
     """Each with how surely it is one (1 to 4), and whether the sentence is whole."""
     text = _QUOTED.sub("\n\n", prompt)
+    if len(text) > 2 * _SEARCHED_CHARS:
+        head, tail = text[:_SEARCHED_CHARS], text[-_SEARCHED_CHARS:]
+        text = f"{head}…\n\n…{tail}"
     position = 0
     for piece in _BREAK.split(text):
         start, position = position, position + len(piece) + 1
