@@ -172,6 +172,10 @@ def measure(
     process: psutil.Process, url: str, port: int, token: str, peer_port: int, session: Session
 ) -> None:
     reads(port, token, peer_port, session, during_sync=True)
+    began = time.monotonic()
+    while process.cpu_percent(interval=2) > 10:  # the search index is being built
+        pass
+    print(f"Indexing took another {time.monotonic() - began:.0f} s")
     reads(port, token, peer_port, session, during_sync=False)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -179,8 +183,7 @@ def measure(
         appended_lines(page, url, session)
         long_run(page, port, token, session.path.parent)
         page.goto(url)
-        while process.cpu_percent(interval=2) > 10:  # the search index is still being built
-            pass
+        time.sleep(3)
         idle(process, "with the page open")
     idle(process, "with no page open")
 

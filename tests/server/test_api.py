@@ -8,7 +8,8 @@ from pydantic import TypeAdapter
 
 from ctxwatch.server import api
 from tests.agents.programs import CHECKOUT
-from tests.server.served import SECRET, serving
+from tests.server.served import SECRET, eventually, serving, transcripts
+from tests.server.session import Session
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,7 @@ from tests.server.served import SECRET, serving
         ("runs?project=calm", "runs --project calm"),
         ("runs/{old}", "show {old}"),
         ("usage?by=project", "usage --by project"),
+        ("usage?by=model&project=archive", "usage --by model --project archive"),
         ("search?q=notes&run={old}", "search notes --run {old}"),
         ("diff?a={calm}&b={troubled}", "diff {calm} {troubled}"),
     ],
@@ -86,6 +88,23 @@ def test_a_bad_request_is_told_its_cause(served, path, status, cause):
     response = served.ask(f"/api/v1/{path.format(**vars(served))}")
     assert response.status_code == status
     assert cause in response.json()["error"]
+
+
+def test_what_the_server_keeps_at_hand_follows_the_store(home):
+    old, live = Session(transcripts(home), "a", ago_s=86_400), Session(transcripts(home), "b")
+    with serving(home, "serve") as server:
+
+        def spends(tokens):
+            eventually(lambda: server.get("/api/v1/usage")["totals"]["input_tokens"] == tokens)
+
+        for session, tokens, total in ((old, 20, 20), (live, 30, 50), (old, 21, 71)):
+            session.call("ls", 1_000 * tokens)
+            spends(1_000 * total)
+            assert server.get(f"/api/v1/runs/{session.id}/window")["used"] == 1_000 * tokens
+        assert server.get("/api/v1/usage") == server.command("usage")
+        server.command("forget", old.id)
+        spends(30_000)
+        assert server.ask(f"/api/v1/runs/{old.id}").status_code == 404
 
 
 def test_settings_are_those_of_the_config_command(home):

@@ -176,7 +176,8 @@ def test_runs_that_an_agent_reports_over_http_mcp_show_on_its_routes_and_socket(
 
 def test_compat_makes_its_set_up_work_unchanged(home):
     Session(transcripts(home), "shop").call("ls", 60_000)
-    variables = {"API_PORT": "0", "WARNING_THRESHOLD_PCT": "30"}
+    (home / ".env").write_text('API_PORT=0\r\nWARNING_THRESHOLD_PCT="80"\r\n', "utf-8-sig")
+    variables = {"WARNING_THRESHOLD_PCT": "30"}
     with serving(home, "serve", "--compat", "contextpulse", **variables) as server:
         url = server.process.expect(r"ContextPulse API: (\S+)")[1]
         server.wait_for_sync()

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from ctxwatch.alerts.courier import Courier
@@ -14,6 +14,7 @@ from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.changes import Changes
 from ctxwatch.ingest.discovery import Folder, folders_of, scan, scan_path
 from ctxwatch.ingest.importer import Importer
+from ctxwatch.ingest.indexer import Indexer
 from ctxwatch.settings import Settings, SettingsWatch
 from ctxwatch.state import State
 from ctxwatch.store import spending
@@ -24,7 +25,7 @@ _FIRST_LOOK_BYTES = 8 << 20
 _RESCAN_S = 30  # notifications do not cross links, nor come from every file system
 _IDLE_S = 0.5
 _RETRY_S = 2
-_GIVE_WAY_S = 0.1  # at most, for each batch, so that no reader can hold history up for good
+_GIVE_WAY_S = 0.3  # at most, for each batch, so that no reader can hold history up for good
 
 
 class Status(NamedTuple):
@@ -38,7 +39,7 @@ class Status(NamedTuple):
 
 
 class Follower:
-    """Follows all transcripts in a thread, and delivers the alerts that they cause."""
+    """Follows all transcripts in a thread, delivers their alerts, and has their text indexed."""
 
     def __init__(self, settings: SettingsWatch, folders: list[Folder] | None = None) -> None:
         self.settings = settings
@@ -51,6 +52,8 @@ class Follower:
         self.status = Status()
         self.advanced = threading.Event()  # set after each piece of work, for a view to clear
         self.on_advance: Callable[[], None] = lambda: None  # called then too, in this thread
+        self._helpers = ExitStack()
+        self._indexer: Indexer | None = None
         self._readers = 0
         self._way = threading.Condition()
 
@@ -84,7 +87,7 @@ class Follower:
         return self._fixed_folders or folders_of(settings)
 
     def _run(self) -> None:
-        with closing(self._db):
+        with closing(self._db), self._helpers:
             while not self._stopping.is_set():
                 try:
                     self._follow()
@@ -109,6 +112,8 @@ class Follower:
                 for path in paths:
                     known |= self._notice(backlog, path)
                 if not backlog.stage:
+                    # Not sooner: it would halve the speed of reading history, and of answers.
+                    self._indexer = self._indexer or self._helpers.enter_context(Indexer())
                     continue
                 backlog.catch_up_live(0)
                 if backlog.stage:

@@ -37,7 +37,8 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
 
 
 def filter_choices(workspace: Workspace) -> Json:
-    return {"projects": runs.projects(workspace.db), "clients": browse.clients(workspace.db)}
+    projects = dict.fromkeys(map(workspace.redact, runs.projects(workspace.db)))
+    return {"projects": list(projects), "clients": browse.clients(workspace.db)}
 
 
 def _troubles(workspace: Workspace) -> list[str]:

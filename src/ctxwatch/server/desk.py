@@ -28,6 +28,7 @@ class Desk:
         self._pool = ThreadPoolExecutor(_THREADS)
         self._local = threading.local()
         self._workspaces: list[Workspace] = []
+        self._pool.submit(self.workspace)  # for its bound on the store's caches
 
     def workspace(self) -> Workspace:
         """The calling thread's, with the settings of this moment."""

@@ -1,21 +1,25 @@
-"""Keeps a long-running process small where the C library would let it swell."""
+"""Keeps a long-running process small where glibc would let it swell. Elsewhere it does nothing."""
 
 import sys
 from contextlib import suppress
 
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
-_LARGE_BYTES = 1 << 20
+_LARGE_BYTES = 1 << 18
 
 
 def keep_heap_small() -> None:
-    """Call it before any thread starts.
+    """Call it before any thread starts, as each would get a heap of its own."""
+    _call("mallopt", _M_ARENA_MAX, 1)
+    _call("mallopt", _M_MMAP_THRESHOLD, _LARGE_BYTES)  # these go back when they are freed
 
-    glibc gives each thread a heap of its own, which stays as large as the thread ever made it.
-    """
+
+def return_free_memory() -> None:
+    _call("malloc_trim", 0)
+
+
+def _call(function: str, *arguments: int) -> None:
     if sys.platform == "linux":
         import ctypes
 
         with suppress(AttributeError, OSError):  # another C library
-            library = ctypes.CDLL(None)
-            library.mallopt(_M_ARENA_MAX, 1)
-            library.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)  # these go back when they are freed
+            getattr(ctypes.pythonapi, function)(*arguments)

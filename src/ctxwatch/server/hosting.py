@@ -13,11 +13,12 @@ from ctxwatch.files import data_folder, write_private
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.server import presence
 from ctxwatch.server.access import Access, PortTakenError, is_loopback, listen, url_of
-from ctxwatch.server.heap import keep_heap_small
+from ctxwatch.server.heap import keep_heap_small, return_free_memory
 
 _ANOTHER_PORT = "choose another with `ctxwatch serve --port N` or `ctxwatch config set port N`"
 _NOTE_WAIT_S = 0.3  # for the note of a ctxwatch that took the port a moment ago
 _STOP_WAIT_S = 3
+_TRIM_EVERY_S = 3
 
 
 class Dashboard:
@@ -42,6 +43,7 @@ class Dashboard:
         self._thread: threading.Thread | None = None
         self._stopping = threading.Event()
         self._has_announced = False
+        self._trimmed_at = time.monotonic()
         self.ready = threading.Event()
         self.url = (attach and presence.running_url()) or self._open_or_find(attach)
 
@@ -68,6 +70,9 @@ class Dashboard:
 
     def keep_serving(self, follower: Follower) -> None:
         """Call it now and then. It starts the server, also when the one attached to has gone."""
+        if time.monotonic() > self._trimmed_at + _TRIM_EVERY_S:
+            return_free_memory()
+            self._trimmed_at = time.monotonic()
         if self.is_attached:
             try:
                 self.url = presence.running_url() or self._open()

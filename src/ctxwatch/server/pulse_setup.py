@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Callable
+from io import StringIO
+from typing import Any
 
 from ctxwatch.errors import CtxwatchError
+from ctxwatch.files import read_text
 from ctxwatch.settings import OPTIONS, variable_of
 
 _SETTINGS = {
@@ -18,19 +21,32 @@ _UNNEEDED = ("DATABASE_URL", "REDIS_URL")
 
 def adopt_environment(remark: Callable[[str], None]) -> tuple[int, str]:
     """Turn its variables into ours, where ours are not set. Returns its port and its origin."""
+    given = {**_dot_env(), **os.environ}
     for name, key in _SETTINGS.items():
-        if value := os.environ.get(name):
+        if value := given.get(name):
             _parsed(name, key, value)
-            os.environ.setdefault(variable_of(key), value)
-    if unused := [name for name in _UNNEEDED if os.environ.get(name)]:
+            os.environ[variable_of(key)] = os.environ.get(variable_of(key)) or value
+    if unused := [name for name in _UNNEEDED if given.get(name)]:
         remark(f"Not used: {' and '.join(unused)}. Runs and alerts are kept in ctxwatch's store.")
-    origin = os.environ.get("DASHBOARD_ORIGIN") or "http://localhost:3001"
+    origin = given.get("DASHBOARD_ORIGIN") or "http://localhost:3001"
     _parsed("DASHBOARD_ORIGIN", "webhook_url", origin)
-    return _parsed("API_PORT", "port", os.environ.get("API_PORT") or "3000"), origin.rstrip("/")
+    return _parsed("API_PORT", "port", given.get("API_PORT") or "3000"), origin.rstrip("/")
 
 
-def _parsed(name: str, key: str, value: str) -> int:
+def _dot_env() -> dict[str, str | None]:
+    """Its set-up has the user write this file. Nothing else in it reaches the environment."""
+    from dotenv import dotenv_values
+
     try:
-        return OPTIONS[key].parse(value)  # type: ignore[no-any-return]
+        return dotenv_values(stream=StringIO(read_text(".env"), newline=None))
+    except (FileNotFoundError, IsADirectoryError):
+        return {}
+    except UnicodeError:
+        raise CtxwatchError(".env is not UTF-8 text: save it as that") from None
+
+
+def _parsed(name: str, key: str, value: str) -> Any:
+    try:
+        return OPTIONS[key].parse(value)
     except ValueError as expected:
         raise CtxwatchError(f"{name} must be {expected}") from None

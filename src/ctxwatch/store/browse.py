@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from ctxwatch.events import Event
 from ctxwatch.store import runs
-from ctxwatch.store.database import Database
+from ctxwatch.store.database import Database, Row
 from ctxwatch.store.history import _KINDS, _tuple
 from ctxwatch.store.runs import StoredRun
 
 _SMALL_CACHE_KIB = 2_000
+_ALL_CACHES_BYTES = 24 << 20
 
 
 class Session(NamedTuple):
@@ -32,7 +33,8 @@ def events_after(db: Database, stored: StoredRun, seen: int) -> Iterator[Event] 
 
 
 def cache_few_pages(db: Database) -> None:
-    """For one of several connections that only read."""
+    """For one of a server's connections. It also bounds the caches of all the others together."""
+    db.rows(f"PRAGMA soft_heap_limit = {_ALL_CACHES_BYTES}")
     db.execute(f"PRAGMA cache_size = -{_SMALL_CACHE_KIB}")
 
 
@@ -60,3 +62,12 @@ def latest_sessions(db: Database, limit: int) -> list[Session]:
 
 def count_alerts(db: Database, kind: str | None) -> int:
     return int(db.value("SELECT COUNT(*) FROM alerts WHERE kind = COALESCE(?, kind)", [kind]))
+
+
+def version_before(db: Database, at: int) -> Row | None:
+    """Changes when earlier requests do: history is read, read anew, or forgotten."""
+    return db.row(
+        """SELECT (SELECT COUNT(*) FROM requests WHERE at < ?),
+            (SELECT MAX(changed) FROM runs WHERE updated_at < ?)""",
+        [at, at],
+    )

@@ -21,7 +21,7 @@ export function RunPage({ overview, address }: PageProps) {
   const family = overview.runs.filter(({ run }) => run.id.startsWith(id) || run.parent_id === id);
   const version = JSON.stringify(family);
   const { data: detail, error } = useApi<Detail>(runPath(id), version);
-  const alertsPath = detail ? withQuery("/alerts", { run: id, limit: 1000 }) : null;
+  const alertsPath = withQuery("/alerts", { run: id, limit: 1000 });
   const alerts = useApi<Alert[]>(alertsPath, version).data;
   const asked = Math.floor(Number(address.searchParams.get("request"))) || null;
   const [picked, setPicked] = useState(asked), [reading, setReading] = useState<Reading>();

@@ -97,7 +97,7 @@ export function SettingsPage() {
   const isEdited = Object.keys(edits).length > 0;
   return (
     <form class="settings" onSubmit={save}>
-      <Heading title="Settings" note={`The same that ctxwatch config edits, in ${report.path}`} />
+      <Heading title="Settings" note={`Saved in ${report.path}, which ctxwatch config edits too`} />
       <div class="stack">
         {Object.entries(GROUPS).map(([title, fields]) => (
           <Card key={title} title={title}>

@@ -7,7 +7,7 @@ import { colour } from "../theme.ts";
 import { clock, COMPONENTS, limitOf, short, whole } from "../words.ts";
 
 /** More points than pixels would only cost time. */
-const MOST_POINTS = 1200;
+const MOST_POINTS = 800;
 /** A limit this many times above the peak is left off the chart, which it would flatten. */
 const FAR_LIMIT = 3;
 const SYMBOLS = { warning: "triangle", critical: "diamond", overflow: "rect", loop: "circle" };
@@ -110,7 +110,11 @@ function option(
       ? numbers.map((n) => [n, of(requests[n - 1])])
       : [1, 2].map((n) => [n, of(requests[0])]),
   });
-  const peak = requests.reduce((most, each) => Math.max(most, each.context_tokens), 0);
+  const sizes = [
+    ...requests.map((each) => each.context_tokens),
+    ...alerts.map((each) => each.used),
+  ];
+  const peak = sizes.reduce((most, size) => Math.max(most, size));
   const top = 1.07 * (limit > FAR_LIMIT * peak ? peak : Math.max(limit, peak));
   const level = (tokens: number, name: string, shade: string, type: string) => ({
     yAxis: tokens,
@@ -184,7 +188,8 @@ function option(
         z: 10,
         symbolSize: 13,
         data: placed.map(({ alert, number }) => ({
-          value: [number, requests[number - 1].context_tokens],
+          // It fired on what had come in after that request.
+          value: [Math.min(count, number + 0.5), alert.used],
           symbol: SYMBOLS[alert.kind],
           itemStyle: {
             color: colour(alert.kind === "warning" ? "warning-fill" : "critical"),

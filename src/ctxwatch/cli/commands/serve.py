@@ -9,7 +9,6 @@ from ctxwatch.cli import output
 from ctxwatch.cli.options import NoRedact
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.ingest.follower import Follower
-from ctxwatch.ingest.indexer import Indexer
 from ctxwatch.server.access import LOOPBACK, Access, is_loopback, own_token
 from ctxwatch.server.hosting import Dashboard
 from ctxwatch.server.pulse_setup import adopt_environment
@@ -48,7 +47,6 @@ def serve(
         suppress(KeyboardInterrupt),
         Dashboard(access, port, pulse_port=pulse_port, redact=not no_redact) as dashboard,
         Follower(settings) as follower,
-        Indexer(),
     ):
         dashboard.keep_serving(follower)
         while not dashboard.ready.wait(_CHECK_S):

@@ -12,7 +12,6 @@ from ctxwatch.cli.views.live import Scene, show_lines, show_screen
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.ingest.discovery import Folder
 from ctxwatch.ingest.follower import Follower
-from ctxwatch.ingest.indexer import Indexer
 from ctxwatch.reports.health import searched_folders
 from ctxwatch.reports.runs import live_runs
 from ctxwatch.reports.workspace import Workspace
@@ -41,7 +40,6 @@ def watch(
         Dashboard(access, port, attach=True, redact=redact, is_demo=is_demo) as dashboard,
         Workspace(settings.current(), redact=redact) as workspace,
         Follower(settings, folders) as follower,
-        Indexer(),
     ):
         scenes = _scenes(workspace, follower, dashboard, is_over)
         if sys.stdout.isatty():

@@ -1,0 +1,38 @@
+"""The feed tells of each tool call once, however its events reach the store."""
+
+from uuid import uuid4
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ctxwatch import events as ev
+from ctxwatch.ingest.record import record
+from ctxwatch.reports.feed import Feed
+from ctxwatch.reports.workspace import Workspace
+
+STEPS = st.lists(
+    st.sampled_from(["item", "item", "item", "store", "read anew", "look"]), min_size=8
+)
+
+
+@settings(max_examples=30)
+@given(STEPS)
+def test_each_call_is_news_once(steps):
+    run = ev.Run(str(uuid4()), "session", "claude-code", ev.now())
+    written, stored, heard = [run], 0, []
+    with Workspace() as workspace:
+        feed = Feed(workspace)
+        for step in [*steps, "store", "look"]:
+            if step == "item":
+                number, is_result = divmod(len(written) - 1, 2)
+                kind = ev.TOOL_RESULTS if is_result else ev.TOOL_INPUTS
+                call = {"tool": "Read", "call_id": str(number), "digest": number}
+                written.append(ev.Item(uuid4().hex, uuid4().hex, ev.now(), kind, 40, **call))
+            elif step == "look":
+                heard += [(news.kind, news.key) for news in feed.news()]
+            else:
+                batch = [(run.id, event) for event in written[stored if step == "store" else 0 :]]
+                record(workspace.db, workspace.settings, workspace.state, batch)
+                stored = len(written)
+    calls = [("tool_call", str(number)) for number in range(steps.count("item") // 2)]
+    assert heard == [("run_started", ""), *calls]
