@@ -20,6 +20,7 @@ import time
 from itertools import accumulate
 from statistics import median, quantiles
 
+import psutil
 from mcp import Client, StdioServerParameters
 
 from ctxwatch.ingest.indexing import update_index
@@ -36,6 +37,10 @@ def milliseconds(seconds: list[float]) -> dict[str, float]:
         "median_ms": round(1000 * median(seconds), 1),
         "p95_ms": round(1000 * quantiles(seconds, n=20)[-1], 1),
     }
+
+
+def server_cpu() -> float:
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
 
 
 async def session() -> dict[str, object]:
@@ -60,17 +65,24 @@ async def session() -> dict[str, object]:
     async with Client(server) as client:
         await client.list_tools()
         listed = time.perf_counter() - started
-        adds, idle = [], []
+        adds, idle, cpu = [], [], [server_cpu()]
         for number in range(MESSAGES):
             role, content = ("user", "assistant")[number % 2], sentence(chance.randint(8, 60))
             adds.append(await timed("add_message", role=role, content=content))
             if number >= MESSAGES - 1_000:
                 idle.append(await timed("nothing"))
+        cpu.append(server_cpu())
         queries = [sentence(chance.randint(2, 8)) for _ in range(QUERIES)]
         searches = [await timed("hybrid_search_context", query=q, top_k=10) for q in queries]
+        cpu.append(server_cpu())
         packs = [await timed("get_token_ready_context", query=q) for q in queries[:20]]
     return {
         "tools_list_s": round(listed, 2),
+        "server_cpu": {
+            "start_s": round(cpu[0], 2),
+            "add_message_ms": round(1000 * (cpu[1] - cpu[0]) / MESSAGES, 1),
+            "search_ms": round(1000 * (cpu[2] - cpu[1]) / QUERIES, 1),
+        },
         "empty_call": milliseconds(idle),
         "add_message": milliseconds(adds[-1_000:]),
         "search": milliseconds(searches),

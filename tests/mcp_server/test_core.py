@@ -147,6 +147,7 @@ def test_watched_runs_can_be_read_but_not_changed(agent):
     own = started(30_000).runs("env", f"GITHUB={SECRET} " + "padding " * 500)
     own.user("Go on.").says("One.").says("Two.").says("Three.")
     ask = {"session_id": own.session}
+    assert "read-only" in agent.error("add_message", role="user", content="Before a sync.", **ask)
     assert agent.json("get_context_health", **ask)["estimated_tokens"] >= 30_000
     found = agent.text("hybrid_search_context", query="github", **ask)
     packed = agent.text("get_token_ready_context", query="github", **ask)

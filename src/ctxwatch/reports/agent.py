@@ -32,7 +32,7 @@ def status_of(workspace: Workspace, found: Identified) -> Json | None:
     if found.stored is None:
         return None
     pins = [
-        {"id": p.id, "text": workspace.show(p.text, 80)}
+        {"id": p.id, "text": workspace.show(p.text, PIN_CHARS)}
         for p in workspace.state.pins(found.id)[-MOST_PINS:]
     ]
     return {**describe_stored(workspace, [found.stored])[0], "pins": pins}

@@ -19,6 +19,7 @@ from ctxwatch.store import runs, sources
 from ctxwatch.store.runs import StoredRun
 
 _PEEK_BYTES = 1 << 12
+_ID_CHARS_IN_NAME = 8
 
 
 class Head(NamedTuple):
@@ -41,6 +42,14 @@ def heads(workspace: Workspace) -> list[Head]:
         elif run := _first_run(file):
             found.append(Head(file, run, project_of(run.cwd) if run.cwd else None))
     return found
+
+
+def is_watched(workspace: Workspace, run_id: str) -> bool:
+    """Whether a transcript holds this run, read or not. Clients name the file after its start."""
+    files = scan(folders_of(workspace.settings))
+    start = run_id[:_ID_CHARS_IN_NAME]
+    named = (f for f in files if len(start) == _ID_CHARS_IN_NAME and start in f.path)
+    return any(run.id == run_id for run in map(_first_run, named) if run)
 
 
 def read_transcripts(

@@ -8,6 +8,7 @@ from ctxwatch.clients.self_reported import SELF_REPORTED
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Event, Run
 from ctxwatch.ingest.record import record
+from ctxwatch.reports.freshness import is_watched
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
 from ctxwatch.store.runs import StoredRun
@@ -27,6 +28,8 @@ def own_run(workspace: Workspace, run_id: str, client: str) -> StoredRun | None:
 def opening(workspace: Workspace, run: Run) -> Run:
     if any(map(workspace.state.is_forgotten, {run.id, run.session_id})):
         raise CtxwatchError(f"{run.id!r} is the id of a forgotten run: choose another id")
+    if is_watched(workspace, run.id):
+        raise CtxwatchError(f"{run.id!r} is a watched run, which is read-only here")
     return run
 
 
