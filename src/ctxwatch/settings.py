@@ -31,6 +31,7 @@ class Settings(NamedTuple):
     open_browser: bool = True
     auto_compress_below: float | None = None
     context_limit: int = 200_000
+    proxy_idle_minutes: float = 30
 
     def for_model(self, model: str | None, key: str) -> int | None:
         """`window` or `compacts_at`: from the first table of `models` that fits, else for all."""
@@ -166,6 +167,10 @@ OPTIONS = {
     "auto_compress_below": Option(
         _ranged(1, 100, "a health score from 1 to 100", whole=False),
         "Compress a session that an agent fills itself when its health falls below this.",
+    ),
+    "proxy_idle_minutes": Option(
+        _ranged(0.001, 10_080, "a number of minutes above 0, up to a week's", whole=False),
+        "A proxy's run ends after this many minutes without a call.",
     ),
     "context_limit": Option(_tokens, "The limit of a `cp_*` session that names none, in tokens."),
 }

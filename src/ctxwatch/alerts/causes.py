@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ctxwatch import events as ev
 from ctxwatch.analysis.gauge import STATUSES, thresholds_of
 from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.clients.proxy import PROXY, is_alerted_elsewhere
 from ctxwatch.events import Event, Item, Json, Request
 
 # An older cause is history: it is stored, and nobody is told.
@@ -28,6 +29,12 @@ class AlertWatch:
         self._stretch, self._level = saved or (0, 0)
 
     def feed(self, events: Iterable[Event]) -> Iterator[Cause]:
+        monitor = self._monitor
+        for cause in self._causes(events):
+            if monitor.run.client != PROXY or not is_alerted_elsewhere(monitor.tracker.facts):
+                yield cause
+
+    def _causes(self, events: Iterable[Event]) -> Iterator[Cause]:
         monitor, tracker = self._monitor, self._monitor.tracker
         limits, thresholds = None, (0.0, 0.0, 0.0)
         for event in events:

@@ -3,7 +3,9 @@
 from ctxwatch.clients.base import Client, TranscriptClient
 from ctxwatch.clients.claude_code import ClaudeCode
 from ctxwatch.clients.codex import Codex
+from ctxwatch.clients.cursor import Cursor
 from ctxwatch.clients.gemini import Gemini
+from ctxwatch.clients.proxy import Proxy
 from ctxwatch.clients.self_reported import BudgetRun, CanaryRun, MemorySession
 
 CLIENTS: dict[str, Client] = {
@@ -12,6 +14,8 @@ CLIENTS: dict[str, Client] = {
         ClaudeCode(),
         Codex(),
         Gemini(),
+        Cursor(),
+        Proxy(),
         MemorySession(),
         BudgetRun(),
         CanaryRun(),

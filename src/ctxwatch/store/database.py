@@ -46,13 +46,15 @@ def _create_privately(path: str) -> None:
 class Database:
     migrations: tuple[str, ...] = MIGRATIONS
 
-    def __init__(self, path: str | None = None) -> None:
+    def __init__(self, path: str | None = None, wait_s: float | None = None) -> None:
+        """`wait_s` is for a caller that cannot wait long for another's write lock."""
+        self._wait_s = wait_s or BUSY_TIMEOUT_S
         self.path = path or default_path()
         self._companions: dict[type, Database] = {}
         _create_privately(self.path)
         with self._explaining():
             self._connection = sqlite3.connect(
-                self.path, timeout=BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
+                self.path, timeout=self._wait_s, isolation_level=None, check_same_thread=False
             )
         try:
             self._prepare()
@@ -154,7 +156,7 @@ class Database:
 
     def _switch_to_wal(self) -> None:
         """This one statement fails at once when the store is busy, where all others wait."""
-        deadline = time.monotonic() + BUSY_TIMEOUT_S
+        deadline = time.monotonic() + self._wait_s
         while True:
             try:
                 self.rows("PRAGMA journal_mode = WAL")

@@ -1,0 +1,47 @@
+"""Cursor's agent. Its transcripts hold no token counts and no tool results."""
+
+import os
+from collections.abc import Iterable
+
+from ctxwatch.clients.base import TranscriptClient
+from ctxwatch.clients.config_files import home
+from ctxwatch.clients.reader import Reader
+from ctxwatch.events import ASSUMED, Facts, Json, Run, Trigger, Window
+
+TRANSCRIPTS, SUBAGENTS = "agent-transcripts", "subagents"
+
+
+class Cursor(TranscriptClient):
+    name = "cursor"
+    title = "Cursor"
+    bytes_per_token = 3.5
+    tokens_per_item = 10
+    gauge_note = "Cursor logs no token counts and no tool results, so its gauge is a low estimate."
+
+    def folders(self) -> list[str]:
+        return [home(".cursor", "projects")]
+
+    def is_transcript(self, path: str) -> bool:
+        return path.endswith(".jsonl") and TRANSCRIPTS in path.split(os.sep)[-4:-1]
+
+    def recognises(self, record: Json) -> bool:
+        if "type" in record:
+            return bool(record["type"] == "turn_ended")
+        return record.get("role") in ("user", "assistant") and type(record.get("message")) is dict
+
+    def reader_type(self) -> type[Reader]:
+        from ctxwatch.clients.cursor.reader import CursorReader
+
+        return CursorReader
+
+    def subagent_files(self, path: str, run: Run) -> Iterable[str]:
+        here = os.path.dirname(path)
+        for folder in (os.path.join(here, SUBAGENTS), os.path.join(here, run.id, SUBAGENTS)):
+            _, _, files = next(os.walk(folder), (folder, [], []))
+            yield from (os.path.join(folder, file) for file in files if file.endswith(".jsonl"))
+
+    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
+        return []
+
+    def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
+        return [Trigger(None, ASSUMED)]

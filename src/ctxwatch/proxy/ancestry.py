@@ -1,0 +1,39 @@
+"""Which process is the client. All the proxies that it started share a run."""
+
+from contextlib import suppress
+
+import psutil
+
+from ctxwatch.events import handle_of
+
+# Programs that stay between a client and the command that it runs. `disclaimer` is Claude
+# Desktop's on macOS.
+_LAUNCHERS = ("ctxwatch", "disclaimer", "pipx", "py", "uv", "uvx")
+_SHELLS = ("bash", "cmd", "dash", "fish", "powershell", "pwsh", "sh", "zsh")
+_RUN_THIS = frozenset(("-c", "-lc", "/c", "-command"))
+
+
+def session_of(parent: int) -> str:
+    """The same for one client process, and never for a later one that gets its id."""
+    pid, born = parent, 0.0
+    with suppress(psutil.Error):
+        process = psutil.Process(parent)
+        while _is_go_between(process) and (above := process.parent()) and above.pid > 1:
+            process = above
+        pid, born = process.pid, process.create_time()
+        if psutil.LINUX:  # where that time moves whenever the clock is set
+            born -= psutil.boot_time()
+    return f"client-{handle_of(str(pid), f'{born:.2f}', 0)}"
+
+
+def _is_go_between(process: psutil.Process) -> bool:
+    try:
+        name = process.name().lower().removesuffix(".exe")
+        words = [word.lower() for word in process.cmdline()]
+    except psutil.Error:
+        return False
+    if name in _SHELLS:
+        return not _RUN_THIS.isdisjoint(words[1:5])
+    # A virtual environment's python.exe starts the real one as its child.
+    is_own_python = psutil.WINDOWS and "proxy" in words and any("ctxwatch" in w for w in words)
+    return name in _LAUNCHERS or is_own_python

@@ -1,0 +1,31 @@
+"""Counts what a proxy could not record, and says so."""
+
+from contextlib import suppress
+
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import now
+from ctxwatch.proxy.pipes import warn
+from ctxwatch.proxy_state import Loss, ProxyState
+
+
+class Losses:
+    def __init__(self, session_id: str) -> None:
+        self._session_id = session_id
+        self._state = ProxyState()
+        self._loss: Loss | None = None
+        self._told = 0
+
+    def add(self, server: str, messages: int, reason: str) -> None:
+        earlier = self._loss or Loss(now(), now(), self._session_id, server, 0, reason)
+        total = earlier.messages + messages
+        self._loss = earlier._replace(until=now(), messages=total, reason=reason)
+        with suppress(CtxwatchError):  # the disk may be what is wrong
+            self._state.save_loss(self._loss)
+        if not self._told:
+            self.tell()
+
+    def tell(self) -> None:
+        """On stderr, which clients keep in their logs: at the first loss, and at the end."""
+        if self._loss and self._loss.messages > self._told:
+            self._told = self._loss.messages
+            warn(self._loss.describe())

@@ -1,0 +1,74 @@
+"""Starting a server, and making sure that nothing of it stays behind."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from ctxwatch.errors import CtxwatchError
+
+_PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGBREAK")
+_TIME_TO_STOP_S = 1.0
+
+
+def start_server(command: Sequence[str], stderr: int | None = None) -> "subprocess.Popen[bytes]":
+    """In a process group of its own, by which all that it starts can be found again."""
+    program = command[0]
+    if sys.platform == "win32":
+        import shutil
+
+        program = shutil.which(program) or program  # `npx` is npx.cmd there
+    try:
+        return subprocess.Popen(
+            [program, *command[1:]],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            start_new_session=True,
+        )
+    except OSError as error:
+        is_missing = isinstance(error, FileNotFoundError) or not program
+        reason = "command not found" if is_missing else error.strerror
+        raise CtxwatchError(f"cannot start the server {command[0]!r}: {reason}") from error
+
+
+def stop_group(leader: int) -> None:
+    """End a server and all that it started: politely, then by force."""
+    if sys.platform == "win32":
+        import psutil
+
+        with suppress(psutil.Error):
+            root = psutil.Process(leader)
+            for process in [*root.children(recursive=True), root]:
+                with suppress(psutil.Error):
+                    process.kill()
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGTERM)
+            deadline = time.monotonic() + _TIME_TO_STOP_S
+            while time.monotonic() < deadline:
+                time.sleep(0.01)
+                os.killpg(leader, 0)
+            os.killpg(leader, signal.SIGKILL)
+
+
+def on_signals(handle: Callable[[int], object]) -> None:
+    """For every signal that a client may send to its server."""
+    for name in _PASSED_ON:
+        if number := getattr(signal, name, None):
+            signal.signal(number, lambda number, _: handle(number))
+
+
+def die_by(number: int) -> None:
+    """End as the server did, so that the client sees the same status."""
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the crash was not ours
+        with suppress(OSError):  # SIGKILL has no handler to take away
+            signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)

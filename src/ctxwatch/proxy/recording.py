@@ -1,0 +1,154 @@
+"""One server's traffic on its way into the store, which may be locked, full or gone."""
+
+import os
+import time
+from collections import deque
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ctxwatch.clients.proxy import BYTES_PER_TOKEN
+from ctxwatch.clients.proxy.shortening import shortened
+from ctxwatch.clients.proxy.traffic import Traffic, messages_in
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import Item, Json, handle_of, now
+from ctxwatch.files import write_private
+from ctxwatch.proxy import frames
+from ctxwatch.proxy.frames import Frame
+from ctxwatch.proxy.losses import Losses
+from ctxwatch.proxy_state import ProxyState
+
+if TYPE_CHECKING:
+    from ctxwatch.ingest.proxied import SharedRun
+
+MAX_UNSAVED_BYTES = 64 << 20
+_BYTES_PER_ITEM = 600
+_BATCH_BYTES = 8 << 20
+_GATHER_S = 0.2
+_RETRY_S = 1.0
+_LOOK_FOR_NEW_RUN_S = 2.0
+_LAST_TRIES_S = 3.0
+
+
+class Recording:
+    def __init__(self, session_id: str, name: str, usual_name: str, max_result_tokens: int) -> None:
+        self._session_id = session_id
+        self._max_result_tokens = max_result_tokens
+        self._traffic = Traffic(name, usual_name)
+        self._losses = Losses(session_id)
+        self._run: SharedRun | None = None
+        self._unsaved: deque[Item] = deque()
+        self._unsaved_bytes = 0
+        self._due_at = time.monotonic() + _LOOK_FOR_NEW_RUN_S
+        self._error: str | None = None
+
+    def take(self, frame: Frame) -> bytes | None:
+        """Returns the answer, if the frame is a question."""
+        if frame.kind == frames.IS_WAITING:
+            return b"yes" if self._traffic.is_client_waiting else b""
+        if frame.kind == frames.DROPPED:
+            self._lose(frame.number, "they were too large, or came faster than they could be saved")
+            return None
+        at, traffic, stand_in = frame.number // 10**6, self._traffic, b""
+        read = traffic.from_client if frame.kind == frames.FROM_CLIENT else traffic.from_server
+        messages, is_batch = messages_in(frame.data)
+        for message in messages:
+            try:
+                items = read(message, at)
+            except (ValueError, RecursionError):
+                self._lose(1, "they are nested too deeply")
+                continue
+            if items and frame.kind == frames.MAY_SHORTEN and not is_batch:
+                stand_in = self._shorten(message, items[0], at)
+            if not stand_in:
+                self._keep(items)
+        if not self._error:
+            wait = 0 if self._unsaved_bytes > _BATCH_BYTES else _GATHER_S
+            self._due_at = min(self._due_at, time.monotonic() + wait)
+        return stand_in if frame.kind == frames.MAY_SHORTEN else None
+
+    def next_flush_in_s(self) -> float:
+        return max(0, self._due_at - time.monotonic())
+
+    def flush_if_due(self) -> None:
+        if time.monotonic() < self._due_at:
+            return
+        if self._traffic.has_name:
+            self._flush()
+        self._due_at = time.monotonic() + (_RETRY_S if self._error else _LOOK_FOR_NEW_RUN_S)
+
+    def finish(self) -> None:
+        self._keep(self._traffic.unanswered(now()))
+        self._flush()
+        deadline = time.monotonic() + _LAST_TRIES_S
+        while self._error and "locked" in self._error and time.monotonic() < deadline:
+            self._flush()
+        if self._error and (count := len(self._unsaved) + self._has_unsaved_definitions()):
+            self._lose(count, self._error)
+        self._losses.tell()
+        if self._run:
+            self._run.close()
+
+    def _keep(self, items: list[Item]) -> None:
+        self._unsaved += items
+        self._unsaved_bytes += sum(item.size + _BYTES_PER_ITEM for item in items)
+        dropped = 0
+        if self._unsaved_bytes > MAX_UNSAVED_BYTES and not self._error:
+            self._flush()
+        while self._unsaved_bytes > MAX_UNSAVED_BYTES:
+            self._unsaved_bytes -= self._unsaved.popleft().size + _BYTES_PER_ITEM
+            dropped += 1
+        if dropped:
+            self._lose(dropped, self._error or "")
+
+    def _has_unsaved_definitions(self) -> bool:
+        saved = self._run.definitions if self._run else {}
+        return self._traffic.tools != saved
+
+    def _flush(self) -> None:
+        if not self._unsaved and not self._traffic.tools and not self._run:
+            return
+        try:
+            self._shared_run().add(self._traffic, list(self._unsaved))
+        except (CtxwatchError, OSError) as error:
+            self._error = str(error)
+        else:
+            self._unsaved.clear()
+            self._unsaved_bytes, self._error = 0, None
+
+    def _shared_run(self) -> "SharedRun":
+        # Imported once there is something to save, so as not to compete with the server's start.
+        from ctxwatch.ingest.proxied import SharedRun
+
+        self._run = self._run or SharedRun(self._session_id)
+        return self._run
+
+    def _shorten(self, message: Json, whole: Item, at: int) -> bytes:
+        """The line to send in its place, once the result is safe in the store and in a file."""
+        # A store that failed a moment ago is not waited for again.
+        if self._error or whole.size <= self._max_result_tokens * BYTES_PER_TOKEN:
+            return b""
+        self._flush()
+        run = self._run
+        if self._error or run is None or run.id is None:
+            return b""
+        # The stand-in takes the result's place in the run, and the original comes beside it.
+        record = f"{whole.record}:whole"
+        handle = handle_of(run.id, record, 0)
+        path = ProxyState().copy_path(run.id, handle)
+        tool = self._traffic.tools.get(whole.tool)
+        short = shortened(message, tool, self._max_result_tokens, handle, path)
+        if short is None:
+            return b""
+        try:
+            write_private(path, whole.text or "")
+            if now() < at + frames.ANSWER_WITHIN_MS * 0.8:  # else the original has gone on
+                run.add_shortened(self._traffic, whole, record, short.text)
+                return short.line
+        except (CtxwatchError, OSError):
+            pass
+        with suppress(OSError):
+            os.unlink(path)
+        return b""
+
+    def _lose(self, messages: int, reason: str) -> None:
+        self._losses.add(self._traffic.server, messages, reason)
