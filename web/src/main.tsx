@@ -8,6 +8,7 @@ import type { PageProps } from "./pages/page.ts";
 import { RunPage } from "./pages/run.tsx";
 import { Search } from "./pages/search.tsx";
 import { SettingsPage } from "./pages/settings.tsx";
+import { Tools } from "./pages/tools.tsx";
 import { Pending } from "./parts/basics.tsx";
 import { Icon } from "./parts/icons.tsx";
 import { setQuery, useAddress } from "./router.ts";
@@ -18,6 +19,7 @@ const PAGES: Record<string, [string, FunctionComponent<PageProps>]> = {
   "/": ["Now", Now],
   "/history": ["History", History],
   "/compare": ["Compare", Compare],
+  "/tools": ["Tools", Tools],
   "/search": ["Search", Search],
   "/settings": ["Settings", SettingsPage],
 };

@@ -221,6 +221,21 @@ export interface Run {
   compaction_count: number;
 }
 
+export interface ServerCost {
+  name: string;
+  definition_tokens: number | null;
+  loading: "at_once" | "on_demand" | "mixed";
+  loading_is_assumed: boolean;
+  startup_tokens: number;
+  calls: number;
+  failed_calls: number;
+  saved_tokens: number;
+  typical_result_tokens: number | null;
+  client: string;
+  client_title: string;
+  tools: ToolCost[];
+}
+
 export interface Setting {
   value: unknown;
   source: string;
@@ -265,6 +280,15 @@ export interface Step {
   ledger: Record<string, number>;
 }
 
+export interface ToolAdvice {
+  client: string;
+  server: string;
+  tools: string[];
+  is_whole_server: boolean;
+  tokens: number;
+  action: string;
+}
+
 export interface ToolCall {
   id: string;
   name: string;
@@ -286,6 +310,26 @@ export interface ToolChange {
   calls_a: number;
   calls_b: number;
   only_in: "a" | "b" | null;
+}
+
+export interface ToolCost {
+  name: string;
+  definition_tokens: number | null;
+  loading: "at_once" | "on_demand" | "mixed";
+  loading_is_assumed: boolean;
+  startup_tokens: number;
+  calls: number;
+  failed_calls: number;
+  saved_tokens: number;
+  typical_result_tokens: number | null;
+}
+
+export interface ToolCosts {
+  days: number;
+  servers: ServerCost[];
+  advice: ToolAdvice[];
+  saved_tokens: number;
+  problems: string[];
 }
 
 export interface Usage {

@@ -19,7 +19,7 @@ from ctxwatch.reports.search import search as find
 from ctxwatch.reports.settings import settings_report
 from ctxwatch.reports.usage import filter_of
 from ctxwatch.reports.window import history_named, item_text, window_at, window_of
-from ctxwatch.server import shapes
+from ctxwatch.server import shapes, tools_api
 from ctxwatch.server.desk import AtDesk, as_response
 from ctxwatch.server.hub import Hub
 from ctxwatch.settings import change_settings
@@ -34,6 +34,8 @@ _CHANGEABLE = (
 router = APIRouter(
     prefix="/api/v1", tags=["ctxwatch"], responses={"4XX": {"model": shapes.Failure}}
 )
+
+router.include_router(tools_api.router)
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]

@@ -10,7 +10,7 @@ from ctxwatch.server.desk import AtDesk
 
 ASSETS = "/assets/"
 _BUILT = Path(__file__).with_name("static")
-_PAGES = ("/runs/", "/history/", "/compare/", "/search/", "/settings/")
+_PAGES = ("/runs/", "/history/", "/compare/", "/tools/", "/search/", "/settings/")
 # Named here, as Windows may report a wrong type.
 _TYPES = {
     ".css": "text/css",

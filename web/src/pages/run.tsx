@@ -8,6 +8,7 @@ import { setQuery, useTitle } from "../router.ts";
 import { CallsPerTool, Waterfall } from "../run/calls.tsx";
 import { WindowContents } from "../run/contents.tsx";
 import { Advice, Compactions } from "../run/findings.tsx";
+import { Reset } from "../run/reset.tsx";
 import { Timeline } from "../run/timeline.tsx";
 import type { Alert, Detail, Entry } from "../shapes.ts";
 import { duration, moment, runName, short, shortId, SOURCES, whole } from "../words.ts";
@@ -34,6 +35,7 @@ export function RunPage({ overview, address }: PageProps) {
 
   const { run } = detail, read: Read = (title, parts) => setReading({ run: run.id, title, parts });
   const known = (number: number | null) => number && detail.requests[number - 1] ? number : null;
+  const problems = detail.problems.filter((problem) => problem !== detail.gauge.note);
   const about = [clientTitle(overview, run.client), run.model, moment(run.started_at)];
   return (
     <>
@@ -43,6 +45,7 @@ export function RunPage({ overview, address }: PageProps) {
             <i class="dot" />Live
           </span>
         )}
+        <Reset run={run} />
         {run.parent_id && <a class="button" href={runPath(run.parent_id)}>Parent run</a>}
         <a class="button" href={withQuery("/compare", { a: run.id })}>Compare with…</a>
       </Heading>
@@ -61,9 +64,9 @@ export function RunPage({ overview, address }: PageProps) {
             <Subagents entries={detail.children} />
           </Card>
         )}
-        {detail.problems.length > 0 && (
+        {problems.length > 0 && (
           <Card title="Not understood" note="What was skipped in the transcript">
-            {detail.problems.map((problem) => <p key={problem} class="muted">{problem}</p>)}
+            {problems.map((problem) => <p key={problem} class="muted">{problem}</p>)}
           </Card>
         )}
       </div>
@@ -91,7 +94,7 @@ function Summary({ detail, entry: { run, gauge } }: { detail: Detail; entry: Ent
         <div class="outlook">
           <Countdown gauge={gauge} />
         </div>
-        <p class="muted small">{sources.join(" ")}</p>
+        <p class="muted small">{[gauge.note, ...sources].join(" ").trim()}</p>
       </div>
       <dl class="figures">
         <Figure name="Peak">

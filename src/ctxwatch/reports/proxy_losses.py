@@ -1,0 +1,30 @@
+"""Messages that a proxy passed on and could not record."""
+
+from ctxwatch.clients.proxy import PROXY, idle_ms
+from ctxwatch.events import now
+from ctxwatch.proxy_state import ProxyState
+from ctxwatch.reports.self_reported import monitor_of
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store.runs import StoredRun
+
+
+def losses_since(workspace: Workspace, since: int) -> list[str]:
+    return [workspace.show(loss.describe(), 400) for loss in ProxyState().losses(since)]
+
+
+def recent_losses(workspace: Workspace) -> list[str]:
+    """For views of what is live."""
+    since = now() - idle_ms(workspace.settings)
+    return [f"Missing: {loss}" for loss in losses_since(workspace, since)]
+
+
+def losses_of(workspace: Workspace, stored: StoredRun) -> list[str]:
+    if stored.run.client != PROXY:
+        return []
+    ended_at = monitor_of(workspace, stored).tracker.ended_at
+    until = ended_at or stored.updated_at + idle_ms(workspace.settings)
+    return [
+        workspace.show(loss.describe(), 400)
+        for loss in ProxyState().losses(stored.run.at)
+        if loss.session_id == stored.run.session_id and loss.since <= until
+    ]

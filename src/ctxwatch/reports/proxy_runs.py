@@ -1,0 +1,31 @@
+"""What only a proxy's run has: a reset, and tokens saved by shortening results."""
+
+from ctxwatch.clients import CLIENTS
+from ctxwatch.clients.proxy import PROXY
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import End, Json, now
+from ctxwatch.reports.lookup import find_run
+from ctxwatch.reports.runs import describe_stored
+from ctxwatch.reports.self_reported import append, monitor_of
+from ctxwatch.reports.tool_survey import Survey
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store.runs import StoredRun
+
+
+def reset(workspace: Workspace, name: str) -> Json:
+    """End the run. The next call through one of its proxies begins another."""
+    with workspace.db.writing():
+        stored = find_run(workspace, name)
+        if stored.run.client != PROXY:
+            title = CLIENTS[stored.run.client].title
+            raise CtxwatchError(f"only a proxy's run can be reset, and this is one of {title}")
+        if not monitor_of(workspace, stored).tracker.ended_at:
+            append(workspace, stored.run.id, [End(now())])
+    return describe_stored(workspace, [find_run(workspace, stored.run.id)])[0]
+
+
+def saved_tokens(workspace: Workspace, stored: StoredRun) -> int:
+    if stored.run.client != PROXY:
+        return 0
+    survey = Survey(workspace, stored, since=0, is_latest=False)
+    return sum(facts.saved_tokens for facts in survey.tools.values())

@@ -1,0 +1,131 @@
+"""What one run shows of MCP tools: their definitions, how they were loaded, and their calls."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ctxwatch import events as ev
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.analysis.scale import Scale
+from ctxwatch.clients.proxy import PROXY
+from ctxwatch.events import Event, Item
+from ctxwatch.ingest.importer import Importer
+from ctxwatch.ingest.proxied import definitions_in
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import history, texts
+from ctxwatch.store.runs import StoredRun
+from ctxwatch.vocabularies import count_tokens
+
+AT_ONCE, ON_DEMAND = "at_once", "on_demand"
+# Claude Code's list of the tools that it has not loaded, and the tool that loads one.
+_DEFERRED_LIST, _LOADER = "deferred tools delta", "ToolSearch"
+_NO_LONGER = "no longer available"
+
+ToolKey = tuple[str, str]  # server and tool
+
+
+@dataclass
+class ToolFacts:
+    definition_tokens: int | None = None
+    loading: str | None = None  # where the run shows it
+    name_tokens: int = 0  # what stands in the window for a tool that is not loaded
+    is_offered: bool = False
+    calls: Counter[str] = field(default_factory=Counter)  # by label
+    failed_calls: int = 0
+    result_tokens: list[int] = field(default_factory=list)
+    saved_tokens: int = 0
+
+
+def split_name(tool: str) -> ToolKey | None:
+    """`mcp__server__tool`, or Gemini CLI's `mcp_server_tool`."""
+    separator = "__" if tool.startswith("mcp__") else "_"
+    prefix, *parts = tool.split(separator, 2)
+    return (parts[0], parts[1]) if prefix == "mcp" and len(parts) == 2 and all(parts) else None
+
+
+class Survey:
+    """`is_latest` says that the run stands for its client's present set-up."""
+
+    def __init__(
+        self, workspace: Workspace, stored: StoredRun, since: int, is_latest: bool
+    ) -> None:
+        self.tools: dict[ToolKey, ToolFacts] = {}
+        self._workspace, self._stored, self._since = workspace, stored, since
+        monitor = Monitor(stored.run, workspace.evidence(), stored.checkpoint)
+        self._scale: Scale = monitor.tracker.scale
+        events = list(history.events_of(workspace.db, stored))
+        self._read_calls(events)
+        if stored.run.client == PROXY:
+            self._read_listed(events, is_latest)
+        else:
+            self._read_sent(events, is_latest)
+
+    def _facts(self, tool: str) -> ToolFacts | None:
+        key = split_name(tool) if tool.startswith("mcp_") else None
+        return self.tools.setdefault(key, ToolFacts()) if key else None
+
+    def _read_calls(self, events: list[Event]) -> None:
+        open_calls: dict[str, ToolFacts] = {}
+        withheld = 0  # by a proxy, of the result that comes next
+        for event in events:
+            if type(event) is not Item:
+                continue
+            if event.inherited:
+                withheld = self._scale.of(event) if self._stored.run.client == PROXY else 0
+                continue
+            tokens_withheld, withheld = withheld, 0
+            if event.at < self._since:
+                continue
+            if event.kind == ev.TOOL_INPUTS and (facts := self._facts(event.tool)):
+                facts.calls[event.label] += 1
+                open_calls[event.call_id] = facts
+            elif event.kind == ev.TOOL_RESULTS and (facts := open_calls.pop(event.call_id, None)):
+                tokens = self._scale.of(event)
+                facts.result_tokens.append(tokens)
+                facts.failed_calls += event.failed
+                facts.saved_tokens += max(0, tokens_withheld - tokens)
+            for inner in event.inner_calls:
+                if facts := self._facts(inner.tool):
+                    facts.calls[inner.label] += 1
+                    facts.failed_calls += inner.failed
+                    facts.result_tokens.append(self._scale.estimate(min(inner.size, event.size), 0))
+
+    def _read_listed(self, events: list[Event], is_latest: bool) -> None:
+        """What a server offered, as a proxy saw it."""
+        for tool, item in definitions_in(events).items():
+            if facts := self._facts(tool):
+                text = self._text(item) if is_latest else None
+                facts.definition_tokens = count_tokens(text) if text else self._scale.of(item)
+                facts.is_offered = is_latest
+
+    def _read_sent(self, events: list[Event], is_latest: bool) -> None:
+        """What a client sent to its model, as its transcript has it."""
+        items = [event for event in events if type(event) is Item]
+        searches = {item.call_id for item in items if item.tool == _LOADER and item.call_id}
+        has_searched = False
+        for item in items:
+            has_searched |= item.kind == ev.TOOL_RESULTS and item.call_id in searches
+            if item.kind == ev.TOOL_DEFINITIONS and (facts := self._facts(item.tool)):
+                if not item.unsized:
+                    facts.definition_tokens = self._scale.of(item)
+                facts.loading = facts.loading or (ON_DEMAND if has_searched else AT_ONCE)
+                facts.is_offered = is_latest
+            elif is_latest and item.label == _DEFERRED_LIST:
+                self._read_deferred(self._text(item) or "")
+
+    def _read_deferred(self, text: str) -> None:
+        is_offered = True
+        for line in text.splitlines():
+            is_offered = is_offered and _NO_LONGER not in line
+            if re.fullmatch(r"mcp__\S+", line) and (facts := self._facts(line)):
+                facts.loading, facts.is_offered = ON_DEMAND, is_offered
+                facts.name_tokens = self._scale.estimate(len(line) + 1, 0)
+
+    def _text(self, item: Item) -> str | None:
+        """Reads no more of a transcript's text than it takes."""
+        workspace, stored = self._workspace, self._stored
+        importer = Importer(workspace.db, workspace.settings, workspace.state)
+        has_more = True
+        while (text := texts.text_of(workspace.db, stored, item.handle)) is None and has_more:
+            has_more = stored.source is not None and importer.read_text(stored.source)
+        return text

@@ -1,0 +1,186 @@
+"""What MCP servers and their tools cost, how much they are used, and what to switch off."""
+
+import re
+from collections.abc import Iterable, Iterator
+from statistics import median_low
+
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.clients import TRANSCRIPT_CLIENTS
+from ctxwatch.clients.proxy import PROXY, client_behind, title_of
+from ctxwatch.clients.proxy.content import definition_text
+from ctxwatch.events import Json, now
+from ctxwatch.reports.proxy_losses import losses_since
+from ctxwatch.reports.tool_survey import AT_ONCE, ON_DEMAND, Survey, ToolFacts
+from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import runs, tool_runs
+from ctxwatch.store.runs import Filter
+from ctxwatch.vocabularies import count_tokens
+from ctxwatch.wording import plural
+
+DAYS = 30
+# Where no transcript shows it. Other clients are taken to load all tools at once.
+_USUAL_LOADING = dict.fromkeys(("claude-code", "codex", "cursor"), ON_DEMAND)
+# Single tools are a chore to switch off, so it has to be worth it.
+_WORTH_SAVING_TOKENS = 200
+
+Tools = dict[str, ToolFacts]
+Servers = dict[tuple[str, str], Tools]  # by client and server
+
+
+def tool_costs(workspace: Workspace, project: str | None = None) -> Json:
+    """From the transcripts and proxies of the last 30 days."""
+    since = now() - DAYS * 86_400_000
+    servers, proxied = _surveyed(workspace, project, since)
+    for (client, name), tools in proxied.items():
+        logged = servers.setdefault((client, _name_in(servers, client, name, tools)), {})
+        _add_proxied(logged, tools)
+    rows = [_server(workspace, client, name, tools) for (client, name), tools in servers.items()]
+    return _report(rows, DAYS, losses_since(workspace, since))
+
+
+def cost_of_listing(workspace: Workspace, server: str, definitions: Iterable[Json]) -> Json:
+    """Of one server that was asked for its tools. Nothing is known of their use."""
+    tools = {
+        each["name"]: ToolFacts(count_tokens(definition_text(each)), is_offered=True)
+        for each in definitions
+    }
+    return _report([_server(workspace, None, server, tools)], None, [])
+
+
+def _surveyed(workspace: Workspace, project: str | None, since: int) -> tuple[Servers, Servers]:
+    """What transcripts show, and what proxies saw."""
+    logged: Servers = {}
+    proxied: Servers = {}
+    evidence, with_mcp = workspace.evidence(), tool_runs.mentioning_mcp(workspace.db, since)
+    set_ups: set[tuple[str, str, str | None]] = set()
+    for stored in runs.newest(workspace.db, Filter(project, since=since), None):
+        run, is_proxy = stored.run, stored.run.client == PROXY
+        if not is_proxy and run.client not in TRANSCRIPT_CLIENTS:
+            continue
+        tracker = Monitor(run, evidence, stored.checkpoint).tracker
+        client = client_behind(tracker.facts) if is_proxy else run.client
+        set_up = (run.client, client, stored.project)
+        is_telling = is_proxy or (tracker.requests > 0 and not run.parent_id)
+        if is_latest := is_telling and set_up not in set_ups:
+            set_ups.add(set_up)
+        if is_latest or stored.key in with_mcp:
+            for (server, tool), facts in Survey(workspace, stored, since, is_latest).tools.items():
+                tools = (proxied if is_proxy else logged).setdefault((client, server), {})
+                _add_earlier(tools.setdefault(tool, ToolFacts()), facts)
+    return logged, proxied
+
+
+def _add_earlier(facts: ToolFacts, earlier: ToolFacts) -> None:
+    _fill_in(facts, earlier)
+    facts.calls += earlier.calls
+    facts.failed_calls += earlier.failed_calls
+    facts.result_tokens += earlier.result_tokens
+
+
+def _add_proxied(logged: Tools, proxied: Tools) -> None:
+    """A call that both a transcript and a proxy show counts once."""
+    spellings = {_plain(name): name for name in logged}
+    for name, seen in proxied.items():
+        spelling = name if name in logged else spellings.get(_plain(name), name)
+        facts = logged.setdefault(spelling, ToolFacts())
+        _fill_in(facts, seen)
+        facts.calls |= seen.calls
+        facts.failed_calls = max(facts.failed_calls, seen.failed_calls)
+        facts.result_tokens = facts.result_tokens or seen.result_tokens
+
+
+def _fill_in(facts: ToolFacts, other: ToolFacts) -> None:
+    facts.definition_tokens = facts.definition_tokens or other.definition_tokens
+    facts.loading = facts.loading or other.loading
+    facts.name_tokens = facts.name_tokens or other.name_tokens
+    facts.is_offered |= other.is_offered
+    facts.saved_tokens += other.saved_tokens
+
+
+def _plain(name: str) -> str:
+    """Clients replace the characters that their model's API refuses in a name."""
+    return re.sub(r"[\W_]+", "_", name).lower()
+
+
+def _name_in(logged: Servers, client: str, name: str, tools: Tools) -> str:
+    """A proxy without --name knows a server by another name than the client's settings give it."""
+    own = {server: known for (each, server), known in logged.items() if each == client}
+    if same := [server for server in own if _plain(server) == _plain(name)]:
+        return same[0]
+    offered = set(map(_plain, tools))
+    called = {_plain(tool) for tool, facts in tools.items() if facts.calls}
+    alike = [
+        server
+        for server, known in own.items()
+        if called <= (names := set(map(_plain, known))) <= offered and names
+    ]
+    return alike[0] if len(alike) == 1 else name
+
+
+def _server(workspace: Workspace, client: str | None, name: str, tools: Tools) -> Json:
+    rows = [_tool(workspace, client, tool, facts) for tool, facts in tools.items()]
+    rows.sort(
+        key=lambda row: (-row["startup_tokens"], -(row["definition_tokens"] or 0), row["name"])
+    )
+    known = [row["definition_tokens"] for row in rows if row["definition_tokens"] is not None]
+    loadings = {row["loading"] for row in rows}
+    sums = ("startup_tokens", "calls", "failed_calls", "saved_tokens")
+    return {
+        "client": client and workspace.show(client),
+        "client_title": client and workspace.show(title_of(client)),
+        "name": workspace.show(name),
+        "definition_tokens": sum(known) if known or not rows else None,
+        "loading": "mixed" if len(loadings) > 1 else next(iter(loadings), None),
+        "loading_is_assumed": any(row["loading_is_assumed"] for row in rows),
+        **{key: sum(row[key] for row in rows) for key in sums},
+        "typical_result_tokens": _typical([n for f in tools.values() for n in f.result_tokens]),
+        "tools": rows,
+    }
+
+
+def _tool(workspace: Workspace, client: str | None, name: str, facts: ToolFacts) -> Json:
+    loading = facts.loading or (client and _USUAL_LOADING.get(client, AT_ONCE))
+    startup = facts.name_tokens if loading == ON_DEMAND else facts.definition_tokens or 0
+    return {
+        "name": workspace.show(name),
+        "definition_tokens": facts.definition_tokens,
+        "loading": loading,
+        "loading_is_assumed": bool(client and not facts.loading),
+        "startup_tokens": startup if facts.is_offered else 0,
+        "calls": facts.calls.total(),
+        "failed_calls": facts.failed_calls,
+        "saved_tokens": facts.saved_tokens,
+        "typical_result_tokens": _typical(facts.result_tokens),
+    }
+
+
+def _typical(tokens: list[int]) -> int | None:
+    return median_low(tokens) if tokens else None
+
+
+def _report(servers: list[Json], days: int | None, problems: list[str]) -> Json:
+    servers.sort(key=lambda row: (-row["startup_tokens"], -row["calls"], row["name"]))
+    advice = sorted(_advice(servers), key=lambda each: -each["tokens"]) if days else []
+    return {
+        "days": days,
+        "servers": servers,
+        "advice": advice,
+        "saved_tokens": sum(server["saved_tokens"] for server in servers),
+        "problems": problems,
+    }
+
+
+def _advice(servers: list[Json]) -> Iterator[Json]:
+    for server in servers:
+        unused = [tool for tool in server["tools"] if tool["startup_tokens"] and not tool["calls"]]
+        tokens = sum(tool["startup_tokens"] for tool in unused)
+        if tokens >= (_WORTH_SAVING_TOKENS if server["calls"] else 1):
+            part = f"{plural(len(unused), 'unused tool')} of " if server["calls"] else ""
+            yield {
+                "client": server["client"],
+                "server": server["name"],
+                "tools": [tool["name"] for tool in unused],
+                "is_whole_server": not server["calls"],
+                "tokens": tokens,
+                "action": f"Switch off {part}{server['name']} in {server['client_title']}.",
+            }
