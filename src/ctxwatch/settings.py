@@ -27,6 +27,10 @@ class Settings(NamedTuple):
     webhook_secret: str | None = None
     notify_urls: tuple[str, ...] = ()
     desktop_notifications: bool = True
+    hook_warning: bool = True
+    hook_critical: bool = True
+    hook_loop: bool = True
+    hook_handoff: bool = True
     port: int = 19532
     open_browser: bool = True
     auto_compress_below: float | None = None
@@ -162,6 +166,10 @@ OPTIONS = {
     "webhook_secret": Option(_text, "The key that signs each webhook request.", secret=True),
     "notify_urls": Option(_texts(None), "Apprise addresses: Slack, ntfy and more.", secret=True),
     "desktop_notifications": Option(_switch, "Whether alerts show on the desktop."),
+    "hook_warning": Option(_switch, "Whether hooks tell you when a run is `warning`."),
+    "hook_critical": Option(_switch, "Whether hooks tell you and the agent when it is `critical`."),
+    "hook_loop": Option(_switch, "Whether hooks tell the agent when it is looping."),
+    "hook_handoff": Option(_switch, "Whether hooks give the agent a note after a compaction."),
     "port": Option(_ranged(0, 65535, "a port from 0 to 65535"), "The dashboard's port; 0 is any."),
     "open_browser": Option(_switch, "Whether `ctxwatch` opens the dashboard when it starts."),
     "auto_compress_below": Option(

@@ -4,6 +4,8 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from tests.hooks.calls import WINDOW, Said, after_compaction, hook
 from tests.support.command import ctxwatch, gauge
 from tests.support.transcripts import Claude, Codex, Gemini, Log
@@ -132,3 +134,20 @@ def test_a_forgotten_run_is_left_alone():
     assert hook(log, "SubagentStop", agent_type="", last_assistant_message="Summary") == SILENCE
     assert after_compaction(log) == ""
     assert not list(Path(os.environ["CTXWATCH_HOME"], "state").glob("runs/*"))
+
+
+@pytest.mark.parametrize(
+    ("switch", "history", "fields"),
+    [
+        ("WARNING", lambda log: log.reply(120_000), {}),
+        ("CRITICAL", lambda log: log.reply(155_000), {}),
+        ("LOOP", failing, {}),
+        ("HANDOFF", lambda log: log.reply(9_000), {"event": "SessionStart", "source": "compact"}),
+    ],
+)
+def test_each_can_be_switched_off(monkeypatch, switch, history, fields):
+    if switch == "CRITICAL":  # which would else give way to the lower level
+        monkeypatch.setenv("CTXWATCH_HOOK_WARNING", "off")
+    assert hook(history(Claude("on").prompt()), **fields, **WINDOW) != SILENCE
+    monkeypatch.setenv(f"CTXWATCH_HOOK_{switch}", "off")
+    assert hook(history(Claude("off").prompt()), **fields, **WINDOW) == SILENCE

@@ -27,7 +27,7 @@ def stored_evidence(db: Database, settings: Settings, state: State) -> Evidence:
     def listed_window(model: str) -> int | None:
         return spending.listings(db, [model])[model].window
 
-    return Evidence(settings, state.compactions(), listed_window)
+    return Evidence(settings, state.compactions(), listed_window, state.reported)
 
 
 def record(

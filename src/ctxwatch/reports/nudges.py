@@ -31,7 +31,8 @@ def words_for(call: Call, on_error: OnError, before_handoff: Callable[[], None])
     if not call.run_id:
         raise CtxwatchError("the input has no session_id")
     if call.moment == dialects.SUMMARISED:
-        live.leave_note("summary", {"text": call.summary})
+        if live.settings.hook_handoff:
+            live.leave_note("summary", {"text": call.summary})
         return _SILENCE
     live.report_window()
     monitor = live.read()
@@ -65,12 +66,14 @@ def _brief_the_summariser(live: LiveRun, monitor: Monitor) -> str:
     live.state.drop_note(live.call.session_id, "summary")
     live.leave_note("compacting", {"stretch": live.compacted_at})
     key = f"summariser {live.compacted_at} {monitor.tracker.request_id}"
-    is_due = live.state.claim(monitor.run.id, key)
+    is_due = live.settings.hook_handoff and live.state.claim(monitor.run.id, key)
     return _TO_THE_SUMMARISER if is_due else ""
 
 
 def _is_owed_a_handoff(live: LiveRun, monitor: Monitor) -> bool:
     call = live.call
+    if not live.settings.hook_handoff:
+        return False
     if DIALECTS[call.client].announces_compaction:
         if call.moment != dialects.COMPACTED:
             return False
@@ -99,7 +102,7 @@ def _handoff(live: LiveRun, monitor: Monitor) -> str:
 
 
 def _warning(live: LiveRun, monitor: Monitor) -> Words:
-    gauge = monitor.gauge()
+    gauge, settings = monitor.gauge(), live.settings
     if gauge["status"] == "ok" or not gauge["measured"]:
         return _SILENCE
 
@@ -111,8 +114,8 @@ def _warning(live: LiveRun, monitor: Monitor) -> Words:
     is_new, outlook = is_first("warning"), _outlook(gauge)
     whose = "a subagent's context" if monitor.run.parent_id else "the context"
     doubt = " The limit is a guess." if gauge["limit_is_guess"] else ""
-    if gauge["status"] == "warning":
-        is_due = is_new
+    if gauge["status"] == "warning" or not settings.hook_critical:
+        is_due = is_new and settings.hook_warning
         return f"ctxwatch: {whose} is filling up: {outlook}.{doubt}" if is_due else "", ""
     to_user = to_agent = ""
     if is_first("critical"):
@@ -136,7 +139,7 @@ def _outlook(gauge: Json) -> str:
 def _loop_nudge(live: LiveRun, monitor: Monitor) -> Words:
     loop = monitor.loops.current
     # A new prompt ends a loop, but is not in the transcript yet.
-    if not (loop and live.call.follows_tool):
+    if not (loop and live.call.follows_tool and live.settings.hook_loop):
         return _SILENCE
     if not live.state.claim(monitor.run.id, f"loop {loop['started_at']} {loop['calls'][0]['id']}"):
         return _SILENCE

@@ -64,8 +64,7 @@ class Workspace:
             return Evidence(
                 self.settings, state.compactions(), prices.listed_window, state.reported
             )
-        evidence = stored_evidence(self._db, self.settings, self.state)
-        return evidence._replace(reported=self.state.reported)
+        return stored_evidence(self._db, self.settings, self.state)
 
     def rates_of(self, model: str) -> list[Json]:
         if self._db is None:
