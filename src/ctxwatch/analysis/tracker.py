@@ -112,7 +112,8 @@ class Tracker:
                 self.first_prompt = None
         added, wrapped = self.added, 1 if item.call_id else 0
         if kind in ev.MODEL_OUTPUT:
-            load = [item.size, wrapped, 0, 0, 0, 0]
+            load = [item.size, wrapped, 0, 0, item.media_tokens, 0]
+            added[_MEDIA] += item.media_tokens
             added[_OUTPUT_SIZE] += item.size
             added[_OUTPUT_ITEMS] += wrapped
             self.tool_calls += 0 if item.inherited else wrapped

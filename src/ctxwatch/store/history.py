@@ -16,6 +16,7 @@ _KINDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Item, Request, Facts, Compaction, Removal, Rewind, End)
 }
 _TEXT = Item._fields.index("text")
+_INNER_CALLS = Item._fields.index("inner_calls")
 
 
 def append(db: Database, stored: StoredRun, events: Sequence[Event]) -> None:
@@ -38,7 +39,11 @@ def events_of(db: Database, stored: StoredRun) -> Iterator[Event]:
 
     for (batch,) in db.stream("SELECT batch FROM events WHERE run = ? ORDER BY seq", [stored.key]):
         for kind, fields in msgspec.json.decode(batch):
-            yield _KINDS[kind](*[_tuple(each) if type(each) is list else each for each in fields])
+            if kind == "Item":  # by far the most, and only this field is a list
+                fields[_INNER_CALLS] = _tuple(fields[_INNER_CALLS]) if fields[_INNER_CALLS] else ()
+            elif kind != "Request":
+                fields = [_tuple(each) if type(each) is list else each for each in fields]
+            yield _KINDS[kind](*fields)
 
 
 def _tuple(values: list[Any]) -> tuple[Any, ...]:
