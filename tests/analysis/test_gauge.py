@@ -6,6 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from ctxwatch.analysis.limits import Evidence
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.clients.self_reported import BudgetRun
+from ctxwatch.events import Facts, Run
+from ctxwatch.settings import Settings
 from tests.support.command import ctxwatch, gauge
 from tests.support.transcripts import LONG_AGO, Claude, Codex, Gemini, prose
 
@@ -198,6 +203,28 @@ def test_manual_and_forced_compactions_teach_nothing():
     Claude().reply(30_000)
 
     assert limits("s1") == (200_000, 167_000, "default")
+
+
+def test_one_projects_own_setting_teaches_the_others_nothing(home):
+    override = {"env": {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "30"}}
+    write(home / "eager" / ".claude" / "settings.json", override)
+    compacted("past", 54_500, cwd=str(home / "eager"))
+    Claude().reply(50_000)
+
+    assert limits("s1") == (200_000, 167_000, "default")
+
+
+def test_older_versions_keep_the_switch_in_their_state_file(home):
+    write(home / ".claude.json", {"autoCompactEnabled": False})
+
+    assert limits(Claude().reply(30_000)) == (200_000, None, "configured")
+
+
+def test_a_limit_chosen_for_a_session_outranks_the_settings():
+    monitor = Monitor(Run("r", "r", BudgetRun.name, 1), Evidence(Settings(500_000, 9_000)))
+    monitor.feed(Facts(window=10_000))
+
+    assert (monitor.gauge()["window"], monitor.gauge()["tokens_left"]) == (10_000, 10_000)
 
 
 def test_a_learned_trigger_gives_way_when_it_is_outlived():

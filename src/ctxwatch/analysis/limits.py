@@ -45,6 +45,8 @@ class Limits(NamedTuple):
 
 
 def limits_of(run: Run, tracker: Tracker, evidence: Evidence) -> Limits:
+    if CLIENTS[run.client].has_chosen_limit and tracker.facts.window:
+        evidence = evidence._replace(settings=Settings())
     window = _window(run, tracker, evidence)
     return Limits(window, _trigger(run, tracker, evidence, window))
 
@@ -59,11 +61,14 @@ def lesson_of(
     # After several rounds in one request, the client compacts on their sum.
     if not tokens or not facts.model or tracker.billed > tracker.base:
         return None
-    window = _window(run, tracker, evidence).tokens
-    if tokens >= _FORCED_SHARE * window:
+    window = _window(run, tracker, evidence)
+    if tokens >= _FORCED_SHARE * window.tokens:
+        return None
+    # One project's own setting says nothing of the others.
+    if any(t.source == ev.CONFIGURED for t in CLIENTS[run.client].triggers(facts, run.cwd, window)):
         return None
     return SeenCompaction(
-        run.client, facts.model, window, facts.version or "", compaction.at, tokens
+        run.client, facts.model, window.tokens, facts.version or "", compaction.at, tokens
     )
 
 

@@ -16,6 +16,8 @@ class Client(ABC):
     tokens_per_item: int
     # Unless the settings name one.
     loop_rule = "same-call"
+    # Whether a limit that a run states is the user's own choice, and so outranks the settings.
+    has_chosen_limit = False
 
     @abstractmethod
     def windows(self, facts: Facts, cwd: str | None) -> list[Window]:

@@ -32,6 +32,20 @@ def load_toml(path: str) -> Json:
     return _load(path, _toml)
 
 
+def json_entry(path: str, key: str) -> Json:
+    """One top-level entry of a file that is large and seldom has it, or nothing."""
+    try:
+        status = os.stat(path)
+        stamp, place = (status.st_mtime_ns, status.st_size), f"{path}\0{key}"
+        if place not in _parsed or _parsed[place][0] != stamp:
+            with open(path, "rb") as file:
+                whole = load_json(path) if key.encode() in file.read() else {}
+            _parsed[place] = (stamp, {key: whole[key]} if key in whole else {})
+    except (OSError, ValueError):
+        return {}
+    return _parsed[place][1]
+
+
 def toml_value(path: str, key: str) -> Any:
     """A top-level value. Most files lack it, which spares a hook the import of the parser."""
     try:

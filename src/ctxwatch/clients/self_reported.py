@@ -24,6 +24,7 @@ class MemorySession(_SelfReported):
 
 
 class BudgetRun(_SelfReported):
+    has_chosen_limit = True
     name = BUDGET
     title = "MCP budget"
     loop_rule = "same-tool"

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from ctxwatch.clients.claude_code.folders import config_folders
-from ctxwatch.clients.config_files import home, load_json, positive_number
+from ctxwatch.clients.config_files import home, json_entry, load_json, positive_number
 from ctxwatch.clients.values import mapping, string, version_numbers
 from ctxwatch.events import (
     ASSUMED,
@@ -151,12 +151,10 @@ def _waits_for_an_error(setup: _Setup, facts: Facts, window: Window) -> bool:
 def _settings_layers(cwd: str | None) -> list[Json]:
     """Strongest first."""
     config = config_folders()[0]
-    paths = [
-        os.path.join(config, "settings.json"),
-        os.path.join(config, ".claude.json"),
-        home(".claude.json"),
-    ]
+    paths = [os.path.join(config, "settings.json")]
     if cwd:
         local = (os.path.join(cwd, ".claude", f) for f in ("settings.local.json", "settings.json"))
         paths[:0] = local
-    return [load_json(path) for path in paths]
+    # Older versions keep this one switch among their state.
+    state = (os.path.join(config, ".claude.json"), home(".claude.json"))
+    return [*map(load_json, paths), *(json_entry(path, "autoCompactEnabled") for path in state)]
