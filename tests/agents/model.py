@@ -7,7 +7,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
-from tests.agents.protocols import anthropic_answer, gemini_answer, openai_answer
+from tests.agents.protocols import anthropic_answer, chat_answer, gemini_answer, openai_answer
 from tests.agents.replies import Exchange, Json, Reply
 from tests.agents.script import MAIN, SUMMARY, Script
 
@@ -16,7 +16,8 @@ class ScriptedModel(ThreadingHTTPServer):
     """Serves inside a `with` block. When its replies run out it says "Done.".
 
     `summaries` answer requests to compact, in place of a stock summary. `subagents` maps a phrase
-    in a subagent's task to the replies that it gets.
+    in a subagent's task to the replies that it gets. Without `side_calls`, a request that offers
+    no tools is part of the conversation like any other.
     """
 
     def __init__(
@@ -25,11 +26,12 @@ class ScriptedModel(ThreadingHTTPServer):
         *,
         summaries: Sequence[Reply] = (),
         subagents: Mapping[str, Sequence[Reply]] | None = None,
+        side_calls: bool = True,
     ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self._lanes = {MAIN: replies, SUMMARY: summaries, **(subagents or {})}
-        self.script = Script(self._lanes)
+        self.script = Script(self._lanes, side_calls)
 
     @property
     def exchanges(self) -> list[Exchange]:
@@ -65,7 +67,7 @@ class _Handler(BaseHTTPRequestHandler):
         endpoint = self.path.partition("?")[0].rpartition("/")[2]
         if endpoint.endswith(("count_tokens", ":countTokens")):
             self._send_json({"input_tokens": len(raw) // 4, "totalTokens": len(raw) // 4})
-        elif endpoint.lower().endswith(("messages", "responses", "generatecontent")):
+        elif endpoint.lower().endswith(("messages", "responses", "completions", "generatecontent")):
             self._answer(endpoint, self.server.script.answer(json.loads(raw)))
         else:
             self._send_json({"error": {"message": "not found"}}, 404)
@@ -82,10 +84,13 @@ class _Handler(BaseHTTPRequestHandler):
             whole, events = anthropic_answer(exchange)
         elif endpoint == "responses":
             whole, events = openai_answer(exchange)
+        elif endpoint == "completions":
+            whole, events = chat_answer(exchange)
         else:
             whole, events = gemini_answer(exchange, model=endpoint.partition(":")[0])
         if exchange.body.get("stream") or ":stream" in endpoint:
-            self._send("".join(map(_frame, events)), "text/event-stream", 200, request_id)
+            end = "data: [DONE]\n\n" if endpoint == "completions" else ""
+            self._send("".join(map(_frame, events)) + end, "text/event-stream", 200, request_id)
         else:
             self._send_json(whole, 200, request_id)
 

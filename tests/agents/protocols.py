@@ -1,4 +1,4 @@
-"""The wire formats of Anthropic's Messages, OpenAI's Responses and Gemini's generateContent.
+"""The wire formats of Anthropic's Messages, OpenAI's two APIs and Gemini's generateContent.
 
 Each answer comes both whole and as the server-sent events that stream it.
 """
@@ -16,6 +16,8 @@ UNCACHED_TOKENS = 3
 
 def last_user_text(body: Json) -> str:
     """The text of the newest user message that has any; tool results do not count."""
+    if isinstance(body.get("input"), str):
+        return body["input"]
     for item in reversed(body.get("messages") or body.get("input") or body.get("contents") or []):
         if item.get("type") == "agent_message":  # how a Codex subagent gets its task
             return json.dumps(item)
@@ -29,6 +31,8 @@ def last_user_text(body: Json) -> str:
 
 def asks_server_to_compact(body: Json) -> bool:
     """Codex does so when its provider is named OpenAI."""
+    if isinstance(body.get("input"), str):
+        return False
     return any(item.get("type") == "compaction_trigger" for item in body.get("input", [])[-1:])
 
 
@@ -130,6 +134,48 @@ def _openai_items(exchange: Exchange) -> Iterator[Json]:
             yield {**call, "type": "custom_tool_call", "input": tool.input}
         else:
             yield {**call, "type": "function_call", "arguments": json.dumps(tool.input)}
+
+
+def chat_answer(exchange: Exchange) -> Answer:
+    reply = exchange.reply
+    message: Json = {"role": "assistant", "content": reply.text or None, "refusal": None}
+    calls = [
+        {
+            "id": call_id,
+            "type": "function",
+            "function": {"name": tool.name, "arguments": json.dumps(tool.input)},
+        }
+        for call_id, tool in exchange.tool_calls().items()
+    ]
+    if calls:
+        message["tool_calls"] = calls
+    envelope = {"id": exchange.id("chatcmpl"), "created": 1, "model": exchange.body.get("model")}
+    end = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
+    usage = {
+        "prompt_tokens": exchange.context_tokens,
+        "prompt_tokens_details": {"cached_tokens": exchange.cached_tokens},
+        "completion_tokens": reply.output_tokens,
+        "total_tokens": exchange.context_tokens + reply.output_tokens,
+    }
+    chunks = [{"choices": [{"index": 0, "delta": each}]} for each in _chat_deltas(message)]
+    chunks.append({"choices": [{**end, "delta": {}}]})
+    # As in the real API, a stream has its usage only on request.
+    if exchange.body.get("stream_options", {}).get("include_usage"):
+        chunks.append({"choices": [], "usage": usage})
+    whole = {"object": "chat.completion", "choices": [{**end, "message": message}], "usage": usage}
+    events = [{**envelope, "object": "chat.completion.chunk", **chunk} for chunk in chunks]
+    return {**envelope, **whole}, events
+
+
+def _chat_deltas(message: Json) -> Iterator[Json]:
+    yield {"role": "assistant"}
+    if text := message["content"]:
+        yield from ({"content": piece} for piece in (text[:3], text[3:]))
+    for index, call in enumerate(message.get("tool_calls", [])):
+        name, arguments = call["function"]["name"], call["function"]["arguments"]
+        opening = {**call, "index": index, "function": {"name": name, "arguments": arguments[:3]}}
+        yield {"tool_calls": [opening]}
+        yield {"tool_calls": [{"index": index, "function": {"arguments": arguments[3:]}}]}
 
 
 def gemini_answer(exchange: Exchange, model: str) -> Answer:

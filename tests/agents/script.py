@@ -18,7 +18,8 @@ SUMMARY_TEXT = "MOCK-SUMMARY: the user is working on the demo project."
 class Script:
     """Sorts requests into lanes, one per conversation, and hands out each lane's next reply."""
 
-    def __init__(self, lanes: Mapping[str, Sequence[Reply]]) -> None:
+    def __init__(self, lanes: Mapping[str, Sequence[Reply]], side_calls: bool = True) -> None:
+        self._side_calls = side_calls
         self.exchanges: list[Exchange] = []
         self._replies = {lane: list(replies) for lane, replies in lanes.items()}
         self._context_tokens: dict[str, int] = {}
@@ -44,7 +45,7 @@ class Script:
         if asks_server_to_compact(body) or (SUMMARY_REQUEST.search(text) and not quotes_summary):
             return SUMMARY
         # Calls for a title or a choice of model offer no tools. Codex lists its tools in `input`.
-        if not body.get("tools") and "input" not in body:
+        if self._side_calls and not body.get("tools") and "input" not in body:
             return SIDE
         subagents = (lane for lane in self._replies if lane not in (MAIN, SUMMARY))
         return next((lane for lane in subagents if lane in text), MAIN)

@@ -1,5 +1,6 @@
 """The agents that ctxwatch can watch. A new one is a folder here and a line in CLIENTS."""
 
+from ctxwatch.clients.api import AnthropicProgram, OpenAIProgram, PraisonAgent
 from ctxwatch.clients.base import Client, TranscriptClient
 from ctxwatch.clients.claude_code import ClaudeCode
 from ctxwatch.clients.codex import Codex
@@ -19,6 +20,9 @@ CLIENTS: dict[str, Client] = {
         MemorySession(),
         BudgetRun(),
         CanaryRun(),
+        OpenAIProgram(),
+        AnthropicProgram(),
+        PraisonAgent(),
     )
 }
 TRANSCRIPT_CLIENTS = {

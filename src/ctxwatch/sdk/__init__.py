@@ -1,0 +1,1 @@
+"""Watches the model calls of a Python program from inside it."""

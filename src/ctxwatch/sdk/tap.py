@@ -1,0 +1,191 @@
+"""Listens to an `openai` or `anthropic` client through the event hooks of its HTTP client.
+
+Bytes are only noted here, and handed on as they came. Reading them is the reader's job.
+"""
+
+import sys
+import weakref
+from collections.abc import AsyncIterator, Iterator
+from functools import cache, partial
+from inspect import iscoroutinefunction
+from typing import Any
+
+from ctxwatch.clients.api.answers import endpoint_of
+from ctxwatch.events import now
+from ctxwatch.sdk.background import at_exit, harmless, reader
+from ctxwatch.sdk.watcher import Call, Watcher
+
+_unfinished: "weakref.WeakSet[_Tee]" = weakref.WeakSet()
+
+
+def http_client_of(client: object) -> Any:
+    """Neither SDK has a public way to it, though both take one as `http_client`."""
+    http = getattr(client, "_client", None)
+    return http if isinstance(getattr(http, "event_hooks", None), dict) else None
+
+
+def watcher_on(http: Any) -> Watcher | None:
+    owners = (getattr(hook, "__self__", None) for hook in http.event_hooks["response"])
+    watchers = (owner.watcher for owner in owners if isinstance(owner, _Hooks))
+    return next(watchers, None)
+
+
+def tap(http: Any, watcher: Watcher) -> None:
+    hooks = _Hooks(watcher)
+    is_async = iscoroutinefunction(http.send)
+    ours = {
+        "request": hooks.on_request_async if is_async else hooks.on_request,
+        "response": hooks.on_response_async if is_async else hooks.on_response,
+    }
+    # New lists, as the old ones may be the caller's own. Last, to see what its hooks changed.
+    http.event_hooks = {
+        event: [*filter(_is_callers, http.event_hooks[event]), hook] for event, hook in ours.items()
+    }
+
+
+def _is_callers(hook: object) -> bool:
+    return not isinstance(getattr(hook, "__self__", None), _Hooks)
+
+
+async def wait_for_snapshot() -> None:
+    from anyio import to_thread
+
+    with harmless():
+        await to_thread.run_sync(reader.wait)
+
+
+class _Hooks:
+    def __init__(self, watcher: Watcher) -> None:
+        self.watcher = watcher
+        self._sent_at: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+
+    def on_request(self, request: Any) -> None:
+        if self._note_request(request):
+            reader.wait()
+
+    async def on_request_async(self, request: Any) -> None:
+        if self._note_request(request):
+            await wait_for_snapshot()
+
+    def on_response(self, response: Any) -> None:
+        if self._note_response(response):
+            reader.wait()
+
+    async def on_response_async(self, response: Any) -> None:
+        if self._note_response(response):
+            await wait_for_snapshot()
+
+    def _note_request(self, request: Any) -> bool:
+        """Like the next, it returns whether the caller is to wait for a snapshot."""
+        with harmless():
+            if request.method == "POST" and endpoint_of(request.url.path):
+                self._sent_at[request] = now()
+                is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
+                if self.watcher._wants_requests and not is_retry:
+                    self.watcher._sending(request.content)
+                    return self.watcher._holds_caller
+        return False
+
+    def _note_response(self, response: Any) -> bool:
+        with harmless():
+            request, watcher = response.request, self.watcher
+            sent_at, endpoint = self._sent_at.pop(request, None), endpoint_of(request.url.path)
+            if not sent_at or not endpoint or response.is_redirect or watcher._is_closed:
+                return False
+            call = partial(Call, endpoint, request.content, sent_at, response.status_code)
+            if response.is_closed:  # an earlier hook has read it, or a mock transport made it
+                watcher._answered(call(partial(bytes, response.content)))
+                return watcher._holds_caller
+            chunks: list[bytes] = []
+            library = _library_of(type(response))
+            body = partial(_decoded, library, response.headers.get("content-encoding"), chunks)
+            response.stream = _tee_type(library)(response.stream, chunks, watcher, call(body))
+        return False
+
+
+def _library_of(response_type: type) -> Any:
+    """httpx2, or httpx in older versions of the SDKs."""
+    return sys.modules[response_type.__mro__[-2].__module__.partition(".")[0]]
+
+
+def _decoded(library: Any, encoding: str | None, chunks: list[bytes]) -> bytes:
+    data = b"".join(chunks)
+    if not encoding:
+        return data
+    try:
+        return bytes(
+            library.Response(200, headers={"content-encoding": encoding}, content=data).content
+        )
+    except library.DecodingError:  # cut short
+        return b""
+
+
+class _Tee:
+    """A response's stream, which keeps a copy of what the caller reads."""
+
+    def __init__(self, stream: Any, chunks: list[bytes], watcher: Watcher, call: Call) -> None:
+        vars(self).update(_stream=stream, _chunks=chunks, _watcher=watcher)
+        # It runs once: at the end, or when the caller drops the stream without closing it.
+        self._hand_over = weakref.finalize(self, _hand_over, watcher, call)
+        self._hand_over.atexit = False
+        _unfinished.add(self)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_stream"), name)
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._stream:
+            self._chunks.append(chunk)
+            yield chunk
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return _AsyncChunks(aiter(self._stream), self._chunks)
+
+    def close(self) -> None:
+        waits = self._hand_over()
+        self._stream.close()
+        if waits:
+            reader.wait()
+
+    async def aclose(self) -> None:
+        waits = self._hand_over()
+        await self._stream.aclose()
+        if waits:
+            await wait_for_snapshot()
+
+
+class _AsyncChunks:
+    """No generator, which would be one more that an abandoned stream leaves to be closed."""
+
+    def __init__(self, source: AsyncIterator[bytes], chunks: list[bytes]) -> None:
+        self._source, self._chunks = source, chunks
+
+    def __aiter__(self) -> "_AsyncChunks":
+        return self
+
+    async def __anext__(self) -> bytes:
+        chunk = await anext(self._source)
+        self._chunks.append(chunk)
+        return chunk
+
+    async def aclose(self) -> None:
+        if close := getattr(self._source, "aclose", None):
+            await close()
+
+
+def _hand_over(watcher: Watcher, call: Call) -> bool:
+    with harmless():
+        watcher._answered(call)
+    return watcher._holds_caller
+
+
+@cache
+def _tee_type(library: Any) -> type[_Tee]:
+    return type("Tee", (_Tee, library.SyncByteStream, library.AsyncByteStream), {})
+
+
+@at_exit
+def _hand_over_unfinished() -> None:
+    for tee in list(_unfinished):
+        if found := tee._hand_over.detach():  # a finalizer no longer runs during the exit
+            _hand_over(*found[2])

@@ -1,0 +1,79 @@
+"""`watch` and `watcher`."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from ctxwatch.clients.api import AnthropicProgram, OpenAIProgram, PraisonAgent
+from ctxwatch.sdk import praison, praison_llm, tap
+from ctxwatch.sdk.background import harmless, reader
+from ctxwatch.sdk.watcher import Alert, Watcher
+from ctxwatch.snapshots.config import resolve_settings
+from ctxwatch.snapshots.models import ContextError, WriteMode
+from ctxwatch.snapshots.monitor import ContextMonitor
+from ctxwatch.snapshots.multi_agent import MultiAgentMonitor
+
+_Target = TypeVar("_Target")
+
+
+def watch(
+    target: _Target,
+    label: str | None = None,
+    *,
+    monitor: ContextMonitor | MultiAgentMonitor | None = None,
+    on_alert: Callable[[Alert], object] | None = None,
+    window: int | None = None,
+    write_mode: WriteMode | None = None,
+) -> _Target:
+    """Record the model calls of an `openai` or `anthropic` client or a PraisonAI Agent.
+
+    Returns the same object. Watching it again only applies the arguments given.
+    """
+    client, is_agent = _client_name(target), praison.is_agent(target)
+    if window is not None and (type(window) is not int or window < 1):
+        raise ContextError(f"window must be a positive number of tokens, not {window!r}")
+    found = _found_watcher(target)
+    is_new = found is None or found._is_closed
+    if write_mode or (monitor and is_new):
+        write_mode = resolve_settings({"write_mode": write_mode}).get("write_mode")
+    watching = Watcher(client) if is_new or not found else found
+    runs = watching._runs
+    label = label or runs.label or (getattr(target, "name", None) if is_agent else None)
+    runs.label = label and str(label).encode(errors="replace").decode()
+    runs.window = window or runs.window
+    watching._write_mode = write_mode or watching._write_mode
+    if isinstance(monitor, MultiAgentMonitor):
+        monitor = monitor.get_agent_monitor(runs.label or client)
+    if monitor:
+        watching.monitor, monitor._wait_for_feed = monitor, reader.wait
+    if on_alert and on_alert not in watching._callbacks:
+        watching.on_alert(on_alert)
+    if is_new:
+        with harmless():
+            owner = target if is_agent else tap.http_client_of(target)
+            (praison.tap_agent if is_agent else tap.tap)(owner, watching)
+    return target
+
+
+def watcher(target: object) -> Watcher:
+    """The Watcher of a watched client or agent: its gauge, its runs and its alerts."""
+    if found := _found_watcher(target):
+        return found
+    raise ContextError(f"this {type(target).__name__} is not watched: call ctxwatch.watch on it")
+
+
+def _found_watcher(target: object) -> Watcher | None:
+    http = None if praison.is_agent(target) else tap.http_client_of(target)
+    return tap.watcher_on(http) if http else praison_llm.watcher_of(target)
+
+
+def _client_name(target: object) -> str:
+    if praison.is_agent(target):
+        return PraisonAgent.name
+    packages = {each.__module__.partition(".")[0] for each in type(target).__mro__}
+    for name in (OpenAIProgram.name, AnthropicProgram.name):
+        if name in packages and tap.http_client_of(target):
+            return name
+    raise ContextError(
+        "watch takes a client of `openai` or `anthropic`, or a PraisonAI Agent,"
+        f" not {type(target).__name__}"
+    )

@@ -1,0 +1,1 @@
+"""Pictures of a context window, in the two formats of PraisonAI's Context Monitor."""
