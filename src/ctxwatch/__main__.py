@@ -10,6 +10,10 @@ def main() -> None:
         from ctxwatch.hooks.guard import run_and_exit
 
         run_and_exit(arguments)
+    if arguments[:1] == ["proxy"]:
+        from ctxwatch.proxy import main as proxy
+
+        proxy.run_and_exit(arguments[1:])
     from ctxwatch.cli.app import run
 
     sys.exit(run(arguments))

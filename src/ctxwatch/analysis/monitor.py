@@ -57,7 +57,8 @@ class Monitor:
         return self._limits
 
     def gauge(self) -> Json:
-        return gauge_of(self.tracker, self.limits, self.evidence.settings)
+        gauge = gauge_of(self.tracker, self.limits, self.evidence.settings)
+        return {**gauge, "note": gauge["note"] or CLIENTS[self.run.client].gauge_note}
 
     def save(self) -> Json:
         return {"tracker": self.tracker.save(), "loops": self.loops.save()}

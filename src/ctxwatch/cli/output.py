@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.reports.health import alert_backlog, transcript_problems
+from ctxwatch.reports.proxy_losses import recent_losses
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.wording import one_line, plural
 
@@ -86,6 +87,7 @@ def troubles(workspace: Workspace) -> list[str]:
     lines = [f"Not read: {each['path']}: {each['problems'][0]}" for each in unread[:_NAMED_FILES]]
     if len(unread) > _NAMED_FILES:
         lines.append(f"Not read: {len(unread) - _NAMED_FILES} more; `ctxwatch sync` lists them.")
+    lines += recent_losses(workspace)
     for waiting in alert_backlog(workspace):
         reason = waiting["error"] or "`ctxwatch` or `ctxwatch sync` delivers them"
         count = plural(waiting["alerts"], "alert")

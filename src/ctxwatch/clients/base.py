@@ -18,6 +18,8 @@ class Client(ABC):
     loop_rule = "same-call"
     # Whether a limit that a run states is the user's own choice, and so outranks the settings.
     has_chosen_limit = False
+    # What every gauge of its runs must be read with.
+    gauge_note: str | None = None
 
     @abstractmethod
     def windows(self, facts: Facts, cwd: str | None) -> list[Window]:

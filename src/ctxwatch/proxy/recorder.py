@@ -15,10 +15,13 @@ from ctxwatch.proxy.processes import stop_group
 _READ_AHEAD = 2  # more waits in the relay's queue, which is bounded in bytes
 
 
-def _read(waiting: "queue.Queue[Frame | None]", server: int) -> None:
+def _read(waiting: "queue.Queue[Frame | None]", has_work: threading.Event, server: int) -> None:
     with open(STDIN, "rb", closefd=False) as stream:
         while (frame := frames.read_frame(stream)) and frame.kind != frames.END:
+            if frame.kind != frames.FROM_CLIENT or waiting.full():
+                has_work.set()
             waiting.put(frame)
+    has_work.set()
     if frame is None and server:
         stop_group(server)
     waiting.put(None)
@@ -29,14 +32,13 @@ def main(name: str, usual_name: str, max_result_tokens: int, parent: int, server
         signal.signal(number, signal.SIG_IGN)  # it ends when the relay does, and flushes first
     use_binary_streams()
     waiting: queue.Queue[Frame | None] = queue.Queue(_READ_AHEAD)
-    threading.Thread(target=_read, args=(waiting, server), daemon=True).start()
-
+    has_work = threading.Event()
+    threading.Thread(target=_read, args=(waiting, has_work, server), daemon=True).start()
+    has_work.wait()  # until the server has started, these imports would take the CPU from it
     from ctxwatch.proxy.ancestry import session_of
-
-    session_id = session_of(parent)
     from ctxwatch.proxy.recording import Recording
 
-    recording = Recording(session_id, name, usual_name, max_result_tokens)
+    recording = Recording(session_of(parent), name, usual_name, max_result_tokens)
     while True:
         with suppress(queue.Empty):
             frame = waiting.get(timeout=recording.next_flush_in_s())

@@ -10,6 +10,8 @@ from ctxwatch.analysis.replay import CompactionRecord, Step
 from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import running_sessions
 from ctxwatch.reports.lookup import History
+from ctxwatch.reports.proxy_losses import losses_of
+from ctxwatch.reports.proxy_runs import saved_tokens
 from ctxwatch.reports.runs import describe, describe_loop, describe_stored
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
@@ -33,9 +35,11 @@ def run_detail(workspace: Workspace, history: History) -> Json:
         own = (monitor for monitor in monitors if monitor.run.parent_id == replay.monitor.run.id)
         children, earlier = [describe(workspace, m, history.project, running) for m in own], []
     note = detail["gauge"]["note"]
+    losses = losses_of(workspace, stored) if stored else []
     return {
         **detail,
         "startup_tokens": replay.monitor.tracker.startup_load,
+        "saved_tokens": saved_tokens(workspace, stored) if stored else 0,
         "requests": [_request(step) for step in replay.steps],
         "tool_calls": [_tool_call(workspace, call) for call in calls],
         "ledger": totals_of(contents),
@@ -45,7 +49,7 @@ def run_detail(workspace: Workspace, history: History) -> Json:
         "loops": [describe_loop(workspace, loop) for loop in replay.loops],
         "advice": [_advice(workspace, each) for each in advice_for(replay, calls, earlier)],
         "children": children,
-        "problems": [*map(workspace.show, history.problems), *([note] if note else [])],
+        "problems": [*map(workspace.show, history.problems), *losses, *([note] if note else [])],
     }
 
 

@@ -20,11 +20,13 @@ def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
     tracker = replay.monitor.tracker
     spent = total_of(workspace, [*replay.paid.values(), *_subagent_requests(workspace, history)])
     calls = [call._replace(name=workspace.show(call.name)) for call in replay.calls]
+    # Where nobody reported requests, what entered the window is all that is known.
+    tokens = spent["total_tokens"] or (0 if tracker.measured else tracker.used)
     figures = {
         "run": describe(workspace, replay.monitor, history.project, running_sessions())["run"],
         "startup_tokens": tracker.startup_load,
         "peak_tokens": tracker.peak,
-        "tokens": spent["total_tokens"],
+        "tokens": tokens,
         "cost_usd": spent["cost_usd"],
         "unpriced_models": spent["unpriced_models"],
         "requests": len(replay.steps),
@@ -34,7 +36,7 @@ def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
         "growth": [step.request.context_tokens for step in replay.steps],
     }
     looping = [workspace.show(loop["tool"]) for loop in replay.loops]
-    return figures, Side(spent["total_tokens"], calls, looping)
+    return figures, Side(tokens, calls, looping)
 
 
 def _subagent_requests(workspace: Workspace, history: History) -> list[Request]:

@@ -6,6 +6,7 @@ from ctxwatch.ingest.follower import Follower
 from ctxwatch.reports.alerts import newest_alerts
 from ctxwatch.reports.feed import Feed
 from ctxwatch.reports.health import alert_backlog, searched_folders, transcript_problems
+from ctxwatch.reports.proxy_losses import recent_losses
 from ctxwatch.reports.runs import count_runs, live_runs
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import browse, runs
@@ -28,7 +29,11 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
         "run_count": count_runs(workspace, Filter()),
         "change": runs.last_change(workspace.db),
         "progress": {"stage": stage, "percent": round(100 * done)} if stage else None,
-        "troubles": [*filter(None, [status.error, follower.settings.error]), *_troubles(workspace)],
+        "troubles": [
+            *filter(None, [status.error, follower.settings.error]),
+            *_troubles(workspace),
+            *recent_losses(workspace),
+        ],
         "folders": searched_folders(follower.folders),
         "client_titles": {name: client.title for name, client in CLIENTS.items()},
         "warning_percent": settings.warning_percent,

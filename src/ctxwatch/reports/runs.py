@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ctxwatch.analysis.gauge import STATUSES
 from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.events import Json, now
 from ctxwatch.files import project_of
 from ctxwatch.ingest.discovery import LIVE_MS, running_sessions
@@ -16,7 +17,8 @@ from ctxwatch.wording import iso_time, one_line
 def live_runs(workspace: Workspace, glances: Sequence[Monitor] = ()) -> list[Json]:
     """The most urgent first, each followed by its subagents."""
     db, running = workspace.db, running_sessions()
-    described = describe_stored(workspace, runs.active_since(db, now() - LIVE_MS, running))
+    since = now() - max(LIVE_MS, idle_ms(workspace.settings))
+    described = describe_stored(workspace, runs.active_since(db, since, running))
     for monitor in glances:
         run = monitor.run
         if not any(map(workspace.state.is_forgotten, {run.id, run.session_id})):
@@ -54,7 +56,8 @@ def describe(
 ) -> Json:
     run, tracker, show = monitor.run, monitor.tracker, workspace.show
     loop = monitor.loops.current
-    is_recent = not tracker.ended_at and tracker.updated_at >= now() - LIVE_MS
+    lasts_ms = idle_ms(workspace.settings) if run.client == PROXY else LIVE_MS
+    is_recent = not tracker.ended_at and tracker.updated_at >= now() - lasts_ms
     return {
         "run": {
             "id": run.id,

@@ -7,6 +7,7 @@ from ctxwatch.alerts.destinations import destinations_of
 from ctxwatch.clients.self_reported import BUDGET, SELF_REPORTED
 from ctxwatch.events import Json, now
 from ctxwatch.ingest.backlog import Backlog
+from ctxwatch.proxy_state import ProxyState
 from ctxwatch.reports.health import transcript_problems
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
 from ctxwatch.reports.workspace import Workspace
@@ -66,6 +67,7 @@ def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
     if not dry_run:
         with db.erasing():
             texts.prune(db, before)
+        ProxyState().prune(before)
         if items:
             index_of(db).erase()
     return {"before": iso_time(before), "items": items, "dry_run": dry_run}

@@ -1,5 +1,6 @@
 """The things that `install` puts into a client. A new one is a class here and a line in PARTS."""
 
+import os
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
@@ -8,11 +9,12 @@ from ctxwatch.clients.dialects import CLIENT_TIMEOUT_S, DIALECTS
 from ctxwatch.clients.hosts import Host, Keys
 from ctxwatch.clients.values import mapping, sequence, string
 from ctxwatch.errors import CtxwatchError
-from ctxwatch.setup import shells
+from ctxwatch.setup import shells, wrapping
 from ctxwatch.setup.documents import Document
 from ctxwatch.setup.shells import Launcher, Shell
 
 SERVER_NAME = "ctxwatch"
+_HOME = "CTXWATCH_HOME"
 TOOL_SETS = ("core", "memory", "budget", "canary")
 _REFRESH_S = 5
 
@@ -20,6 +22,7 @@ _REFRESH_S = 5
 class Choices(NamedTuple):
     launcher: Launcher
     tools: str | None = None  # None keeps an earlier choice, or takes the client's usual one
+    proxy: bool = False
 
 
 class Part(ABC):
@@ -225,7 +228,89 @@ class Server(Part):
         return string(words[words.index("--tools") + 1]) if "--tools" in words[:-1] else None
 
 
-PARTS: tuple[type[Part], ...] = (Hooks, StatusLine, Server)
+class Proxies(Part):
+    title = "proxied servers"
+    _was_asked_for = False
+
+    @property
+    def path(self) -> str:
+        return self.places.servers
+
+    def add(self, document: Document, choices: Choices) -> None:
+        self._was_asked_for = choices.proxy
+        for name, words in self._commands(document).items():
+            wrapped = wrapping.unwrap(words)
+            if wrapped and (choices.proxy or not os.path.exists(wrapped.program)):
+                options, command = wrapped.options, wrapped.command
+            elif choices.proxy and not wrapping.runs_ctxwatch(words):
+                options, command = [f"--name={name}"], words
+            else:
+                continue
+            self._set(document, name, wrapping.wrap(choices.launcher, options, command))
+            if not wrapping.has_fallback() and (home := choices.launcher.variables.get(_HOME)):
+                document.set((*self.places.servers_at, name, "env", _HOME), home)
+
+    def remove(self, document: Document) -> None:
+        for name, wrapped in self._wrapped(document).items():
+            self._set(document, name, wrapped.command)
+            home = (*self.places.servers_at, name, "env", _HOME)
+            if not wrapping.has_fallback() and document.get(home):
+                document.remove(home)
+
+    def program(self, document: Document) -> str | None:
+        return next((wrapped.program for wrapped in self._wrapped(document).values()), None)
+
+    def remarks(self, document: Document) -> list[str]:
+        if not self._was_asked_for:
+            return []
+        wrapped, commands = self._wrapped(document), self._commands(document)
+        remarks = [f"Through the proxy: {', '.join(wrapped) or 'no server'}."]
+        if wrapped and not wrapping.has_fallback():
+            remarks.append(
+                "On Windows these servers do not start without ctxwatch:"
+                " run `ctxwatch uninstall` before you delete it."
+            )
+        if left := [name for name in self._entries(document) if name not in commands]:
+            remarks.append(f"Not a plain local command, and so left as it is: {', '.join(left)}.")
+        return remarks
+
+    def _entries(self, document: Document) -> dict[str, Any]:
+        return mapping(document.get(self.places.servers_at))
+
+    def _commands(self, document: Document) -> dict[str, list[str]]:
+        """A remote server stays with its client, which may sign in to it."""
+        commands = {}
+        for name, entry in self._entries(document).items():
+            program, arguments = mapping(entry).get("command"), mapping(entry).get("args", [])
+            words: list[Any] = [program, *arguments] if isinstance(arguments, list) else [None]
+            if program and all(isinstance(word, str) for word in words):
+                # Some clients split a command with spaces in it, and others do not.
+                is_one_word = " " not in program or os.path.exists(program)
+                if is_one_word and entry.get("type", "stdio") == "stdio":
+                    commands[name] = words
+        return commands
+
+    def _wrapped(self, document: Document) -> dict[str, wrapping.Wrapped]:
+        found = {name: wrapping.unwrap(words) for name, words in self._all_words(document)}
+        return {name: wrapped for name, wrapped in found.items() if wrapped}
+
+    def _all_words(self, document: Document) -> list[tuple[str, list[str]]]:
+        return [
+            (name, [string(word) for word in (entry.get("command"), *sequence(entry.get("args")))])
+            for name, entry in self._entries(document).items()
+            if isinstance(entry, dict)
+        ]
+
+    def _set(self, document: Document, name: str, words: list[str]) -> None:
+        keys = (*self.places.servers_at, name)
+        document.set((*keys, "command"), words[0])
+        if words[1:]:
+            document.set((*keys, "args"), words[1:])
+        else:
+            document.remove((*keys, "args"))
+
+
+PARTS: tuple[type[Part], ...] = (Hooks, StatusLine, Server, Proxies)
 
 
 def parts_by_file(host: Host, project: str | None) -> dict[str, list[Part]]:

@@ -17,6 +17,7 @@ def install(
     *clients: HostName,
     project: ForProject = False,
     tools: Annotated[str | None, Parameter(validator=_are_tool_sets)] = None,
+    proxy: bool = False,
     yes: Yes = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
@@ -29,6 +30,8 @@ def install(
         claude-code, codex, gemini, claude-desktop or cursor. Left out: all that are found.
     tools
         The sets of MCP tools, with commas between: core, memory, budget, canary or all.
+    proxy
+        Also put `ctxwatch proxy` before each local MCP server, to record its calls.
     """
-    choices = Choices(own_launcher(), tools and tool_sets(tools))
+    choices = Choices(own_launcher(), tools and tool_sets(tools), proxy)
     change_clients(clients, choices, for_project=project, yes=yes, dry_run=dry_run, as_json=as_json)

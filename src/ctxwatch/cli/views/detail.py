@@ -74,7 +74,10 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     trigger = (
         f"Compacts at {gauge['compacts_at']:,}" if gauge["compacts_at"] else "No compaction point"
     )
-    used = "measured" if gauge["measured"] else "estimated until the next request"
+    if saved := detail["saved_tokens"]:
+        yield prose(f"Shortening large results saved {plural(saved, 'token')}.")
+    estimated = "estimated until the next request" if run["request_count"] else "estimated"
+    used = "measured" if gauge["measured"] else estimated
     yield prose(
         f"{gauge['used']:,} in use: {used}."
         f" Window {gauge['window']:,}: {_SOURCES[gauge['window_source']]}."

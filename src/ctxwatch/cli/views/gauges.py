@@ -126,7 +126,7 @@ def _legend(entries: list[Json]) -> list[str]:
         "? window is a guess": any(g["window_source"] in _GUESSED_WINDOW for g in gauges),
     }
     shown = [mark for mark, is_used in marks.items() if is_used]
-    notes = [gauge["note"] for gauge in gauges if gauge["note"]]
+    notes = list(dict.fromkeys(gauge["note"] for gauge in gauges if gauge["note"]))
     return [*notes, "   ".join(shown)] if shown else notes
 
 

@@ -1,0 +1,62 @@
+"""What MCP servers cost, as a table."""
+
+from rich.console import Group, RenderableType
+
+from ctxwatch.cli.views import style
+from ctxwatch.cli.views.style import prose, text
+from ctxwatch.events import Json
+from ctxwatch.wording import plural
+
+_NOTHING = (
+    "No MCP tools were seen in the last {days} days. `ctxwatch tools -- COMMAND` measures one"
+    " server, and `ctxwatch install --proxy` records those of Claude Desktop and Cursor."
+)
+_LEGEND = (
+    "In tokens. Calls are those of the last {days} days. - not seen   ? the client's usual way"
+)
+
+
+def tools_view(costs: Json) -> RenderableType:
+    if costs["days"] is None:
+        return _listing(costs["servers"][0])
+    parts = _use(costs) if costs["servers"] else [prose(_NOTHING.format_map(costs))]
+    if costs["advice"]:
+        parts.append(style.heading("To switch off", f"not called in {costs['days']} days"))
+    for advice in costs["advice"]:
+        saving = plural(advice["tokens"], "token")
+        parts.append(prose(f"{advice['action']} That saves {saving} in every request."))
+        if not advice["is_whole_server"]:
+            parts.append(prose(f"  {', '.join(advice['tools'])}", "dim"))
+    if saved := costs["saved_tokens"]:
+        parts.append(prose(f"\n--max-result-tokens has saved {plural(saved, 'token')}."))
+    return Group(*parts, *(prose(f"Missing: {each}", "yellow") for each in costs["problems"]))
+
+
+def _listing(server: Json) -> RenderableType:
+    grid = style.table("*tool", ">tokens")
+    for tool in server["tools"]:
+        grid.add_row(text(tool["name"]), text(_count(tool["definition_tokens"])))
+    total = f"{server['name']}: {plural(len(server['tools']), 'tool')}"
+    grid.add_row(text(total), text(_count(server["definition_tokens"])), style="bold")
+    note = "Counted with cl100k_base. A client that loads them at once sends this in every request."
+    return Group(grid, prose(note, "dim"))
+
+
+def _use(costs: Json) -> list[RenderableType]:
+    grid = style.table("*", ">definition", "loaded", ">each request", ">calls", ">typical result")
+    for server in costs["servers"]:
+        title = f"{server['name']} ({server['client_title']})"
+        grid.add_row(*map(text, [title, *_cells(server)]), style="bold")
+        for tool in server["tools"]:
+            grid.add_row(*map(text, [f"  {tool['name']}", *_cells(tool)]))
+    return [grid, prose(_LEGEND.format_map(costs), "dim")]
+
+
+def _cells(row: Json) -> list[str]:
+    loading = row["loading"].replace("_", " ") + ("?" if row["loading_is_assumed"] else "")
+    counts = (row[key] for key in ("startup_tokens", "calls", "typical_result_tokens"))
+    return [_count(row["definition_tokens"]), loading, *map(_count, counts)]
+
+
+def _count(number: int | None) -> str:
+    return "-" if number is None else f"{number:,}"

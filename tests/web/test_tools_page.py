@@ -1,0 +1,36 @@
+"""The Tools page, and the reset of a proxy's run."""
+
+from playwright.sync_api import expect
+
+from tests.proxy.support import TOY, Wire, proxied
+from tests.server.served import eventually
+from tests.web.test_pages import MARKUP, card, visit
+
+
+def test_the_tools_page_fills_as_a_proxy_records(page, fresh):
+    visit(page, fresh, "/tools")
+    expect(page.get_by_text("No MCP tools in the last 30 days")).to_be_visible()
+    with Wire(proxied(TOY, "--name", MARKUP)) as wire:
+        wire.greet("claude-ai")
+        wire.call("say", text="x" * 3_465)
+    advice = f"Switch off 1 unused tool of {MARKUP} in Claude Desktop."
+    expect(card(page, "To switch off")).to_contain_text(advice)
+    row = card(page, MARKUP).get_by_role("row").filter(has_text="say")
+    expect(row).to_contain_text("at once (assumed)")
+    expect(row).to_contain_text("~1k")
+    assert fresh.get("/api/v1/tools") == fresh.command("tools")
+
+
+def test_a_reset_ends_a_proxys_run(page, fresh):
+    with Wire(proxied(TOY)) as wire:
+        wire.greet()
+        (first,) = eventually(lambda: fresh.get("/api/v1/status"))
+        path = f"/runs/{first['run']['id']}"
+        assert fresh.ask(f"/api/v1{path}/reset", {}, "POST").status_code in (401, 403)
+        visit(page, fresh, path)
+        expect(card(page, "Gauge")).to_contain_text("tool traffic only")
+        page.get_by_role("button", name="Reset").click()
+        expect(page.get_by_role("button", name="Reset")).to_have_count(0)
+        wire.call("say", text="a new chat")
+    (second,) = fresh.get("/api/v1/status")
+    assert second["run"]["id"] != first["run"]["id"]
