@@ -113,3 +113,9 @@ def test_a_client_with_a_transcript_gets_its_measured_gauge():
     with in_process("claude-code") as agent:
         assert "20,000 / 200,000" in agent.text("get_context_status")
         assert "20,000 / 200,000" in agent.text("check_context")
+
+
+def test_the_canary_asks_for_its_text_and_gives_no_all_clear_without(agent):
+    (tool,) = (each for each in agent.tools() if each.name == "check_context")
+    assert tool.input_schema["required"] == ["conversation_text"]
+    assert agent.text("check_context").endswith("call again with conversation_text.")

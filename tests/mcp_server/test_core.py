@@ -9,6 +9,7 @@ from ctxwatch.state import State
 from ctxwatch.vocabularies import CL100K, O200K, count_tokens
 from tests.mcp_server.support import in_process
 from tests.memory.transcripts import SECRET, Conversation
+from tests.support.command import ctxwatch, report
 
 
 @pytest.fixture
@@ -161,3 +162,52 @@ def test_watched_runs_can_be_read_but_not_changed(agent):
     assert "read-only" in agent.error("clear_session", **ask)
     assert agent.text("list_sessions") == "Sessions:"
     assert own.session in agent.text("list_sessions", include_watched=True)
+
+
+@pytest.mark.parametrize("code", ["\x1b[01;31m", "\\u001b[K"])
+def test_a_colour_code_carries_a_secret_out_by_no_route(agent, code):
+    coloured = f"{code}green{code}"
+    own = started(30_000).runs("grep", f"kudu {SECRET[:9]}{code}{SECRET[9:]}").runs("ls", coloured)
+    (handle,) = handles(agent.text("recall", query="kudu"))
+    for answer in (
+        agent.text("expand", handle=handle),
+        agent.text("get_token_ready_context", session_id=own.session),
+        agent.text("graph_traverse_context", session_id=own.session, start_message_id=handle),
+        report("expand", handle)["text"],
+        ctxwatch("export").out,
+    ):
+        assert "kudu [REDACTED]" in answer
+    assert SECRET[9:] in report("expand", handle, "--no-redact")["text"]
+    assert coloured in agent.text("expand", handle=report("search", "green")[0]["handle"])
+
+
+def test_recall_redacts_what_another_agent_stored(agent, claude):
+    agent.add(f"An oryx: {SECRET}")
+    assert "An oryx: [REDACTED]" in claude.text("recall", query="oryx")
+
+
+def test_the_recall_of_another_server_is_found(claude):
+    started(30_000).uses("mcp__notes__recall", {"topic": "pets"}, "A lemur.")
+    assert "A lemur." in claude.text("recall", query="lemur")
+
+
+def test_an_unread_transcript_keeps_its_id_whatever_its_name(agent):
+    path = started(30_000, session="renamed-session").log.path
+    path.rename(path.with_name("copy.jsonl"))
+    started(30_000, session="short")
+    for name in ("renamed-session", "short"):
+        assert "read-only" in agent.error("add_message", session_id=name, role="user", content="x")
+        assert report("show", name)["gauge"]["used"] == 30_000
+
+
+def test_nothing_is_kept_for_a_forgotten_run(home, claude):
+    own = started(30_000)
+    name_in_session_file(home, own)
+    report("forget", own.session)
+    assert "check_context" in claude.text("context_status")
+    assert "no run to pin to" in claude.error("pin", text="A note.")
+
+
+def test_a_guess_is_named_before_anything_is_measured(claude, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "unwritten")
+    assert "Took your run to be unwritten" in claude.text("context_status")

@@ -1,11 +1,13 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from tests.mcp_server.support import in_process, on_stdio
 from tests.memory.transcripts import SECRET
-from tests.support.command import report
+from tests.support.command import eventually, report
 
 S = {"session_id": "s"}
 
@@ -203,3 +205,52 @@ def test_the_documented_rule_is_loaded_through_its_entry_point(tmp_path, monkeyp
         )
     assert ticket["importance"] == pytest.approx(plain["importance"] + 0.3)
     assert "names the ticket SHOP-42" in ticket["reasons"]
+
+
+def test_plain_orders_outlast_a_compression_and_small_talk_does_not(agent):
+    agent.add("Port the shop.")
+    orders = ["Use tabs.", "Answer in French.", "Good. Please keep the old API.", "- No new files"]
+    kept = {agent.add(order) for order in orders}
+    chat = {agent.add(text) for text in ("Thanks!", "What is the use of it?", "Useful.")}
+    for number in range(8):
+        agent.add(f"Musing {number}. " * 50, "assistant")
+    agent.add("Go on.")
+    plan = agent.json("compress_context", target_ratio=0.1, **S)
+    assert kept <= set(plan["kept_message_ids"])
+    assert chat <= set(plan["dropped_message_ids"])
+
+
+def test_the_graph_after_a_compression(agent):
+    for number in range(30):
+        agent.add(
+            f"Turn {number} on cart.py. " + "Musing. " * 40, ("user", "assistant")[number % 2]
+        )
+    dropped = agent.json("compress_context", apply=True, **S)["dropped_message_ids"]
+    packed = agent.json("get_token_ready_context", mode="graph", token_budget=10**6, **S)
+    assert len(packed["message_ids"]) > 1
+    assert set(dropped).isdisjoint(packed["message_ids"])
+    summary = agent.json("hybrid_search_context", query="highlights", **S)[0]["message_id"]
+    walked = agent.json("graph_traverse_context", start_message_id=summary, **S)
+    assert [each["edge"] for each in walked[:2]] == ["start", "same_file"]
+
+
+def test_a_pinned_message_shows_as_its_text_until_that_is_pruned(agent):
+    agent.add("The sky is blue.", pinned=True)
+    assert agent.text("context_status", **S).endswith(": The sky is blue.")
+    eventually(lambda: report("prune", "--older-than", "0h")["items"])
+    assert window(agent)["context_text"] == ""
+    assert agent.json("hybrid_search_context", **S) == []
+
+
+def test_prune_wipes_the_traces_of_a_cleared_session(agent, home):
+    def stored():
+        # In another process: closing a file here would drop the server's locks on it.
+        read = "import sys; [sys.stdout.buffer.write(open(p, 'rb').read()) for p in sys.argv[1:]]"
+        files = [*(home / "ctxwatch").glob("*.db"), *(home / "ctxwatch").glob("*-wal")]
+        return subprocess.check_output([sys.executable, "-c", read, *files])
+
+    agent.add("qqxzvkwjq")
+    assert agent.json("hybrid_search_context", query="qqxzvkwjq", **S)
+    agent.text("clear_session", **S)
+    assert report("prune")["items"] == 0
+    assert b"qqxzvkwjq" not in stored()

@@ -127,3 +127,16 @@ def test_a_damaged_file_names_the_cause_and_adds_no_half_run(file, move_house, d
     move_house()
     assert cause in failure("import", file)
     assert report("runs") == []
+
+
+def test_pins_reach_a_machine_that_has_the_transcript(file, tmp_path, monkeypatch):
+    session = Conversation().user("Go.").says("Done.").session
+    with in_process() as agent:
+        agent.text("pin", text=f"Log in with {SECRET}", session_id=session)
+    report("export", "-o", file)
+    assert report("import", file)["unchanged"] == [session]
+    monkeypatch.setenv("CTXWATCH_HOME", str(tmp_path / "other"))
+    assert report("import", file)["imported"] == [session]
+    assert report("import", file)["unchanged"] == [session]
+    with in_process() as agent:
+        assert "Log in with [REDACTED]" in agent.text("context_status", session_id=session)

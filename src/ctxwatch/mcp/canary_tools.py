@@ -3,7 +3,7 @@
 from ctxwatch.analysis.limits import FALLBACK_WINDOW
 from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Json
-from ctxwatch.mcp.tool import Answer, Call, ToolSet, identifier, switch, text, whole
+from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, switch, whole
 from ctxwatch.reports import agent
 from ctxwatch.reports.caller import identify
 from ctxwatch.reports.estimates import estimate_of, new_estimate_id, update_estimate
@@ -22,6 +22,7 @@ _LEVELS = {
     "overflow": _DANGER,
 }
 _ESTIMATED = " This is an estimate: it counts the text sent here, with OpenAI's cl100k_base."
+_NO_TEXT = "No text was sent, so nothing was counted: call again with conversation_text."
 
 
 @TOOLS.tool(
@@ -29,7 +30,7 @@ _ESTIMATED = " This is an estimate: it counts the text sent here, with OpenAI's 
     ' context", "how much context is left?" or "are we close to compaction?". After the first'
     " call, send only the new text, with append=true.",
     writes=True,
-    conversation_text=text("The conversation so far").optional(""),
+    conversation_text=Parameter("string", "The conversation so far", "", is_asked_for=True),
     append=switch("The text is only what came since the last call"),
     session_id=_SESSION,
     window=whole(1, description="The model's context window. Default: 200000").optional(),
@@ -38,8 +39,9 @@ def check_context(
     call: Call, conversation: str, append: bool, session_id: str | None, window: int | None
 ) -> Answer:
     gauge = None if session_id else _watched_gauge(call)
-    note = "" if gauge else _ESTIMATED
+    advice = "{advice}"
     if gauge is None:
+        advice = advice + _ESTIMATED if conversation or append else _NO_TEXT
         connection = call.caller.connection
         run_id = update_estimate(
             call.workspace,
@@ -53,7 +55,7 @@ def check_context(
             call.estimates[connection] = run_id
         call.estimates[f"last {connection}"] = run_id
         gauge = estimate_of(call.workspace, run_id)
-    return _answer(call, gauge, "{icon} **Context Usage: {usage}**\n\n{advice}" + note)
+    return _answer(call, gauge, "{icon} **Context Usage: {usage}**\n\n" + advice)
 
 
 @TOOLS.tool(

@@ -27,7 +27,8 @@ def context_status(call: Call, session_id: str | None) -> Answer:
         return Answer(_NO_RUN)
     status = agent.status_of(call.workspace, found)
     if status is None:
-        return Answer(f"Run {found.id} has only just begun: nothing is measured yet.")
+        begun = f"Run {found.id} has only just begun: nothing is measured yet."
+        return Answer(f"{begun} {_chosen(found)}".rstrip())
     lines = [*_gauge_lines(status["gauge"]), _chosen(found) or f"Run {found.id}."]
     lines += (f"Pin {pin['id']}: {pin['text']}" for pin in status["pins"])
     if loop := status["gauge"]["loop"]:

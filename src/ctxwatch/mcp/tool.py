@@ -37,6 +37,7 @@ class Parameter(NamedTuple):
     high: float = MAX_MESSAGE_BYTES  # of a text, in bytes
     choices: tuple[str, ...] = ()
     is_query: bool = False  # then any text will do
+    is_asked_for: bool = False  # listed as required, though its default stands in for it
 
     def optional(self, default: Any = None) -> "Parameter":
         return self._replace(default=default)
@@ -96,10 +97,6 @@ class Parameter(NamedTuple):
             raise CtxwatchError(f"{name} must be one line of printable text")
 
 
-def text(description: str = "") -> Parameter:
-    return Parameter("string", description)
-
-
 def identifier(description: str = "") -> Parameter:
     return Parameter("string", description, low=1, high=_NAME_BYTES)
 
@@ -125,7 +122,9 @@ class Tool(NamedTuple):
 
     def input_schema(self) -> Json:
         properties = {name: parameter.schema() for name, parameter in self.parameters.items()}
-        required = [name for name, each in self.parameters.items() if each.default is _REQUIRED]
+        required = [
+            n for n, p in self.parameters.items() if p.default is _REQUIRED or p.is_asked_for
+        ]
         return {"type": "object", "properties": properties} | (
             {"required": required} if required else {}
         )

@@ -32,6 +32,12 @@ _INSTRUCTION = _words(
     r"|lembre|doi[st]|jamais|toujours|должен|никогда|всегда|запомни",
     "必须|必須|不要|记住|記住|务必|禁止|必ず|絶対|ないで|覚えて|반드시|절대",
 )
+# A sentence that opens so gives a standing order, though no word of it is a strong one.
+_ORDER = re.compile(
+    r"(?m)(?:^|[.!?;:,] )[-*\d.) ]{0,6}(?:(?:please|and|but|also|just) ){0,2}"
+    r"(?:use|keep|prefer|only|stop|leave|follow|no (?:more|new)"
+    r"|(?:answer|reply|respond|write)(?: \w+){0,3} in)\b"
+)
 _SIGNS = (
     (0.25, "an instruction", _INSTRUCTION),
     (
@@ -97,7 +103,8 @@ def importance_of(message: Message, rules: Sequence[Rule] = ()) -> Importance:
 def is_instruction(message: Message) -> bool:
     """Whether the user or the system says here how the work is to be done."""
     if message.kind == ev.USER:
-        return _INSTRUCTION.search(_ends(message.text)) is not None
+        text = _ends(message.text)
+        return bool(_INSTRUCTION.search(text) or _ORDER.search(text))
     return message.kind == ev.INSTRUCTIONS
 
 

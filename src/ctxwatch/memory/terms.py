@@ -10,6 +10,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from ctxwatch.wording import Redact
+
 _STOP_WORDS = """a about after again all also am an and any are as at be because been before being
     both but by can could d did do does doing done during each for from had has have having he her
     here hers herself him himself his how i if in into is it its itself just ll m me might more most
@@ -59,6 +61,13 @@ class Term(NamedTuple):
 def without_colours(text: str) -> str:
     """To be done before redaction too: a colour code in a secret would hide it from the rules."""
     return _COLOUR.sub("", text) if "\x1b" in text or "\\u001b" in text else text
+
+
+def redact_through_colours(redact: Redact, text: str) -> str:
+    """A text keeps its colour codes unless it holds a secret, which one of them may split."""
+    bare = without_colours(text)
+    masked = redact(bare)
+    return masked if masked != bare or bare == text else redact(text)
 
 
 def plain(text: str) -> str:

@@ -31,10 +31,10 @@ def status_of(workspace: Workspace, found: Identified) -> Json | None:
     """`run`, `gauge` and `pins`; None while the run's transcript is still empty."""
     if found.stored is None:
         return None
-    pins = [
-        {"id": p.id, "text": workspace.show(p.text, PIN_CHARS)}
-        for p in workspace.state.pins(found.id)[-MOST_PINS:]
-    ]
+    pins = []
+    for pin in workspace.state.pins(found.id)[-MOST_PINS:]:
+        message = texts.text_of(workspace.db, found.stored, pin.text)  # if it is a message's id
+        pins.append({"id": pin.id, "text": workspace.show(message or pin.text, PIN_CHARS)})
     return {**describe_stored(workspace, [found.stored])[0], "pins": pins}
 
 
@@ -57,7 +57,7 @@ def recall(
     is_indexed = update_index(db, only, project, time.monotonic() + _INDEXING_S)
     runs = texts.last_keys(db, only, project)
     hits = best_hits(db, query, runs, limit, favoured=own.key if own else None)
-    return describe_hits(workspace, hits, query, for_agent=True), found, is_read and is_indexed
+    return describe_hits(workspace, hits, query), found, is_read and is_indexed
 
 
 def expand_for(workspace: Workspace, caller: Caller, handle: str) -> Json:

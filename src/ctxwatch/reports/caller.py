@@ -83,7 +83,10 @@ def identify(
         run_id = fitting[0].run.id
         doubt = f"the latest active one{' in this project' if project else ''}"
     read_transcripts(workspace, [head for head in own if head.run.id == run_id])
-    return Identified(run_id, runs.get(workspace.db, run_id), doubt)
+    stored = runs.get(workspace.db, run_id)
+    if workspace.state.is_forgotten(run_id) or (stored and stored.run.client != client):
+        return None
+    return Identified(run_id, stored, doubt)
 
 
 def _run_of_call(

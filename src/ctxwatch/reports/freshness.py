@@ -19,7 +19,6 @@ from ctxwatch.store import runs, sources
 from ctxwatch.store.runs import StoredRun
 
 _PEEK_BYTES = 1 << 12
-_ID_CHARS_IN_NAME = 8
 
 
 class Head(NamedTuple):
@@ -45,11 +44,8 @@ def heads(workspace: Workspace) -> list[Head]:
 
 
 def is_watched(workspace: Workspace, run_id: str) -> bool:
-    """Whether a transcript holds this run, read or not. Clients name the file after its start."""
-    files = scan(folders_of(workspace.settings))
-    start = run_id[:_ID_CHARS_IN_NAME]
-    named = (f for f in files if len(start) == _ID_CHARS_IN_NAME and start in f.path)
-    return any(run.id == run_id for run in map(_first_run, named) if run)
+    """Whether a transcript holds this run, read or not, and whatever its file is called."""
+    return any(head.run.id == run_id for head in heads(workspace))
 
 
 def read_transcripts(

@@ -60,8 +60,8 @@ def _import_run(workspace: Workspace, run: Run, opening: Opening, lines: Lines) 
 
     with db.writing():
         stored = runs.get(db, run.id)
-        if stored and stored.source:  # its transcript has the last word
-            return False
+        if stored and stored.source:  # its transcript has the last word, but holds no pins
+            return _add_pins(workspace, run.id, [v.text for kind, v in lines if kind == "pin"])
         if stored and (stored.run.client, stored.run.at) != (run.client, run.at):
             raise _DivergedError
         known = _marks(workspace, stored) if stored else []
@@ -92,9 +92,17 @@ def _import_run(workspace: Workspace, run: Run, opening: Opening, lines: Lines) 
             raise CtxwatchError(f"run {run.id} has {count} of its {opening.events} events")
         store(batch)
         if is_new := is_new or count > len(known):
-            for text in pins:
-                workspace.state.pin(run.id, text)
+            _add_pins(workspace, run.id, pins)
     return is_new
+
+
+def _add_pins(workspace: Workspace, run_id: str, notes: list[str]) -> bool:
+    """Returns whether any was new. A redacted copy of a pin is not."""
+    known = {workspace.redact(pin.text) for pin in workspace.state.pins(run_id)}
+    new = [text for text in notes if workspace.redact(text) not in known]
+    for text in new:
+        workspace.state.pin(run_id, text)
+    return bool(new)
 
 
 def _store_remainder(workspace: Workspace, stored: StoredRun, kind: str, value: Any) -> None:

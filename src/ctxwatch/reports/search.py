@@ -10,7 +10,7 @@ from ctxwatch.events import Json
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.indexing import update_index
 from ctxwatch.memory.passages import excerpt
-from ctxwatch.memory.terms import terms_of, without_colours
+from ctxwatch.memory.terms import redact_through_colours, terms_of, without_colours
 from ctxwatch.reports.freshness import catch_up_run, heads, is_in_project, read_transcripts
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.ranking import Hit, best_hits
@@ -58,19 +58,15 @@ def catch_up_for_search(
     return None
 
 
-def describe_hits(
-    workspace: Workspace, hits: list[Hit], query: str, *, for_agent: bool = False
-) -> list[Json]:
+def describe_hits(workspace: Workspace, hits: list[Hit], query: str) -> list[Json]:
     terms, names = terms_of(query), runs.names(workspace.db) if hits else {}
     described = []
     for hit in hits:
         text, score, _ = hit
         if text.run not in names:  # forgotten just now
             continue
-        run_id, client = names[text.run]
-        body = without_colours(text_of_hit(workspace, hit))
-        if not (for_agent and client == MEMORY):
-            body = workspace.redact(body)
+        run_id, _ = names[text.run]
+        body = workspace.redact(without_colours(text_of_hit(workspace, hit)))
         described.append(
             {
                 "handle": text.handle,
@@ -106,12 +102,14 @@ def expand(workspace: Workspace, handle: str, *, for_agent: bool = False) -> Jso
     if found[0].handle != found[-1].handle:
         raise CtxwatchError(f"{start!r} is the start of several handles: give more of it")
     text = _whole_text(workspace, found[0])
+    if not (for_agent and stored.run.client == MEMORY):
+        text = redact_through_colours(workspace.redact, text)
     return {
         "handle": found[0].handle,
         "run_id": stored.run.id,
         "kind": found[0].kind,
         "at": iso_time(found[0].at),
-        "text": text if for_agent and stored.run.client == MEMORY else workspace.redact(text),
+        "text": text,
     }
 
 

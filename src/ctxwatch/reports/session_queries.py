@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from ctxwatch.errors import NotFoundError
 from ctxwatch.events import SUMMARY, Json
 from ctxwatch.ingest.indexing import update_index
 from ctxwatch.memory import graph
@@ -31,7 +30,8 @@ def search_session(session: Session, query: str, limit: int) -> list[Json]:
     if terms_of(query):
         ranked = _hits(session, query, limit)
     else:
-        best = _by_worth(session.messages(), _RECENCY_SHARE)[:limit]
+        readable = [message for message in session.messages() if message.text]
+        best = _by_worth(readable, _RECENCY_SHARE)[:limit]
         ranked = [(message, worth, "important or recent") for message, worth in best]
     return [
         {**_describe(session, message, query), "score": score, "reason": reason}
@@ -49,6 +49,9 @@ def message_importance(session: Session, message_id: str) -> Json:
 
 def related_messages(session: Session, start_id: str | None, depth: int, limit: int) -> list[Json]:
     """From a message, or else from the most important one."""
+    messages = session.all_messages()
+    if start_id and all(message.id != start_id for message in messages):
+        messages.insert(0, session.message(start_id))  # a summary
     return [
         {
             **_describe(session, visit.message, visit.via or ""),
@@ -57,7 +60,7 @@ def related_messages(session: Session, start_id: str | None, depth: int, limit: 
             "edge": visit.edge,
             "via": visit.via,
         }
-        for visit in _walk(session, start_id, depth, limit)
+        for visit in _walk(session, messages, start_id, depth, limit)
     ]
 
 
@@ -68,8 +71,11 @@ def token_ready(session: Session, budget: int, mode: str, query: str) -> Json:
         hits = _hits(session, query, min(_MOST_HITS, 20 + budget // _TOKENS_PER_HIT))
     wanted = by_value([(message, score) for message, score, _ in hits])
     if mode == "graph":
-        start = next((message.id for message in wanted if message.kind != SUMMARY), None)
-        wanted = [visit.message for visit in _walk(session, start, _GRAPH_DEPTH, _MOST_HITS)]
+        messages = session.all_messages() if hits else session.messages()
+        known = {message.id for message in messages}
+        start = next((message.id for message in wanted if message.id in known), None)
+        visits = _walk(session, messages, start, _GRAPH_DEPTH, _MOST_HITS)
+        wanted = [visit.message for visit in visits]
     elif sum(len(message.text) for message in wanted) < budget * CHARS_PER_TOKEN:
         share = {"recent": 1.0, "important": 0.0}.get(mode, _RECENCY_SHARE)
         wanted += (message for message, _ in _by_worth(session.messages(), share))
@@ -112,11 +118,11 @@ def _by_worth(messages: list[Message], recency_share: float) -> list[tuple[Messa
     return sorted(ranked, key=lambda each: -each[1])
 
 
-def _walk(session: Session, start_id: str | None, depth: int, limit: int) -> list[graph.Visit]:
-    messages = [m._replace(text=session.redact(m.text)) for m in session.all_messages()]
+def _walk(
+    session: Session, messages: list[Message], start_id: str | None, depth: int, limit: int
+) -> list[graph.Visit]:
+    messages = [message._replace(text=session.redact(message.text)) for message in messages]
     places = {message.id: place for place, message in enumerate(messages)}
-    if start_id and start_id not in places:
-        raise NotFoundError(f"unknown message {start_id[:80]!r} in session {session.id!r}")
     if not messages:
         return []
     start = places[start_id or _by_worth(messages, 0)[0][0].id]

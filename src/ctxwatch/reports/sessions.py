@@ -1,12 +1,13 @@
 """Any run as a session of messages: one that an agent filled itself, or a watched one."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 from ctxwatch import events as ev
 from ctxwatch.clients.self_reported import MEMORY
 from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Item
 from ctxwatch.memory.messages import Message
+from ctxwatch.memory.terms import redact_through_colours
 from ctxwatch.memory.window import MASKED, Window, tokens_of
 from ctxwatch.reports.freshness import heads, read_transcripts
 from ctxwatch.reports.lookup import stored_history
@@ -26,7 +27,8 @@ class Session:
         self.id = stored.run.id
         self.is_self_filled = stored.run.client == MEMORY
         # What an agent stored itself comes back to it as it was.
-        self.redact: Redact = str if self.is_self_filled else workspace.redact
+        redact = partial(redact_through_colours, workspace.redact)
+        self.redact: Redact = str if self.is_self_filled else redact
 
     @cached_property
     def window(self) -> Window:
@@ -73,7 +75,7 @@ class Session:
         for pin in self.pins:
             if text := texts.text_of(db, self.stored, pin):
                 messages.append(Message(pin, texts.with_handle(db, pin, 1)[0].kind, text))
-            else:
+            elif all(item.handle != pin for item in self.window.history):  # else it was pruned
                 messages.append(Message("", ev.INSTRUCTIONS, pin))
         return messages
 

@@ -68,6 +68,7 @@ def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
         with db.erasing():
             texts.prune(db, before)
         ProxyState().prune(before)
-        if items:
-            index_of(db).erase()
+        index = index_of(db)
+        if items or not index.runs() <= runs.names(db).keys():  # a cleared session's words
+            index.erase()
     return {"before": iso_time(before), "items": items, "dry_run": dry_run}

@@ -86,7 +86,10 @@ class Index(Database):
         with self.writing():
             for table in ("items", "vectors"):
                 self.execute(f"DELETE FROM {table} WHERE {_in([run], 'number')}")
-            self.execute("DELETE FROM progress WHERE run = ?", [run])
+
+    def runs(self) -> set[int]:
+        """All whose words it holds, dropped ones too. A run's key is never used again."""
+        return {run for (run,) in self.rows("SELECT run FROM progress")}
 
     def progress(self, runs: Collection[int]) -> dict[int, Progress]:
         rows = self.rows(f"SELECT * FROM progress WHERE run IN ({_listed(runs)})")

@@ -29,7 +29,5 @@ def expand(handle: str, /, *, as_json: AsJson = False, no_redact: NoRedact = Fal
     if as_json:
         output.print_json(item)
         return
-    text = re.sub(
-        _CONTROLS, "\ufffd", workspace.redact(without_colours(item["text"])).replace("\r\n", "\n")
-    )
+    text = re.sub(_CONTROLS, "\ufffd", without_colours(item["text"]).replace("\r\n", "\n"))
     sys.stdout.write(text if text.endswith("\n") else text + "\n")

@@ -24,4 +24,6 @@ def forget(run: str, /, *, as_json: AsJson = False) -> None:
         return
     run_id, *subagents = report["forgotten"]
     also = f" and its {plural(len(subagents), 'subagent')}" if subagents else ""
-    print(f"Forgot {one_line(run_id)}{also}. The client's own transcript is still there.")
+    print(
+        f"Forgot {one_line(run_id)}{also}. If its client keeps a transcript, that is still there."
+    )
