@@ -167,7 +167,9 @@ def test_watched_runs_can_be_read_but_not_changed(agent):
 @pytest.mark.parametrize("code", ["\x1b[01;31m", "\\u001b[K"])
 def test_a_colour_code_carries_a_secret_out_by_no_route(agent, code):
     coloured = f"{code}green{code}"
-    own = started(30_000).runs("grep", f"kudu {SECRET[:9]}{code}{SECRET[9:]}").runs("ls", coloured)
+    own = started(30_000).runs("grep", f"kudu {SECRET[:9]}{code}{SECRET[9:]}")
+    own.context_tokens += 100
+    own.runs("ls", coloured)
     (handle,) = handles(agent.text("recall", query="kudu"))
     for answer in (
         agent.text("expand", handle=handle),

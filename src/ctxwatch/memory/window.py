@@ -14,16 +14,6 @@ MASKED = "masked"  # as an item's action
 _COMPRESSION, _UNDO = "compression", "undo"  # as the first of a Removal's records
 
 
-def tokens_of(item: Item) -> int:
-    return item.media_tokens + item.size
-
-
-def counted(item: Item, tokens: int) -> Item:
-    """The gauge takes the model's own output by size, and a self-reported byte is one token."""
-    is_output = item.kind in ev.MODEL_OUTPUT
-    return item._replace(size=tokens) if is_output else item._replace(media_tokens=tokens)
-
-
 class Window:
     def __init__(self, run_id: str, events: Iterable[Event]) -> None:
         self._run_id = run_id
@@ -61,7 +51,7 @@ class Window:
             summary = Item(
                 handle_of(self._run_id, record, at), record, at, ev.SUMMARY, 0, plan.summary
             )
-            events.append(counted(summary, plan.summary_tokens))
+            events.append(summary._replace(media_tokens=plan.summary_tokens))
         return events
 
     def undoing(self, at: int) -> list[Event]:
@@ -89,9 +79,8 @@ class Window:
 
 
 def _removal(reason: str, items: list[Item], at: int) -> Removal:
-    return Removal(
-        at, (reason, *(item.record for item in items)), tokens=sum(map(tokens_of, items))
-    )
+    tokens = sum(item.media_tokens for item in items)
+    return Removal(at, (reason, *(item.record for item in items)), tokens=tokens)
 
 
 def _copy(item: Item, at: int) -> Item:

@@ -5,12 +5,11 @@ from uuid import uuid4
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.gauge import STATUSES
-from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients.reader import label_of, result_digest
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.clients.values import compact_json
 from ctxwatch.errors import CtxwatchError, NotFoundError
-from ctxwatch.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
+from ctxwatch.events import End, Facts, Item, Json, Run, handle_of, now
 from ctxwatch.reports.runs import describe_loop
 from ctxwatch.reports.self_reported import append, monitor_of, opening, own_run
 from ctxwatch.reports.workspace import Workspace
@@ -77,7 +76,7 @@ def track_call(
         call = item(0, at - duration_ms, ev.TOOL_INPUTS, asked, input_tokens)
         call = call._replace(label=label_of(arguments))
         result = item(1, at, ev.TOOL_RESULTS, answered, output_tokens)
-        append(workspace, run_id, [call, *_correction(run, call), result])
+        append(workspace, run_id, [call, result])
         stored = _find(workspace, run_id)
     loop = monitor_of(workspace, stored).loops.current
     is_in_loop = loop is not None and loop["tool"] == tool and loop["ended_at"] == at
@@ -133,14 +132,6 @@ def _find(workspace: Workspace, run_id: str) -> StoredRun:
 
 def _as_text(value: Any) -> str:
     return value if type(value) is str else "" if value is None else compact_json(value)
-
-
-def _correction(run: Run, call: Item) -> list[Event]:
-    """The gauge expects a request to count the model's output. These runs have no requests."""
-    tracker = Tracker(run)
-    tracker.feed(call)
-    missed = call.media_tokens - tracker.expected
-    return [Removal(call.at, tokens=-missed)] if missed else []
 
 
 def _budget(workspace: Workspace, stored: StoredRun) -> Json:

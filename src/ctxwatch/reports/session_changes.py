@@ -13,7 +13,6 @@ from ctxwatch.memory.compress import Plan
 from ctxwatch.memory.health import Health, health_of
 from ctxwatch.memory.importance import importance_of
 from ctxwatch.memory.messages import KINDS, Message
-from ctxwatch.memory.window import counted
 from ctxwatch.reports.importance_rules import added_rules
 from ctxwatch.reports.self_reported import append, opening, own_run
 from ctxwatch.reports.sessions import Session, open_session, unknown_session
@@ -50,7 +49,7 @@ def add_message(
         events: list[Event] = [Facts(window=window)] if window else []
         if own_run(workspace, session_id, MEMORY) is None:
             events.insert(0, opening(workspace, Run(session_id, session_id, MEMORY, at, cwd=cwd)))
-        append(workspace, session_id, [*events, counted(item._replace(at=at), tokens)])
+        append(workspace, session_id, [*events, item._replace(at=at, media_tokens=tokens)])
         if pinned:
             workspace.state.pin(session_id, handle)
         saved = _compress_if_unhealthy(workspace, session_id)

@@ -8,7 +8,7 @@ from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Item
 from ctxwatch.memory.messages import Message
 from ctxwatch.memory.terms import redact_through_colours
-from ctxwatch.memory.window import MASKED, Window, tokens_of
+from ctxwatch.memory.window import MASKED, Window
 from ctxwatch.reports.freshness import heads, read_transcripts
 from ctxwatch.reports.lookup import stored_history
 from ctxwatch.reports.self_reported import monitor_of
@@ -38,7 +38,7 @@ class Session:
     def live_items(self) -> list[tuple[Item, int]]:
         """What is in the window now, with its tokens."""
         if self.is_self_filled:
-            return [(item, tokens_of(item)) for item in self.window.items]
+            return [(item, item.media_tokens) for item in self.window.items]
         ledger = stored_history(self.workspace, self.id).replay.ledger
         entries = ledger.contents() + ledger.unsent()
         return [(e.item, n) for e, n in entries if e.item and e.kind not in ev.PREAMBLE]
@@ -50,13 +50,13 @@ class Session:
     def all_messages(self) -> list[Message]:
         """Those that were compressed or compacted away too."""
         items = (item for item in self.window.history if item.kind not in ev.PREAMBLE)
-        return [self._message(item, tokens_of(item)) for item in items]
+        return [self._message(item, item.media_tokens) for item in items]
 
     def message(self, message_id: str) -> Message:
         items = [*self.window.history, *self.window.items]
         if item := next((each for each in items if each.handle == message_id), None):
             text = texts.text_of(self.workspace.db, self.stored, message_id) or ""
-            return self._message(item, tokens_of(item), text)
+            return self._message(item, item.media_tokens, text)
         raise NotFoundError(f"unknown message {message_id[:80]!r} in session {self.id!r}")
 
     def fullness(self) -> tuple[int, int | None]:
