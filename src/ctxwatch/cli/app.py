@@ -25,6 +25,7 @@ COMMANDS = {
     "search": "Find what was said or printed earlier.",
     "expand": "Print one item in full.",
     "handoff": "Print the note that the agent would get if it compacted now.",
+    "snapshot": "Write out all that a run's window holds.",
     "export": "Write whole sessions to a file.",
     "import": "Read sessions from an export.",
     "serve": "Watch and serve the dashboard, with no terminal view.",
