@@ -29,6 +29,7 @@ COMMANDS = {
     "export": "Write whole sessions to a file.",
     "import": "Read sessions from an export.",
     "serve": "Watch and serve the dashboard, with no terminal view.",
+    "bar": "Show a small gauge that stays on top of all windows.",
     "token": "Print the token of the dashboard and its API.",
     "mcp": "Serve the MCP tools on stdio.",
     "proxy": "Pass an MCP server through, and record its calls.",

@@ -12,16 +12,18 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.files import project_of
 from ctxwatch.redact import Redactor
+from ctxwatch.setup.bar_plan import BAR, BarPlan, LauncherChange
 from ctxwatch.setup.changes import Change, Plan, hosts_named
 from ctxwatch.setup.parts import Choices
 from ctxwatch.wording import one_line, plural
 
 _COLOURS = {"+": "green", "-": "red", "@": "dim"}
+_TITLES = {**{name: host.title for name, host in HOSTS.items()}, BAR.name: BAR.title}
 
 
 def _are_hosts(_: object, names: tuple[str, ...] | str) -> None:
-    if not set([names] if isinstance(names, str) else names) <= HOSTS.keys():
-        raise ValueError(f"Choose from {', '.join(HOSTS)}.")
+    if not set([names] if isinstance(names, str) else names) <= _TITLES.keys():
+        raise ValueError(f"Choose from {', '.join(_TITLES)}.")
 
 
 HostName = Annotated[str, Parameter(validator=_are_hosts)]
@@ -41,8 +43,13 @@ def change_clients(
 ) -> None:
     """Without choices, it uninstalls. One client's broken file does not hold up the others."""
     project = project_of(os.getcwd()) if for_project else None
-    plans, failures = [], []
-    for host in hosts_named(names, project, only_found=choices is not None):
+    plans: list[Plan | BarPlan] = []
+    failures = []
+    if BAR.name in names or not (names or choices or project):
+        plans.append(BarPlan(project, installs=choices is not None))
+    agents = tuple(name for name in names if name != BAR.name)
+    hosts = hosts_named(agents, project, only_found=bool(choices)) if agents or not names else []
+    for host in hosts:
         try:
             plans.append(Plan(host, project, choices))
         except CtxwatchError as error:
@@ -70,13 +77,13 @@ def change_clients(
         raise CtxwatchError("; ".join(failures))
 
 
-def _diff(change: Change) -> list[str]:
+def _diff(change: Change | LauncherChange) -> list[str]:
     """Settings often hold keys."""
     lines = Redactor()("\n".join(change.diff()).expandtabs(2)).split("\n")
     return list(map(one_line, lines))
 
 
-def _show(plans: list[Plan], diffs: dict[str, list[str]], stderr: bool) -> None:
+def _show(plans: list[Plan | BarPlan], diffs: dict[str, list[str]], stderr: bool) -> None:
     console = output.console(stderr=stderr)
     for plan in plans:
         for change in plan.changes:
@@ -95,8 +102,9 @@ def _ask(question: str) -> None:
         raise CtxwatchError("nothing was changed" + ("" if answer else ": pass --yes to agree"))
 
 
-def _outcome(plan: Plan, diffs: dict[str, list[str]], installs: bool) -> Json:
-    to_do = plan.host.to_do if installs else "Restart it to let go of the MCP tools."
+def _outcome(plan: Plan | BarPlan, diffs: dict[str, list[str]], installs: bool) -> Json:
+    after_removal = "Restart it to let go of the MCP tools." if isinstance(plan, Plan) else None
+    to_do = plan.host.to_do if installs else after_removal
     return {
         "client": plan.host.name,
         "changes": [
@@ -122,4 +130,4 @@ def _tell(clients: list[Json], *, installs: bool, dry_run: bool) -> None:
         lines += [f"Backup: {each['backup']}" for each in client["changes"] if each["backup"]]
         if client["to_do"] and not dry_run:
             lines.append(f"To do: {client['to_do']}")
-        print(f"{HOSTS[client['client']].title}: {state}.", *map(one_line, lines), sep="\n  ")
+        print(f"{_TITLES[client['client']]}: {state}.", *map(one_line, lines), sep="\n  ")

@@ -7,7 +7,7 @@ from ctxwatch.clients.codex import Codex
 from ctxwatch.clients.cursor import Cursor
 from ctxwatch.clients.gemini import Gemini
 from ctxwatch.clients.proxy import Proxy
-from ctxwatch.clients.self_reported import BudgetRun, CanaryRun, MemorySession
+from ctxwatch.clients.self_reported import BudgetRun, CanaryHook, CanaryRun, MemorySession
 
 CLIENTS: dict[str, Client] = {
     client.name: client
@@ -20,6 +20,7 @@ CLIENTS: dict[str, Client] = {
         MemorySession(),
         BudgetRun(),
         CanaryRun(),
+        CanaryHook(),
         OpenAIProgram(),
         AnthropicProgram(),
         PraisonAgent(),

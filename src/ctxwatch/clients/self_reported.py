@@ -1,9 +1,11 @@
-"""Runs with no transcript, which an agent reports itself through the MCP tools."""
+"""Runs with no transcript, which an agent reports itself through the MCP tools or a hook."""
 
 from ctxwatch.clients.base import Client
 from ctxwatch.events import REPORTED, Facts, Trigger, Window
 
-MEMORY, BUDGET, CANARY = SELF_REPORTED = ("mcp-memory", "mcp-budget", "mcp-canary")
+MEMORY, BUDGET, CANARY = "mcp-memory", "mcp-budget", "mcp-canary"
+CANARY_HOOK = "context-canary"  # also the id of its one run
+SELF_REPORTED = (MEMORY, BUDGET, CANARY, CANARY_HOOK)
 
 
 class _SelfReported(Client):
@@ -33,3 +35,10 @@ class BudgetRun(_SelfReported):
 class CanaryRun(_SelfReported):
     name = CANARY
     title = "MCP estimate"
+
+
+class CanaryHook(_SelfReported):
+    """What Context Canary's own hook sends to the server's WebSocket."""
+
+    name = CANARY_HOOK
+    title = "Context Canary"

@@ -6,6 +6,7 @@ from ctxwatch.events import Json
 from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, switch, whole
 from ctxwatch.reports import agent
 from ctxwatch.reports.caller import identify
+from ctxwatch.reports.canary import hook_gauge
 from ctxwatch.reports.estimates import estimate_of, new_estimate_id, update_estimate
 
 TOOLS = ToolSet()
@@ -68,7 +69,8 @@ def get_context_status(call: Call, session_id: str | None) -> Answer:
     gauge = estimate_of(call.workspace, run_id)
     if session_id and gauge is None:
         raise NotFoundError(f"unknown session {session_id!r}: check_context creates one")
-    return _answer(call, gauge or _watched_gauge(call), "{icon} Last known: {usage}")
+    gauge = gauge or _watched_gauge(call) or hook_gauge(call.workspace)
+    return _answer(call, gauge, "{icon} Last known: {usage}")
 
 
 def _watched_gauge(call: Call) -> Json | None:

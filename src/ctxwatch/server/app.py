@@ -14,6 +14,7 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.server import api, pages, pulse
 from ctxwatch.server.access import Access
+from ctxwatch.server.canary import CanarySocket
 from ctxwatch.server.desk import Desk
 from ctxwatch.server.errors import explain
 from ctxwatch.server.guard import Guard
@@ -54,7 +55,7 @@ def build_app(desk: Desk, access: Access) -> ASGIApp:
     app.state.mcp = LazyMcp(desk.follower.settings)
     app.router.routes.append(Route("/mcp", app.state.mcp))  # a mount would redirect to /mcp/
     app.include_router(pages.router)
-    return Guard(app, access)
+    return CanarySocket(Guard(app, access), desk, app.state.hub)
 
 
 @asynccontextmanager

@@ -1,15 +1,11 @@
 """Opens the ports at once, and runs the server in a thread once it is told to."""
 
-import os
 import socket
 import threading
 import time
 from contextlib import ExitStack
-from html import escape
-from pathlib import Path
 
 from ctxwatch.errors import CtxwatchError
-from ctxwatch.files import data_folder, write_private
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.server import presence
 from ctxwatch.server.access import Access, PortTakenError, is_loopback, listen, url_of
@@ -83,19 +79,6 @@ class Dashboard:
             self._thread.start()
         elif self._thread and not self._thread.is_alive():
             raise CtxwatchError("the dashboard's server stopped unexpectedly")
-
-    def open_in_browser(self) -> None:
-        """Through a private file, as every user of a machine can read a process's arguments."""
-        import webbrowser
-
-        page = Path(data_folder(), "open-dashboard.html")
-        target = escape(self.url)
-        write_private(
-            os.fspath(page),
-            f'<!doctype html><meta http-equiv="refresh" content="0;url={target}">'
-            f'<title>ctxwatch</title><a href="{target}">Open the dashboard</a>',
-        )
-        threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
 
     def _open_or_find(self, attach: bool) -> str:
         try:

@@ -28,6 +28,7 @@ def install(
     ----------
     clients
         claude-code, codex, gemini, claude-desktop or cursor. Left out: all that are found.
+        `bar` adds a launcher of the desktop bar.
     tools
         The sets of MCP tools, with commas between: core, memory, budget, canary or all.
     proxy

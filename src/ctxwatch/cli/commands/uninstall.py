@@ -14,6 +14,6 @@ def uninstall(
     Parameters
     ----------
     clients
-        claude-code, codex, gemini, claude-desktop or cursor. Left out: all.
+        claude-code, codex, gemini, claude-desktop, cursor or bar. Left out: all.
     """
     change_clients(clients, None, for_project=project, yes=yes, dry_run=dry_run, as_json=as_json)

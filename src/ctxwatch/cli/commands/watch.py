@@ -16,6 +16,7 @@ from ctxwatch.reports.health import searched_folders
 from ctxwatch.reports.runs import live_runs
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.server.access import LOOPBACK, Access, own_token
+from ctxwatch.server.browser import open_in_browser
 from ctxwatch.server.hosting import Dashboard
 from ctxwatch.settings import SettingsWatch
 
@@ -44,7 +45,7 @@ def watch(
         scenes = _scenes(workspace, follower, dashboard, is_over)
         if sys.stdout.isatty():
             if settings.current().open_browser and _has_desktop():
-                dashboard.open_in_browser()
+                open_in_browser(dashboard.url)
             show_screen(output.console(), title, scenes)
         else:
             show_lines(title, scenes)

@@ -1,0 +1,77 @@
+"""What the desktop bar costs while idle, and how soon it shows an update. Needs Xvfb and openbox.
+
+The peer is the least that a Qt window costs: one label, which does nothing.
+Run it from the checkout's root: python -m benchmarks.desktop_bar
+"""
+
+import io
+import sys
+import tempfile
+import time
+from contextlib import redirect_stdout
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from tests.agents.process import Process
+from tests.bar.desktop import GEAR, TRACK_START, bar_on, desktop_in
+from tests.server.served import eventually, scratch_environment, serving, transcripts
+from tests.server.session import Session
+
+IDLE_S = 20
+UPDATES = 20
+EMPTY_WINDOW = """
+from PySide6.QtWidgets import QApplication, QLabel
+app = QApplication([])
+label = QLabel("idle", windowTitle="peer")
+label.show()
+app.exec()
+"""
+
+
+def idle_cost(pid):
+    process = psutil.Process(pid)
+    before = sum(process.cpu_times()[:2])
+    time.sleep(IDLE_S)
+    share = (sum(process.cpu_times()[:2]) - before) / IDLE_S
+    return f"{share:.2%} of a core, {process.memory_info().rss / 1e6:.0f} MB resident"
+
+
+def delays_ms(desktop, bar, session):
+    """From a request's line in the transcript to a change of the bar's pixels."""
+    left, top, width, _ = bar.box
+    for step in range(UPDATES):
+        time.sleep(0.5)
+        before, began = desktop.pixels(left, top + TRACK_START[1], width), time.monotonic()
+        session.call(f"make step-{step}", 40_000 + 3_000 * step)
+        while desktop.pixels(left, top + TRACK_START[1], width) == before:
+            time.sleep(0.003)
+        yield 1000 * (time.monotonic() - began)
+
+
+def measure(home):
+    session = Session(transcripts(home), "shop-api")
+    session.call("ls", 30_000)
+    with desktop_in(home) as desktop, serving(home, "serve"), bar_on(desktop, home) as bar:
+        bar.shows("shop-api")
+        delays = list(delays_ms(desktop, bar, session))
+        yield f"update: median {median(delays):.0f} ms, slowest {max(delays):.0f} ms"
+        yield f"green: {idle_cost(bar.pid)}"
+        session.call("ls", 160_000)
+        bar.click(GEAR)
+        eventually(lambda: desktop.windows("^ctxwatch settings$"))
+        desktop.run("xdotool", "key", "Escape")
+        bar.pulses("red")
+        yield f"pulsing red, after the settings were open: {idle_cost(bar.pid)}"
+        env = scratch_environment(home, DISPLAY=desktop.display, QT_XCB_GL_INTEGRATION="none")
+        with Process([sys.executable, "-c", EMPTY_WINDOW], home, env):
+            (window,) = eventually(lambda: desktop.windows("^peer$"))
+            pid = int(desktop.run("xdotool", "getwindowpid", window))
+            yield f"an empty Qt window: {idle_cost(pid)}"
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+        lines = list(measure(Path(folder)))
+    print(*lines, sep="\n")

@@ -1,0 +1,99 @@
+"""Puts the bar together, and runs it until it is told to quit."""
+
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from urllib.parse import quote, urlsplit
+
+from PySide6.QtCore import QObject, QSocketNotifier, QtMsgType, Signal, qInstallMessageHandler
+from PySide6.QtWidgets import QApplication
+
+from ctxwatch.bar.link import Link
+from ctxwatch.bar.menu import BarMenu
+from ctxwatch.bar.starter import FindServer
+from ctxwatch.bar.thresholds import ThresholdsDialog
+from ctxwatch.bar.window import BarWindow
+from ctxwatch.errors import CtxwatchError
+
+_INSTEAD = "or use `ctxwatch` in this terminal"
+
+
+class _Bar(QObject):
+    heard = Signal(object)  # carries news from the link's thread to Qt's
+
+    def __init__(self, app: QApplication, open_page: Callable[[str], None]) -> None:
+        super().__init__()
+        self._open_page = open_page
+        self._window = window = BarWindow()
+        self._menu = BarMenu(window)
+        self._dialog: ThresholdsDialog | None = None
+        self.heard.connect(window.hear)
+        window.settings_wanted.connect(self._open_settings)
+        window.run_wanted.connect(self._open_dashboard)
+        app.screenAdded.connect(window.watch_screen)
+        app.screenRemoved.connect(window.lay_out_soon)
+        for screen in app.screens():
+            window.watch_screen(screen)
+        window.show()
+
+    def _open_settings(self) -> None:
+        if self._dialog is None or not self._dialog.isVisible():
+            self._dialog = ThresholdsDialog(self._window.scene.followed)
+        self._dialog.show()
+        self._dialog.activateWindow()
+
+    def _open_dashboard(self, run_id: str) -> None:
+        if url := self._window.news.url:
+            path = f"/runs/{quote(run_id, safe='')}" if run_id else "/"
+            self._open_page(urlsplit(url)._replace(path=path).geturl())
+
+
+def run(find_server: FindServer, open_page: Callable[[str], None]) -> None:
+    app = _application()
+    bar = _Bar(app, open_page)
+    link = Link(find_server, bar.heard.emit)
+    # Python handles a signal only once it runs again, so each one also wakes Qt's loop.
+    waking, woken = socket.socketpair()
+    waking.setblocking(False)
+    signal.set_wakeup_fd(waking.fileno())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: app.exit())
+    notifier = QSocketNotifier(woken.fileno(), QSocketNotifier.Type.Read)
+    notifier.activated.connect(lambda: woken.recv(1))
+    link.open()
+    try:
+        app.exec()
+    finally:
+        link.close()
+
+
+def _application() -> QApplication:
+    arguments = ["ctxwatch"]
+    if sys.platform not in ("win32", "darwin") and not os.environ.get("QT_QPA_PLATFORM"):
+        # X11 first: Wayland lets no window stay on top or choose its place.
+        displays = {"xcb": "DISPLAY", "wayland": "WAYLAND_DISPLAY"}
+        platforms = [name for name, variable in displays.items() if os.environ.get(variable)]
+        if not platforms:
+            raise CtxwatchError(f"the bar needs a display: start it on a desktop, {_INSTEAD}")
+        arguments += ["-platform", ";".join(platforms)]
+    os.environ.setdefault("QT_XCB_GL_INTEGRATION", "none")  # the drivers outweigh the bar
+    os.environ.setdefault("QT_MAC_DISABLE_FOREGROUND_APPLICATION_TRANSFORM", "1")
+    said: list[str] = []
+
+    def fail_in_one_line(kind: QtMsgType, _: object, message: str) -> None:
+        said.append(message)
+        if kind == QtMsgType.QtFatalMsg:  # Qt would abort next
+            if any("could not connect to display" in line for line in said):
+                remedy = f"cannot reach the display {os.environ.get('DISPLAY')}: check DISPLAY"
+            else:
+                remedy = "Qt cannot open a window: install libxcb-cursor0 and its other libraries"
+            print(f"ctxwatch: {remedy}, {_INSTEAD}", file=sys.stderr, flush=True)
+            os._exit(1)
+
+    qInstallMessageHandler(fail_in_one_line)
+    app = QApplication(arguments)
+    qInstallMessageHandler(None)
+    app.setQuitOnLastWindowClosed(False)
+    return app

@@ -1,0 +1,181 @@
+"""The bar's window: it stays on top, takes no focus, and answers the mouse."""
+
+import time
+from html import escape
+from math import cos, tau
+
+from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QHelpEvent,
+    QHideEvent,
+    QMouseEvent,
+    QPaintEvent,
+    QPixmap,
+    QScreen,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QApplication, QToolTip, QWidget
+
+from ctxwatch.bar.card import GEAR, Card
+from ctxwatch.bar.drawing import CARD, Brush
+from ctxwatch.bar.link import News
+from ctxwatch.bar.place import load_place, on_screen, save_place
+from ctxwatch.bar.scene import Director, Scene
+
+_FRAME_MS = 125
+_PULSE_S = 2
+_DEEPEST_FADE = 0.55
+_WHEEL_NOTCH = 120
+
+
+class BarWindow(QWidget):
+    scene_changed = Signal()
+    settings_wanted = Signal()
+    run_wanted = Signal(str)
+    menu_wanted = Signal(QPoint)
+
+    def __init__(self) -> None:
+        kind = Qt.WindowType
+        flags = kind.Tool | kind.FramelessWindowHint | kind.WindowStaysOnTopHint
+        super().__init__(None, flags | kind.WindowDoesNotAcceptFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_TranslucentBackground)
+        self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
+        self.setAttribute(Qt.WidgetAttribute.WA_AlwaysShowToolTips)
+        # Else macOS hides it whenever another application is active.
+        self.setAttribute(Qt.WidgetAttribute.WA_MacAlwaysShowToolWindow)
+        self.news = News("disconnected", "Looking for a server…")
+        self.scene = Scene("")
+        self._director, self._place = Director(), load_place()
+        self._is_unfolded, self._scrolled = False, 0.0
+        self._picture: QPixmap | None = None
+        self._grip: QPoint | None = None  # where in the window the button went down
+        self._is_dragged = False
+        self._frames = QTimer(self, interval=_FRAME_MS)
+        self._frames.timeout.connect(self._next_frame)
+        self._ageing = QTimer(self, singleShot=True)
+        self._ageing.timeout.connect(self._refresh)
+        self._click = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
+        self._click.timeout.connect(self._fold_or_unfold)
+        self._refresh()
+
+    def hear(self, news: News) -> None:
+        self.news = news
+        self._refresh()
+
+    def watch_screen(self, screen: QScreen) -> None:
+        screen.geometryChanged.connect(self.lay_out_soon)
+        screen.availableGeometryChanged.connect(self.lay_out_soon)
+        self.lay_out_soon()
+
+    def lay_out_soon(self) -> None:
+        """Once Qt has finished with a change of screens."""
+        QTimer.singleShot(0, self._lay_out)
+
+    def _refresh(self) -> None:
+        now_s = time.time()
+        scene = self._director.scene(self.news, self._place.pinned, now_s)
+        if due := self._director.next_change_s():
+            self._ageing.start(int(1000 * min(due - now_s, 60)) + 1)
+        if scene != self.scene:
+            self.scene = scene
+            self.setWindowTitle(f"ctxwatch: {scene.summary}")  # for screen readers
+            self._lay_out()
+            self.scene_changed.emit()
+
+    def _lay_out(self) -> None:
+        """The chosen place is kept, so the bar returns to it when a monitor does."""
+        room = self.screen().availableGeometry().height()
+        self._card = Card(
+            self.scene, is_unfolded=self._is_unfolded, first=int(self._scrolled), most_height=room
+        )
+        self._scrolled = self._card.first + self._scrolled % 1
+        self._picture = None
+        self.setFixedSize(self._card.size)
+        if not self._is_dragged:
+            wanted = QRect(QPoint(self._place.x, self._place.y), self._card.size)
+            self.move(on_screen(wanted, [s.availableGeometry() for s in QApplication.screens()]))
+        self.update()
+
+    def _next_frame(self) -> None:
+        for pulse in self._card.pulses:
+            self.update(pulse.area.toAlignedRect())
+
+    def _fold_or_unfold(self) -> None:
+        self._is_unfolded = not self._is_unfolded
+        self._lay_out()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        scale = self.devicePixelRatioF()
+        if self._picture is None or self._picture.devicePixelRatio() != scale:
+            self._picture = self._card.picture(scale)
+        phase = time.monotonic() / _PULSE_S % 1
+        with Brush(self) as brush:
+            brush.drawPixmap(0, 0, self._picture)
+            for area, blinks in self._card.pulses:
+                fade = int(4 * phase) % 2 if blinks else _DEEPEST_FADE * (1 - cos(tau * phase)) / 2
+                brush.pill(area, CARD, fade)
+        if not self._card.pulses:
+            self._frames.stop()
+        elif not self._frames.isActive():
+            self._frames.start()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._frames.stop()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._grip = event.position().toPoint()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._grip is None:
+            return
+        distance = (event.position().toPoint() - self._grip).manhattanLength()
+        if self._is_dragged or distance >= QApplication.startDragDistance():
+            if QApplication.platformName() == "wayland":  # where no window may place itself
+                self._grip = None
+                self.windowHandle().startSystemMove()
+            else:
+                self._is_dragged = True
+                self.move(event.globalPosition().toPoint() - self._grip)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.RightButton:
+            # Opened by the press, the menu would get the release, and Qt would miss the next press.
+            self.menu_wanted.emit(event.globalPosition().toPoint())
+        if self._grip is None or event.button() != Qt.MouseButton.LeftButton:
+            return
+        grip, self._grip = self._grip, None
+        if self._is_dragged:
+            corner, self._is_dragged = event.globalPosition().toPoint() - grip, False
+            self._place = self._place._replace(x=corner.x(), y=corner.y())
+            save_place(self._place)
+            self._lay_out()
+        elif GEAR.contains(event.position()):
+            self.settings_wanted.emit()
+        elif row := self._card.pin_at(event.position()):
+            self._place = self._place._replace(pinned=None if row.is_pinned else row.id)
+            save_place(self._place)
+            self._refresh()
+        else:
+            self._click.start()  # it may be the first half of a double click
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self._click.stop()
+        point = event.position()
+        if GEAR.contains(point) or self._card.pin_at(point):
+            self.mousePressEvent(event)
+        elif event.button() == Qt.MouseButton.LeftButton:
+            row = self._card.row_at(point)
+            self.run_wanted.emit(row.id if row else "")
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self._scrolled = max(0, self._scrolled - event.angleDelta().y() / _WHEEL_NOTCH)
+        self._lay_out()
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent):
+            row = self._card.row_at(event.pos().toPointF())
+            lines = [*(row.details if row else [self.scene.summary]), *self.scene.troubles]
+            QToolTip.showText(event.globalPos(), f"<p>{'<br>'.join(map(escape, lines))}</p>", self)
+            return True
+        return super().event(event)

@@ -1,0 +1,22 @@
+import os
+import sys
+
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.server.browser import open_in_browser
+from ctxwatch.server.presence import running_url
+from ctxwatch.settings import load_settings
+from ctxwatch.setup.bar_plan import NEEDS_EXTRA
+
+
+def bar() -> None:
+    """Show a small gauge that stays on top of all windows. It starts a server if none runs."""
+    if sys.stdout is None:  # started by pythonw, with no console
+        sys.stdout = sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+    load_settings()
+    try:
+        from ctxwatch.bar.app import run
+    except ImportError as error:
+        if isinstance(error, ModuleNotFoundError):
+            raise CtxwatchError(NEEDS_EXTRA) from error
+        raise CtxwatchError(f"install the system library that Qt lacks: {error}") from error
+    run(running_url, open_in_browser)
