@@ -47,3 +47,10 @@ def snippet(text: str, redact: Redact, most_chars: int = 200) -> str:
 
 def project_name(project: str | None) -> str:
     return one_line(re.split(r"[/\\]", (project or "").rstrip("/\\"))[-1]) or "(no project)"
+
+
+def short_id(run_id: str) -> str:
+    """Enough of it to name the run. Codex's ids start with the time, so they need more."""
+    session, _, agent = one_line(run_id).partition(":")
+    is_timed = len(session) == 36 and session[14] == "7"
+    return agent[:8] or (session[: 18 if is_timed else 8] if len(session) == 36 else session)

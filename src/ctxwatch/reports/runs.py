@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from ctxwatch.analysis.gauge import STATUSES
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.events import Json, now
 from ctxwatch.files import project_of
 from ctxwatch.ingest.discovery import LIVE_MS, running_sessions
+from ctxwatch.reports.spotlight import urgency
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
 from ctxwatch.store.runs import Filter, StoredRun
@@ -109,13 +109,7 @@ def _most_urgent_first(entries: dict[str, Json]) -> list[Json]:
 
     def with_descendants(parent: str | None) -> list[Json]:
         families = [[entries[each], *with_descendants(each)] for each in children.get(parent, ())]
-        families.sort(key=lambda family: min(map(_urgency, family)))
+        families.sort(key=lambda family: min(map(urgency, family)))
         return [entry for family in families for entry in family]
 
     return with_descendants(None)
-
-
-def _urgency(entry: Json) -> tuple[bool, int, int, str]:
-    gauge = entry["gauge"]
-    status = -STATUSES.index(gauge["status"])
-    return gauge["loop"] is None, status, gauge["tokens_left"], entry["run"]["id"]

@@ -11,7 +11,7 @@ from ctxwatch.events import Json
 from ctxwatch.reports.diff import run_diff
 from ctxwatch.reports.lookup import history_of
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import project_name
+from ctxwatch.wording import project_name, short_id
 
 LIMIT_PASSED = 3
 _FIGURES = {
@@ -87,7 +87,7 @@ def _print_tables(report: Json) -> None:
     a, b = report["a"], report["b"]
     console = output.console()
     for letter, run in (("A", a["run"]), ("B", b["run"])):
-        facts = [style.short_id(run["id"]), project_name(run["project"]), run["model"]]
+        facts = [short_id(run["id"]), project_name(run["project"]), run["model"]]
         facts.append(style.local_time(run["started_at"]))
         console.print(Text.assemble((letter, "bold"), "  ", text(" · ".join(filter(None, facts)))))
     figures = style.table("", ">A", ">B", ">change")

@@ -5,11 +5,12 @@ from cyclopts import Parameter, validators
 from ctxwatch.cli import options, output
 from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import folders_of
+from ctxwatch.reports.gauge_words import figure, percent
 from ctxwatch.reports.health import searched_folders
 from ctxwatch.reports.runs import all_runs, count_runs
 from ctxwatch.reports.usage import filter_of
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import short_count
+from ctxwatch.wording import short_count, short_id
 
 _ROWS = 30
 
@@ -50,7 +51,7 @@ def runs(
 
 
 def _print_table(entries: list[Json], total: int) -> None:
-    from ctxwatch.cli.views import gauges, style
+    from ctxwatch.cli.views import style
     from ctxwatch.cli.views.style import STATUS_COLOURS, text
     from ctxwatch.clients import CLIENTS
 
@@ -61,12 +62,12 @@ def _print_table(entries: list[Json], total: int) -> None:
     for entry in entries:
         run, gauge = entry["run"], entry["gauge"]
         cells = [
-            text(style.short_id(run["id"]), "dim"),
+            text(short_id(run["id"]), "dim"),
             text(style.full_name(run)),
             text(CLIENTS[run["client"]].title),
             text("live", "green") if run["live"] else text(style.local_time(run["updated_at"])),
-            text(gauges.figure(gauge)),
-            text(gauges.percent(gauge), STATUS_COLOURS[gauge["status"]]),
+            text(figure(gauge)),
+            text(percent(gauge), STATUS_COLOURS[gauge["status"]]),
             text(short_count(run["peak_tokens"])),
             text(f"{run['request_count']:,}"),
             text(str(run["compaction_count"] or "")),

@@ -11,6 +11,7 @@ from ctxwatch.cli.views.chart import growth_chart
 from ctxwatch.cli.views.style import COMPONENT_COLOURS, STATUS_COLOURS, heading, prose, text
 from ctxwatch.clients import CLIENTS
 from ctxwatch.events import Json
+from ctxwatch.reports.gauge_words import countdown, figure, loop_words, percent
 from ctxwatch.wording import one_line, plural, project_name, short_count
 
 _SOURCES = {
@@ -63,14 +64,14 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     activity = f"live, {style.age(run['updated_at'])}" if run["live"] else None
     when = activity or style.local_time(run["updated_at"])
     yield text(f"{one_line(run['id'])} · {when}", "dim")
-    figures = text(f"  {gauges.figure(gauge)}  ", "bold")
-    figures.append(f"{gauges.percent(gauge)}  {gauge['status']}", STATUS_COLOURS[gauge["status"]])
+    figures = text(f"  {figure(gauge)}  ", "bold")
+    figures.append(f"{percent(gauge)}  {gauge['status']}", STATUS_COLOURS[gauge["status"]])
     yield Text.assemble("\n", gauges.bar(gauge, max(10, width - len(figures))), figures)
-    countdown = gauges.countdown(gauge)
+    outlook = countdown(gauge)
     pending = f"; the next request adds about {short_count(gauge['pending'])}"
-    yield prose(countdown[0].upper() + countdown[1:] + (pending if gauge["pending"] else "") + ".")
+    yield prose(outlook[0].upper() + outlook[1:] + (pending if gauge["pending"] else "") + ".")
     if gauge["loop"]:
-        yield prose(f"Looping: {gauges.loop_words(gauge['loop'])}.", "bold red")
+        yield prose(f"Looping: {loop_words(gauge['loop'])}.", "bold red")
     trigger = (
         f"Compacts at {gauge['compacts_at']:,}" if gauge["compacts_at"] else "No compaction point"
     )
@@ -145,7 +146,7 @@ def _loops(loops: list[Json], most: int) -> Iterator[RenderableType]:
     for loop in loops[-most:]:
         cost = f"  {loop['tokens']:,} tokens, from {style.local_time(loop['started_at'])}"
         tool = f"{loop['tool']} " if loop["label"] else ""
-        yield prose(tool + gauges.loop_words(loop), "red").append(cost, "dim default")
+        yield prose(tool + loop_words(loop), "red").append(cost, "dim default")
     yield from _more(len(loops) - most)
 
 

@@ -9,9 +9,9 @@ from ctxwatch.cli.views import style
 from ctxwatch.cli.views.style import STATUS_COLOURS, drawable, text
 from ctxwatch.clients import CLIENTS
 from ctxwatch.events import Json
-from ctxwatch.wording import one_line, plural, short_count
+from ctxwatch.reports.gauge_words import countdown, figure, is_window_guessed, loop_words, percent
+from ctxwatch.wording import one_line, plural, short_id
 
-_GUESSED_WINDOW = ("assumed", "inferred", "listed")
 _SUBAGENTS_SHOWN = 5
 _WIDE = 118
 
@@ -29,34 +29,6 @@ def bar(gauge: Json, width: int) -> Text:
         mark = min(width - 1, int(width * gauge["compacts_at"] / window))
         cells[mark] = ("│", f"bold reverse {colour}" if mark < used else "bold")
     return Text.assemble(*((drawable(cell), shade) for cell, shade in cells))
-
-
-def figure(gauge: Json) -> str:
-    """`~` marks an estimate, and `?` a window that is a guess."""
-    used = ("" if gauge["measured"] else "~") + short_count(gauge["used"])
-    doubt = "?" if gauge["window_source"] in _GUESSED_WINDOW else ""
-    return f"{used} / {short_count(gauge['window'])}{doubt}"
-
-
-def percent(gauge: Json) -> str:
-    return f"{int(gauge['percent'] + 0.5)}%"
-
-
-def countdown(gauge: Json) -> str:
-    left = gauge["tokens_left"]
-    if left <= 0:
-        return "about to compact" if gauge["compacts_at"] else "the window is full"
-    words = f"{'compacts' if gauge['compacts_at'] else 'full'} in {short_count(left)}"
-    if gauge["requests_left"]:
-        words += " ({}–{} requests)".format(*gauge["requests_left"])
-    return words
-
-
-def loop_words(loop: Json) -> str:
-    call = loop["label"] or loop["tool"]
-    call = call if len(call) <= 40 else call[:39] + "…"
-    how = {"same-failure": "same error", "same-tool": "in a row", "alternating": "back and forth"}
-    return f"{call}, {loop['count']} times, {how.get(loop['rule'], 'same result')}"
 
 
 def outlook(gauge: Json) -> Text:
@@ -77,7 +49,7 @@ def plain_line(entry: Json) -> str:
     parts.append(countdown(gauge))
     if gauge["loop"]:
         parts.append(f"looping: {loop_words(gauge['loop'])}")
-    return drawable("  ".join([*parts, style.short_id(run["id"])]))
+    return drawable("  ".join([*parts, short_id(run["id"])]))
 
 
 def gauge_table(entries: list[Json], width: int, *, fold: bool = False) -> RenderableType:
@@ -97,7 +69,7 @@ def gauge_table(entries: list[Json], width: int, *, fold: bool = False) -> Rende
             continue
         name = style.run_name(run)
         if names[run["parent_id"], name] > 1 and not depth:
-            tag = style.short_id(run["id"])[: 18 if is_wide else 8]
+            tag = short_id(run["id"])[: 18 if is_wide else 8]
             name = f"{name[: widest - len(tag) - 1]} {tag}"
         cells = [
             text(f"{'  ' * depth}└ {name}") if depth else text(name, "bold"),
@@ -123,7 +95,7 @@ def _legend(entries: list[Json]) -> list[str]:
     marks = {
         "│ compaction point": any(gauge["compacts_at"] for gauge in gauges),
         "~ estimated until the next request": any(not gauge["measured"] for gauge in gauges),
-        "? window is a guess": any(g["window_source"] in _GUESSED_WINDOW for g in gauges),
+        "? window is a guess": any(map(is_window_guessed, gauges)),
     }
     shown = [mark for mark, is_used in marks.items() if is_used]
     notes = list(dict.fromkeys(gauge["note"] for gauge in gauges if gauge["note"]))

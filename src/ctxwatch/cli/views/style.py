@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ctxwatch.events import Json, now
-from ctxwatch.wording import one_line, project_name
+from ctxwatch.wording import project_name, short_id
 
 STATUS_COLOURS = {"ok": "green", "warning": "yellow", "critical": "red", "overflow": "magenta"}
 COMPONENT_COLOURS = {
@@ -60,13 +60,6 @@ def table(*columns: str, header: bool = True) -> Table:
         justify = "right" if title.startswith(">") else "left"
         grid.add_column(title.lstrip(">*"), justify=justify, no_wrap=not title.startswith("*"))  # type: ignore[arg-type]
     return grid
-
-
-def short_id(run_id: str) -> str:
-    """Enough of it to name the run. Codex's ids start with the time, so they need more."""
-    session, _, agent = one_line(run_id).partition(":")
-    is_timed = len(session) == 36 and session[14] == "7"
-    return agent[:8] or (session[: 18 if is_timed else 8] if len(session) == 36 else session)
 
 
 def run_name(run: Json) -> str:
