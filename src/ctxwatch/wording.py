@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import lru_cache
 
 Redact = Callable[[str], str]
 
@@ -12,8 +13,12 @@ _ESCAPES = r"\x1b\[[0-9;?]{0,30}[A-Za-z]"  # colours and the like, which may spl
 
 
 def iso_time(at: int) -> str:
-    moment = datetime.fromtimestamp(at // 1000, UTC)
-    return f"{moment:%Y-%m-%dT%H:%M:%S}.{at % 1000:03d}Z"
+    return f"{_iso_hour(at // 3_600_000)}:{at // 60_000 % 60:02d}:{at % 60_000 / 1000:06.3f}Z"
+
+
+@lru_cache(16)
+def _iso_hour(hours: int) -> str:
+    return f"{datetime.fromtimestamp(hours * 3600, UTC):%Y-%m-%dT%H}"
 
 
 def short_count(tokens: int) -> str:

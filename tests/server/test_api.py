@@ -120,3 +120,34 @@ def test_settings_are_those_of_the_config_command(home):
         assert change(transcripts=["/"]).status_code == 400
         assert server.command("config", "get", "loop_count") == 3
         assert server.get("/api/v1/overview")["warning_percent"] == 55
+
+
+def test_a_kept_answer_follows_every_change_to_its_run(home):
+    def agree(calls):
+        path = f"/api/v1/runs/{session.id}"
+        eventually(lambda: server.get("/api/v1/runs"))
+        eventually(lambda: [call["label"] for call in server.get(path)["tool_calls"]] == calls)
+        shown = server.command("show", session.id)
+        assert server.get(path) == shown
+        assert server.get(f"{path}/window")["ledger"] == shown["ledger"]
+        return shown
+
+    session = Session(transcripts(home), "growing")
+    session.call("cat first.txt", 20_000, "a line of the file\n" * 50)
+    with serving(home, "serve") as server:
+        agree(["cat first.txt"])
+        session.loop("pytest -x", 21_000)
+        calls = ["cat first.txt", *["pytest -x"] * 3]
+        assert agree(calls)["loops"][0]["count"] == 3
+        session.compact()
+        eventually(lambda: server.get(f"/api/v1/runs/{session.id}")["compactions"])
+        session.call("ls", 20_500)
+        assert agree([*calls, "ls"])["compactions"][0]["tokens_after"] == 20_500
+        server.ask("/api/v1/settings", method="PATCH", json={"loop_count": 4}).raise_for_status()
+        eventually(lambda: not server.get(f"/api/v1/runs/{session.id}")["loops"])
+        rewritten = session.path.with_suffix(".new")
+        rewritten.write_bytes(session.path.read_bytes().replace(b"first.txt", b"other.txt"))
+        rewritten.replace(session.path)
+        agree(["cat other.txt", *calls[1:], "ls"])
+        assert server.command("prune", "--older-than", "0h")["items"]
+        assert not agree(["cat other.txt", *calls[1:], "ls"])["compactions"][0]["lost"]

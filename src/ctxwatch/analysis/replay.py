@@ -72,6 +72,11 @@ class Replay:
         call = self.calls.call_of(item) if item.kind == ev.TOOL_RESULTS else None
         return call is not None and file_read_by(call) is not None
 
+    @property
+    def is_compacting(self) -> bool:
+        """While it is, `finish` must be the last call."""
+        return self._compacting is not None
+
     def finish(self) -> None:
         """Settle the latest compaction, once all that it kept has been seen."""
         record, self._compacting = self._compacting, None

@@ -1,12 +1,14 @@
 """Everything about one run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.advice import Advice, advice_for
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.ledger import Entry, totals_of
-from ctxwatch.analysis.replay import CompactionRecord, Step
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.analysis.replay import CompactionRecord, Replay, Step
 from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import running_sessions
 from ctxwatch.reports.lookup import History
@@ -15,41 +17,64 @@ from ctxwatch.reports.proxy_runs import saved_tokens
 from ctxwatch.reports.runs import describe, describe_loop, describe_stored
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
-from ctxwatch.wording import iso_time
+from ctxwatch.store.runs import StoredRun
+from ctxwatch.wording import Redact, iso_time
 
 LARGEST_ITEMS = 15
 
 
 def run_detail(workspace: Workspace, history: History) -> Json:
     replay, stored = history.replay, history.stored
+    subagents = [each.monitor for each in history.subagents]
+    startups = runs.earlier_startup_loads(workspace.db, stored) if stored else []
+    return {
+        **present_of(
+            workspace, replay.monitor, history.project, history.problems, stored, subagents
+        ),
+        **past_of(workspace, replay, startups),
+    }
+
+
+def present_of(
+    workspace: Workspace,
+    monitor: Monitor,
+    project: str | None,
+    problems: Iterable[str],
+    stored: StoredRun | None,
+    subagents: Iterable[Monitor] = (),
+) -> Json:
+    """The part of a run's detail that can change while its events do not."""
     running = running_sessions()
-    detail = describe(workspace, replay.monitor, history.project, running)
-    contents, calls = replay.ledger.contents(), list(replay.calls)
+    entry = describe(workspace, monitor, project, running)
     if stored:
         children = describe_stored(workspace, runs.children(workspace.db, stored.run.id))
-        earlier = runs.earlier_startup_loads(workspace.db, stored)
     else:
-        monitors = sorted(
-            (r.monitor for r in history.subagents), key=lambda m: (m.run.at, m.run.id)
-        )
-        own = (monitor for monitor in monitors if monitor.run.parent_id == replay.monitor.run.id)
-        children, earlier = [describe(workspace, m, history.project, running) for m in own], []
-    note = detail["gauge"]["note"]
+        own = [each for each in subagents if each.run.parent_id == monitor.run.id]
+        own.sort(key=lambda each: (each.run.at, each.run.id))
+        children = [describe(workspace, each, project, running) for each in own]
+    note = entry["gauge"]["note"]
     losses = losses_of(workspace, stored) if stored else []
     return {
-        **detail,
-        "startup_tokens": replay.monitor.tracker.startup_load,
+        **entry,
         "saved_tokens": saved_tokens(workspace, stored) if stored else 0,
+        "children": children,
+        "problems": [*map(workspace.show, problems), *losses, *([note] if note else [])],
+    }
+
+
+def past_of(workspace: Workspace, replay: Replay, earlier_startups: Sequence[int]) -> Json:
+    contents, calls = replay.ledger.contents(), list(replay.calls)
+    show = cache(workspace.show)  # names and labels recur
+    return {
+        "startup_tokens": replay.monitor.tracker.startup_load,
         "requests": [_request(step) for step in replay.steps],
-        "tool_calls": [_tool_call(workspace, call) for call in calls],
+        "tool_calls": [_tool_call(show, call) for call in calls],
         "ledger": totals_of(contents),
         "largest": _largest(workspace, contents),
         "largest_pending": _largest(workspace, replay.ledger.unsent()),
-        "compactions": [_compaction(workspace, record) for record in replay.compactions],
+        "compactions": [_compaction(show, record) for record in replay.compactions],
         "loops": [describe_loop(workspace, loop) for loop in replay.loops],
-        "advice": [_advice(workspace, each) for each in advice_for(replay, calls, earlier)],
-        "children": children,
-        "problems": [*map(workspace.show, history.problems), *losses, *([note] if note else [])],
+        "advice": [_advice(show, each) for each in advice_for(replay, calls, earlier_startups)],
     }
 
 
@@ -74,11 +99,11 @@ def _request(step: Step) -> Json:
     }
 
 
-def _tool_call(workspace: Workspace, call: ToolCall) -> Json:
+def _tool_call(show: Redact, call: ToolCall) -> Json:
     return {
         "id": call.id,
-        "name": workspace.show(call.name),
-        "label": workspace.show(call.label),
+        "name": show(call.name),
+        "label": show(call.label),
         "at": iso_time(call.at),
         "duration_ms": call.duration_ms,
         "tokens": call.tokens,
@@ -105,7 +130,7 @@ def _largest(workspace: Workspace, contents: Iterable[tuple[Entry, int]]) -> lis
     ]
 
 
-def _compaction(workspace: Workspace, record: CompactionRecord) -> Json:
+def _compaction(show: Redact, record: CompactionRecord) -> Json:
     event, note = record.event, None
     if event.encrypted:
         note = "The summary is encrypted, so what it left out cannot be told."
@@ -113,19 +138,19 @@ def _compaction(workspace: Workspace, record: CompactionRecord) -> Json:
         note = "The summary's text is not at hand, so what it left out cannot be told."
     return {
         "at": iso_time(event.at),
-        "trigger": workspace.show(event.trigger or "") or None,
+        "trigger": show(event.trigger or "") or None,
         "after_requests": record.after_requests,
         "tokens_before": record.tokens_before,
         "tokens_after": record.tokens_after,
         "encrypted": event.encrypted,
         "summary_handle": record.summary_handle,
         "lost": [
-            {"kind": lost.kind, "text": workspace.show(lost.text), "handle": lost.handle}
+            {"kind": lost.kind, "text": show(lost.text), "handle": lost.handle}
             for lost in record.lost or ()
         ],
         "note": note,
     }
 
 
-def _advice(workspace: Workspace, advice: Advice) -> Json:
-    return {**advice._asdict(), "item": workspace.show(advice.item)}
+def _advice(show: Redact, advice: Advice) -> Json:
+    return {**advice._asdict(), "item": show(advice.item)}

@@ -13,7 +13,7 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.events import Compaction, End, Event, Item, Json, Request, Run, now
 from ctxwatch.ingest.discovery import LIVE_MS
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.store import alerts, browse, history, runs
+from ctxwatch.store import alerts, history, runs
 from ctxwatch.store.alerts import Alert
 from ctxwatch.wording import iso_time
 
@@ -144,7 +144,7 @@ class Feed:
             chronicle = self._chronicles.get(run_id)
             if chronicle and chronicle.monitor.evidence.settings != evidence.settings:
                 chronicle = None
-            events = browse.events_after(db, stored, chronicle.seen) if chronicle else None
+            events = history.events_after(db, stored, chronicle.seen) if chronicle else None
             found: list[Happening] = []
             if chronicle is None or events is None:
                 chronicle = self._chronicles[run_id] = _Chronicle(Monitor(stored.run, evidence))

@@ -1,18 +1,19 @@
 """Finds the run that a person means, and replays it from the store or from its file."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.transcript import Transcript
 from ctxwatch.errors import CtxwatchError, NotFoundError
-from ctxwatch.events import Item, Request, Run
+from ctxwatch.events import Event, Item, Request, Run
 from ctxwatch.files import project_of
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import history, runs, sources, texts
+from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun
 
 _NEAREST = 5
@@ -87,15 +88,24 @@ def stored_history(workspace: Workspace, run_id: str, until: str | None = None) 
         if stored is None:
             raise NotFoundError(f"no run {run_id!r}")
         replay = Replay(stored.run, evidence)
-        for event in history.events_of(db, stored):
-            if type(event) is Item and replay.wants_text(event):
-                event = event._replace(text=texts.text_of(db, stored, event.handle, _TEXT_PARTS))
+        for event in with_text(db, stored, replay, history.events_of(db, stored)):
             replay.feed(event)
             if type(event) is Request and event.id == until:
                 break
         replay.finish()
         problems = sources.problems_of(db, stored.source) if stored.source else []
     return History(replay, stored.project, stored.source, problems, stored)
+
+
+def with_text(
+    db: Database, stored: StoredRun, replay: Replay, events: Iterable[Event]
+) -> Iterator[Event]:
+    """With the text that the replay wants, which depends on what it has been fed by then."""
+    for event in events:
+        if type(event) is Item and replay.wants_text(event):
+            yield event._replace(text=texts.text_of(db, stored, event.handle, _TEXT_PARTS))
+        else:
+            yield event
 
 
 def history_in_file(workspace: Workspace, path: str) -> History:

@@ -2,50 +2,46 @@
 
 import threading
 from collections.abc import Callable
-from datetime import datetime
-from functools import cache
-from typing import NamedTuple, TypeVar
+from itertools import accumulate
+from typing import TypeVar
 
-from ctxwatch import prices
 from ctxwatch.events import Json, now
-from ctxwatch.reports.lookup import History, stored_history
-from ctxwatch.reports.usage import Total
+from ctxwatch.ingest.discovery import LIVE_MS
+from ctxwatch.reports.replayed import Replayed
+from ctxwatch.reports.usage import Priced, priced, summed
 from ctxwatch.reports.window import run_with_text
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.store import browse, spending
-from ctxwatch.store.database import Database
+from ctxwatch.store import browse
 from ctxwatch.store.runs import Filter
 
 T = TypeVar("T")
-_Priced = list[tuple[spending.Spent, float | None]]
 _HOUR_MS = 3_600_000
 _MOST_FILTERS = 4
-
-
-class _Kept(NamedTuple):
-    version: object
-    history: History
+# In events, of which a tool call makes three. Kept answers take 30 bytes for each, replays 1,000.
+_LONG_RUN = 500  # a shorter one replays in a few hundredths of a second
+_MOST_AHEAD = 250_000
+_MOST_KEPT = 350_000
+_MOST_IN_REPLAYS = 20_000
 
 
 class Recent:
-    """For any thread. A page asks several things of one run, and a long one is slow to replay."""
+    """For any thread."""
 
     def __init__(self) -> None:
-        self._replaying = threading.Lock()
-        self._kept: _Kept | None = None
-        self._earlier: dict[object, _Priced] = {}
+        self._lock = threading.Lock()
+        self._runs: dict[int, Replayed] = {}  # by key, the one last asked for last
+        self._earlier: dict[object, list[Priced]] = {}
 
     def of_history(
-        self, workspace: Workspace, name: str, report: Callable[[Workspace, History], T]
+        self, workspace: Workspace, name: str, report: Callable[[Workspace, Replayed], T]
     ) -> T:
         stored = run_with_text(workspace, name)
-        evidence = (workspace.settings, workspace.state.compactions())
-        version = (stored.key, stored.changed, stored.text_pruned_before, evidence)
-        with self._replaying:
-            if self._kept is None or self._kept.version != version:
-                self._kept = None  # so that two are never held at once
-                self._kept = _Kept(version, stored_history(workspace, stored.run.id))
-            return report(workspace, self._kept.history)
+        with self._lock:
+            kept = self._runs[stored.key] = self._runs.pop(stored.key, Replayed(stored))
+        with kept.lock:
+            kept.update(workspace)
+            self._trim()
+            return report(workspace, kept)
 
     def usage(self, workspace: Workspace, by: str, where: Filter) -> Json:
         """As `usage.usage`. Agents at work change only the latest hours, so the rest is kept."""
@@ -56,33 +52,24 @@ class Recent:
         if earlier is None:
             if len(self._earlier) >= _MOST_FILTERS:
                 self._earlier = {}
-            earlier = self._earlier[question] = _priced(db, before)
-        rows: dict[str, Total] = {}
-        totals, show, redact = Total(), cache(workspace.show), cache(workspace.redact)
-        for spent, cost in earlier + _priced(db, where._replace(since=max(cut, where.since or 0))):
-            model = show(spent.model or "unknown")
-            day = datetime.fromtimestamp(spent.at / 1000).date().isoformat()  # noqa: DTZ006
-            project = redact(spent.project or "")
-            keys = {"day": day, "model": model, "project": project, "client": spent.client}
-            for total in (rows.setdefault(keys[by], Total()), totals):
-                total.add(model, spent.requests, spent.counts, cost)
-        listed = [{by: key, **total.as_json()} for key, total in sorted(rows.items())]
-        listed.sort(key=lambda row: 0 if by == "day" else -row["total_tokens"])
-        return {"by": by, "rows": listed, "totals": totals.as_json()}
+            earlier = self._earlier[question] = priced(db, before)
+        latest = priced(db, where._replace(since=max(cut, where.since or 0)))
+        return summed(workspace, by, earlier + latest)
+
+    def _trim(self) -> None:
+        with self._lock:
+            in_all = in_replays = 0
+            for key, kept in reversed(list(self._runs.items())):
+                if in_all > _MOST_KEPT:
+                    del self._runs[key]
+                elif in_replays > _MOST_IN_REPLAYS or kept.stored.updated_at < now() - LIVE_MS:
+                    kept.replay = None
+                in_all += max(_LONG_RUN, kept.stored.events)
+                in_replays += kept.stored.events if kept.replay else 0
 
 
-def _priced(db: Database, where: Filter) -> _Priced:
-    listings = spending.listings(db, [])
-    steps = {start for listing in listings.values() for start in prices.step_starts(listing.rates)}
-    found = spending.spent(db, where, sorted(steps))
-    if unlisted := {each.model for each in found if each.model} - listings.keys():
-        spending.listings(db, unlisted)  # they may bring price steps of their own
-        return _priced(db, where)
-    rates = {model: listing.rates for model, listing in listings.items()}
-    return [
-        (
-            each,
-            prices.cost(rates.get(each.model or "", []), each.at, each.prompt_tokens, each.counts),
-        )
-        for each in found
-    ]
+def worth_replaying_ahead(workspace: Workspace) -> list[str]:
+    """The long runs, the latest active first."""
+    found = browse.long_runs(workspace.db, _LONG_RUN, _MOST_AHEAD // _LONG_RUN)
+    totals = accumulate(events for _, events in found)
+    return [name for (name, _), total in zip(found, totals, strict=True) if total <= _MOST_AHEAD]

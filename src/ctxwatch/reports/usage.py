@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
+from functools import cache
 
 from ctxwatch import prices
 from ctxwatch.events import Json, Request
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import spending
+from ctxwatch.store.database import Database
 from ctxwatch.store.runs import Filter
 
+Priced = tuple[spending.Spent, float | None]  # in dollars, where the price is known
 TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_creation_tokens", "cache_read_tokens")
 
 
@@ -53,23 +56,31 @@ def _midnight(day: date) -> int:
 
 
 def usage(workspace: Workspace, by: str, where: Filter) -> Json:
-    db = workspace.db
-    listings = spending.listings(db, spending.models(db))
+    return summed(workspace, by, priced(workspace.db, where))
+
+
+def priced(db: Database, where: Filter) -> list[Priced]:
+    listings = spending.listings(db, [])
     steps = {start for listing in listings.values() for start in prices.step_starts(listing.rates)}
+    found = spending.spent(db, where, sorted(steps))
+    if unlisted := {each.model for each in found if each.model} - listings.keys():
+        spending.listings(db, unlisted)  # they may bring price steps of their own
+        return priced(db, where)
+    rates: dict[str | None, list[Json]] = {name: each.rates for name, each in listings.items()}
+    return [
+        (each, prices.cost(rates.get(each.model, []), each.at, each.prompt_tokens, each.counts))
+        for each in found
+    ]
+
+
+def summed(workspace: Workspace, by: str, spendings: Iterable[Priced]) -> Json:
     rows: dict[str, Total] = {}
-    totals = Total()
-    for spent in spending.spent(db, where, sorted(steps)):
-        rates = listings[spent.model].rates if spent.model in listings else []
-        cost = prices.cost(rates, spent.at, spent.prompt_tokens, spent.counts)
-        model = workspace.show(spent.model or "unknown")
-        if by == "day":
-            key = datetime.fromtimestamp(spent.at / 1000).date().isoformat()  # noqa: DTZ006
-        else:
-            key = {
-                "model": model,
-                "project": workspace.redact(spent.project or ""),
-                "client": spent.client,
-            }[by]
+    totals, show, redact = Total(), cache(workspace.show), cache(workspace.redact)
+    for spent, cost in spendings:
+        model = show(spent.model or "unknown")
+        day = datetime.fromtimestamp(spent.at / 1000).date().isoformat()  # noqa: DTZ006
+        project = redact(spent.project or "")
+        key = {"day": day, "model": model, "project": project, "client": spent.client}[by]
         for total in (rows.setdefault(key, Total()), totals):
             total.add(model, spent.requests, spent.counts, cost)
     listed = [{by: key, **total.as_json()} for key, total in sorted(rows.items())]

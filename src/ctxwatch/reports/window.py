@@ -1,6 +1,7 @@
 """What a run's window held, item by item, and the text of one item."""
 
 from ctxwatch.analysis.ledger import totals_of
+from ctxwatch.analysis.replay import Replay
 from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Json
 from ctxwatch.reports.detail import describe_entry
@@ -18,12 +19,11 @@ def history_named(workspace: Workspace, name: str, until: str | None = None) -> 
 
 
 def window_at(workspace: Workspace, name: str, request_id: str) -> Json:
-    return window_of(workspace, history_named(workspace, name, request_id), request_id)
+    return window_of(workspace, history_named(workspace, name, request_id).replay, request_id)
 
 
-def window_of(workspace: Workspace, history: History, request_id: str | None = None) -> Json:
+def window_of(workspace: Workspace, replay: Replay, request_id: str | None = None) -> Json:
     """As it is now, or as one request carried it. The items add up to `used`."""
-    replay = history.replay
     tracker = replay.monitor.tracker
     if request_id is not None and tracker.request_id != request_id:
         raise NotFoundError(f"the run has no request {request_id[:_LABEL_CHARS]!r}")

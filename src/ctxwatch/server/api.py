@@ -11,15 +11,15 @@ from ctxwatch.alerts.courier import send_test_alert
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.reports.alerts import newest_alerts
-from ctxwatch.reports.detail import run_detail
 from ctxwatch.reports.diff import run_diff
 from ctxwatch.reports.overview import filter_choices
 from ctxwatch.reports.runs import all_runs, count_runs, live_runs
 from ctxwatch.reports.search import search as find
 from ctxwatch.reports.settings import settings_report
 from ctxwatch.reports.usage import filter_of
-from ctxwatch.reports.window import history_named, item_text, window_at, window_of
+from ctxwatch.reports.window import history_named, item_text, window_at
 from ctxwatch.server import shapes, tools_api
+from ctxwatch.server.ahead import note_use
 from ctxwatch.server.desk import AtDesk, as_response
 from ctxwatch.server.hub import Hub
 from ctxwatch.settings import change_settings
@@ -32,7 +32,10 @@ _CHANGEABLE = (
 )
 
 router = APIRouter(
-    prefix="/api/v1", tags=["ctxwatch"], responses={"4XX": {"model": shapes.Failure}}
+    prefix="/api/v1",
+    tags=["ctxwatch"],
+    responses={"4XX": {"model": shapes.Failure}},
+    dependencies=[Depends(note_use)],
 )
 
 router.include_router(tools_api.router)
@@ -52,6 +55,10 @@ async def _filter(
 
 
 Where = Annotated[Filter, Depends(_filter)]
+
+
+def _encoded(answer: str | bytes) -> Response:
+    return Response(answer, media_type="application/json")
 
 
 def _page(request: Request, rows: list[Json], total: int, offset: int) -> Response:
@@ -85,7 +92,7 @@ async def window(desk: AtDesk, run: str, request: str | None = None) -> Any:
     """Every item in the window: now, or at the request with this id."""
     if request:
         return await desk.answer(window_at, run, request)
-    return await desk.answer(desk.recent.of_history, run, window_of)
+    return _encoded(await desk.ask(desk.recent.of_history, run, lambda _, kept: kept.window()))
 
 
 @router.get("/runs/{run:path}/items/{handle}", response_model=shapes.ItemText)
@@ -103,7 +110,7 @@ async def item(
 @router.get("/runs/{run:path}", response_model=shapes.Detail)
 async def show(desk: AtDesk, run: str) -> Any:
     """Everything about one run, as `ctxwatch show --json`."""
-    return await desk.answer(desk.recent.of_history, run, run_detail)
+    return _encoded(await desk.ask(desk.recent.of_history, run, lambda w, kept: kept.detail(w)))
 
 
 @router.get("/alerts", response_model=list[shapes.Alert])
@@ -176,7 +183,7 @@ async def overview(request: Request) -> Any:
     hub: Hub = request.app.state.hub
     await hub.join(listener := object())
     hub.leave(listener)
-    return Response(hub.overview, media_type="application/json")
+    return _encoded(hub.overview)
 
 
 @router.websocket("/live")

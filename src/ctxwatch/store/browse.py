@@ -1,13 +1,9 @@
 """Queries for views that page through the store, or follow it as it grows."""
 
-import json
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxwatch.events import Event
 from ctxwatch.store import runs
 from ctxwatch.store.database import Database, Row
-from ctxwatch.store.history import _KINDS, _tuple
 from ctxwatch.store.runs import StoredRun
 
 _SMALL_CACHE_KIB = 2_000
@@ -17,19 +13,6 @@ _ALL_CACHES_BYTES = 24 << 20
 class Session(NamedTuple):
     id: str
     started_at: int
-
-
-def events_after(db: Database, stored: StoredRun, seen: int) -> Iterator[Event] | None:
-    """The events after the first `seen`. None if the run has been read anew since."""
-    query = "SELECT seq, batch FROM events WHERE run = ? AND seq >= ? ORDER BY seq"
-    batches = db.rows(query, [stored.key, seen])
-    if (batches[0][0] if batches else stored.events) != seen:
-        return None
-    return (
-        _KINDS[kind](*[_tuple(each) if type(each) is list else each for each in fields])
-        for _, batch in batches
-        for kind, fields in json.loads(batch)
-    )
 
 
 def cache_few_pages(db: Database) -> None:
@@ -49,6 +32,12 @@ def latest_begun(db: Database, session_id: str | None, limit: int) -> list[Store
         [session_id, limit],
     )
     return [stored for (run_id,) in rows if (stored := runs.get(db, run_id))]
+
+
+def long_runs(db: Database, least_events: int, limit: int) -> list[tuple[str, int]]:
+    """Their ids and numbers of events, the latest active first."""
+    query = "SELECT id, events FROM runs WHERE events >= ? ORDER BY updated_at DESC LIMIT ?"
+    return [(run_id, events) for run_id, events in db.rows(query, [least_events, limit])]
 
 
 def latest_sessions(db: Database, limit: int) -> list[Session]:

@@ -1,12 +1,13 @@
 """A run's events, written in order and read back the same.
 
-Each row holds a batch as JSON: `[kind, [fields…]]` for every event, without text. A run is only
-ever read whole, and a row for each event made the first sync half as slow again. So a new field
+Each row holds a batch as JSON: `[kind, [fields…]]` for every event, without text. A run is mostly
+read whole, and a row for each event made the first sync half as slow again. So a new field
 of an event goes last, and has a default.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
+from zlib import crc32
 
 from ctxwatch.events import Compaction, End, Event, Facts, InnerCall, Item, Removal, Request, Rewind
 from ctxwatch.store.database import Database
@@ -35,9 +36,31 @@ def append(db: Database, stored: StoredRun, events: Sequence[Event]) -> None:
 
 
 def events_of(db: Database, stored: StoredRun) -> Iterator[Event]:
+    rows = db.stream("SELECT batch FROM events WHERE run = ? ORDER BY seq", [stored.key])
+    return _decoded(batch for (batch,) in rows)
+
+
+def events_after(db: Database, stored: StoredRun, seen: int) -> Iterator[Event] | None:
+    """The events after the first `seen`. None if the run has been read anew in other batches."""
+    query = "SELECT seq, batch FROM events WHERE run = ? AND seq >= ? ORDER BY seq"
+    rows = db.rows(query, [stored.key, seen])
+    if (rows[0][0] if rows else stored.events) != seen:
+        return None
+    return _decoded(batch for _, batch in rows)
+
+
+def checksum(db: Database, stored: StoredRun, seen: int) -> int:
+    """Of the first `seen` events. It tells whether a transcript was rewritten."""
+    query, total = "SELECT batch FROM events WHERE run = ? AND seq < ? ORDER BY seq", 0
+    for (batch,) in db.stream(query, [stored.key, seen]):
+        total = crc32(batch.encode(), total)
+    return total
+
+
+def _decoded(batches: Iterable[str]) -> Iterator[Event]:
     import msgspec
 
-    for (batch,) in db.stream("SELECT batch FROM events WHERE run = ? ORDER BY seq", [stored.key]):
+    for batch in batches:
         for kind, fields in msgspec.json.decode(batch):
             if kind == "Item":  # by far the most, and only this field is a list
                 fields[_INNER_CALLS] = _tuple(fields[_INNER_CALLS]) if fields[_INNER_CALLS] else ()

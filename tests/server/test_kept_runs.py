@@ -1,0 +1,38 @@
+"""How much is replayed, counted in events: what makes a long run open at once."""
+
+import pytest
+
+from ctxwatch.analysis.replay import Replay
+from ctxwatch.reports.recent import Recent, worth_replaying_ahead
+from ctxwatch.reports.workspace import Workspace
+from tests.server.served import transcripts
+from tests.server.session import Session
+
+
+@pytest.fixture
+def workspace():
+    with Workspace() as opened:
+        yield opened
+
+
+def test_each_event_of_a_live_run_is_replayed_once(home, workspace, monkeypatch):
+    fed, feed, recent = [], Replay.feed, Recent()
+    monkeypatch.setattr(Replay, "feed", lambda self, event: fed.append(event) or feed(self, event))
+    sessions = [Session(transcripts(home), name) for name in ("one", "two")]
+    for step in range(3):
+        for session in sessions:
+            session.call(f"ls {step}", 20_000 + 100 * step)
+        workspace.catch_up()
+        for session in sessions * 2:
+            recent.of_history(workspace, session.id, lambda *_: None)
+    calls = [event.label for event in fed if getattr(event, "kind", None) == "tool_inputs"]
+    assert calls == ["ls 0", "ls 0", "ls 1", "ls 1", "ls 2", "ls 2"]
+
+
+def test_only_long_runs_are_replayed_ahead(home, workspace):
+    long, short = (Session(transcripts(home), name) for name in ("long", "short"))
+    short.call("ls", 20_000)
+    for step in range(200):
+        long.call(f"ls {step}", 20_000 + 100 * step)
+    workspace.catch_up()
+    assert worth_replaying_ahead(workspace) == [long.id]
