@@ -99,10 +99,10 @@ def compose(recollection: Recollection, pins: Sequence[str], summary: str, redac
     newest_first += range(len(said) - 2, 0, -1)
     unsaid = [i for i in newest_first if lacks(said[i][0][:_PROMPT_OPENING_CHARS])]
     told_in_part = [i for i in newest_first if _plain(said[i][0]) not in summarised]
-    commands = _most_useful_first(work.commands)
+    commands = _most_useful_first(work.commands, files)
     unlisted = [i for i in commands if lacks(work.commands[i].text)]
     latest_errors, latest_files = (range(len(each))[::-1] for each in (errors, files))
-    unnamed = [i for i in latest_files if lacks(re.split(r"[/\\]", files[i].text)[-1])]
+    unnamed = [i for i in latest_files if lacks(_name_of(files[i].text))]
 
     sections = (pinned, ruled, asked, to_do, ran, failed, changed)
     sheet = Sheet(MAX_CHARS - cost(_OPENING) - cost(_CLOSING) - 2, sections)
@@ -155,8 +155,12 @@ def _rules_in(
     return rules, sorted(range(len(rules)), key=lambda i: (-rules[i][3], min(i, last - i)))
 
 
-def _most_useful_first(commands: list[Deed]) -> list[int]:
-    """Checks and repeated commands, the latest first. Near copies wait until the end."""
+def _most_useful_first(commands: list[Deed], changed: list[Deed]) -> list[int]:
+    """Checks, repeated commands and those about the files being worked on, the latest first.
+
+    Near copies wait until the end.
+    """
+    in_work = {_name_of(deed.text) for deed in changed}
     gists = [re.sub(_CHANGE_OF_FOLDER, "", deed.text)[:40] for deed in commands]
     times: dict[str, int] = {}
     for gist, deed in zip(gists, commands, strict=True):
@@ -164,8 +168,12 @@ def _most_useful_first(commands: list[Deed]) -> list[int]:
 
     def worth(index: int) -> float:
         gist, text = gists[index], commands[index].text
-        is_passing = only_looks(gist) or "\n" in text or re.search(_ONE_OFFS, text)
-        kind = -1 if is_passing else 1 if re.search(_CHECKS, gist) else 0
+        if "\n" in text or re.search(_ONE_OFFS, text):
+            kind = -1
+        elif only_looks(gist):
+            kind = -1 if in_work.isdisjoint(map(_name_of, text.split())) else 0
+        else:
+            kind = 1 if re.search(_CHECKS, gist) else 0
         return kind + min(times[gist], 4) + 1.5 * index / len(commands)
 
     firsts: dict[str, int] = {}
@@ -183,6 +191,10 @@ def _cut(text: str, most_chars: int, handle: str = "") -> str:
         return text + mark if text.endswith(" …") else text
     tail = most_chars // 3 if most_chars >= 300 else 0
     return f"{text[: most_chars - tail]}…{text[len(text) - tail :]}{mark}"
+
+
+def _name_of(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2].strip("'\"")
 
 
 def _within(path: str, folder: str | None) -> str:
