@@ -84,6 +84,16 @@ class State:
         with suppress(FileNotFoundError):
             os.unlink(os.path.join(self._run_folder(run_id), f"{topic}.json"))
 
+    def drop_notes_before(self, at: int, topics: Iterable[str]) -> None:
+        """Of all runs."""
+        from pathlib import Path
+
+        for topic in topics:
+            for path in Path(self._folder, "runs").glob(f"*/{topic}.json"):
+                with suppress(FileNotFoundError):
+                    if path.stat().st_mtime * 1000 < at:
+                        path.unlink()
+
     def reported(self, run_id: str) -> Json:
         """What the client has told a hook or the status line about a run's window."""
         return self.note(run_id, "reported")

@@ -2,6 +2,8 @@
 
 import os
 
+from ctxwatch.state import State
+from tests.hooks.calls import hook
 from tests.support.command import contexts, failure, report
 from tests.support.transcripts import LONG_AGO, Claude
 
@@ -53,3 +55,20 @@ def test_prune_drops_old_text_and_keeps_numbers(home):
     assert b"zebrafish" not in on_disk(home)
     assert b"okapi" in on_disk(home)
     assert report("show", "old")["ledger"] == ledger
+
+
+def test_prune_drops_the_old_notes_of_hooks(home):
+    def noted():
+        return b"".join(path.read_bytes() for path in notes.rglob("*.json"))
+
+    notes = home / "ctxwatch" / "state" / "runs"
+    hook(Claude("old").prompt("Go.").bash(20_000, "cat zebrafish.txt"))
+    State().leave_note("old", "summary", {"text": "All about the narwhal."})
+    State().pin("old", "Mind the quokka.")
+    for path in notes.rglob("*.json"):
+        os.utime(path, (0, 0))
+    hook(Claude("new").prompt("Go.").bash(20_000, "cat okapi.txt"))
+    words = (b"zebrafish", b"narwhal", b"quokka", b"okapi")
+    assert [word in noted() for word in words] == [True] * 4
+    report("prune", "--older-than", "30d")
+    assert [word in noted() for word in words] == [False, False, True, True]

@@ -89,6 +89,17 @@ def test_uninstall_keeps_what_was_changed_since(home, settings):
     assert read(settings) == THEIRS | {"model": "sonnet", "hooks": hooks}
 
 
+@pytest.mark.parametrize(("theirs", "then"), [({}, 29), ({"refreshInterval": 2}, 2)])
+def test_a_wrapped_status_line_is_refreshed_so_that_it_outlasts_no_clear(home, theirs, then):
+    line = THEIRS["statusLine"] | theirs
+    path = write(home / ".claude" / "settings.json", {"statusLine": line})
+    done("install", "claude-code")
+    assert read(path)["statusLine"]["refreshInterval"] == then
+    write(path, read(path) | {"model": "sonnet"})
+    done("uninstall")
+    assert read(path) == {"statusLine": line, "model": "sonnet"}
+
+
 def test_where_each_client_gets_its_server(home):
     done("install", *HOSTS)
     codex = tomllib.loads((home / ".codex" / "config.toml").read_text(encoding="utf-8"))

@@ -16,6 +16,8 @@ from ctxwatch.store.index import index_of
 from ctxwatch.store.runs import Filter
 from ctxwatch.wording import iso_time
 
+_NOTES_WITH_TEXT = ("checkpoint", "summary")  # of those that hooks leave
+
 
 def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog], None]) -> Json:
     change = runs.last_change(workspace.db)
@@ -68,6 +70,7 @@ def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
         with db.erasing():
             texts.prune(db, before)
         ProxyState().prune(before)
+        workspace.state.drop_notes_before(before, _NOTES_WITH_TEXT)
         index = index_of(db)
         if items or not index.runs() <= runs.names(db).keys():  # a cleared session's words
             index.erase()

@@ -16,7 +16,9 @@ from ctxwatch.setup.shells import Launcher, Shell
 SERVER_NAME = "ctxwatch"
 _HOME = "CTXWATCH_HOME"
 TOOL_SETS = ("core", "memory", "budget", "canary")
-_REFRESH_S = 5
+# Claude Code can miss a /clear, so the status line runs at intervals too. The user's own command
+# may be slow, and so gets a long one: an unusual number, by which `uninstall` knows it for ours.
+_REFRESH_S, _WRAPPED_REFRESH_S = 5, 29
 
 
 class Choices(NamedTuple):
@@ -117,6 +119,7 @@ class Hooks(Part):
 class StatusLine(Part):
     title = "status line"
     _COMMAND = ("statusLine", "command")
+    _INTERVAL = ("statusLine", "refreshInterval")
 
     @property
     def path(self) -> str | None:
@@ -132,13 +135,13 @@ class StatusLine(Part):
             command = self.shell.feeding_both(other, choices.launcher)
         else:
             command = self.shell.command(choices.launcher, "statusline")
+        interval = _WRAPPED_REFRESH_S if other else _REFRESH_S
         if present is None:
-            # The client can miss a /clear. Another command may be too slow to run so often.
-            timing = {} if other else {"refreshInterval": _REFRESH_S}
-            document.set(
-                self._COMMAND[:1], {"type": "command", **timing, **setting, "command": command}
-            )
+            ours = {"type": "command", "refreshInterval": interval}
+            document.set(self._COMMAND[:1], {**ours, **setting, "command": command})
         else:
+            if "refreshInterval" not in setting and not self.program(document):
+                document.set(self._INTERVAL, interval)
             document.set(("statusLine", "type"), "command")
             document.set(self._COMMAND, command)
 
@@ -148,6 +151,8 @@ class StatusLine(Part):
         other = self._other_in(document.get(self._COMMAND[:1]))
         if other and other != self._other_in(self._hidden()):
             document.set(self._COMMAND, other)
+            if document.get(self._INTERVAL) == _WRAPPED_REFRESH_S:
+                document.remove(self._INTERVAL)
         else:
             document.remove(self._COMMAND[:1])
 
