@@ -60,8 +60,17 @@ def test_a_chat_and_its_subagent_become_estimated_runs(folder, project):
     assert [(row["name"], row["calls"]) for row in report("tools")["servers"]] == [("git", 1)]
 
 
-def test_a_prompts_own_time_outweighs_the_files(folder):
-    Cursor(folder / "c1.jsonl").prompt("Hello.", STAMP).say("assistant", "Hi.")
+def test_a_dynamic_call_is_named_by_the_tool_that_it_reaches(folder):
+    own = use("CallDynamicTool", namespace="cursor", toolName="Shell", arguments={"command": "ls"})
+    mcp = use("CallDynamicTool", namespace="user-git", toolName="log")
+    Cursor(folder / "c1.jsonl").prompt("Go.").say("assistant", own, mcp, use("CallDynamicTool"))
+    names = [call["name"] for call in report("show", "c1")["tool_calls"]]
+    assert names == ["Shell", "mcp__git__log", "CallDynamicTool"]
+
+
+@pytest.mark.parametrize("stamp", [STAMP, "<timestamp>2026-01-05T00:06:00+05:30</timestamp>"])
+def test_a_prompts_own_time_outweighs_the_files(folder, stamp):
+    Cursor(folder / "c1.jsonl").prompt("Hello.", stamp).say("assistant", "Hi.")
     run = report("show", "c1")["run"]
     assert (run["started_at"], run["updated_at"]) == ("2026-01-04T18:36:00.000Z",) * 2
     assert not run["live"]

@@ -5,7 +5,7 @@ import json
 import os
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -83,8 +83,9 @@ def scripted(respond):
             self.send_response(status)
             for header in headers.items():
                 self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(reply.encode())
+            with suppress(ConnectionError):  # the call was cancelled
+                self.end_headers()
+                self.wfile.write(reply.encode())
 
         do_GET = do_POST = do_DELETE = answer  # noqa: N815
 

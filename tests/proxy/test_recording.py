@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -56,7 +57,34 @@ def test_calls_become_a_run_like_any_other():
     assert ("proxy", "loop") in alert_kinds()
     assert report("expand", first["result_handle"])["text"] == "zebra"
     assert first["result_handle"] in [hit["handle"] for hit in report("search", "zebra")]
-    assert "tool traffic only" in ctxwatch("status").out
+    assert shown["problems"] == []
+    for command in (["status"], ["show", shown["run"]["id"]]):
+        assert "tool traffic only" in ctxwatch(*command).out
+
+
+def test_the_ledger_and_advice_of_a_run_without_requests():
+    # Each of these rounds down, which leaves tokens over.
+    tools = [{"name": f"t{number}", "description": "x" * 700} for number in range(10, 50)]
+    with Wire(proxied([*TOY, json.dumps(tools)])) as wire:
+        wire.greet()
+        for number in range(5):
+            wire.call("t10", text=str(number))
+    shown = only_run()
+    held = {kind for kind, tokens in shown["ledger"].items() if tokens}
+    assert held == {"tool_definitions", "tool_inputs", "tool_results"}
+    (advice,) = shown["advice"]
+    assert advice["tokens"] == pytest.approx(39 * 750 / 3.5, rel=0.02)
+
+
+@pytest.mark.parametrize(("client", "meant"), [("claude-code",) * 2, ("home-made", "proxy")])
+def test_the_current_run_is_a_transcripts_rather_than_its_own_proxys(
+    tmp_path, monkeypatch, client, meant
+):
+    monkeypatch.chdir(tmp_path)
+    Claude(cwd=str(tmp_path), start=time.time() - 600).prompt().reply(1_000)
+    with Wire(proxied(TOY)) as wire:
+        wire.greet(client)
+    assert report("show")["run"]["client"] == meant
 
 
 def test_one_client_process_has_one_run():

@@ -137,6 +137,25 @@ def test_stderr_arguments_and_the_exit_code_pass():
     assert wire.stderr == "['--', '--name', 'a b', '']"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows what Python has changed")
+@pytest.mark.parametrize("locale", [{}, {"LC_CTYPE": "C"}])
+def test_the_server_gets_the_variables_that_the_client_gave(locale):
+    given = {k: v for k, v in os.environ.items() if not k.startswith(("LANG", "LC_"))}
+    given |= {"odd.name": "a=b", **locale}
+    direct, through = (
+        subprocess.run(command, env=given, input=b"", capture_output=True, check=True).stdout
+        for command in (["env"], proxied(["env"]))
+    )
+    assert through == direct
+
+
+def test_the_servers_own_packages_do_not_reach_the_recorder(tmp_path):
+    (tmp_path / "psutil.py").write_text("raise ImportError('for another Python')", "utf-8")
+    with Wire(proxied(TOY), PYTHONPATH=str(tmp_path)) as wire:
+        wire.call("say", text="hi")
+    assert (len(only_run()["tool_calls"]), wire.stderr) == (1, "")
+
+
 @posix_only
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP"])
 def test_a_signal_reaches_the_server(name):

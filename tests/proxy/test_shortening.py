@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxwatch.clients.proxy.shortening import shortened
-from tests.proxy.support import TOY, Wire, only_run, proxied, real_server, text_of
-from tests.support.command import ctxwatch, report
+from tests.proxy.support import TOY, Wire, calls_so_far, only_run, proxied, real_server, text_of
+from tests.support.command import ctxwatch, eventually, report
 from tests.support.transcripts import prose
 
 LONG = prose(100_000)
@@ -60,6 +60,19 @@ def test_small_results_keep_their_bytes_and_copies_are_pruned():
     assert copy.exists()
     report("prune", "--older-than", "0d")
     assert not copy.exists()
+
+
+def test_a_result_whose_run_has_been_forgotten_passes_whole(tmp_path):
+    with Wire(proxied(TOY, "--max-result-tokens", 200)) as wire:
+        wire.greet()
+        arguments = {"text": "long ", "times": 999, "when_exists": str(tmp_path / "go")}
+        request = wire.begin("tools/call", name="say", arguments=arguments)
+        eventually(calls_so_far)
+        report("forget", only_run()["run"]["id"])
+        (tmp_path / "go").touch()
+        assert text_of(wire.answer(request)) == "long " * 999
+        handle, _ = pointers(text_of(wire.call("say", text=LONG)))
+    assert report("expand", handle)["text"] == LONG
 
 
 def cut(text, structured=None, schema=None, listed=True):

@@ -58,7 +58,7 @@ def test_costs_use_and_advice_from_transcripts(home):
     (home / ".mcp.json").write_text(json.dumps({"mcpServers": {"db": server}}), encoding="utf-8")
     old = session("old", ["mcp__db__query"], start=time.time() - 31 * DAY)
     old.call(21_000, "mcp__db__query", {})
-    earlier = session("earlier", ["mcp__gone__tool"], start=time.time() - 2 * DAY)
+    earlier = session("earlier", ["mcp__gone__tool"], start=time.time() - 2.5 * DAY)
     earlier.call(21_000, "mcp__git__log", {}, "x" * 2_500)
     latest = session(
         "latest", ["mcp__db__query", "mcp__git__log", "mcp__git__blame", "Bash"], ["mcp__web__get"]
@@ -82,6 +82,9 @@ def test_costs_use_and_advice_from_transcripts(home):
         "git": (["blame"], False, by_name(servers["git"]["tools"])["blame"]["definition_tokens"]),
         "web": (["get"], True, web["startup_tokens"]),
     }
+    assert costs["advice"][0]["finding"] == "Not called, but the records cover 2 days."
+    (client,) = costs["clients"]
+    assert client["startup_tokens"] == pytest.approx(3 * 1_050, rel=0.2)
     assert 0 < web["startup_tokens"] < 10
     assert "Switch off db in Claude Code" in ctxwatch("tools").out
     assert report("tools", "--project", "another")["servers"] == []
@@ -98,7 +101,19 @@ def test_a_client_without_transcripts_is_known_from_its_proxies():
     assert (server["loading"], server["loading_is_assumed"]) == ("at_once", True)
     (advice,) = costs["advice"]
     assert advice["action"] == "Switch off 1 unused tool of toy in Claude Desktop."
-    assert advice["tokens"] == pytest.approx(count_tokens("Never called. " * 100), abs=20)
+    assert advice["tokens"] == pytest.approx(len("Never called. " * 100) / 3.5, abs=20)
+    assert advice["finding"] == "Not called, but the records cover under a day."
+    in_run = only_run()["ledger"]["tool_definitions"]
+    assert costs["clients"][0]["startup_tokens"] == pytest.approx(in_run, abs=2)
+
+
+def test_two_servers_with_the_same_tools_stay_apart():
+    with Wire(proxied(TOY, "--name", "a")) as a, Wire(proxied(TOY, "--name", "b")) as b:
+        for wire in (a, b):
+            wire.greet("claude-ai")
+            wire.call("say", text="hello")
+    servers = report("tools")["servers"]
+    assert [(server["name"], server["calls"]) for server in servers] == [("a", 1), ("b", 1)]
 
 
 def test_under_the_real_claude_code_nothing_counts_twice(home, tmp_path):

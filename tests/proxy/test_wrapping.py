@@ -26,6 +26,8 @@ SERVERS = {
     "remote": {"type": "http", "url": "http://127.0.0.1/mcp"},
     "one line": {"command": "npx -y some-server"},
     "by hand": {"command": "uvx", "args": ["ctxwatch", "proxy", "--", "some-server"]},
+    "at home": {"command": "~/bin/server"},
+    "own python": {"command": "x", "env": {"PYTHONHOME": "/opt/python"}},
     "broken": {"command": "x", "args": "not a list"},
 }
 
@@ -56,7 +58,8 @@ def test_a_wrapped_server_is_recorded_and_uninstall_restores_the_file(settings, 
     before = settings.read_bytes()
     install()
     assert SERVERS.items() <= servers_in(settings).items()
-    assert "left as it is: remote, one line, broken." in install("--proxy")["remarks"][-1]
+    left = "left as it is: remote, one line, at home, own python, broken."
+    assert left in install("--proxy")["remarks"][-1]
     servers = servers_in(settings)
     assert [name for name in SERVERS if servers[name] != SERVERS[name]] == [NAME, "bare"]
     assert "proxy" not in servers["ctxwatch"]["args"]
@@ -83,6 +86,22 @@ def test_later_edits_outlast_install_and_uninstall(settings, monkeypatch, has_fa
     assert servers_in(settings)["bare"] == servers["bare"]
     report("uninstall", "--yes")
     assert servers_in(settings) == SERVERS | {"new": servers["new"]}
+
+
+@posix_only
+def test_a_server_whose_variables_a_shell_would_drop_is_left_alone(settings):
+    servers = {"java": {"command": "x", "env": {"spring.profiles.active": "dev"}}}
+    settings.write_text(json.dumps({"mcpServers": servers}), encoding="utf-8")
+    install("--proxy")
+    assert servers_in(settings)["java"] == servers["java"]
+
+
+@posix_only
+def test_install_mends_a_wrapper_whose_python_has_moved(settings):
+    install("--proxy")
+    sound = settings.read_text("utf-8")
+    settings.write_text(sound.replace("__main__.py", "moved.py"), "utf-8")
+    assert install()["changes"] and servers_in(settings) == json.loads(sound)["mcpServers"]
 
 
 @posix_only

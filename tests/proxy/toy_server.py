@@ -1,8 +1,10 @@
 """A stdio server that answers each call with whatever its arguments say."""
 
 import json
+import os
 import sys
 import threading
+import time
 
 TOOLS = [
     {"name": "say", "description": "Repeat a text.", "inputSchema": {"type": "object"}},
@@ -19,6 +21,8 @@ def send(request, **answer):
 
 
 def call(request, arguments):
+    while "when_exists" in arguments and not os.path.exists(arguments["when_exists"]):
+        time.sleep(0.01)
     if "error" in arguments:
         send(request, error={"code": -32000, "message": arguments["error"]})
     elif "result" in arguments:

@@ -15,6 +15,7 @@ def test_the_tools_page_fills_as_a_proxy_records(page, fresh):
         wire.call("say", text="x" * 3_465)
     advice = f"Switch off 1 unused tool of {MARKUP} in Claude Desktop."
     expect(card(page, "To switch off")).to_contain_text(advice)
+    expect(card(page, "In each request")).to_contain_text("Claude Desktop")
     row = card(page, MARKUP).get_by_role("row").filter(has_text="say")
     expect(row).to_contain_text("at once (assumed)")
     expect(row).to_contain_text("~1k")
@@ -22,13 +23,15 @@ def test_the_tools_page_fills_as_a_proxy_records(page, fresh):
 
 
 def test_a_reset_ends_a_proxys_run(page, fresh):
-    with Wire(proxied(TOY)) as wire:
+    with Wire(proxied(TOY, "--max-result-tokens", 200)) as wire:
         wire.greet()
+        wire.call("say", text="x", times=35_700)
         (first,) = eventually(lambda: fresh.get("/api/v1/status"))
         path = f"/runs/{first['run']['id']}"
         assert fresh.ask(f"/api/v1{path}/reset", {}, "POST").status_code in (401, 403)
         visit(page, fresh, path)
         expect(card(page, "Gauge")).to_contain_text("tool traffic only")
+        expect(card(page, "Gauge")).to_contain_text("Saved by shortening~10k")
         page.get_by_role("button", name="Reset").click()
         expect(page.get_by_role("button", name="Reset")).to_have_count(0)
         wire.call("say", text="a new chat")

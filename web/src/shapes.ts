@@ -25,6 +25,13 @@ export interface Choices {
   clients: string[];
 }
 
+export interface ClientCost {
+  client: string;
+  client_title: string;
+  days: number;
+  startup_tokens: number;
+}
+
 export interface Compaction {
   at: string;
   trigger: string | null;
@@ -54,6 +61,7 @@ export interface Detail {
   run: Run;
   gauge: Gauge;
   startup_tokens: number | null;
+  saved_tokens: number;
   requests: Step[];
   tool_calls: ToolCall[];
   ledger: Record<string, number>;
@@ -286,6 +294,7 @@ export interface ToolAdvice {
   tools: string[];
   is_whole_server: boolean;
   tokens: number;
+  finding: string;
   action: string;
 }
 
@@ -326,6 +335,7 @@ export interface ToolCost {
 
 export interface ToolCosts {
   days: number;
+  clients: ClientCost[];
   servers: ServerCost[];
   advice: ToolAdvice[];
   saved_tokens: number;

@@ -95,14 +95,15 @@ def _grown_startup(load: int | None, earlier: Sequence[int]) -> Iterator[Advice]
 
 
 def _unused_definitions(replay: Replay, calls: Sequence[ToolCall]) -> Iterator[Advice]:
-    if len(replay.steps) < MIN_REQUESTS_TO_JUDGE_TOOLS:
+    # A proxy sees no requests, but one follows each call.
+    if len(replay.steps or calls) < MIN_REQUESTS_TO_JUDGE_TOOLS:
         return
     used = {call.name for call in calls} | {"exec" for call in calls if call.script}
-    in_window = {entry for entry, _ in replay.ledger.contents()}
+    in_window = dict(replay.ledger.contents())
     groups: dict[str, list[int]] = {}
     for tool, entry in replay.definitions.items():
         if tool not in used and entry in in_window:
-            groups.setdefault(server_of(tool) or tool, []).append(entry.tokens)
+            groups.setdefault(server_of(tool) or tool, []).append(in_window[entry])
     for name, sizes in groups.items():
         tokens = sum(sizes)
         cost = f"{tokens:,} tokens in every request"

@@ -83,7 +83,10 @@ class Ledger:
             shares = [(entry, tokens) for entry, tokens in shares if entry not in self._leaving]
             shares += [(entry, self._estimate(entry)) for entry in self._added]
             spare = self._tracker.used - sum(tokens for _, tokens in shares)
-            if spare > 0:
+            if 0 < spare <= len(self._added) // 2:  # no more than their rounding explains
+                largest = max(range(len(shares)), key=lambda place: shares[place][1])
+                shares[largest] = (shares[largest][0], shares[largest][1] + spare)
+            elif spare > 0:
                 kind = ev.STARTUP if self._fresh and not self._startup else ev.UNATTRIBUTED
                 shares.append((Entry(kind, "not yet measured"), spare))
             elif spare < 0:

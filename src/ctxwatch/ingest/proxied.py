@@ -8,6 +8,7 @@ from ctxwatch.analysis.scale import Scale
 from ctxwatch.clients.proxy import PROXY, Proxy, client_behind, idle_ms, title_of, tool_name
 from ctxwatch.clients.proxy.content import definition_text
 from ctxwatch.clients.proxy.traffic import Traffic
+from ctxwatch.errors import NotFoundError
 from ctxwatch.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
 from ctxwatch.ingest.record import record
 from ctxwatch.settings import SettingsWatch
@@ -83,6 +84,8 @@ class SharedRun:
         removal = Removal(result.at, records=(record_id,), tokens=_SCALE.of(whole))
         short = result._replace(text=text, size=measure(text)[0])
         with self._db.writing():
+            if not runs.get(self._db, self.id):
+                raise NotFoundError("the run was forgotten while its call was under way")
             self._record(self.id, traffic, [whole, removal, short])
 
     def _latest(self) -> StoredRun | None:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ctxwatch.errors import CtxwatchError
+from ctxwatch.proxy import environment
 
 _PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGBREAK")
 _TIME_TO_STOP_S = 1.0
@@ -28,6 +29,7 @@ def start_server(command: Sequence[str], stderr: int | None = None) -> "subproce
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stderr,
+            env=environment.for_server(),
             start_new_session=True,
         )
     except OSError as error:

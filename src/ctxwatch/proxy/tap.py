@@ -12,7 +12,7 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from ctxwatch.proxy import frames
+from ctxwatch.proxy import environment, frames
 from ctxwatch.proxy.frames import Frame
 
 MAX_QUEUED_BYTES = 128 << 20
@@ -42,6 +42,7 @@ class Tap:
                 [sys.executable, "-P", "-m", "ctxwatch.proxy.recorder", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                env=environment.for_recorder(),
                 start_new_session=True,  # it has to outlast a signal to the relay's group
             )
         self._feeder = threading.Thread(target=self._feed, daemon=True)

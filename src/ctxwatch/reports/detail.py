@@ -9,6 +9,7 @@ from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.ledger import Entry, totals_of
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import CompactionRecord, Replay, Step
+from ctxwatch.clients import CLIENTS
 from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import running_sessions
 from ctxwatch.reports.lookup import History
@@ -53,6 +54,8 @@ def present_of(
         own.sort(key=lambda each: (each.run.at, each.run.id))
         children = [describe(workspace, each, project, running) for each in own]
     note = entry["gauge"]["note"]
+    if note == CLIENTS[monitor.run.client].gauge_note:  # true of every run, so no problem
+        note = None
     losses = losses_of(workspace, stored) if stored else []
     return {
         **entry,

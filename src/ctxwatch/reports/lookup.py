@@ -4,11 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
+from ctxwatch.clients.proxy import PROXY, is_alerted_elsewhere
 from ctxwatch.clients.transcript import Transcript
 from ctxwatch.errors import CtxwatchError, NotFoundError
-from ctxwatch.events import Event, Item, Request, Run
+from ctxwatch.events import Event, Facts, Item, Request, Run
 from ctxwatch.files import project_of
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
 from ctxwatch.reports.workspace import Workspace
@@ -52,7 +54,10 @@ def find_run(workspace: Workspace, name: str | None) -> StoredRun:
     if not name:
         project = project_of(os.getcwd())
         if newest := runs.newest_main_run(db, project):
-            return newest
+            # The proxy of a watched client sees a mere part of the run that is meant.
+            is_proxy = newest.run.client == PROXY
+            is_part = is_proxy and is_alerted_elsewhere(_facts_of(workspace, newest))
+            return (runs.newest_main_run(db, project, PROXY) if is_part else None) or newest
         raise NotFoundError(f"no run in the project {project}: name one from `ctxwatch runs`")
     name = os.fsencode(name).decode(errors="replace")
     if exact := runs.get(db, name):
@@ -69,6 +74,10 @@ def find_run(workspace: Workspace, name: str | None) -> StoredRun:
         raise NotFoundError(f"{name!r} fits several runs: {', '.join(own[:_NEAREST])}{more}")
     hint = f"the nearest are {', '.join(_nearest(name, ids))}" if ids else "there are none yet"
     raise NotFoundError(f"no run {name!r}: {hint}")
+
+
+def _facts_of(workspace: Workspace, stored: StoredRun) -> Facts:
+    return Monitor(stored.run, workspace.evidence(), stored.checkpoint).tracker.facts
 
 
 def _nearest(name: str, ids: list[str]) -> list[str]:

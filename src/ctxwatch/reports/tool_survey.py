@@ -14,7 +14,6 @@ from ctxwatch.ingest.proxied import definitions_in
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import history, texts
 from ctxwatch.store.runs import StoredRun
-from ctxwatch.vocabularies import count_tokens
 
 AT_ONCE, ON_DEMAND = "at_once", "on_demand"
 # Claude Code's list of the tools that it has not loaded, and the tool that loads one.
@@ -94,8 +93,7 @@ class Survey:
         """What a server offered, as a proxy saw it."""
         for tool, item in definitions_in(events).items():
             if facts := self._facts(tool):
-                text = self._text(item) if is_latest else None
-                facts.definition_tokens = count_tokens(text) if text else self._scale.of(item)
+                facts.definition_tokens = self._scale.of(item)
                 facts.is_offered = is_latest
 
     def _read_sent(self, events: list[Event], is_latest: bool) -> None:

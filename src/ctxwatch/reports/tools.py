@@ -18,6 +18,7 @@ from ctxwatch.vocabularies import count_tokens
 from ctxwatch.wording import plural
 
 DAYS = 30
+_DAY_MS = 86_400_000
 # Where no transcript shows it. Other clients are taken to load all tools at once.
 _USUAL_LOADING = dict.fromkeys(("claude-code", "codex", "cursor"), ON_DEMAND)
 # Single tools are a chore to switch off, so it has to be worth it.
@@ -29,13 +30,18 @@ Servers = dict[tuple[str, str], Tools]  # by client and server
 
 def tool_costs(workspace: Workspace, project: str | None = None) -> Json:
     """From the transcripts and proxies of the last 30 days."""
-    since = now() - DAYS * 86_400_000
-    servers, proxied = _surveyed(workspace, project, since)
+    since = now() - DAYS * _DAY_MS
+    servers, proxied, first_seen = _surveyed(workspace, project, since)
+    names = {key: _name_in(servers, proxied, *key) for key in proxied}
     for (client, name), tools in proxied.items():
-        logged = servers.setdefault((client, _name_in(servers, client, name, tools)), {})
-        _add_proxied(logged, tools)
+        _add_proxied(servers.setdefault((client, names[client, name]), {}), tools)
     rows = [_server(workspace, client, name, tools) for (client, name), tools in servers.items()]
-    return _report(rows, DAYS, losses_since(workspace, since))
+    clients = [
+        _client(workspace, client, at, rows)
+        for client, at in first_seen.items()
+        if any(client == each for each, _ in servers)
+    ]
+    return _report(rows, clients, DAYS, losses_since(workspace, since))
 
 
 def cost_of_listing(workspace: Workspace, server: str, definitions: Iterable[Json]) -> Json:
@@ -44,11 +50,14 @@ def cost_of_listing(workspace: Workspace, server: str, definitions: Iterable[Jso
         each["name"]: ToolFacts(count_tokens(definition_text(each)), is_offered=True)
         for each in definitions
     }
-    return _report([_server(workspace, None, server, tools)], None, [])
+    return _report([_server(workspace, None, server, tools)], [], None, [])
 
 
-def _surveyed(workspace: Workspace, project: str | None, since: int) -> tuple[Servers, Servers]:
-    """What transcripts show, and what proxies saw."""
+def _surveyed(
+    workspace: Workspace, project: str | None, since: int
+) -> tuple[Servers, Servers, dict[str, int]]:
+    """What transcripts show, what proxies saw, and when each client's first run began."""
+    first_seen: dict[str, int] = {}
     logged: Servers = {}
     proxied: Servers = {}
     evidence, with_mcp = workspace.evidence(), tool_runs.mentioning_mcp(workspace.db, since)
@@ -59,6 +68,7 @@ def _surveyed(workspace: Workspace, project: str | None, since: int) -> tuple[Se
             continue
         tracker = Monitor(run, evidence, stored.checkpoint).tracker
         client = client_behind(tracker.facts) if is_proxy else run.client
+        first_seen[client] = min(run.at, first_seen.get(client, run.at))
         set_up = (run.client, client, stored.project)
         is_telling = is_proxy or (tracker.requests > 0 and not run.parent_id)
         if is_latest := is_telling and set_up not in set_ups:
@@ -67,7 +77,7 @@ def _surveyed(workspace: Workspace, project: str | None, since: int) -> tuple[Se
             for (server, tool), facts in Survey(workspace, stored, since, is_latest).tools.items():
                 tools = (proxied if is_proxy else logged).setdefault((client, server), {})
                 _add_earlier(tools.setdefault(tool, ToolFacts()), facts)
-    return logged, proxied
+    return logged, proxied, first_seen
 
 
 def _add_earlier(facts: ToolFacts, earlier: ToolFacts) -> None:
@@ -102,19 +112,31 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name).lower()
 
 
-def _name_in(logged: Servers, client: str, name: str, tools: Tools) -> str:
+def _name_in(logged: Servers, proxied: Servers, client: str, name: str) -> str:
     """A proxy without --name knows a server by another name than the client's settings give it."""
     own = {server: known for (each, server), known in logged.items() if each == client}
     if same := [server for server in own if _plain(server) == _plain(name)]:
         return same[0]
+    tools, taken = proxied[client, name], {_plain(n) for each, n in proxied if each == client}
     offered = set(map(_plain, tools))
     called = {_plain(tool) for tool, facts in tools.items() if facts.calls}
     alike = [
         server
         for server, known in own.items()
         if called <= (names := set(map(_plain, known))) <= offered and names
+        if _plain(server) not in taken
     ]
     return alike[0] if len(alike) == 1 else name
+
+
+def _client(workspace: Workspace, client: str, first_seen: int, servers: list[Json]) -> Json:
+    own = [server for server in servers if server["client"] == workspace.show(client)]
+    return {
+        "client": own[0]["client"],
+        "client_title": own[0]["client_title"],
+        "days": min(DAYS, max(0, now() - first_seen) // _DAY_MS),
+        "startup_tokens": sum(server["startup_tokens"] for server in own),
+    }
 
 
 def _server(workspace: Workspace, client: str | None, name: str, tools: Tools) -> Json:
@@ -158,11 +180,16 @@ def _typical(tokens: list[int]) -> int | None:
     return median_low(tokens) if tokens else None
 
 
-def _report(servers: list[Json], days: int | None, problems: list[str]) -> Json:
+def _report(
+    servers: list[Json], clients: list[Json], days: int | None, problems: list[str]
+) -> Json:
     servers.sort(key=lambda row: (-row["startup_tokens"], -row["calls"], row["name"]))
-    advice = sorted(_advice(servers), key=lambda each: -each["tokens"]) if days else []
+    clients.sort(key=lambda row: (-row["startup_tokens"], row["client"]))
+    seen_days = {client["client"]: client["days"] for client in clients}
+    advice = sorted(_advice(servers, seen_days), key=lambda each: -each["tokens"]) if days else []
     return {
         "days": days,
+        "clients": clients,
         "servers": servers,
         "advice": advice,
         "saved_tokens": sum(server["saved_tokens"] for server in servers),
@@ -170,7 +197,7 @@ def _report(servers: list[Json], days: int | None, problems: list[str]) -> Json:
     }
 
 
-def _advice(servers: list[Json]) -> Iterator[Json]:
+def _advice(servers: list[Json], seen_days: dict[str, int]) -> Iterator[Json]:
     for server in servers:
         unused = [tool for tool in server["tools"] if tool["startup_tokens"] and not tool["calls"]]
         tokens = sum(tool["startup_tokens"] for tool in unused)
@@ -182,5 +209,12 @@ def _advice(servers: list[Json]) -> Iterator[Json]:
                 "tools": [tool["name"] for tool in unused],
                 "is_whole_server": not server["calls"],
                 "tokens": tokens,
+                "finding": _not_called_in(seen_days[server["client"]]),
                 "action": f"Switch off {part}{server['name']} in {server['client_title']}.",
             }
+
+
+def _not_called_in(days: int) -> str:
+    if days == DAYS:
+        return f"Not called in {DAYS} days."
+    return f"Not called, but the records cover {plural(days, 'day') if days else 'under a day'}."

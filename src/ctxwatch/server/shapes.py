@@ -133,6 +133,7 @@ class Advice(BaseModel):
 
 class Detail(Entry):
     startup_tokens: int | None
+    saved_tokens: int
     requests: list[Step]
     tool_calls: list[ToolCall]
     ledger: Ledger

@@ -37,11 +37,20 @@ class ToolAdvice(BaseModel):
     tools: list[str]
     is_whole_server: bool
     tokens: int
+    finding: str
     action: str
+
+
+class ClientCost(BaseModel):
+    client: str
+    client_title: str
+    days: int
+    startup_tokens: int
 
 
 class ToolCosts(BaseModel):
     days: int
+    clients: list[ClientCost]
     servers: list[ServerCost]
     advice: list[ToolAdvice]
     saved_tokens: int

@@ -245,7 +245,7 @@ class Proxies(Part):
         self._was_asked_for = choices.proxy
         for name, words in self._commands(document).items():
             wrapped = wrapping.unwrap(words)
-            if wrapped and (choices.proxy or not os.path.exists(wrapped.program)):
+            if wrapped and (choices.proxy or self._is_stale(wrapped, choices)):
                 options, command = wrapped.options, wrapped.command
             elif choices.proxy and not wrapping.runs_ctxwatch(words):
                 options, command = [f"--name={name}"], words
@@ -279,6 +279,10 @@ class Proxies(Part):
             remarks.append(f"Not a plain local command, and so left as it is: {', '.join(left)}.")
         return remarks
 
+    def _is_stale(self, wrapped: wrapping.Wrapped, choices: Choices) -> bool:
+        """An upgrade may move the files that our own wrapper looks for."""
+        return wrapped.program == choices.launcher.words[0] or not os.path.exists(wrapped.program)
+
     def _entries(self, document: Document) -> dict[str, Any]:
         return mapping(document.get(self.places.servers_at))
 
@@ -289,9 +293,9 @@ class Proxies(Part):
             program, arguments = mapping(entry).get("command"), mapping(entry).get("args", [])
             words: list[Any] = [program, *arguments] if isinstance(arguments, list) else [None]
             if program and all(isinstance(word, str) for word in words):
-                # Some clients split a command with spaces in it, and others do not.
-                is_one_word = " " not in program or os.path.exists(program)
-                if is_one_word and entry.get("type", "stdio") == "stdio":
+                is_local, variables = entry.get("type", "stdio") == "stdio", entry.get("env")
+                is_safe = not wrapping.would_change(program, mapping(variables))
+                if is_local and (is_safe or wrapping.unwrap(words)):
                     commands[name] = words
         return commands
 

@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ctxwatch.setup.shells import Launcher
@@ -21,6 +21,18 @@ class Wrapped(NamedTuple):
 def has_fallback() -> bool:
     """On Windows only cmd.exe could make the choice, and it would take the arguments apart."""
     return sys.platform != "win32"
+
+
+def would_change(program: str, variables: Iterable[str]) -> bool:
+    """Whether a server might start differently behind the wrapper than from its client."""
+    # Some clients split a command with spaces in it or expand a tilde, and others do not.
+    if program.startswith("~") or (" " in program and not os.path.exists(program)):
+        return True
+    # The first would mislead our own Python, and `sh` may drop a name that it cannot spell.
+    return any(
+        name == "PYTHONHOME" or (has_fallback() and not (name.isascii() and name.isidentifier()))
+        for name in variables
+    )
 
 
 def wrap(launcher: Launcher, options: list[str], command: Sequence[str]) -> list[str]:

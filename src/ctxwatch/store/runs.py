@@ -127,9 +127,10 @@ def count(db: Database, where: Filter) -> int:
     return int(db.value(f"SELECT COUNT(*) FROM runs WHERE {condition}", values))
 
 
-def newest_main_run(db: Database, project: str) -> StoredRun | None:
+def newest_main_run(db: Database, project: str, not_of: str = "") -> StoredRun | None:
+    """`not_of` is a client whose runs are passed over."""
     order = "ORDER BY parent_id IS NOT NULL, updated_at DESC LIMIT 1"
-    return next(iter(_select(db, f"project = ? {order}", [project])), None)
+    return next(iter(_select(db, f"project = ? AND client <> ? {order}", [project, not_of])), None)
 
 
 def project_condition(db: Database, project: str) -> tuple[str, list[Any]]:

@@ -108,7 +108,13 @@ function Summary({ detail, entry: { run, gauge } }: { detail: Detail; entry: Ent
         </Figure>
         <Figure name="Requests">{whole(run.request_count)}</Figure>
         <Figure name="Tool calls">{whole(detail.tool_calls.length)}</Figure>
-        <Figure name="Compactions">{run.compaction_count}</Figure>
+        {detail.saved_tokens
+          ? (
+            <Figure name="Saved by shortening">
+              <Tokens count={detail.saved_tokens} />
+            </Figure>
+          )
+          : <Figure name="Compactions">{run.compaction_count}</Figure>}
       </dl>
     </section>
   );

@@ -42,6 +42,17 @@ function Costs({ costs }: { costs: ToolCosts }) {
       {costs.problems.map((problem) => (
         <p key={problem} class="notice warning">Missing: {problem}</p>
       ))}
+      {costs.clients.length > 0 && (
+        <Card title="In each request" note="All servers of a client together, in tokens">
+          <dl class="figures server">
+            {costs.clients.map((client) => (
+              <Figure key={client.client} name={client.client_title}>
+                <Estimate count={client.startup_tokens} />
+              </Figure>
+            ))}
+          </dl>
+        </Card>
+      )}
       {costs.advice.length > 0 && <SwitchOff costs={costs} />}
       {costs.servers.map((server) => (
         <Server key={`${server.client} ${server.name}`} server={server} days={costs.days} />
@@ -61,7 +72,7 @@ function Costs({ costs }: { costs: ToolCosts }) {
 
 function SwitchOff({ costs }: { costs: ToolCosts }) {
   return (
-    <Card title="To switch off" note={`Not called in ${costs.days} days`}>
+    <Card title="To switch off">
       <table>
         <thead>
           <tr>
@@ -73,7 +84,7 @@ function SwitchOff({ costs }: { costs: ToolCosts }) {
           {costs.advice.map((advice) => (
             <tr key={advice.action}>
               <td class="prose">
-                <b>{advice.action}</b>
+                <b>{advice.action}</b> <span class="muted">{advice.finding}</span>
                 {!advice.is_whole_server && <p class="muted small">{advice.tools.join(", ")}</p>}
               </td>
               <td class="number">

@@ -60,7 +60,7 @@ export function WindowContents(
   const nameOf = ({ tool, label, kind, handle }: Item) =>
     [
       handle ? toolName(tool === label ? "" : tool ?? "") : COMPONENTS[kind],
-      withinProject(label, run.project),
+      tool === label ? toolName(label) : withinProject(label, run.project),
     ]
       .filter(Boolean).join(handle ? " " : ", ") || COMPONENTS[kind];
   const open = (item: Item) =>

@@ -59,7 +59,8 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     run, gauge = detail["run"], detail["gauge"]
     client = " ".join(filter(None, (CLIENTS[run["client"]].title, run["client_version"])))
     facts = [run["label"] or (run["parent_id"] and "subagent"), client, run["model"]]
-    title = text(project_name(run["project"]), "bold")
+    is_named_by_label = run["label"] and not run["project"]
+    title = text(facts.pop(0) if is_named_by_label else project_name(run["project"]), "bold")
     yield title.append(text("  " + " · ".join(filter(None, facts)), "not bold"))
     activity = f"live, {style.age(run['updated_at'])}" if run["live"] else None
     when = activity or style.local_time(run["updated_at"])
@@ -79,6 +80,8 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
         yield prose(f"Shortening large results saved {plural(saved, 'token')}.")
     estimated = "estimated until the next request" if run["request_count"] else "estimated"
     used = "measured" if gauge["measured"] else estimated
+    if gauge["note"] and gauge["note"] not in detail["problems"]:
+        yield prose(gauge["note"], "dim")
     yield prose(
         f"{gauge['used']:,} in use: {used}."
         f" Window {gauge['window']:,}: {_SOURCES[gauge['window_source']]}."

@@ -94,7 +94,7 @@ def _legend(entries: list[Json]) -> list[str]:
     gauges = [entry["gauge"] for entry in entries]
     marks = {
         "│ compaction point": any(gauge["compacts_at"] for gauge in gauges),
-        "~ estimated until the next request": any(not gauge["measured"] for gauge in gauges),
+        "~ estimated": any(not gauge["measured"] for gauge in gauges),
         "? window is a guess": any(map(is_window_guessed, gauges)),
     }
     shown = [mark for mark, is_used in marks.items() if is_used]

@@ -65,7 +65,9 @@ def table(*columns: str, header: bool = True) -> Table:
 def run_name(run: Json) -> str:
     if run["parent_id"]:
         return str(run["label"] or f"subagent {short_id(run['id'])}")
-    return project_name(run["project"])
+    return (
+        str(run["label"]) if run["label"] and not run["project"] else project_name(run["project"])
+    )
 
 
 def full_name(run: Json) -> str:

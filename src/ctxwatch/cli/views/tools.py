@@ -1,6 +1,7 @@
 """What MCP servers cost, as a table."""
 
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 
 from ctxwatch.cli.views import style
 from ctxwatch.cli.views.style import prose, text
@@ -11,6 +12,10 @@ _NOTHING = (
     "No MCP tools were seen in the last {days} days. `ctxwatch tools -- COMMAND` measures one"
     " server, and `ctxwatch install --proxy` records those of Claude Desktop and Cursor."
 )
+_HOW_COUNTED = (
+    "Counted with cl100k_base; Claude's tokenizer gives more."
+    " A client that loads the tools at once sends this in every request."
+)
 _LEGEND = (
     "In tokens. Calls are those of the last {days} days. - not seen   ? the client's usual way"
 )
@@ -19,14 +24,15 @@ _LEGEND = (
 def tools_view(costs: Json) -> RenderableType:
     if costs["days"] is None:
         return _listing(costs["servers"][0])
+    parts: list[RenderableType]
     parts = _use(costs) if costs["servers"] else [prose(_NOTHING.format_map(costs))]
     if costs["advice"]:
-        parts.append(style.heading("To switch off", f"not called in {costs['days']} days"))
+        parts.append(style.heading("To switch off"))
     for advice in costs["advice"]:
         saving = plural(advice["tokens"], "token")
         parts.append(prose(f"{advice['action']} That saves {saving} in every request."))
-        if not advice["is_whole_server"]:
-            parts.append(prose(f"  {', '.join(advice['tools'])}", "dim"))
+        names = "" if advice["is_whole_server"] else f" {', '.join(advice['tools'])}"
+        parts.append(Padding(prose(advice["finding"] + names, "dim"), (0, 0, 0, 2), expand=False))
     if saved := costs["saved_tokens"]:
         parts.append(prose(f"\n--max-result-tokens has saved {plural(saved, 'token')}."))
     return Group(*parts, *(prose(f"Missing: {each}", "yellow") for each in costs["problems"]))
@@ -38,8 +44,7 @@ def _listing(server: Json) -> RenderableType:
         grid.add_row(text(tool["name"]), text(_count(tool["definition_tokens"])))
     total = f"{server['name']}: {plural(len(server['tools']), 'tool')}"
     grid.add_row(text(total), text(_count(server["definition_tokens"])), style="bold")
-    note = "Counted with cl100k_base. A client that loads them at once sends this in every request."
-    return Group(grid, prose(note, "dim"))
+    return Group(grid, prose(_HOW_COUNTED, "dim"))
 
 
 def _use(costs: Json) -> list[RenderableType]:
@@ -49,7 +54,12 @@ def _use(costs: Json) -> list[RenderableType]:
         grid.add_row(*map(text, [title, *_cells(server)]), style="bold")
         for tool in server["tools"]:
             grid.add_row(*map(text, [f"  {tool['name']}", *_cells(tool)]))
-    return [grid, prose(_LEGEND.format_map(costs), "dim")]
+    totals = (
+        f"{each['client_title']}: about {plural(each['startup_tokens'], 'token')} in each request."
+        for each in costs["clients"]
+    )
+    heading = style.heading("Before you type a word")
+    return [grid, prose(_LEGEND.format_map(costs), "dim"), heading, *map(prose, totals)]
 
 
 def _cells(row: Json) -> list[str]:

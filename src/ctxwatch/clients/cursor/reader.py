@@ -22,6 +22,9 @@ TOOL_ACTIONS = {
     **dict.fromkeys(("Subagent", "Task"), ev.DELEGATE),
     "Shell": ev.COMMAND,
 }
+# The tools through which it calls others, and the argument that says whose they are.
+_SERVER_KEYS = {"CallMcpTool": "server", "CallDynamicTool": "namespace"}
+_BUILT_IN = "cursor"
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 # As in "<timestamp>Sunday, Jul 26, 2026, 1:06 PM (UTC+3)</timestamp>".
 _STAMP = re.compile(
@@ -96,18 +99,22 @@ class CursorReader(Reader):
         tool = name(block.get("name"))
         arguments: Any = block.get("input", {})
         inner = mapping(arguments)
-        if tool == "CallMcpTool" and name(inner.get("server")) and name(inner.get("toolName")):
+        server = name(inner.get(_SERVER_KEYS.get(tool, "")))
+        if tool in _SERVER_KEYS and server and (called := name(inner.get("toolName"))):
             # Cursor puts the scope before the name that a server has in mcp.json.
-            tool = tool_name(name(inner["server"]).removeprefix("user-"), name(inner["toolName"]))
+            tool = (
+                called if server == _BUILT_IN else tool_name(server.removeprefix("user-"), called)
+            )
             arguments = inner.get("arguments", {})
         call_id = name(block.get("id")) or f"{place}:{index}"
         self.call(place, index, at, tool, arguments, call_id, TOOL_ACTIONS.get(tool, ""), False)
 
 
 def _stamp(prompt: str) -> int:
-    found = _STAMP.search(prompt.partition("<user_query>")[0])
-    if not found:
-        return 0
+    attached = prompt.partition("<user_query>")[0]
+    found = _STAMP.search(attached)
+    if not found:  # it may be in ISO 8601
+        return timestamp(attached.partition("<timestamp>")[2].partition("</timestamp>")[0])
     month, day, year, hour, minute, half, sign, hours, minutes = found.groups()
     offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
     try:
