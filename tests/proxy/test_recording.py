@@ -87,6 +87,15 @@ def test_the_current_run_is_a_transcripts_rather_than_its_own_proxys(
     assert report("show")["run"]["client"] == meant
 
 
+def test_a_client_that_starts_its_servers_in_the_root_folder_names_the_run(monkeypatch):
+    monkeypatch.chdir("/")
+    with Wire(proxied(TOY)) as wire:
+        wire.greet("claude-ai")
+    for command in (["status"], ["runs"], ["show", proxy_runs()[0]["id"]]):
+        shown = ctxwatch(*command).out
+        assert "Claude Desktop" in shown and "(no project)" not in shown
+
+
 def test_one_client_process_has_one_run():
     with Wire(proxied(TOY, "--name", "a")) as a, Wire(proxied(TOY, "--name", "b")) as b:
         for wire in (a, b):

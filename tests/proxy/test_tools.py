@@ -107,6 +107,14 @@ def test_a_client_without_transcripts_is_known_from_its_proxies():
     assert costs["clients"][0]["startup_tokens"] == pytest.approx(in_run, abs=2)
 
 
+def test_a_client_that_loads_on_demand_pays_for_the_names_only():
+    with Wire(proxied(TOY)) as wire:
+        wire.greet("cursor-vscode")
+    (server,) = report("tools")["servers"]
+    assert (server["client"], server["loading"]) == ("cursor", "on_demand")
+    assert server["startup_tokens"] == round(len("mcp__toy__say mcp__toy__idle ") / 3.5)
+
+
 def test_two_servers_with_the_same_tools_stay_apart():
     with Wire(proxied(TOY, "--name", "a")) as a, Wire(proxied(TOY, "--name", "b")) as b:
         for wire in (a, b):

@@ -25,7 +25,7 @@ def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
     figures = {
         "run": describe(workspace, replay.monitor, history.project, running_sessions())["run"],
         "startup_tokens": tracker.startup_load,
-        "peak_tokens": tracker.peak,
+        "peak_tokens": tracker.peak or tokens,
         "tokens": tokens,
         "cost_usd": spent["cost_usd"],
         "unpriced_models": spent["unpriced_models"],

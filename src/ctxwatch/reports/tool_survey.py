@@ -94,6 +94,7 @@ class Survey:
         for tool, item in definitions_in(events).items():
             if facts := self._facts(tool):
                 facts.definition_tokens = self._scale.of(item)
+                facts.name_tokens = self._scale.estimate(len(tool) + 1, 0)
                 facts.is_offered = is_latest
 
     def _read_sent(self, events: list[Event], is_latest: bool) -> None:

@@ -37,15 +37,16 @@ export function Tools({ overview, address }: PageProps) {
 }
 
 function Costs({ costs }: { costs: ToolCosts }) {
+  const clients = costs.clients.filter((client) => client.startup_tokens); // else none were seen
   return (
     <>
       {costs.problems.map((problem) => (
         <p key={problem} class="notice warning">Missing: {problem}</p>
       ))}
-      {costs.clients.length > 0 && (
+      {clients.length > 0 && (
         <Card title="In each request" note="All servers of a client together, in tokens">
           <dl class="figures server">
-            {costs.clients.map((client) => (
+            {clients.map((client) => (
               <Figure key={client.client} name={client.client_title}>
                 <Estimate count={client.startup_tokens} />
               </Figure>
@@ -157,7 +158,9 @@ function ToolRow({ tool, largest }: { tool: ToolCost; largest: number }) {
         <Estimate count={tool.typical_result_tokens} />
       </td>
       <td class="bar">
-        <Meter part={(tool.definition_tokens ?? 0) / largest} colour="tool_definitions" />
+        {tool.definition_tokens !== null && (
+          <Meter part={tool.definition_tokens / largest} colour="tool_definitions" />
+        )}
       </td>
     </tr>
   );

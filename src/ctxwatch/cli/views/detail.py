@@ -59,8 +59,7 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     run, gauge = detail["run"], detail["gauge"]
     client = " ".join(filter(None, (CLIENTS[run["client"]].title, run["client_version"])))
     facts = [run["label"] or (run["parent_id"] and "subagent"), client, run["model"]]
-    is_named_by_label = run["label"] and not run["project"]
-    title = text(facts.pop(0) if is_named_by_label else project_name(run["project"]), "bold")
+    title = text(facts.pop(0) if style.goes_by_label(run) else project_name(run["project"]), "bold")
     yield title.append(text("  " + " · ".join(filter(None, facts)), "not bold"))
     activity = f"live, {style.age(run['updated_at'])}" if run["live"] else None
     when = activity or style.local_time(run["updated_at"])

@@ -62,12 +62,15 @@ def table(*columns: str, header: bool = True) -> Table:
     return grid
 
 
+def goes_by_label(run: Json) -> bool:
+    """A desktop client starts its servers in the root folder, which names no project."""
+    return bool(run["label"]) and project_name(run["project"]) == project_name(None)
+
+
 def run_name(run: Json) -> str:
     if run["parent_id"]:
         return str(run["label"] or f"subagent {short_id(run['id'])}")
-    return (
-        str(run["label"]) if run["label"] and not run["project"] else project_name(run["project"])
-    )
+    return str(run["label"]) if goes_by_label(run) else project_name(run["project"])
 
 
 def full_name(run: Json) -> str:

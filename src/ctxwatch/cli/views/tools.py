@@ -54,12 +54,13 @@ def _use(costs: Json) -> list[RenderableType]:
         grid.add_row(*map(text, [title, *_cells(server)]), style="bold")
         for tool in server["tools"]:
             grid.add_row(*map(text, [f"  {tool['name']}", *_cells(tool)]))
-    totals = (
+    totals = [
         f"{each['client_title']}: about {plural(each['startup_tokens'], 'token')} in each request."
         for each in costs["clients"]
-    )
-    heading = style.heading("Before you type a word")
-    return [grid, prose(_LEGEND.format_map(costs), "dim"), heading, *map(prose, totals)]
+        if each["startup_tokens"]  # else its definitions were not seen
+    ]
+    heading = [style.heading("Before you type a word")] if totals else []
+    return [grid, prose(_LEGEND.format_map(costs), "dim"), *heading, *map(prose, totals)]
 
 
 def _cells(row: Json) -> list[str]:
