@@ -1,5 +1,6 @@
 """Context Canary's protocol, spoken as its hook and its overlay speak it."""
 
+import asyncio
 import json
 import socket
 import time
@@ -11,6 +12,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from ctxwatch.reports.canary import read_update
+from ctxwatch.server.canary import CanarySocket
 from tests.agents.process import DEADLINE_SECONDS
 from tests.mcp_server.support import on_stdio
 from tests.server.served import eventually, transcripts
@@ -87,6 +89,26 @@ def test_web_pages_are_refused_and_the_api_still_needs_its_token(server):
     for options in [{"origin": origin} for origin in pages] + others:
         with pytest.raises(InvalidStatus, match="403"), peer(server, **options):
             pass
+
+
+@pytest.mark.parametrize(
+    ("client", "is_let_in"), [("127.0.0.1", True), ("::1", True), ("192.0.2.7", False)]
+)
+def test_another_machine_is_refused_whatever_host_it_names(client, is_let_in):
+    """With no socket: the tests open none beyond loopback."""
+    headers, answers = [(b"host", b"localhost:19532")], []
+    scope = {"type": "websocket", "path": "/", "client": (client, 1), "headers": headers}
+
+    async def receive():
+        return {"type": "websocket.connect"}
+
+    async def send(message):
+        answers.append(message["type"])
+        raise EOFError  # the first answer is all that counts
+
+    with pytest.raises(EOFError):
+        asyncio.run(CanarySocket(None, None, None)(scope, receive, send))
+    assert answers == ["websocket.accept" if is_let_in else "websocket.close"]
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,7 @@ def test_it_names_a_taken_port_and_a_server_that_cannot_start(desktop, home):
     ):
         bar.shows(f"Another program holds port {port}")
         bar.keep_picture("port-taken")
+        freed_at = time.time()
         other.close()
         bar.shows("The server did not start: .* holds no token")
         bar.keep_picture("failed")
@@ -55,6 +56,7 @@ def test_it_names_a_taken_port_and_a_server_that_cannot_start(desktop, home):
         token.unlink()
         os.mkfifo(token)
         bar.shows("Starting the server")
+        assert time.time() > freed_at + 10  # between the first try and this one
         for colour in ("yellow", "dark", "yellow"):
             bar.turns(DOT, colour)
         bar.keep_picture("starting")

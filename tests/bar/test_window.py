@@ -1,6 +1,7 @@
 """The real bar in a real window, fed by a real server."""
 
 import signal
+import sys
 import tomllib
 
 from tests.bar.desktop import (
@@ -15,8 +16,25 @@ from tests.bar.desktop import (
     row_point,
 )
 from tests.mcp_server.support import on_stdio
-from tests.server.served import eventually, transcripts
+from tests.server.served import eventually, serving, transcripts
 from tests.server.session import Session
+
+EVERY_ONE = str(0xFFFFFFFF)  # of the workspaces
+# A server whose overview fails, or has another shape, while a file of that name exists.
+UNSTEADY_SERVER = """
+from pathlib import Path
+from ctxwatch.__main__ import main
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.server import hub
+
+def overview(*arguments, real=hub.overview):
+    if (Path.home() / "failing").exists():
+        raise CtxwatchError("the store is out of reach")
+    return {"other": "shape"} if (Path.home() / "newer").exists() else real(*arguments)
+
+hub.overview = overview
+main()
+"""
 
 
 def test_it_shows_every_state_of_a_run_and_never_an_old_figure(desktop, server, home):
@@ -48,6 +66,7 @@ def test_it_shows_every_state_of_a_run_and_never_an_old_figure(desktop, server, 
         bar.shows("billing 40%.*, looping; shop-api compacted")
         eventually(lambda: bar.box[3] > 64)
         bar.turns((240, 10), "red")
+        bar.turns((150, 0), "red")
         bar.turns((280, 66), "blue")
         bar.keep_picture("looping")
 
@@ -56,6 +75,41 @@ def test_it_shows_every_state_of_a_run_and_never_an_old_figure(desktop, server, 
         bar.turns(DOT, "red")
         bar.pulses("grey")
         bar.keep_picture("disconnected")
+
+
+def test_a_server_that_answers_but_has_no_sound_figure_shows_none(desktop, home):
+    shop = Session(transcripts(home), "shop-api")
+    shop.call("ls", 60_000)
+    program = [sys.executable, "-c", UNSTEADY_SERVER]
+    with serving(home, "serve", program=program), bar_on(desktop, home) as bar:
+        bar.shows("shop-api 30%")
+        for fault, words in (
+            ("failing", "out of reach"),
+            ("newer", "another version"),
+        ):
+            (home / fault).touch()
+            shop.call(f"make {fault}", 80_000)
+            bar.shows(f"^[^%]*{words}[^%]*$")
+            bar.keep_picture(fault)
+            (home / fault).unlink()
+            shop.call(f"make after-{fault}", 80_000)
+            bar.shows("shop-api 40%")
+
+
+def test_a_long_list_scrolls_and_tells_runs_of_one_project_apart(desktop, server, home):
+    runs = [Session(transcripts(home), "shop-api") for _ in range(16)]
+    for index, run in enumerate(runs):
+        run.call("ls", 100_000 - 2_000 * index)
+    eventually(lambda: [e["gauge"]["used"] for e in server.get("/api/v1/status")][15:] == [70_000])
+    with bar_on(desktop, home) as bar:
+        bar.shows(f"shop-api {runs[0].id[:8]} 50%")
+        bar.click(MIDDLE)
+        eventually(lambda: bar.box[3] > 64)
+        _, top, _, height = bar.box
+        assert top + height <= HEIGHT
+        bar.click(MIDDLE, button=5, times=5)  # the wheel, down to the end
+        bar.click(row_point((height - 64) // 44 - 1, x=301))
+        bar.shows(f"shop-api {runs[-1].id[:8]} 35%")
 
 
 def test_a_click_unfolds_a_pin_holds_and_a_double_click_opens(desktop, server, home):
@@ -102,6 +156,12 @@ def test_it_stays_on_top_takes_no_focus_and_keeps_its_place(desktop, home):
             eventually((home / "ctxwatch/bar.json").exists)
             eventually(lambda: bar.box[:2] == (900, 600))
             assert desktop.run("xdotool", "getwindowfocus") == later
+            try:
+                desktop.run("xdotool", "set_desktop", 1)
+                eventually(lambda: not desktop.windows("^later$"))
+                assert bar.window in desktop.windows("^ctxwatch: ")
+            finally:
+                desktop.run("xdotool", "set_desktop", 0)
 
     with bar_on(desktop, home) as bar:
         assert bar.box[:2] == (900, 600)
@@ -178,6 +238,7 @@ def test_the_menu_and_the_tray_hide_start_at_login_and_quit(desktop, home):
             desktop.run("xdotool", "mousemove", 16, HEIGHT - 16, "click", 1)
             eventually(lambda: desktop.windows("^ctxwatch: "))
             assert bar.box[:2] == (20, 20)
+            assert desktop.run("xprop", "-id", bar.window, "_NET_WM_DESKTOP").endswith(EVERY_ONE)
             bar.click(MIDDLE, button=3)
             desktop.choose("l")
             eventually(lambda: not at_login.exists())

@@ -10,8 +10,9 @@ from urllib.parse import quote, urlsplit
 from PySide6.QtCore import QObject, QSocketNotifier, QtMsgType, Signal, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
+from ctxwatch.bar.drawing import GREEN
 from ctxwatch.bar.link import Link
-from ctxwatch.bar.menu import BarMenu
+from ctxwatch.bar.menu import BarMenu, gauge_icon
 from ctxwatch.bar.starter import FindServer
 from ctxwatch.bar.thresholds import ThresholdsDialog
 from ctxwatch.bar.window import BarWindow
@@ -58,8 +59,10 @@ def run(find_server: FindServer, open_page: Callable[[str], None]) -> None:
     waking, woken = socket.socketpair()
     waking.setblocking(False)
     signal.set_wakeup_fd(waking.fileno())
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: app.exit())
+    for number in signal.Signals:
+        is_ending = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
+        if is_ending and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: app.exit())
     notifier = QSocketNotifier(woken.fileno(), QSocketNotifier.Type.Read)
     notifier.activated.connect(lambda: woken.recv(1))
     link.open()
@@ -95,5 +98,6 @@ def _application() -> QApplication:
     qInstallMessageHandler(fail_in_one_line)
     app = QApplication(arguments)
     qInstallMessageHandler(None)
+    app.setWindowIcon(gauge_icon(GREEN, 60))
     app.setQuitOnLastWindowClosed(False)
     return app

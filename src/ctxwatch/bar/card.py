@@ -8,8 +8,9 @@ from PySide6.QtGui import QColor, QFontMetricsF, QPixmap
 
 from ctxwatch.bar import drawing as d
 from ctxwatch.bar.scene import Row, Scene
+from ctxwatch.reports.gauge_words import figure
 
-WIDTH = 320
+WIDTH, RADIUS = 320, 9
 _HEAD, _ROW, _NOTICE, _MARGIN = 64, 44, 22, 12
 _INNER = WIDTH - 2 * _MARGIN
 _DOT = QRectF(_MARGIN, 12, 8, 8)
@@ -62,8 +63,8 @@ class Card:
         picture.fill(Qt.GlobalColor.transparent)
         whole, self.pulses = QRectF(0, 0, WIDTH, self.size.height()), []
         with d.Brush(picture) as brush:
-            brush.pill(whole, d.EDGE, radius=9)
-            brush.pill(whole.adjusted(1, 1, -1, -1), d.CARD, radius=8)
+            brush.pill(whole, self._edge_colour(), radius=RADIUS)
+            brush.pill(whole.adjusted(1, 1, -1, -1), d.CARD, radius=RADIUS - 1)
             brush.pill(_DOT, d.STATE_COLOURS[self.scene.state])
             brush.gear(GEAR.center())
             title = QRectF(26, 6, GEAR.left() - 28, 20)
@@ -75,6 +76,10 @@ class Card:
                 self._draw_row(brush, _HEAD + index * _ROW, row)
             self._draw_notice(brush, QRectF(_MARGIN, whole.bottom() - _NOTICE, _INNER, 17))
         return picture
+
+    def _edge_colour(self) -> str:
+        """A loop shows even from the corner of the eye, whichever run it is in."""
+        return d.RED if any(row.gauge["loop"] for row in self.scene.rows) else d.EDGE
 
     def _draw_no_run(self, brush: d.Brush, title: QRectF) -> None:
         scene = self.scene
@@ -96,15 +101,20 @@ class Card:
             title = _shorter(title, 12)
         self._draw_name(brush, title, row, 13)
         self._draw_track(brush, _TRACK, row)
-        others, loop = len(self.scene.rows) - 1, row.gauge["loop"]
-        width = brush.words(_CAPTION, row.countdown, d.TEXT, d.font(11))
-        rest = _CAPTION.adjusted(width + 12, 0, 0, 0)
-        if loop:
-            call = f"{loop['count']}× {loop['label'] or loop['tool']}"
-            brush.words(rest, call, d.RED, d.font(11), right=True)
-        else:
-            figure = row.figure + (f"  ·  +{others}" if others else "")
-            brush.words(rest, figure, d.MUTED, d.font(11), right=True)
+        self._draw_caption(brush, row)
+
+    def _draw_caption(self, brush: d.Brush, row: Row) -> None:
+        small = d.font(11)
+        rest = _CAPTION.adjusted(brush.words(_CAPTION, row.countdown, d.TEXT, small) + 12, 0, 0, 0)
+        if (count := len(self.scene.rows)) > 1:
+            brush.chevron(QPointF(rest.right() - 4, rest.center().y()), points_up=bool(self._rows))
+            rest = _shorter(rest, 6)
+            width = brush.words(rest, f"{count} runs", d.MUTED, small, right=True)
+            rest = _shorter(rest, width + 6)
+        words, colour = figure(row.gauge), d.MUTED
+        if loop := row.gauge["loop"]:
+            words, colour = f"{loop['count']}× {loop['label'] or loop['tool']}", d.RED
+        brush.words(rest, words, colour, small, right=True)
 
     def _draw_row(self, brush: d.Brush, top: int, row: Row) -> None:
         brush.fillRect(QRectF(1, top, WIDTH - 2, 1), QColor(d.TRACK))

@@ -39,9 +39,9 @@ class Brush(QPainter):
     def words(
         self, area: QRectF, text: str, colour: str, face: QFont, *, right: bool = False
     ) -> float:
-        """One line, cut to fit. Returns its width."""
+        """One line, cut in the middle to fit, as the ends tell names apart. Returns its width."""
         metrics = QFontMetricsF(face)
-        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width())
+        text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
         side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
         self.setFont(face)
         self.setPen(QColor(colour))
@@ -79,6 +79,12 @@ class Brush(QPainter):
             self.drawLine(QPointF(0, 4), QPointF(0, 6.8))
             self.rotate(45)
         self.restore()
+
+    def chevron(self, centre: QPointF, *, points_up: bool) -> None:
+        rise = QPointF(0, -1.75 if points_up else 1.75)
+        arm = QPointF(3.5, 0)
+        self.setPen(QPen(QColor(MUTED), 1.5, c=Qt.PenCapStyle.RoundCap))
+        self.drawPolyline([centre - arm - rise, centre + rise, centre + arm - rise])
 
     def pin(self, centre: QPointF, *, is_set: bool) -> None:
         colour = BLUE if is_set else GREY

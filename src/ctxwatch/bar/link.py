@@ -55,14 +55,15 @@ class Link:
             with self._starter_turn:
                 if self._closing.is_set():
                     return
-                self._tell(self._after_failure(may_start=failures > _RETRIES))
+                self._tell(self._after_failure(retries_left=_RETRIES + 1 - failures))
             self._closing.wait(_LOOK_S if failures > _RETRIES else _RETRY_S)
 
-    def _after_failure(self, may_start: bool) -> News:
+    def _after_failure(self, retries_left: int) -> News:
         try:
-            if not may_start:
+            if retries_left > 0:
                 self._starter.check_port()
-                return News("disconnected", "No server answers. Trying again…")
+                wait_s = retries_left * _RETRY_S
+                return News("disconnected", f"No server answers. Starting one in {wait_s} s.")
             self._starter.advance()
         except CtxwatchError as error:
             return News("disconnected", str(error))

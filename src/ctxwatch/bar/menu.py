@@ -74,10 +74,10 @@ class BarMenu(QMenu):
             look = (colour, min(100, round(row.gauge["percent"])))
         if look != self._look:
             self._look = look
-            self._tray.setIcon(_icon(*look))
+            self._tray.setIcon(gauge_icon(*look))
 
 
-def _icon(colour: str, percent: int) -> QIcon:
+def gauge_icon(colour: str, percent: int) -> QIcon:
     picture = QPixmap(64, 64)
     picture.fill(Qt.GlobalColor.transparent)
     with d.Brush(picture) as brush:

@@ -1,15 +1,17 @@
 """What the bar shows at one moment, in words and numbers."""
 
+from collections import Counter
 from datetime import datetime
 from typing import NamedTuple
 
 from ctxwatch.bar.link import News
 from ctxwatch.events import Json
+from ctxwatch.reports import gauge_words
 from ctxwatch.reports.spotlight import most_urgent
-from ctxwatch.wording import project_name, short_count
+from ctxwatch.wording import project_name, short_id
 
 FRESH_COMPACTION_S = 120
-_GUESSED_WINDOW = ("assumed", "inferred", "listed")
+_OTHER_VERSION = "The server is another version of ctxwatch. Restart it and the bar."
 
 
 class Row(NamedTuple):
@@ -22,19 +24,11 @@ class Row(NamedTuple):
 
     @property
     def percent(self) -> str:
-        return f"{'' if self.gauge['measured'] else '~'}{int(self.gauge['percent'] + 0.5)}%"
-
-    @property
-    def figure(self) -> str:
-        doubt = "?" if self.gauge["window_source"] in _GUESSED_WINDOW else ""
-        return f"{short_count(self.gauge['used'])} / {short_count(self.gauge['window'])}{doubt}"
+        return ("" if self.gauge["measured"] else "~") + gauge_words.percent(self.gauge)
 
     @property
     def countdown(self) -> str:
-        left, compacts = self.gauge["tokens_left"], self.gauge["compacts_at"]
-        if left <= 0:
-            return "about to compact" if compacts else "the window is full"
-        return f"{'compacts' if compacts else 'full'} in {short_count(left)}"
+        return gauge_words.countdown(self.gauge, with_requests=False)
 
     @property
     def badge(self) -> str:
@@ -46,11 +40,10 @@ class Row(NamedTuple):
 
     @property
     def details(self) -> list[str]:
-        lines = [f"{self.name} ({self.client})", f"{self.figure} tokens, {self.countdown}"]
-        if self.gauge["requests_left"]:
-            lines[-1] += " ({}–{} requests)".format(*self.gauge["requests_left"])
+        tokens = f"{gauge_words.figure(self.gauge)} tokens, {gauge_words.countdown(self.gauge)}"
+        lines = [f"{self.name} ({self.client})", tokens]
         if loop := self.gauge["loop"]:
-            lines.append(f"Looping: {loop['label'] or loop['tool']}, {loop['count']} times")
+            lines.append(f"Looping: {gauge_words.loop_words(loop)}")
         return lines if self.gauge["measured"] else [*lines, "The count is an estimate."]
 
 
@@ -84,25 +77,30 @@ class Director:
         self._compacted_at: dict[str, float] = {}
 
     def scene(self, news: News, pinned: str | None, now_s: float) -> Scene:
-        overview = news.overview
-        if overview is None:
+        if news.overview is None:
             if news.state == "starting":
                 return Scene(news.state, "Starting the server", "This takes a moment.")
             return Scene(news.state, "Not connected", news.reason)
+        try:
+            return self._connected(news.overview, pinned, now_s)
+        except (KeyError, TypeError, ValueError):  # else the last picture would stay
+            return Scene("disconnected", "Not connected", _OTHER_VERSION)
+
+    def _connected(self, overview: Json, pinned: str | None, now_s: float) -> Scene:
         self._note_compactions(overview["events"], now_s)
         entries, troubles = overview["runs"], tuple(overview["troubles"])
         urgent = most_urgent(entries)
         if urgent is None:
-            reason = (overview["progress"] or {}).get("stage") or "Waiting for an agent."
-            return Scene(news.state, "No live run", reason, troubles=troubles)
-        rows = {}
-        for entry in entries:
+            stage = (overview["progress"] or {}).get("stage")
+            reason = stage or next(iter(troubles), "Waiting for an agent.")
+            return Scene("connected", "No live run", reason, troubles=troubles)
+        rows, titles = {}, overview["client_titles"]
+        for entry, name in zip(entries, _names(entries, titles), strict=True):
             run = entry["run"]
-            client = overview["client_titles"].get(run["client"], run["client"])
             marks = (run["id"] in self._compacted_at, run["id"] == pinned)
-            rows[run["id"]] = Row(run["id"], _name(run, client), client, entry["gauge"], *marks)
+            rows[run["id"]] = Row(run["id"], name, titles[run["client"]], entry["gauge"], *marks)
         return Scene(
-            news.state,
+            "connected",
             followed=rows.get(pinned) or rows[urgent["run"]["id"]],
             rows=tuple(rows.values()),
             thresholds=(overview["warning_percent"], overview["critical_percent"]),
@@ -119,6 +117,17 @@ class Director:
             if event["kind"] == "compaction":
                 known[event["run_id"]] = datetime.fromisoformat(event["at"]).timestamp()
         self._compacted_at = {r: at for r, at in known.items() if at + FRESH_COMPACTION_S > now_s}
+
+
+def _names(entries: list[Json], titles: dict[str, str]) -> list[str]:
+    """Runs that would share a name are told apart by the start of their ids."""
+    runs = [entry["run"] for entry in entries]
+    names = [_name(run, titles[run["client"]]) for run in runs]
+    uses = Counter(names)
+    return [
+        f"{name} {short_id(run['id'])}" if uses[name] > 1 else name
+        for run, name in zip(runs, names, strict=True)
+    ]
 
 
 def _name(run: Json, client: str) -> str:

@@ -41,8 +41,8 @@ class Starter:
                 socket.create_connection(("127.0.0.1", port), timeout=1).close()
                 if not self._find_server():
                     raise CtxwatchError(
-                        f"Another program holds port {port}. Stop it, or run"
-                        " `ctxwatch config set port N`."
+                        f"Another program holds port {port}. Stop it, or choose another port:"
+                        " ctxwatch config set port N"
                     )
 
     def advance(self) -> None:

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPaintEvent
+from PySide6.QtGui import QIcon, QPaintEvent
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -32,6 +32,12 @@ def canary_preset(gauge: Json) -> tuple[float, float]:
     return min(warning, 99), min(danger, 100)
 
 
+class _Percent(QDoubleSpinBox):
+    def textFromValue(self, value: float) -> str:  # noqa: N802
+        """70, not 70.00."""
+        return self.locale().toString(value, "g", 5)
+
+
 class _Preview(QWidget):
     def __init__(self, gauge: Json) -> None:
         super().__init__()
@@ -54,15 +60,14 @@ class ThresholdsDialog(QDialog):
         self.setWindowTitle("ctxwatch settings")
         self._gauge = row.gauge if row else _EXAMPLE
         self._preview, self._remark = _Preview(self._gauge), _label()
-        self._boxes = [
-            QDoubleSpinBox(minimum=1, maximum=100, suffix=" %", decimals=2) for _ in _LEVELS
-        ]
+        self._boxes = [_Percent(minimum=1, maximum=100, suffix=" %") for _ in _LEVELS]
         self._places = [QLabel() for _ in _LEVELS]
         grid = QGridLayout(self)
         grid.setSpacing(10)
         grid.setSizeConstraint(QGridLayout.SizeConstraint.SetFixedSize)
         grid.addWidget(_label(_introduction(row)), 0, 0, 1, 3)
         for line, name in enumerate(_LEVELS.values()):
+            self._boxes[line].setMinimumWidth(86)
             label = QLabel(name)
             label.setBuddy(self._boxes[line])
             for column, widget in enumerate((label, self._boxes[line], self._places[line])):
@@ -83,6 +88,8 @@ class ThresholdsDialog(QDialog):
         buttons.accepted.connect(self._save)
         buttons.rejected.connect(self.reject)
         buttons.button(kind.RestoreDefaults).clicked.connect(lambda: self._show(Settings()))
+        for button in buttons.buttons():
+            button.setIcon(QIcon())
         self._save_button = buttons.button(kind.Save)
         return buttons
 
@@ -116,7 +123,8 @@ class ThresholdsDialog(QDialog):
         warning, danger = percents = [box.value() for box in self._boxes]
         for place, percent in zip(self._places, percents, strict=True):
             tokens = round(limit_of(self._gauge) * percent / 100)
-            place.setText(f"{tokens:,} tokens, {tokens / self._gauge['window']:.0%} of the window")
+            share = tokens / self._gauge["window"]
+            place.setText(f"at {short_count(tokens)} tokens, {share:.0%} of the window")
         self._preview.thresholds = percents
         self._preview.update()
         self._save_button.setEnabled(warning < danger)
@@ -142,10 +150,10 @@ def _label(text: str = "") -> QLabel:
 
 def _introduction(row: Row | None) -> str:
     rule = (
-        "Both are shares of the point where a run compacts, or of its window if it never does."
-        " Alerts, hooks and the dashboard use them too."
+        "When should a run turn yellow, and when red? 100% is the point where it compacts."
+        " Alerts, hooks and the dashboard follow."
     )
     if row is None:
         return f"{rule}\n\nNo run is live. In a window of 200k that never compacts:"
     ending = "compacts" if row.gauge["compacts_at"] else "is full"
-    return f"{rule}\n\n{row.name} {ending} at {limit_of(row.gauge):,} tokens:"
+    return f"{rule}\n\n{row.name} {ending} at {short_count(limit_of(row.gauge))} tokens:"

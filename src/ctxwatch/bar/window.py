@@ -4,23 +4,27 @@ import time
 from html import escape
 from math import cos, tau
 
-from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QHelpEvent,
     QHideEvent,
     QMouseEvent,
+    QPainterPath,
     QPaintEvent,
     QPixmap,
+    QRegion,
     QScreen,
+    QShowEvent,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
-from ctxwatch.bar.card import GEAR, Card
+from ctxwatch.bar.card import GEAR, RADIUS, Card
 from ctxwatch.bar.drawing import CARD, Brush
 from ctxwatch.bar.link import News
 from ctxwatch.bar.place import load_place, on_screen, save_place
 from ctxwatch.bar.scene import Director, Scene
+from ctxwatch.bar.workspaces import show_on_all_workspaces
 
 _FRAME_MS = 125
 _PULSE_S = 2
@@ -91,6 +95,10 @@ class BarWindow(QWidget):
         self._scrolled = self._card.first + self._scrolled % 1
         self._picture = None
         self.setFixedSize(self._card.size)
+        if QApplication.platformName() == "xcb":  # with no compositor, corners would be black
+            outline = QPainterPath()
+            outline.addRoundedRect(self.rect().adjusted(-1, -1, 1, 1), RADIUS, RADIUS)
+            self.setMask(QRegion(outline.toFillPolygon().toPolygon()))
         if not self._is_dragged:
             wanted = QRect(QPoint(self._place.x, self._place.y), self._card.size)
             self.move(on_screen(wanted, [s.availableGeometry() for s in QApplication.screens()]))
@@ -118,6 +126,9 @@ class BarWindow(QWidget):
             self._frames.stop()
         elif not self._frames.isActive():
             self._frames.start()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        show_on_all_workspaces(self)
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._frames.stop()
@@ -174,8 +185,15 @@ class BarWindow(QWidget):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent):
-            row = self._card.row_at(event.pos().toPointF())
-            lines = [*(row.details if row else [self.scene.summary]), *self.scene.troubles]
+            lines = self._help_at(event.pos().toPointF())
             QToolTip.showText(event.globalPos(), f"<p>{'<br>'.join(map(escape, lines))}</p>", self)
             return True
         return super().event(event)
+
+    def _help_at(self, point: QPointF) -> list[str]:
+        if GEAR.contains(point):
+            return ["Settings"]
+        if row := self._card.pin_at(point):
+            return ["Follow the most urgent run again" if row.is_pinned else "Always show this run"]
+        row = self._card.row_at(point)
+        return [*(row.details if row else [self.scene.summary]), *self.scene.troubles]

@@ -7,7 +7,7 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.setup.bar_launcher import LauncherFile, login_file, menu_files
 from ctxwatch.setup.shells import own_launcher
 
-NEEDS_EXTRA = "the bar needs Qt: install ctxwatch with its extra, `ctxwatch[bar]`"
+NEEDS_EXTRA = "the bar needs an extra: install ctxwatch[bar]"
 
 
 class _Target(NamedTuple):
