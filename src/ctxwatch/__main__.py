@@ -14,6 +14,10 @@ def main() -> None:
         from ctxwatch.proxy import main as proxy
 
         proxy.run_and_exit(arguments[1:])
+    if arguments == ["bar"]:  # it runs all day, and would hold the framework in memory
+        from ctxwatch.cli.commands import bar
+
+        bar.run_and_exit()
     from ctxwatch.cli.app import run
 
     sys.exit(run(arguments))

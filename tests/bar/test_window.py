@@ -114,7 +114,9 @@ def test_a_long_list_scrolls_and_tells_runs_of_one_project_apart(desktop, server
 
 def test_a_click_unfolds_a_pin_holds_and_a_double_click_opens(desktop, server, home):
     browser = home / "browser"
-    browser.write_text(f'#!/bin/sh\necho "$1" > "{home}/opened"\n', encoding="utf-8")
+    browser.write_text(
+        f'#!/bin/sh\necho "$1" $(env) > {home}/o; mv {home}/o {home}/opened', encoding="utf-8"
+    )
     browser.chmod(0o700)
     urgent, calm = Session(transcripts(home), "shop-api"), Session(transcripts(home), "<b>docs")
     urgent.call("ls", 130_000)
@@ -131,7 +133,9 @@ def test_a_click_unfolds_a_pin_holds_and_a_double_click_opens(desktop, server, h
 
         bar.click(row_point(0), times=2)
         eventually((home / "opened").exists)
-        assert server.token not in (home / "opened").read_text(encoding="utf-8")
+        handed_over = (home / "opened").read_text(encoding="utf-8")
+        assert server.token not in handed_over
+        assert "QT_XCB" not in handed_over
         page = (home / "ctxwatch/open-dashboard.html").read_text(encoding="utf-8")
         assert f'href="{server.origin}/runs/{urgent.id}?token={server.token}"' in page
         assert bar.box[3] == 64 + 2 * 44

@@ -4,7 +4,8 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from urllib.parse import quote, urlsplit
 
 from PySide6.QtCore import QObject, QSocketNotifier, QtMsgType, Signal, qInstallMessageHandler
@@ -19,6 +20,10 @@ from ctxwatch.bar.window import BarWindow
 from ctxwatch.errors import CtxwatchError
 
 _INSTEAD = "or use `ctxwatch` in this terminal"
+_OPENGL = "QT_XCB_GL_INTEGRATION"
+_LIBRARIES = (
+    "libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-randr0 libxcb-shape0 libxkbcommon-x11-0"
+)
 
 
 class _Bar(QObject):
@@ -40,10 +45,16 @@ class _Bar(QObject):
         window.show()
 
     def _open_settings(self) -> None:
-        if self._dialog is None or not self._dialog.isVisible():
+        if self._dialog is None:
             self._dialog = ThresholdsDialog(self._window.scene.followed)
+            self._dialog.finished.connect(self._drop_settings)
         self._dialog.show()
         self._dialog.activateWindow()
+
+    def _drop_settings(self) -> None:
+        if self._dialog:
+            self._dialog.deleteLater()
+            self._dialog = None
 
     def _open_dashboard(self, run_id: str) -> None:
         if url := self._window.news.url:
@@ -52,8 +63,9 @@ class _Bar(QObject):
 
 
 def run(find_server: FindServer, open_page: Callable[[str], None]) -> None:
-    app = _application()
-    bar = _Bar(app, open_page)
+    with _without_opengl():
+        app = _application()
+        bar = _Bar(app, open_page)
     link = Link(find_server, bar.heard.emit)
     # Python handles a signal only once it runs again, so each one also wakes Qt's loop.
     waking, woken = socket.socketpair()
@@ -72,6 +84,16 @@ def run(find_server: FindServer, open_page: Callable[[str], None]) -> None:
         link.close()
 
 
+@contextmanager
+def _without_opengl() -> Iterator[None]:
+    """Its drivers outweigh the bar. A browser that the bar opens later must not inherit this."""
+    is_chosen = _OPENGL in os.environ
+    os.environ.setdefault(_OPENGL, "none")
+    yield
+    if not is_chosen:
+        del os.environ[_OPENGL]
+
+
 def _application() -> QApplication:
     arguments = ["ctxwatch"]
     if sys.platform not in ("win32", "darwin") and not os.environ.get("QT_QPA_PLATFORM"):
@@ -81,18 +103,13 @@ def _application() -> QApplication:
         if not platforms:
             raise CtxwatchError(f"the bar needs a display: start it on a desktop, {_INSTEAD}")
         arguments += ["-platform", ";".join(platforms)]
-    os.environ.setdefault("QT_XCB_GL_INTEGRATION", "none")  # the drivers outweigh the bar
     os.environ.setdefault("QT_MAC_DISABLE_FOREGROUND_APPLICATION_TRANSFORM", "1")
     said: list[str] = []
 
     def fail_in_one_line(kind: QtMsgType, _: object, message: str) -> None:
         said.append(message)
         if kind == QtMsgType.QtFatalMsg:  # Qt would abort next
-            if any("could not connect to display" in line for line in said):
-                remedy = f"cannot reach the display {os.environ.get('DISPLAY')}: check DISPLAY"
-            else:
-                remedy = "Qt cannot open a window: install libxcb-cursor0 and its other libraries"
-            print(f"ctxwatch: {remedy}, {_INSTEAD}", file=sys.stderr, flush=True)
+            print(f"ctxwatch: {_remedy(' '.join(said))}, {_INSTEAD}", file=sys.stderr, flush=True)
             os._exit(1)
 
     qInstallMessageHandler(fail_in_one_line)
@@ -101,3 +118,11 @@ def _application() -> QApplication:
     app.setWindowIcon(gauge_icon(GREEN, 60))
     app.setQuitOnLastWindowClosed(False)
     return app
+
+
+def _remedy(complaints: str) -> str:
+    signs = {"DISPLAY": "could not connect to display", "WAYLAND_DISPLAY": "wl_display"}
+    for variable, sign in signs.items():
+        if sign in complaints:
+            return f"cannot reach the display {os.environ.get(variable)}: check {variable}"
+    return f"Qt cannot open a window: install its libraries (on Debian, {_LIBRARIES})"

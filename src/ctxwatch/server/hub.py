@@ -81,22 +81,9 @@ class Hub:
                     is_syncing = self._desk.follower.status.stage
                     await asyncio.sleep(_SYNC_FRAME_S if is_syncing else _FRAME_S)
             except Exception as error:  # one bad moment must not freeze every page for good
-                if not isinstance(error, CtxwatchError):
+                if not isinstance(error, CtxwatchError):  # which the follower reports
                     logging.getLogger(__name__).exception("the live feed failed")
-                self._withdraw_gauges(error)
                 await asyncio.sleep(_RETRY_S)
-
-    def _withdraw_gauges(self, error: Exception) -> None:
-        """Else they would pass for live for as long as the failure lasts."""
-        reason = str(error) if isinstance(error, CtxwatchError) else "The live feed failed."
-        self._seen = None
-        self._publish(json.dumps({**json.loads(self.overview), "runs": [], "troubles": [reason]}))
-
-    def _publish(self, latest: str) -> None:
-        if latest != self.overview:
-            self.overview = latest
-            self._changed.set()
-            self._changed = asyncio.Event()
 
     async def _advance(self, newcomer: object = None) -> bool:
         async with self._turn:
@@ -105,7 +92,10 @@ class Hub:
             found = await asyncio.get_running_loop().run_in_executor(self._thread, self._look)
             if found:
                 latest, events = found
-                self._publish(latest)
+                if latest != self.overview:
+                    self.overview = latest
+                    self._changed.set()
+                    self._changed = asyncio.Event()
                 for name, payload in events:
                     await self._emit(name, payload)
             if newcomer in self._joining:  # else it has left meanwhile
