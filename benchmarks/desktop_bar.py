@@ -1,6 +1,7 @@
-"""What the desktop bar costs while idle, and how soon it shows an update. Needs Xvfb and openbox.
+"""What the desktop bar costs while idle, and how soon it shows an update.
 
 The peer is the least that a Qt window costs: one label, which does nothing.
+It needs Xvfb, openbox, trayer and xdotool.
 Run it from the checkout's root: python -m benchmarks.desktop_bar
 """
 
@@ -15,7 +16,7 @@ from statistics import median
 import psutil
 
 from tests.agents.process import Process
-from tests.bar.desktop import GEAR, TRACK_START, bar_on, desktop_in
+from tests.bar.desktop import MIDDLE, TRACK_START, bar_on, desktop_in
 from tests.server.served import eventually, scratch_environment, serving, transcripts
 from tests.server.session import Session
 
@@ -38,6 +39,18 @@ def idle_cost(pid):
     return f"{share:.2%} of a core, {process.memory_info().rss / 1e6:.0f} MB resident"
 
 
+def use_everything(desktop, bar):
+    """Qt keeps what it has once loaded."""
+    bar.click(MIDDLE, button=3)
+    desktop.choose("s")
+    (dialog,) = eventually(lambda: desktop.windows("^ctxwatch settings$"))
+    eventually(lambda: desktop.run("xdotool", "getwindowfocus") == dialog)
+    desktop.run("xdotool", "key", "Return")
+    eventually(lambda: not desktop.windows("^ctxwatch settings$"))
+    bar.click(MIDDLE)
+    eventually(lambda: bar.box[3] > 64)
+
+
 def delays_ms(desktop, bar, session):
     """From a request's line in the transcript to a change of the bar's pixels."""
     left, top, width, _ = bar.box
@@ -53,17 +66,20 @@ def delays_ms(desktop, bar, session):
 def measure(home):
     session = Session(transcripts(home), "shop-api")
     session.call("ls", 30_000)
-    with desktop_in(home) as desktop, serving(home, "serve"), bar_on(desktop, home) as bar:
+    with (
+        desktop_in(home) as desktop,
+        desktop.start("trayer", "--edge", "bottom"),
+        serving(home, "serve"),
+        bar_on(desktop, home) as bar,
+    ):
         bar.shows("shop-api")
         delays = list(delays_ms(desktop, bar, session))
         yield f"update: median {median(delays):.0f} ms, slowest {max(delays):.0f} ms"
         yield f"green: {idle_cost(bar.pid)}"
         session.call("ls", 160_000)
-        bar.click(GEAR)
-        eventually(lambda: desktop.windows("^ctxwatch settings$"))
-        desktop.run("xdotool", "key", "Escape")
+        use_everything(desktop, bar)
         bar.pulses("red")
-        yield f"pulsing red, after the settings were open: {idle_cost(bar.pid)}"
+        yield f"unfolded and pulsing red, after saving the settings: {idle_cost(bar.pid)}"
         env = scratch_environment(home, DISPLAY=desktop.display, QT_XCB_GL_INTEGRATION="none")
         with Process([sys.executable, "-c", EMPTY_WINDOW], home, env):
             (window,) = eventually(lambda: desktop.windows("^peer$"))

@@ -69,8 +69,12 @@ def test_without_qt_one_line_names_the_extra(monkeypatch):
     assert "ctxwatch[bar]" in failure("bar")
 
 
-def test_without_a_display_one_line_says_so(desktop, home):
-    for variables, words in (({}, "needs a display"), ({"DISPLAY": "none"}, "check DISPLAY")):
+def test_without_a_display_or_sound_settings_one_line_says_so(desktop, home):
+    for variables, words in (
+        ({}, "needs a display"),
+        ({"DISPLAY": "none"}, "check DISPLAY"),
+        ({"DISPLAY": desktop.display, "CTXWATCH_PORT": "high"}, "CTXWATCH_PORT"),
+    ):
         done = run_ctxwatch(home, "bar", **variables)
         assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
         assert words in done.stderr

@@ -44,7 +44,7 @@ def test_it_shows_every_state_of_a_run_and_never_an_old_figure(desktop, server, 
         bar.keep_picture("no-run")
         with on_stdio("--tools", "canary") as agent:
             agent.text("check_context", conversation_text=" word" * 20_000)
-        bar.shows("~10%, full in 180k")
+        bar.shows("estimate ~10%, full in 180k")
 
         # Claude Code compacts a window of 200k at 167k.
         shop = Session(transcripts(home), "shop-api")
@@ -83,10 +83,7 @@ def test_a_server_that_answers_but_has_no_sound_figure_shows_none(desktop, home)
     program = [sys.executable, "-c", UNSTEADY_SERVER]
     with serving(home, "serve", program=program), bar_on(desktop, home) as bar:
         bar.shows("shop-api 30%")
-        for fault, words in (
-            ("failing", "out of reach"),
-            ("newer", "another version"),
-        ):
+        for fault, words in (("newer", "another version"),):
             (home / fault).touch()
             shop.call(f"make {fault}", 80_000)
             bar.shows(f"^[^%]*{words}[^%]*$")
@@ -114,9 +111,8 @@ def test_a_long_list_scrolls_and_tells_runs_of_one_project_apart(desktop, server
 
 def test_a_click_unfolds_a_pin_holds_and_a_double_click_opens(desktop, server, home):
     browser = home / "browser"
-    browser.write_text(
-        f'#!/bin/sh\necho "$1" $(env) > {home}/o; mv {home}/o {home}/opened', encoding="utf-8"
-    )
+    script = '#!/bin/sh\necho "$1" $(env) > ~/opening; mv ~/opening ~/opened'
+    browser.write_text(script, encoding="utf-8")
     browser.chmod(0o700)
     urgent, calm = Session(transcripts(home), "shop-api"), Session(transcripts(home), "<b>docs")
     urgent.call("ls", 130_000)

@@ -131,8 +131,11 @@ def _names(entries: list[Json], titles: dict[str, str]) -> list[str]:
 
 
 def _name(run: Json, client: str) -> str:
-    name = project_name(run["project"]) if run["project"] else client
-    return f"{name} › {run['label'] or 'subagent'}" if run["parent_id"] else name
+    project = project_name(run["project"])
+    has_project = project != project_name(None)  # the root folder names none either
+    if run["parent_id"]:
+        return f"{project if has_project else client} › {run['label'] or 'subagent'}"
+    return project if has_project else run["label"] or client
 
 
 def limit_of(gauge: Json) -> int:

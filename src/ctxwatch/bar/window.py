@@ -3,6 +3,7 @@
 import time
 from html import escape
 from math import cos, tau
+from textwrap import fill
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import (
@@ -30,6 +31,7 @@ _FRAME_MS = 125
 _PULSE_S = 2
 _DEEPEST_FADE = 0.55
 _WHEEL_NOTCH = 120
+_HELP_COLUMNS = 70
 
 
 class BarWindow(QWidget):
@@ -186,7 +188,8 @@ class BarWindow(QWidget):
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent):
             lines = self._help_at(event.pos().toPointF())
-            QToolTip.showText(event.globalPos(), f"<p>{'<br>'.join(map(escape, lines))}</p>", self)
+            text = escape("\n".join(fill(line, _HELP_COLUMNS) for line in lines))
+            QToolTip.showText(event.globalPos(), f'<p style="white-space:pre">{text}</p>', self)
             return True
         return super().event(event)
 

@@ -61,7 +61,7 @@ def record_update(workspace: Workspace, update: Update, at: int) -> None:
     with workspace.db.writing():
         stored = own_run(workspace, CANARY_HOOK, CANARY_HOOK)
         started = stored.run.at if stored else at
-        run = Run(CANARY_HOOK, CANARY_HOOK, CANARY_HOOK, started, label="estimate")
+        run = Run(CANARY_HOOK, CANARY_HOOK, CANARY_HOOK, started, label="Canary hook")
         append(workspace, CANARY_HOOK, [run, Facts(window=update.window), item])
 
 
