@@ -67,8 +67,9 @@ class Program:
     def __init__(self):
         self.reader, self.windows, self.events, self.ids = PromptReader(), {}, [], count()
 
-    def send(self, messages, reply):
-        prompt = self.reader.read(json.dumps({"model": "m", "messages": messages}).encode())
+    def send(self, messages, reply, **more):
+        body = {"model": "m", "messages": messages, **more}
+        prompt = self.reader.read(json.dumps(body).encode())
         prompt, conversation = match(prompt, self.windows)
         conversation = conversation or Conversation(
             Run(str(next(self.ids)), "", "openai", 1), None, 4
@@ -85,6 +86,8 @@ def said(text):
 
 
 LONG = "A reply that is too long to be given by chance."
+SUMMARY = "The user asked two questions, and both were answered."
+ENCRYPTED = {"type": "compaction", "id": "cmp_1", "encrypted_content": "gAAAAB"}
 
 
 @pytest.mark.parametrize(
@@ -97,6 +100,8 @@ LONG = "A reply that is too long to be given by chance."
         ([user("q1"), said("a1"), user("q2, shortened"), said(LONG), user("q3")], True, 0),
         ([user("summary"), said(LONG), user("q3")], True, 1),
         ([user(f"So far: {LONG}"), user("q3")], True, 1),
+        ([user("q1"), user("q2"), ENCRYPTED, user("q3")], True, 1),
+        ([user("q1"), user("another q2"), ENCRYPTED, user("q3")], False, 0),
         ([user("q1"), said("a1"), user("another q2")], False, 0),  # a branch
         ([user("q1")], False, 0),
         ([user("other"), said("a1"), user("q2")], False, 0),
@@ -108,6 +113,37 @@ def test_what_follows_two_turns(later, is_same, compactions):
     first = program.send([user("q1"), said("a1"), user("q2")], LONG)
     assert (program.send(later, "a3") is first) == is_same
     assert sum(type(event) is Compaction for event in program.events) == compactions
+
+
+@pytest.mark.parametrize(
+    ("asking", "is_same"),
+    [
+        (lambda history: [*history, user("Sum up.")], True),
+        (lambda history: [user(f"Sum up: {json.dumps(history)}")], True),
+        (lambda history: [user("Sum up some other conversation.")], False),
+    ],
+    ids=["in the conversation", "apart", "of another"],
+)
+def test_a_summary_that_was_asked_for_without_the_tools(asking, is_same):
+    program, tools, reply = Program(), [{"name": "read"}], f'"Hm."\n{LONG}'
+    history = [user("q1"), said("a1"), user("q2"), said(reply)]
+    program.send(history[:1], "a1", tools=tools)
+    first = program.send(history[:3], reply, tools=tools)
+    program.send(asking(history), SUMMARY)
+    later = program.send([user(f"So far: {SUMMARY}"), user("q3")], "a3", tools=tools)
+    assert (later is first, sum(type(e) is Compaction for e in program.events)) == (is_same,) * 2
+
+
+def test_a_summary_that_came_with_a_reply_counts_once_the_rest_is_dropped():
+    program = Program()
+    reply = [{"type": "compaction", "content": SUMMARY}, {"type": "text", "text": "a2"}]
+    program.send([user("q1")], "a1")
+    first = program.send([user("q1"), said("a1"), user("q2")], reply)
+    program.send([said(reply), user("q3")], "a3")
+    program.send([said(reply), user("q3"), said("a3"), user("q4")], "a4")
+    assert sum(type(event) is Compaction for event in program.events) == 1
+    held = [item.text for item in program.windows[first].items if item.kind == "summary"]
+    assert (held, len(program.windows[first].items)) == ([SUMMARY], 6)
 
 
 def test_shared_examples_do_not_join_conversations():

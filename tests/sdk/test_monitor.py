@@ -177,6 +177,37 @@ def test_similar_agent_names_never_share_a_file():
     )
 
 
+def test_monitors_are_switched_and_kept():
+    team = MultiAgentMonitor(enabled=True)
+    monitor = team.get_agent_monitor("a")
+    team.disable_all()
+    assert team.get_agent_monitor("a") is monitor and not team.get_agent_monitor("b").enabled
+    assert (monitor.snapshot([]), monitor.get_last_snapshot()) == (None, None)
+    monitor.enable()
+    assert monitor.snapshot([user("Hi.")]) and monitor.get_last_snapshot().agent_name == "a"
+    monitor.disable()
+    assert not monitor.should_write("manual")
+
+
+def test_every_flag_reaches_the_monitor():
+    parser = argparse.ArgumentParser()
+    add_context_arguments(parser)
+    flags = (
+        "--context-monitor --context-monitor-path A.json --context-monitor-format json"
+        " --context-monitor-frequency manual --no-context-redact --context-output-reserve 28000"
+    )
+    monitor = ContextMonitor.from_args(parser.parse_args(flags.split()))
+    messages = [user("password=hunter2hunter2")]
+    assert (monitor.snapshot(messages), monitor.snapshot(messages, trigger="manual")) == (
+        None,
+        "A.json",
+    )
+    assert (written("A.json")["history"], written("A.json")["budget"]["usable"]) == (
+        messages,
+        100_000,
+    )
+
+
 def test_the_combined_text_holds_each_agents_latest():
     team = MultiAgentMonitor(enabled=True)
     for name, said in (("a", "old"), ("b", "other"), ("a", "new")):

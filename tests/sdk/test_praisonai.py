@@ -2,7 +2,9 @@
 
 import asyncio
 import copy
+import json
 import os
+import re
 import sys
 from pathlib import Path
 from unittest.mock import MagicMock
@@ -11,7 +13,7 @@ import openai
 import pytest
 
 import ctxwatch
-from ctxwatch import ContextMonitor, ManagerConfig, MultiAgentMonitor
+from ctxwatch import ContextMonitor, ManagerConfig, MonitorConfig, MultiAgentMonitor
 from tests.agents.replies import Reply, ToolCall
 from tests.sdk.programs import (
     PRAISONAI_WARNINGS,
@@ -112,6 +114,109 @@ def test_monitoring_switches_on_no_compaction(serve):
     assert not list(Path().glob("context*"))
     with pytest.raises(TypeError, match="monitor_enable"):
         ManagerConfig(monitor_enable=True)
+
+
+def test_the_ledger_counts_each_thing_once(serve):
+    model = serve(*script())
+    config = ManagerConfig(
+        monitor=MonitorConfig(True, "context.json", "json", "tool_call"), output_reserve=500
+    )
+    agent = agent_with(tools=[lookup], context=config)
+    agent.chat("Weather?")
+    from praisonaiagents.context import estimate_messages_tokens
+
+    sent, snapshot = model.exchanges[1].body, written()
+    ledger = snapshot["ledger"]
+    assert snapshot["history"] == sent["messages"] and snapshot["budget"]["output_reserve"] == 500
+    assert ledger["system_prompt"] == estimate_messages_tokens(sent["messages"][:1]) - 3
+    assert ledger["tool_outputs"] == estimate_messages_tokens(sent["messages"][-1:]) - 3
+    assert ledger["tools_schema"] == len(json.dumps(sent["tools"][0], separators=",:")) // 4
+    assert ctxwatch.watcher(agent).monitor.get_stats()["tool_call_count"] == 2
+
+
+def test_an_agent_overflows(serve):
+    model = serve(Reply("Fine.", context_tokens=500), Reply("Full.", context_tokens=120_000))
+    config = ManagerConfig(monitor_enabled=True, monitor_frequency="overflow")
+    agent = agent_with(context=config.merge(monitor_format="json", monitor_path=None))
+    agent.chat("One.")
+    assert not Path("context.txt").exists()
+    agent.chat("Two.")
+    assert written("context.txt")["history"] == received(model.exchanges[1])
+
+
+def test_a_workflow_hands_the_config_to_its_agents(serve):
+    from praisonaiagents import AgentFlow
+
+    alone = serve(Reply("Hello."))
+    AgentFlow(steps=[agent_with()]).run("Hi.")
+    model, config = (
+        serve(Reply("Hello.")),
+        ManagerConfig(monitor_enabled=True, monitor_format="json"),
+    )
+    AgentFlow(steps=[agent_with()], context=config).run("Hi.")
+    assert [each.body for each in model.exchanges] == [each.body for each in alone.exchanges]
+    assert written("context.txt")["history"] == received(model.exchanges[-1])
+
+
+def test_manager_config_has_its_defaults_and_variables(monkeypatch):
+    from praisonaiagents import ManagerConfig as Theirs
+
+    def differences(ours, theirs):
+        return {k for k, v in ours.to_dict().items() if v != theirs.to_dict()[k]}
+
+    assert len(ManagerConfig().to_dict()) == 12 and not differences(ManagerConfig(), Theirs())
+    variables = (
+        "MONITOR=ON MONITOR_PATH=A.json MONITOR_FORMAT=json MONITOR_FREQUENCY=manual REDACT=0"
+        " MONITOR_WRITE_MODE=async OUTPUT_RESERVE=9 AUTO_COMPACT=no THRESHOLD=0.5 STRATEGY=truncate"
+    )
+    for name, value in (each.split("=") for each in variables.split()):
+        monkeypatch.setenv(f"PRAISONAI_CONTEXT_{name}", value)
+    assert len(differences(ManagerConfig.from_env(), Theirs())) == 10
+    assert not differences(ManagerConfig.from_env(), Theirs.from_env())
+    with pytest.raises(ValueError, match="pre_optimization, post_optimization, both"):
+        ManagerConfig(snapshot_timing="never")
+    with pytest.raises(ValueError, match=r"strategy must be one of .*truncate"):
+        ManagerConfig(strategy="magic")
+
+
+@pytest.mark.parametrize("model", ["gpt-4o-mini", "gpt-5", "claude-3-5-haiku", "made-up"])
+def test_budgets_are_praisonais(model):
+    from praisonaiagents import context
+
+    for more in ({}, {"output_reserve": 1_000, "history_ratio": 0.5, "rules_budget": 7}):
+        options = {"model_limit": 400_000, **more}
+        ours, theirs = (
+            each.ContextBudgeter(model, **options).allocate() for each in (ctxwatch, context)
+        )
+        assert (ours.to_dict(), ours.fixed_total) == (theirs.to_dict(), theirs.fixed_total)
+        for segment in context.ContextSegment:
+            assert ours.get_segment_budget(segment) == theirs.get_segment_budget(segment)
+    assert ctxwatch.ContextBudgeter("made-up").model_limit == 128_000
+
+
+def test_its_snapshot_is_part_of_ours():
+    from praisonaiagents import context
+
+    def both(package, format):
+        monitor = package.ContextMonitor(True, "c.txt", format, multi_agent_files=False)
+        ledger = package.ContextLedger(rules=4, memory=900, history=97_000, tools_schema=1)
+        path = monitor.snapshot(ledger, package.BudgetAllocation(), [user("Hi.")], "s", "a", "m")
+        return Path(path).read_text(encoding="utf-8"), monitor
+
+    (ours, monitor), (theirs, their_monitor) = both(ctxwatch, "json"), both(context, "json")
+    ours, theirs = json.loads(ours), json.loads(theirs)
+    assert {k for k in theirs if ours[k] != theirs[k]} == {"timestamp", "ledger", "warnings"}
+    assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", ours["timestamp"])
+    stats = [each.get_stats() | {"last_snapshot": None} for each in (monitor, their_monitor)]
+    assert stats[0] == stats[1]
+    assert {name for name in dir(their_monitor) if name[0] != "_"} <= set(dir(monitor))
+    assert (
+        monitor.get_last_snapshot().to_dict().keys()
+        >= their_monitor._last_snapshot.to_dict().keys()
+    )
+    ours, theirs = (both(each, "human")[0].splitlines() for each in (ctxwatch, context))
+    reworded = [line.split()[0] for line in theirs if line not in ours]
+    assert reworded == ["Timestamp:", "⚠", "CONVERSATION", "[1]"]
 
 
 def test_variables_switch_on_one_monitor(serve, monkeypatch):

@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import sys
 import tempfile
+from hashlib import sha1
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -78,6 +81,30 @@ def test_secrets_are_redacted_at_any_depth(call, format):
     assert json.dumps(messages) == before
 
 
+TAIL = "Zx9Qw7Er" * 5
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"<{start}{TAIL}>" for start in ("sk-", "sk-proj-", "sk-ant-", "ya29.", "goog-")),
+        f"<AIza{TAIL[:35]}>",
+        *(f"<{start}{TAIL[:16].upper()}>" for start in ("AKIA", "ASIA")),
+        *(f"{label}: <{TAIL}>" for label in ("Password", "SECRET", "token", "api_key", "api key")),
+        *(f"{label} <{TAIL}>" for label in ("Authorization:", "bearer", "aws_secret_access_key =")),
+        'password="<correct horse>"',
+    ],
+)
+def test_what_praisonai_redacts(text):
+    before, secret, after = re.split("[<>]", text)
+    assert redact_sensitive(before + secret + after) == f"{before}[REDACTED]{after}"
+
+
+def test_what_only_praisonai_destroys():
+    text = f'commit {sha1(b"").hexdigest()}, run {uuid4()}: {{"token": null, "token count": 12}}'
+    assert redact_sensitive(text) == text
+
+
 def test_redact_sensitive_follows_the_users_patterns(monkeypatch):
     monkeypatch.setenv("CTXWATCH_REDACT_PATTERNS", r"ACME-\d+")
     assert redact_sensitive(f"{KEY} and ACME-42") == "[REDACTED] and [REDACTED]"
@@ -146,7 +173,8 @@ def test_paths_that_are_fine(home, monkeypatch):
         home / "etc/windows/x.txt"
     )
     assert validate_monitor_path(os.path.join(tempfile.gettempdir(), "x"), True) == (True, "")
-    assert not validate_monitor_path(home / "x")[0]
+    assert not any(validate_monitor_path(each)[0] for each in (home / "x", "D:\\x", "\\x", "~/x"))
+    assert ManagerConfig(monitor_path="/elsewhere/x", allow_absolute_paths=True)
     assert validate_monitor_path(home / "base/x", True, home / "base")[0]
     assert not validate_monitor_path(home / "base2/x", True, home / "base")[0]
     with pytest.raises(ContextError, match="allow_absolute_paths"):

@@ -7,7 +7,9 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from threading import Event
 
+import anthropic
 import httpx2
 import openai
 import pytest
@@ -15,6 +17,7 @@ import pytest
 import ctxwatch
 from ctxwatch import ContextMonitor
 from ctxwatch.reports.workspace import Workspace
+from ctxwatch.sdk import background
 from ctxwatch.store import runs, texts
 from tests.agents.replies import ApiError, Reply, ToolCall
 from tests.sdk.programs import (
@@ -150,6 +153,54 @@ def test_the_provider_may_keep_the_history(serve):
     assert list(map(contexts, stored_runs(client))) == [[100, 200], [300]]
     turns = "[Turn 1] USER: One.\n\n[Turn 2] ASSISTANT: Answer 100.\n\n[Turn 3] USER: Right."
     assert turns in Path("context.txt").read_text(encoding="utf-8")
+
+
+def test_anthropics_tool_runner_keeps_its_thread_at_the_provider(serve):
+    @anthropic.beta_tool
+    def read(path: str) -> str:
+        """Read a file."""
+        return f"text of {path}"
+
+    model, monitor = serve(*script()), ContextMonitor(True, "context.txt")
+    with ctxwatch.watch(anthropic.Anthropic(), monitor=monitor) as client:
+        request = {"model": "claude-haiku-4-5", "max_tokens": 100, "system": "Be brief."}
+        runner = client.beta.messages.tool_runner(**request, tools=[read], messages=[user("Go.")])
+        runner.until_done()
+    assert not {"system", "tools"} & model.exchanges[1].body.keys()
+    (run,) = stored_runs(client)
+    assert contexts(run) == [900, 1_100] and run["ledger"]["tool_definitions"]
+    text = Path("context.txt").read_text(encoding="utf-8")
+    assert "Read a file." in text and "[Turn 0] SYSTEM: Be brief.\n\n[Turn 1] USER: Go." in text
+    assert "[Turn 3] USER: [result] text of a.txt\n[result] text of b.txt" in text
+
+
+def test_a_conversation_at_the_provider_is_one_run(serve):
+    serve(*(Reply("Done.", context_tokens=n) for n in (100, 200, 300)))
+    with ctxwatch.watch(openai.OpenAI()) as client:
+        for text in ("One.", "Two.", "Three."):
+            client.responses.create(model="gpt-4o", input=text, conversation="conv_1")
+    assert list(map(contexts, stored_runs(client))) == [[100, 200, 300]]
+
+
+def test_an_async_write_does_not_hold_the_caller(serve, monkeypatch):
+    serve(Reply("One.", context_tokens=9_000), Reply("Two.", context_tokens=9_001))
+    monkeypatch.setenv("PRAISONAI_CONTEXT_MONITOR_WRITE_MODE", "async")
+    monitor, is_stuck, go_on = ContextMonitor(True, "context.json", "json"), Event(), Event()
+
+    def keep_ctxwatch_busy(alert):
+        is_stuck.set()
+        go_on.wait(60)
+
+    watching = {"monitor": monitor, "window": 10_000, "on_alert": keep_ctxwatch_busy}
+    with ctxwatch.watch(openai.OpenAI(), **watching) as client:
+        history = ask(client, [user("Hi.")])
+        assert is_stuck.wait(60)
+        with monkeypatch.context() as patch:
+            patch.setattr(background.reader, "wait", pytest.fail)
+            ask(client, [*history, user("More.")])
+    assert written()["ledger"]["total"] == 9_000
+    go_on.set()
+    assert ctxwatch.watcher(client).flush(60) and written()["ledger"]["total"] == 9_001
 
 
 def test_alerts_reach_the_callback_once_each(serve, complaints):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.snapshots.formats import ledger_table
 from ctxwatch.snapshots.models import ContextError
-from ctxwatch.wording import one_line
+from ctxwatch.wording import one_line, plural
 
 if TYPE_CHECKING:
     from ctxwatch.snapshots.monitor import ContextMonitor
@@ -43,7 +43,7 @@ def _show(monitor: "ContextMonitor") -> str:
     return "\n".join(
         [
             f"Context: {'' if now.measured else 'about '}{total:,} of {usable:,} usable tokens"
-            f" ({now.utilization:.1%}) in {len(now.history_content):,} messages",
+            f" ({now.utilization:.1%}) in {plural(len(now.history_content), 'message')}",
             *([f"Model: {one_line(now.model_name)}"] if now.model_name else []),
             *now.warnings,
             _state(monitor),

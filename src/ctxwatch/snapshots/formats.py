@@ -135,14 +135,16 @@ def _section(title: str, lines: list[str]) -> Iterable[str]:
 
 def _turn(number: int, message: Json) -> str:
     role = string(message.get("role")) or ("tool" if result_in(message) else "assistant")
-    text = "\n".join(line for part in parts_of(message) for line in _lines_of(part))
+    text = "\n".join(line for part in parts_of(message) for line in _lines_of(part, role))
     return f"[Turn {number}] {one_line(role).upper()}: {text}"
 
 
-def _lines_of(part: Part) -> Iterator[str]:
+def _lines_of(part: Part, role: str) -> Iterator[str]:
     if part.kind == ev.TOOL_INPUTS:
         yield f"[call {part.tool}] {part.text}"
     elif part.kind == ev.THINKING:
         yield f"[thinking] {part.text}"
+    elif part.kind == ev.TOOL_RESULTS and role == "user" and not part.failed:
+        yield f"[result] {part.text}"
     else:
         yield f"[failed] {part.text}" if part.failed else part.text

@@ -99,7 +99,8 @@ def _assemble_message(events: Iterator[Json]) -> Json:
         if event.get("type") == "content_block_start":
             blocks[place] = mapping(event.get("content_block"))
         elif event.get("type") == "content_block_delta" and place in blocks:
-            _append(blocks[place], mapping(event.get("delta")), "text", "thinking", "partial_json")
+            keys = ("text", "thinking", "content", "partial_json")
+            _append(blocks[place], mapping(event.get("delta")), *keys)
     for block in blocks.values():
         if "partial_json" in block:
             block["input"] = decoded_arguments(block.pop("partial_json"))

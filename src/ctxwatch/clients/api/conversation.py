@@ -32,6 +32,7 @@ class Conversation:
     def __init__(self, run: Run, window: int | None, bytes_per_token: float) -> None:
         self.run = run
         self.prompt: Prompt | None = None  # the latest, with any history that the provider keeps
+        self.earlier_preamble: list[Part] | None = None  # that of the request before it
         self.reply: list[Part] = []
         self.reply_messages: list[Raw] = []
         self.answer = Answer()
@@ -59,6 +60,7 @@ class Conversation:
         if answer.usage:
             request_id, model = f"{self.run.id}:{self.steps}", self._facts.model
             events.append(answer.usage._replace(id=request_id, at=answered_at, model=model))
+        self.earlier_preamble = self.prompt.preamble if self.prompt else None
         self.prompt, self.answer = prompt, answer
         self.reply = [part for message in answer.messages for part in parts_of(message)]
         self.reply_messages = list(map(encode, answer.messages))
@@ -66,7 +68,7 @@ class Conversation:
         if not answer.failed:
             extent = (len(prompt.messages) + len(answer.messages), len(self._history))
             self.kept_under[answer.id] = extent
-            if prompt.continues and not prompt.continues.startswith("resp"):
+            if prompt.kept_as == "conversation":
                 self.kept_under[prompt.continues] = extent
         return Step(events, lost_turns)
 
@@ -85,10 +87,14 @@ class Conversation:
         placed, gone = _align(self._history, parts)
         unsent = {held.record for held in self._history[len(self._history) - len(self.reply) :]}
         dropped = [held for held in gone if held.record not in unsent]
-        lost_turns = {ev.USER, ev.SUMMARY} & {held.kind for held in dropped} and any(
+        lost_turns = any(held.kind in (ev.USER, ev.SUMMARY) for held in dropped) and any(
             held.kind in (ev.ASSISTANT, ev.TOOL_INPUTS) for held in gone
         )
         summary = _summary_in(parts, placed, dropped) if lost_turns else None
+        if dropped and (told := _providers_summary(parts, placed)) is not None:
+            # If it came with a reply, it is stored again, now as the summary.
+            gone += filter(None, [placed[told]])
+            summary, lost_turns, placed[told] = told, True, None
         records = self._let_go(gone)
         if summary is not None:
             kept = tuple(held.record for held in placed if held)
@@ -104,7 +110,7 @@ class Conversation:
             kind = ev.SUMMARY if index == summary else None
             placed[index] = self._add(parts[index], at, events, kind, index < inherited)
         self._history = list(filter(None, placed))
-        return bool(lost_turns)
+        return lost_turns
 
     def _let_go(self, gone: list[Held]) -> tuple[str, ...]:
         self.size -= sum(held.size for held in gone)
@@ -184,6 +190,16 @@ def _summary_in(
         and not (changes_anyway and part.kind == ev.INSTRUCTIONS)
     ]
     return new[0] if new and len(new) <= len(dropped) else None
+
+
+def _providers_summary(parts: list[Part], placed: Sequence[Held | None]) -> int | None:
+    """Where one lies that no compaction has been recorded for."""
+    places = (
+        index
+        for index, (part, held) in enumerate(zip(parts, placed, strict=True))
+        if part.is_summary and not (held and held.kind == ev.SUMMARY)
+    )
+    return max(places, default=None)
 
 
 def _end_of_last_output(parts: list[Part]) -> int:

@@ -1,5 +1,6 @@
 """Tells which conversation a request belongs to, by what it sends again."""
 
+import re
 from collections.abc import Collection
 
 from ctxwatch import events as ev
@@ -22,7 +23,7 @@ def match(prompt: Prompt, known: Collection[Conversation]) -> tuple[Prompt, Conv
     for conversation in known:
         if (last := conversation.prompt) and (fit := _fit(prompt, last, conversation)) >= best_fit:
             best, best_fit = (conversation, fit) if fit[0] else (best, best_fit)
-    return prompt, best
+    return prompt, best or _summarised_apart(prompt, known)
 
 
 def _kept_by_provider(
@@ -37,15 +38,24 @@ def _kept_by_provider(
                 messages=messages[:message_count] + prompt.messages,
                 history=history[:part_count] + prompt.history,
             )
+            if prompt.kept_as == "thread":
+                whole = _with_preamble_of(last, whole)
             is_branch = part_count < len(history) and not conversation.answer.failed
             return whole, None if is_branch else conversation
     return prompt, None
 
 
+def _with_preamble_of(last: Prompt, prompt: Prompt) -> Prompt:
+    """The system prompt and the tools stay as they were, unless they are sent anew."""
+    system, tools = prompt if prompt.system else last, prompt if prompt.tools else last
+    preamble = [part for part in system.preamble if part.kind == ev.SYSTEM_PROMPT]
+    preamble += [part for part in tools.preamble if part.kind != ev.SYSTEM_PROMPT]
+    return prompt._replace(system=system.system, tools=tools.tools, preamble=preamble)
+
+
 def _fit(prompt: Prompt, last: Prompt, conversation: Conversation) -> tuple[int, int, bool]:
     """How surely the prompt carries on from the last one, and how many parts it has of it."""
-    history, before, reply = prompt.history, last.history, conversation.reply
-    said = next((part for part in reversed(reply) if part.kind != ev.THINKING), None)
+    history, before, said = prompt.history, last.history, _said_in(conversation)
     same_setup = prompt.preamble == last.preamble
     if before and history[:1] == before[:1] and history[: len(before)] == before:
         added = history[len(before) :]
@@ -60,16 +70,60 @@ def _fit(prompt: Prompt, last: Prompt, conversation: Conversation) -> tuple[int,
         is_trimmed = _keeps_reply(history, before, said)
     else:  # after an error, as when the provider found it too long
         is_trimmed = bool(before) and same_setup and history[-1:] == before[-1:]
-    if is_trimmed:
+    if is_trimmed or (same_setup and _is_compacted_by_provider(history, before)):
         return 2, len(set(history).intersection(before)), same_setup
-    is_summary = (
-        said is not None
+    is_summary = _could_be_summary(prompt, conversation) and _opens_with(prompt, said)
+    return int(is_summary), 0, same_setup
+
+
+def _summarised_apart(prompt: Prompt, known: Collection[Conversation]) -> Conversation | None:
+    """The prompt opens with the answer to a request that quoted a conversation's last reply."""
+    for helper in known:
+        if helper.steps == 1 and helper.prompt and _opens_with(prompt, _said_in(helper)):
+            asked = "".join(part.text for part in helper.prompt.preamble + helper.prompt.history)
+            for conversation in reversed(list(known)):
+                said = _said_in(conversation)
+                if said and _could_be_summary(prompt, conversation) and _quotes(asked, said.text):
+                    return conversation
+    return None
+
+
+def _said_in(conversation: Conversation) -> Part | None:
+    return next((part for part in reversed(conversation.reply) if part.kind != ev.THINKING), None)
+
+
+def _could_be_summary(prompt: Prompt, conversation: Conversation) -> bool:
+    """The request for a summary may have had other instructions, or no tools."""
+    last = conversation.prompt
+    return (
+        last is not None
         and conversation.steps > 1
-        and len(history) < len(before)
-        and len(said.text) >= _TELLING_CHARS
-        and any(said.text.strip() in part.text for part in history[:2])
+        and len(prompt.history) < len(last.history)
+        and prompt.preamble in (last.preamble, conversation.earlier_preamble)
     )
-    return int(is_summary and same_setup), 0, same_setup
+
+
+def _opens_with(prompt: Prompt, said: Part | None) -> bool:
+    text = said.text.strip() if said else ""
+    return len(text) >= _TELLING_CHARS and any(text in part.text for part in prompt.history[:2])
+
+
+def _quotes(text: str, reply: str) -> bool:
+    """By its longest plain stretch, which reads the same in JSON and in a repr."""
+    plain = max(re.findall(r"[\w ,.]+", reply, re.ASCII), key=len, default="").strip()
+    stretches = (reply.strip(), plain)
+    return any(len(each) >= _TELLING_CHARS // 2 and each in text for each in stretches)
+
+
+def _is_compacted_by_provider(history: list[Part], before: list[Part]) -> bool:
+    """OpenAI's `responses.compact` keeps what the user said, and puts its summary after that."""
+    places = (i for i, part in enumerate(history) if part.is_summary and part not in before)
+    place = next(places, 0)
+    return place > 0 and history[place - 1] == _question_in(before)
+
+
+def _question_in(history: list[Part]) -> Part | None:
+    return next((part for part in reversed(history) if part.kind == ev.USER), None)
 
 
 def _keeps_reply(history: list[Part], before: list[Part], said: Part) -> bool:
@@ -80,8 +134,7 @@ def _keeps_reply(history: list[Part], before: list[Part], said: Part) -> bool:
     if (said.call_id or len(said.text) >= _TELLING_CHARS) and said not in before:
         return True
     cause = next((p for p in reversed(history[:place]) if p.kind not in ev.MODEL_OUTPUT), None)
-    question = next((part for part in reversed(before) if part.kind == ev.USER), None)
-    return cause is None or cause in (question, *before[-1:])
+    return cause is None or cause in (_question_in(before), *before[-1:])
 
 
 def _same(part: Part, other: Part) -> bool:

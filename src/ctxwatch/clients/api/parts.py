@@ -26,6 +26,7 @@ class Part(NamedTuple):
     call_id: str = ""
     media_tokens: int = 0
     failed: bool = False
+    is_summary: bool = False  # written by the provider's own compaction
 
 
 def parts_of(message: Any) -> list[Part]:
@@ -115,6 +116,9 @@ def _block(block: Json, kind: str) -> Part:
     if block_type in _THINKING:
         summary = "\n".join(string(each.get("text")) for each in mappings(block.get("summary")))
         return Part(ev.THINKING, string(block.get("thinking")) or summary)
+    if block_type == "compaction":
+        unreadable = f"[encrypted summary {name(block.get('id'))}".strip() + "]"
+        return Part(ev.ASSISTANT, string(block.get("content")) or unreadable, is_summary=True)
     if block_type in _IMAGES:
         return Part(kind, "[image]", media_tokens=_image_tokens(block))
     if block_type in FILES:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -13,6 +13,9 @@ from ctxwatch.clients.values import mapping, name
 
 _CACHED_BYTES = 8 << 20
 _CACHED_HISTORIES = 32
+
+# A conversation's id stays as it grows. Anthropic's thread also keeps the system prompt and tools.
+KeptAs = Literal["response", "conversation", "thread"]
 
 
 class Prompt(NamedTuple):
@@ -25,8 +28,9 @@ class Prompt(NamedTuple):
     preamble: list[Part]  # of `system` and `tools`
     history: list[Part]  # of `messages`
     max_output: int | None
-    # What the provider keeps the earlier history under: a response's id, or a conversation's.
+    # The id under which the provider keeps the earlier history, and what kind of id it is.
     continues: str
+    kept_as: KeptAs
 
 
 class _Body(msgspec.Struct):
@@ -42,6 +46,7 @@ class _Body(msgspec.Struct):
     max_output_tokens: Any = None
     previous_response_id: Any = None
     conversation: Any = None
+    thread: Any = None
 
 
 _decode_body = msgspec.json.Decoder(_Body).decode
@@ -61,6 +66,14 @@ def encode(value: Any) -> Raw:
 def _mended(data: bytes) -> bytes:
     """Without halves of surrogate pairs, which Python writes and neither msgspec nor SQL takes."""
     return bytes(encode(json.loads(data.decode(errors="replace"), parse_constant=str)))
+
+
+def _kept_history(body: _Body) -> tuple[str, KeptAs]:
+    if message := mapping(body.thread).get("previous_message_id"):
+        return name(message), "thread"
+    if conversation := mapping(body.conversation).get("id") or body.conversation:
+        return name(conversation), "conversation"
+    return name(body.previous_response_id), "response"
 
 
 class PromptReader:
@@ -88,7 +101,6 @@ class PromptReader:
         tools = body.tools or body.functions or []
         preamble = [part._replace(kind=ev.SYSTEM_PROMPT) for part in self._parts(system, parts_of)]
         most = body.max_completion_tokens or body.max_output_tokens or body.max_tokens
-        conversation = mapping(body.conversation).get("id") or body.conversation
         return Prompt(
             name(body.model),
             system,
@@ -97,7 +109,7 @@ class PromptReader:
             preamble + self._parts(tools, lambda tool: [definition_of(tool)]),
             self._history(messages),
             most if type(most) is int else None,
-            name(body.previous_response_id or conversation),
+            *_kept_history(body),
         )
 
     def _history(self, messages: list[Raw]) -> list[Part]:
