@@ -102,6 +102,7 @@ def test_what_praisonai_redacts(text):
 
 def test_what_only_praisonai_destroys():
     text = f'commit {sha1(b"").hexdigest()}, run {uuid4()}: {{"token": null, "token count": 12}}'
+    text += " x-goog-user-project-billing-account"
     assert redact_sensitive(text) == text
 
 

@@ -28,6 +28,7 @@ _KEY_FORMATS = {
     "Anthropic, OpenAI, OpenRouter": r"sk-(?:ant|proj|svcacct|admin|or-v1)-[\w-]{6,}",
     "Google API key": r"AIza(?:[\w-]{16,}|[\w-]{6,}\.\.\.)",
     "Google OAuth": r"ya29\.(?:[a-z]\.)?[\w-]{10,}(?:\.[\w-]+)*|GOCSPX-[\w-]{10,}|1//0[\w-]{30,}",
+    "Google service token": r"goog-[A-Za-z0-9]{20}[\w-]*",
     "AWS key id": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}[A-Za-z0-9]*",
     "Amazon Bedrock": r"(?:ABSK|bedrock-api-key-)[A-Za-z0-9+/]{40,}=*",
     "GitHub": r"ghs_\d+_eyJ[\w-]+(?:\.[\w-]+)*|gh[pousr]_\w{20,}|github_pat_\w{20,}",
