@@ -117,27 +117,29 @@ def appended_lines(page: Page, url: str, session: Session) -> None:
 
 def long_run(page: Page, port: int, token: str, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as draft:
-        session = Session(Path(draft), "long", ago_s=86_400)
+        session = Session(Path(draft), "long")
         for number in range(LONG_RUN_CALLS):
             if number % 500 == 499:
                 session.compact()
             session.call(f"cat {number}.txt", 20_000 + 280 * ((number + 1) % 500), "word " * 150)
-        shutil.move(session.path, folder)
+        session.path = Path(shutil.move(session.path, folder))
     while not any(
         entry["run"]["request_count"] == LONG_RUN_CALLS
         for entry in json.loads(fetch(port, "/api/v1/runs?project=long", token)[1])
     ):
         time.sleep(0.5)
     time.sleep(5)
-    opens, other = [], json.loads(fetch(port, "/api/v1/status", token)[1])[0]["run"]["id"]
-    for _ in range(4):
+    opens = []
+    for number in range(4):
         page.goto("about:blank")
-        fetch(port, f"/api/v1/runs/{other}", token)  # the server keeps the latest run at hand
+        session.call(f"echo {number}", 20_100 + 100 * number)  # so that no kept answer will do
+        time.sleep(0.5)
         page.goto(f"http://127.0.0.1:{port}/runs/{session.id}", wait_until="commit")
         page.wait_for_function("() => document.querySelector('.row.call[role=option]')")
         opens.append(page.evaluate("() => new Promise(requestAnimationFrame)"))
         page.wait_for_selector(".contents canvas")
-    print(f"A run of {LONG_RUN_CALLS} calls opens in, ms: {' '.join(f'{t:.0f}' for t in opens)}")
+    first, *later = (f"{each:.0f}" for each in opens)
+    print(f"A live run of {LONG_RUN_CALLS} calls opens in {first} ms, then in {', '.join(later)}")
     frames = page.evaluate(SCROLL)
     print(f"Scrolling it: median {median(frames):.1f} ms a frame, p95 {p95(frames):.1f} ms")
 

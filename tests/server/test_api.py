@@ -62,6 +62,16 @@ def test_the_window_at_each_request_adds_up_to_its_tokens(served):
     assert holds_notes == [False, True, False]
 
 
+def test_a_caption_is_the_first_prompt_of_a_known_run(served):
+    assert served.get(f"/api/v1/captions?run=unknown&run={served.old}") == [
+        {
+            "run_id": served.old,
+            "project": "/made-up/archive",
+            "prompt": "Keep the migrations as they are.",
+        }
+    ]
+
+
 def test_text_is_redacted_before_it_is_paged(served):
     path = f"/api/v1/runs/{served.old}"
     item = f"{path}/items/{served.get(path)['tool_calls'][0]['result_handle']}"

@@ -158,6 +158,7 @@ def test_history_pages_filters_and_leads_to_compare(page, filled):
     visit(page, filled, "/history")
     rows = page.locator("tbody tr")
     expect(rows).to_have_count(25)
+    expect(rows.first).to_contain_text("Keep the migrations as they are.")
     page.get_by_role("button", name="Older").click()
     expect(rows).to_have_count(5)
     page.get_by_label("Project").select_option("docs")
@@ -172,6 +173,24 @@ def test_history_pages_filters_and_leads_to_compare(page, filled):
     page.get_by_label("Swap A and B").click()
     expect(page.get_by_text("Run A used")).to_be_visible()
     expect(card(page, "Tool by tool").get_by_role("row", name="Bash")).to_contain_text("304")
+
+
+def test_a_hit_names_its_project_and_marks_other_forms_of_a_word(page, filled):
+    visit(page, filled, "/search?q=builds")
+    expect(card(page, "Results").get_by_role("link").first).to_contain_text("shop-api")
+    expect(page.locator("mark").first).to_have_text("build")
+
+
+def test_a_dismissed_notice_stays_away(page, fresh):
+    transcripts(fresh.home).mkdir(parents=True)
+    (transcripts(fresh.home) / "odd.jsonl").write_text("no JSON\n" * 3, "utf-8")
+    page.goto(fresh.url)
+    notice = page.get_by_text("1 file could not be read; ctxwatch sync says why.")
+    expect(notice).to_be_visible()
+    page.get_by_role("button", name="Dismiss").click()
+    page.reload()
+    expect(page.get_by_text("ctxwatch demo")).to_be_visible()
+    expect(notice).to_have_count(0)
 
 
 def test_settings_are_saved_and_refused_with_the_reason(page, fresh):

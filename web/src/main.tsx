@@ -1,5 +1,5 @@
 import { type FunctionComponent, render } from "preact";
-import { useErrorBoundary } from "preact/hooks";
+import { useErrorBoundary, useState } from "preact/hooks";
 import { type Link, useLive } from "./live.ts";
 import { Compare } from "./pages/compare.tsx";
 import { History } from "./pages/history.tsx";
@@ -79,6 +79,12 @@ function Page({ path, ...props }: PageProps & { path: string }) {
 }
 
 function Notices({ overview, link }: { overview?: Overview; link: Link }) {
+  // For as long as the tab is open: one odd file should not head every page.
+  const [hidden, setHidden] = useState<string[]>(() => JSON.parse(sessionStorage.hidden ?? "[]"));
+  const hide = (line: string) => {
+    sessionStorage.hidden = JSON.stringify([...hidden, line]);
+    setHidden([...hidden, line]);
+  };
   return (
     <div class="notices">
       {link === "lost" && (
@@ -97,10 +103,15 @@ function Notices({ overview, link }: { overview?: Overview; link: Link }) {
           {overview.progress.stage}… <progress max={100} value={overview.progress.percent} />
         </p>
       )}
-      {overview?.troubles.map((line) => (
+      {overview?.troubles.filter((line) => !hidden.includes(line)).map((line) => (
         <p key={line} class="notice warning">
           <Icon name="warning" />
-          {line}
+          <span class="words">
+            {line.split("`").map((piece, at) =>
+              at % 2 ? <code key={at}>{piece}</code> : piece
+            )}
+          </span>
+          <button type="button" class="plain" onClick={() => hide(line)}>Dismiss</button>
         </p>
       ))}
     </div>

@@ -20,6 +20,12 @@ export interface Alert {
   text: string;
 }
 
+export interface Caption {
+  run_id: string;
+  project: string | null;
+  prompt: string | null;
+}
+
 export interface Choices {
   projects: string[];
   clients: string[];

@@ -55,7 +55,7 @@ def recall(call: Call, words: str, limit: int, all_projects: bool) -> Answer:
         )
         if (room := room - len(line.encode())) > 0:
             lines.append(line)
-    lines = lines or ["Nothing found."]
+    lines = lines or [f"Nothing found{'' if all_projects else ' in this project'}."]
     if not is_complete:
         lines.append("Older sessions are still being indexed: ask again to search more of them.")
     return Answer("\n".join(filter(None, [QUOTING, *lines, found and _chosen(found)])))

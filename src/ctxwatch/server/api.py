@@ -11,6 +11,7 @@ from ctxwatch.alerts.courier import send_test_alert
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.reports.alerts import newest_alerts
+from ctxwatch.reports.captions import captions_of
 from ctxwatch.reports.diff import run_diff
 from ctxwatch.reports.overview import filter_choices
 from ctxwatch.reports.runs import all_runs, count_runs, live_runs
@@ -111,6 +112,14 @@ async def item(
 async def show(desk: AtDesk, run: str) -> Any:
     """Everything about one run, as `ctxwatch show --json`."""
     return _encoded(await desk.ask(desk.recent.of_history, run, lambda w, kept: kept.detail(w)))
+
+
+@router.get("/captions", response_model=list[shapes.Caption])
+async def captions(
+    desk: AtDesk, run: Annotated[list[str], Query(default_factory=list, max_length=200)]
+) -> Any:
+    """The project and first prompt of each of these runs."""
+    return await desk.answer(captions_of, run)
 
 
 @router.get("/alerts", response_model=list[shapes.Alert])

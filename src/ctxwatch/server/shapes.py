@@ -292,6 +292,12 @@ class Overview(BaseModel):
     demo: bool
 
 
+class Caption(BaseModel):
+    run_id: str
+    project: str | None
+    prompt: str | None
+
+
 class Hit(BaseModel):
     handle: str
     run_id: str

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ctxwatch.events import USER
 from ctxwatch.store import runs
 from ctxwatch.store.database import Database, Row
 from ctxwatch.store.runs import StoredRun
@@ -38,6 +39,17 @@ def long_runs(db: Database, least_events: int, limit: int) -> list[tuple[str, in
     """Their ids and numbers of events, the latest active first."""
     query = "SELECT id, events FROM runs WHERE events >= ? ORDER BY updated_at DESC LIMIT ?"
     return [(run_id, events) for run_id, events in db.rows(query, [least_events, limit])]
+
+
+def early_prompts(db: Database, stored: StoredRun) -> list[str]:
+    """The first few, if they are among the run's first items."""
+    rows = db.rows(
+        """SELECT body FROM texts WHERE kind = ? AND part = 0
+            AND key IN (SELECT key FROM texts WHERE run = ? ORDER BY key LIMIT 200)
+        ORDER BY key LIMIT 3""",
+        [USER, stored.key],
+    )
+    return [body for (body,) in rows]
 
 
 def latest_sessions(db: Database, limit: int) -> list[Session]:

@@ -20,6 +20,10 @@ const dayName = new Intl.DateTimeFormat(undefined, {
   timeZone: "UTC",
 });
 
+const daysSpanned = (rows: UsageRow[]) =>
+  (Date.parse(rows.at(-1)!.day) - Date.parse(rows[0].day)) / DAY_MS + 1;
+export const skipsDays = (rows: UsageRow[]) => daysSpanned(rows) > MOST_DAYS;
+
 export function Days({ rows, of }: { rows: UsageRow[]; of: "tokens" | "cost" }) {
   return (
     <Chart
@@ -33,9 +37,8 @@ export function Days({ rows, of }: { rows: UsageRow[]; of: "tokens" | "cost" }) 
 
 function option(rows: UsageRow[], of: "tokens" | "cost") {
   const byDay = new Map(rows.map((row) => [row.day, row]));
-  const first = Date.parse(rows[0].day);
-  const length = (Date.parse(rows.at(-1)!.day) - first) / DAY_MS + 1;
-  const days = length > MOST_DAYS
+  const first = Date.parse(rows[0].day), length = daysSpanned(rows);
+  const days = skipsDays(rows)
     ? [...byDay.keys()]
     : Array.from({ length }, (_, n) => new Date(first + n * DAY_MS).toISOString().slice(0, 10));
   const bars = (field: typeof TOKEN_KINDS[number][0] | "cost_usd", shade: string) => ({

@@ -1,6 +1,7 @@
 import { runPath, useApi, withQuery } from "../api.ts";
 import { axis, Chart, tooltip } from "../charts/chart.tsx";
 import { Badge, Card, Figure, Heading, Pending, Quiet, Tokens } from "../parts/basics.tsx";
+import { useCaptions } from "../parts/captions.ts";
 import { Icon } from "../parts/icons.tsx";
 import { setQuery, useTitle } from "../router.ts";
 import type { Diff, Entry, Overview, Run, Side } from "../shapes.ts";
@@ -9,6 +10,7 @@ import { cost, dollars, moment, runName, short, shortId, signed, whole } from ".
 import { clientTitle, type PageProps } from "./page.ts";
 
 const OFFERED = 200;
+const PROMPT_CHARS = 60;
 const SIDES = ["a", "b"] as const;
 
 export function Compare({ overview, address }: PageProps) {
@@ -23,6 +25,8 @@ export function Compare({ overview, address }: PageProps) {
   const offered = new Map<string, Run>(
     [...latest, ...diff ? [diff.a, diff.b] : []].map(({ run }) => [run.id, run]),
   );
+  const captions = useCaptions([...diff ? [diff.a, diff.b] : [], ...latest].map((e) => e.run.id));
+  const promptOf = (run: Run) => captions.get(run.id)?.prompt?.slice(0, PROMPT_CHARS);
   // An address may hold only the start of an id.
   const chosen = (side: "a" | "b") => diff && !stale ? diff[side].run.id : ids[side];
   const picker = (side: "a" | "b") => (
@@ -37,7 +41,8 @@ export function Compare({ overview, address }: PageProps) {
         {ids[side] && !offered.has(chosen(side)) && <option value={ids[side]}>{ids[side]}</option>}
         {[...offered.values()].map((run) => (
           <option key={run.id} value={run.id}>
-            {runName(run)} · {moment(run.started_at)} · {shortId(run.id)}
+            {[runName(run), moment(run.started_at), shortId(run.id), promptOf(run)].filter(Boolean)
+              .join(" · ")}
           </option>
         ))}
       </select>
@@ -45,7 +50,7 @@ export function Compare({ overview, address }: PageProps) {
   );
   return (
     <>
-      <Heading title="Compare" note="Did a change help? Differences are B less A." />
+      <Heading title="Compare" note="Did a change help? Differences are B minus A." />
       <div class="stack" aria-busy={stale}>
         <div class="pickers">
           {picker("a")}

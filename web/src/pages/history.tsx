@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
 import { runPath, useApi, withQuery } from "../api.ts";
-import { Days, TOKEN_KINDS } from "../charts/days.tsx";
+import { Days, skipsDays, TOKEN_KINDS } from "../charts/days.tsx";
 import { Badge, Card, Heading, Pending, Quiet, Swatch, Tokens } from "../parts/basics.tsx";
+import { useCaptions } from "../parts/captions.ts";
 import { BudgetBar, Fullness } from "../parts/gauge.tsx";
 import { Icon } from "../parts/icons.tsx";
 import { go, setQuery, useTitle } from "../router.ts";
@@ -102,9 +103,14 @@ export function History({ overview, address }: PageProps) {
 
 function Spending({ usage: { rows, totals } }: { usage: Usage }) {
   const unpriced = totals.unpriced_models.join(", ");
+  const note = skipsDays(rows) && "Days without use are left out";
   return (
     <div class="halves even">
-      <Card title="Tokens per day" actions={<b class="total">{short(totals.total_tokens)}</b>}>
+      <Card
+        title="Tokens per day"
+        note={note}
+        actions={<b class="total">{short(totals.total_tokens)}</b>}
+      >
         <Days rows={rows} of="tokens" />
         <ul class="legend">
           {TOKEN_KINDS.map(([field, name, shade]) => (
@@ -115,7 +121,7 @@ function Spending({ usage: { rows, totals } }: { usage: Usage }) {
           ))}
         </ul>
       </Card>
-      <Card title="Cost per day" actions={<b class="total">{cost(totals)}</b>}>
+      <Card title="Cost per day" note={note} actions={<b class="total">{cost(totals)}</b>}>
         <Days rows={rows} of="cost" />
         <p class="legend">
           {plural(totals.requests, "request")} at list prices.
@@ -132,6 +138,7 @@ function RunTable({ entries, overview, ticked, setTicked }: {
   ticked: string[];
   setTicked: (ids: string[]) => void;
 }) {
+  const captions = useCaptions(entries.map(({ run }) => run.id), overview.progress?.stage);
   const toggle = (id: string) =>
     setTicked(
       ticked.includes(id) ? ticked.filter((each) => each !== id) : [...ticked.slice(-1), id],
@@ -164,6 +171,7 @@ function RunTable({ entries, overview, ticked, setTicked }: {
               <a class="what" href={runPath(run.id)}>
                 {run.parent_id && <Icon name="child" />}
                 <b class="cut">{runName(run)}</b>
+                {!run.label && <span class="cut prompt">{captions.get(run.id)?.prompt}</span>}
                 {gauge.status !== "ok" && <Badge kind={gauge.status} />}
               </a>
               <p class="muted small cut">

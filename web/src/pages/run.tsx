@@ -1,6 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { runPath, useApi, withQuery } from "../api.ts";
 import { Badge, Card, Figure, Heading, Pending, Tokens } from "../parts/basics.tsx";
+import { useCaptions } from "../parts/captions.ts";
 import { BudgetBar, Countdown, Fullness } from "../parts/gauge.tsx";
 import { type Read, Reader, type Reading } from "../parts/reader.tsx";
 import { Subagents } from "../parts/subagents.tsx";
@@ -30,6 +31,7 @@ export function RunPage({ overview, address }: PageProps) {
     const timer = setTimeout(() => picked !== asked && setQuery({ request: picked }), SETTLE_MS);
     return () => clearTimeout(timer);
   }, [picked]);
+  const [caption] = useCaptions(detail ? [detail.run.id] : []).values();
   useTitle(detail ? runName(detail.run) : "Run");
   if (!detail) return <Pending error={error} />;
 
@@ -49,6 +51,7 @@ export function RunPage({ overview, address }: PageProps) {
         {run.parent_id && <a class="button" href={runPath(run.parent_id)}>Parent run</a>}
         <a class="button" href={withQuery("/compare", { a: run.id })}>Compare with…</a>
       </Heading>
+      <p class="first-prompt cut">{caption?.prompt && <q>{caption.prompt}</q>}</p>
       <div class="stack">
         <Summary detail={detail} entry={family.find((each) => each.run.id === run.id) ?? detail} />
         <Timeline {...{ detail, alerts, overview }} picked={known(picked)} onPick={setPicked} />

@@ -1,10 +1,11 @@
 import { useState } from "preact/hooks";
 import { runPath, useApi, withQuery } from "../api.ts";
 import { Card, Heading, Pending, Quiet, Swatch } from "../parts/basics.tsx";
+import { useCaptions } from "../parts/captions.ts";
 import { Reader, type Reading } from "../parts/reader.tsx";
 import { go, useTitle } from "../router.ts";
 import type { Choices, Hit } from "../shapes.ts";
-import { age, COMPONENTS, plural, shortId } from "../words.ts";
+import { age, COMPONENTS, plural, projectName, shortId } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
 export function Search({ address }: PageProps) {
@@ -15,6 +16,7 @@ export function Search({ address }: PageProps) {
   const { data: hits, error, stale } = useApi<Hit[]>(path);
   const projects = useApi<Choices>("/filters").data?.projects ?? [];
   const [reading, setReading] = useState<Reading>();
+  const captions = useCaptions(hits?.map((hit) => hit.run_id) ?? []);
   const [draft, setDraft] = useState({ q, project });
   return (
     <>
@@ -48,12 +50,15 @@ export function Search({ address }: PageProps) {
             {!hits.length && <Quiet>Nothing fits. Try fewer or other words.</Quiet>}
             <ul class="hits" aria-busy={stale}>
               {hits.map(({ run_id: run, handle, kind, at, text }) => {
-                const title = COMPONENTS[kind] ?? kind;
+                const title = COMPONENTS[kind] ?? kind, within = captions.get(run)?.project;
                 return (
                   <li key={`${run} ${handle}`}>
                     <p class="muted small">
                       <Swatch colour={kind} />
-                      {title} · {age(at)} · <a href={runPath(run)}>run {shortId(run)}</a>
+                      {title} · {age(at)} ·{" "}
+                      <a href={runPath(run)}>
+                        {within ? projectName(within) : "run"} {shortId(run)}
+                      </a>
                     </p>
                     <button
                       type="button"
@@ -75,7 +80,9 @@ export function Search({ address }: PageProps) {
 }
 
 function Marked({ text, query }: { text: string; query: string }) {
-  const words = query.match(/[\p{L}\p{N}]{3,}/gu);
+  // Search goes by stems, so "failed" also finds "failing".
+  const words = query.match(/[\p{L}\p{N}]{3,}/gu)
+    ?.map((word) => `${word.replace(/(?<=.{4})(?:ed|ing|e?s)$/i, "")}(?:ed|ing|e?s)?`);
   const pieces = words ? text.split(new RegExp(`(${words.join("|")})`, "iu")) : [text];
   return <span>{pieces.map((piece, at) => at % 2 ? <mark key={at}>{piece}</mark> : piece)}</span>;
 }

@@ -55,7 +55,7 @@ export function Waterfall({ detail, read }: { detail: Detail; read: Read }) {
 
   // The time axis spans the rows in sight.
   const top = Math.max(0, Math.min(first, spans.length - ROWS_SHOWN));
-  const inSight = spans.slice(top, top + ROWS_SHOWN + 1);
+  const inSight = spans.slice(top, top + ROWS_SHOWN);
   const from = Math.min(...inSight.map((span) => span.start));
   const reach = Math.max(1, ...inSight.map((span) => span.end - from));
   const across = (ms: number) => `${100 * ms / reach}%`;
@@ -146,7 +146,7 @@ export function CallsPerTool({ detail }: { detail: Detail }) {
   const across = (calls: number) => `${100 * calls / tools[0][1].calls}%`;
   const listed = tools.filter(([, tool], at) => showsAll || at < TOOLS_SHOWN || tool.looped);
   return (
-    <Card title="Calls per tool">
+    <Card title="Calls per tool" note="How often, and the tokens that they added">
       {!tools.length && <Quiet>No tool was called.</Quiet>}
       <ul class="tools">
         {listed.map(([name, tool]) => (

@@ -125,11 +125,15 @@ export function WindowContents(
   );
 }
 
-/** A tile has little room, so a path gives way to its file's name. */
+/** A tile has little room, so it shows the name of the file that a call is about, if there is one. */
 function caption({ item, name }: Tile): string {
   if (!item?.tool || !item.label || item.tool === item.label) return name;
-  const what = /\s/.test(item.label) ? item.label : item.label.split(/[/\\]/).at(-1);
-  return `${what}\n${toolName(item.tool)}`;
+  const [first, ...others] = item.label.split(" ");
+  const file = item.label.match(/(?<=[/\\])[\w.-]+\.[a-z]\w*(?=['"]?(?: |$))/i)?.[0];
+  // A command that names a file says more by its program than by the shell's tool.
+  return `${file ?? item.label}\n${
+    file && others.length && /^\w+$/.test(first) ? first : toolName(item.tool)
+  }`;
 }
 
 function treemap(items: Item[], used: number, nameOf: (item: Item) => string) {

@@ -33,7 +33,7 @@ _FIRM = re.compile(
 _MILD = re.compile(
     r"\b(?:never|always|only|avoid|without|should(?: not|n['’]t)|instead|rather than"
     r"|prefer|keep|stop|ensure|leave|stick to|at (?:most|least)|ha(?:s|ve) to"
-    r"|requires?d?|don['’]?t|may not)\b"
+    r"|requires?d?|don['’]?t(?! (?:know|understand|mind|care|see|get)\b)|may not)\b"
     r"|^(?:please )?(?:no|use) "
 )
 

@@ -60,6 +60,7 @@ class Recollection:
         commands: dict[str, Deed] = {}
         errors: dict[str, Deed] = {}
         files: dict[str, Deed] = {}
+        failures_of: dict[str, list[str]] = {}  # errors, by the step at which they aimed
         for item, call in self._log:
             if call is None:
                 # What a compaction keeps is logged again, and is no newer for that.
@@ -77,10 +78,15 @@ class Recollection:
                     if item.text and not is_a_look and not only_looks(made.label):
                         title = made.label if made.action == ev.COMMAND else key.strip()
                         _renew(errors, key, title, item.handle, item.text)
+                        for step in _steps_of(title)[-1:]:
+                            failures_of.setdefault(step, []).append(key)
                     continue
                 errors.pop(key, None)
                 if made.action == ev.COMMAND and made.label:
                     _renew(commands, made.label, made.label, call.handle)
+                    for step in _steps_of(made.label) if errors else ():
+                        for mended in failures_of.pop(step, ()):
+                            errors.pop(mended, None)
                 elif made.action == ev.EDIT:
                     for path in filter(None, made.label.split(", ")):
                         _renew(files, path, path, call.handle)
@@ -116,6 +122,20 @@ class Recollection:
 
 def only_looks(command: str) -> bool:
     return bool(re.match(_LOOKS, command))
+
+
+def _steps_of(command: str) -> list[str]:
+    """Those that surely worked if the whole did, each with the folder that it ran in."""
+    command = command.replace(" 2>&1", "")
+    if re.search(r"[;\n]|\|\|", command):
+        return []
+    folder, steps = "", []
+    for step in map(str.strip, command.split("&&")):
+        if step.startswith("cd "):
+            folder += f"{step} && "
+        else:
+            steps.append(folder + step)
+    return steps
 
 
 def _renew(deeds: dict[str, Deed], key: str, text: str, handle: str, detail: str = "") -> None:
