@@ -73,7 +73,9 @@ def measure(workspace: Workspace, seed: int) -> dict[str, dict[str, float]]:
         found = list(targets(workspace, stored))
         if not found:
             continue
-        keys = list(texts.last_keys(db, None if stored.project else stored.key, stored.project))
+        keys = list(
+            texts.last_keys(db, None if stored.project else stored.key, Filter(stored.project))
+        )
         baseline = baseline_of(workspace, keys)
         for what, item, line in chance.sample(found, min(PER_RUN, len(found))):
             words = words_of(line)

@@ -27,6 +27,7 @@ from ctxwatch.ingest.indexing import update_index
 from ctxwatch.reports.search import search
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import texts
+from ctxwatch.store.runs import Filter
 
 MESSAGES = 10_000
 QUERIES = 200
@@ -103,7 +104,7 @@ def history(ccusage: str | None) -> dict[str, object]:
         report["store_cpu_s"], start = round(time.process_time() - start, 1), time.process_time()
         update_index(db)
         report["index_cpu_s"] = round(time.process_time() - start, 1)
-        chance, last = random.Random(1), max(texts.last_keys(db, None, None).values())
+        chance, last = random.Random(1), max(texts.last_keys(db, None, Filter()).values())
         wall, cpu = [], []
         for text in texts.by_key(db, chance.sample(range(1, last), QUERIES)).values():
             line = chance.choice(text.body.splitlines()).split()

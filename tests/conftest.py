@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.services import Postgres, store_in
+from tests.support.webhook import webhook as webhook
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,8 +24,43 @@ AGENT_VARIABLES = (
     "GEMINI",
     "GOOGLE_",
     "OPENAI",
+    "PG",
     "XDG_",
 )
+# The suites of the store, the API and the MCP server.
+ON_BOTH_DATABASES = ("alerts", "cli", "ingest", "mcp_server", "memory", "server")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.path.parent.name in ON_BOTH_DATABASES:
+        is_for_both = not metafunc.definition.get_closest_marker("sqlite_only")
+        engines = ["sqlite", "postgres"] if is_for_both else ["sqlite"]
+        metafunc.parametrize("engine", engines, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
+def engine(request):
+    return getattr(request, "param", "sqlite")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def store(home, engine, request, monkeypatch):
+    """In PostgreSQL, each test has a database of its own."""
+    if engine == "sqlite":
+        yield
+        return
+    server = request.getfixturevalue("postgres")
+    url = server.new_database()
+    for name, value in store_in(url, home).items():
+        monkeypatch.setenv(name, value)
+    yield
+    server.drop(url)
 
 
 @pytest.fixture(autouse=True)

@@ -56,3 +56,27 @@ def install_agent_clients() -> None:
         stamp.write()
     else:
         say("The real agent clients are left out: npm failed; its reason is above")
+
+
+def install_database_servers() -> None:
+    """From Debian as root, and else from conda-forge. As above, a failure is left to the tests."""
+    folder = TOOLS / "services"
+    places = [folder / "bin", *Path("/usr/lib/postgresql").glob("*/bin")]
+    path = os.pathsep.join([os.environ.get("PATH", os.defpath), *map(str, places)])
+    if all(shutil.which(program, path=path) for program in ("initdb", "redis-server")):
+        return
+    packages = ["postgresql", "redis-server"]
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if shutil.which("apt-get") and os.access("/var/lib/dpkg", os.W_OK):
+        install = ["apt-get", "install", "-qq", "--no-install-recommends", *packages]
+        steps = [["apt-get", "update", "-qq"], install]
+    elif conda:
+        channel = ["--override-channels", "--channel=conda-forge"]
+        steps = [[conda, "create", "--yes", "--quiet", f"--prefix={folder}", *channel, *packages]]
+    else:
+        say("PostgreSQL and Redis are left out: install them, or micromamba")
+        return
+    say("Installing PostgreSQL and Redis for the tests")
+    env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+    if not all(run_installer(step, ROOT, env) for step in steps):
+        say("PostgreSQL and Redis are left out: the reason is above")

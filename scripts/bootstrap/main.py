@@ -12,7 +12,7 @@ import sys
 
 from checks import run_checks
 from common import EXE, VENV_BIN, WINDOWS, SetupError, say
-from install import install_agent_clients, install_project, project_stamp
+from install import install_agent_clients, install_database_servers, install_project, project_stamp
 
 
 def run(arguments: list[str]) -> int:
@@ -37,6 +37,7 @@ def test(arguments: list[str]) -> int:
     uv = find_or_install_uv()
     install_project(uv, dev=True)
     install_agent_clients()
+    install_database_servers()
     return run_checks(uv, arguments)
 
 

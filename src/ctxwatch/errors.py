@@ -7,3 +7,7 @@ class CtxwatchError(Exception):
 
 class NotFoundError(CtxwatchError):
     """A run, item or file that was asked for does not exist."""
+
+
+class UsageError(CtxwatchError):
+    """Arguments that do not go together."""

@@ -36,6 +36,12 @@ class Settings(NamedTuple):
     auto_compress_below: float | None = None
     context_limit: int = 200_000
     proxy_idle_minutes: float = 30
+    database_url: str | None = None
+    redis_url: str | None = None
+    user_name: str | None = None
+    host_name: str | None = None
+    token: str | None = None
+    public_host: str | None = None
 
     def for_model(self, model: str | None, key: str) -> int | None:
         """`window` or `compacts_at`: from the first table of `models` that fits, else for all."""
@@ -114,6 +120,26 @@ def _web_address(value: Any) -> str:
     raise ValueError("an http:// or https:// address")
 
 
+def _token(value: Any) -> str:
+    token = _text(value).strip()
+    if (
+        len(token) < 16
+        or not token.isascii()
+        or not token.replace("-", "").replace("_", "").isalnum()
+    ):
+        raise ValueError("at least 16 letters, digits, - and _")
+    return token
+
+
+def _host(value: Any) -> str:
+    host = str(value).strip().lower().removeprefix("https://").rstrip("/").removesuffix(":443")
+    name, has_port, port = host.partition(":")
+    is_name = name.isascii() and name.replace("-", "").replace(".", "").isalnum()
+    if not is_name or (has_port and not port.isdecimal()):
+        raise ValueError("a host name, such as ctxwatch.example.com, and a port if it is not 443")
+    return host
+
+
 def _texts(separator: str | None) -> Callable[[Any], tuple[str, ...]]:
     """A list, which a variable gives as JSON or with a separator."""
 
@@ -181,6 +207,12 @@ OPTIONS = {
         "A proxy's run ends after this many minutes without a call.",
     ),
     "context_limit": Option(_tokens, "The limit of a `cp_*` session that names none, in tokens."),
+    "database_url": Option(_text, "A team's PostgreSQL database, as the store.", secret=True),
+    "redis_url": Option(_text, "The Redis whose queue takes alerts to workers.", secret=True),
+    "user_name": Option(_text, "The user that runs are recorded under, if not the login name."),
+    "host_name": Option(_text, "The host that runs are recorded under, if not this machine's."),
+    "token": Option(_token, "The server's token, in place of a random one.", secret=True),
+    "public_host": Option(_host, "The server's host name behind a TLS proxy."),
 }
 
 
@@ -221,7 +253,9 @@ class SettingsWatch:
     def current(self) -> Settings:
         if (stamp := self._file_stamp()) != self._stamp:
             try:
-                self._settings, self.error = load_settings(), None
+                # What is read and who sees it depend on the store, so that takes a restart.
+                store = self._settings.database_url
+                self._settings, self.error = load_settings()._replace(database_url=store), None
             except CtxwatchError as error:
                 self.error = str(error)
             self._stamp = stamp

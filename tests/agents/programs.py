@@ -10,11 +10,14 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 PINNED_FOLDER = CHECKOUT / ".tools/node/node_modules/.bin"
 # Never taken from PATH, where they would be the user's own, at some other version.
 PINNED = ("ccusage", "claude", "codex", "gemini")
+# Where scripts/test and Debian put the database servers.
+_SERVICE_FOLDERS = [CHECKOUT / ".tools/services/bin", *Path("/usr/lib/postgresql").glob("*/bin")]
 
 
 def require_program(name: str) -> Path:
     """Return its path. Without it the test skips, but fails in CI, where a skip goes unseen."""
-    found = shutil.which(name, path=PINNED_FOLDER if name in PINNED else None)
+    path = os.pathsep.join([os.environ.get("PATH", ""), *map(str, _SERVICE_FOLDERS)])
+    found = shutil.which(name, path=PINNED_FOLDER if name in PINNED else path)
     if found:
         return Path(found)
     remedy = "scripts/test installs it if npm exists" if name in PINNED else "put it on PATH"

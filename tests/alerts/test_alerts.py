@@ -4,29 +4,28 @@ import os
 import socket
 import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 
-from ctxwatch.alerts import courier
+from ctxwatch.alerts import delivery
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.reports.runs import live_runs
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.settings import SettingsWatch
 from ctxwatch.store import alerts, history
-from ctxwatch.store.database import Database, StoreError
+from ctxwatch.store.database import StoreError
 from tests.support.command import COMMAND, ctxwatch, eventually, failure, report
 from tests.support.transcripts import LONG_AGO, Claude, iso, prose
 
 
 def stored_kinds():
-    with closing(Database()) as db:
-        return [alert.kind for alert in reversed(alerts.newest(db, 100))]
+    with Workspace() as workspace:
+        return [alert.kind for alert in reversed(alerts.newest(workspace.db, 100))]
 
 
 @pytest.fixture
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(courier, "FIRST_RETRY_MS", 0)
+    monkeypatch.setattr(delivery, "FIRST_RETRY_MS", 0)
 
 
 def test_each_level_fires_once_a_stretch(webhook):
@@ -113,8 +112,8 @@ def test_several_processes_send_it_once(webhook):
     assert sorted(webhook.types) == ["budget_critical", "budget_warning"]
 
 
-def test_a_failing_webhook_loses_nothing_and_shows_as_a_backlog(webhook, monkeypatch, no_waiting):
-    monkeypatch.setenv("CTXWATCH_WEBHOOK_SECRET", "shared")
+@pytest.mark.sqlite_only("a team may have several webhooks, so each is known by its address")
+def test_a_mended_address_gets_what_was_waiting(webhook, monkeypatch, no_waiting):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         monkeypatch.setenv("CTXWATCH_WEBHOOK_URL", f"http://127.0.0.1:{unused.getsockname()[1]}")
@@ -123,6 +122,13 @@ def test_a_failing_webhook_loses_nothing_and_shows_as_a_backlog(webhook, monkeyp
     assert "1 alert waiting for the webhook: cannot connect" in ctxwatch("status").out
 
     monkeypatch.setenv("CTXWATCH_WEBHOOK_URL", webhook.url)
+    report("sync")
+    assert webhook.types == ["budget_warning"]
+
+
+def test_a_failing_webhook_loses_nothing_and_shows_as_a_backlog(webhook, monkeypatch, no_waiting):
+    monkeypatch.setenv("CTXWATCH_WEBHOOK_SECRET", "shared")
+    Claude().reply(120_000)
     webhook.statuses = [500, 302]
     report("sync")
     assert "answered HTTP 500" in ctxwatch("status", "--json").err
@@ -141,7 +147,7 @@ def test_the_wait_between_attempts_doubles(webhook, monkeypatch):
     Claude().reply(120_000)
     attempts = []
     for second in range(9):
-        monkeypatch.setattr(courier, "now", lambda second=second: 1_000 * second)
+        monkeypatch.setattr(delivery, "now", lambda second=second: 1_000 * second)
         report("sync")
         attempts.append(len(webhook.attempts))
 

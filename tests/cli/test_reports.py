@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.command import ctxwatch, failure, in_own_process, report
+from tests.support.store import is_postgres
 from tests.support.transcripts import LONG_AGO, Claude, Codex, prose
 
 KEY = "sk-ant-" + "api03-" + "Zx9Kq2Lm7Pw4" * 7
@@ -99,7 +100,7 @@ def test_secrets_are_masked_before_anything_is_cut():
     shown = live + ctxwatch("show", "s1", "--full").out + ctxwatch("show", log, "--json").out
     assert "API key: [REDACTED]" in shown
     assert KEY[:17] not in shown
-    assert KEY in ctxwatch("show", "s1", "--json", "--no-redact").out
+    assert (KEY in ctxwatch("show", "s1", "--json", "--no-redact").out) != is_postgres()
 
 
 def test_users_can_add_patterns():
@@ -140,6 +141,7 @@ def test_a_usage_error_exits_with_2(words):
     assert "--help" in failure(*words.split(), code=2)
 
 
+@pytest.mark.sqlite_only("about its file")
 def test_a_store_from_a_newer_version_is_refused_and_left_alone(home):
     report("sync")
     path = home / "ctxwatch" / "store.db"
@@ -151,6 +153,7 @@ def test_a_store_from_a_newer_version_is_refused_and_left_alone(home):
     assert path.read_bytes() == before
 
 
+@pytest.mark.sqlite_only("about its file")
 def test_a_store_that_is_no_database(home):
     (home / "ctxwatch").mkdir()
     (home / "ctxwatch" / "store.db").write_bytes(b"something else" * 99)
@@ -158,6 +161,7 @@ def test_a_store_that_is_no_database(home):
     assert "move it aside" in failure("runs")
 
 
+@pytest.mark.sqlite_only("about its file")
 def test_a_folder_that_cannot_be_written(home, monkeypatch):
     (home / "file").touch()
     monkeypatch.setenv("CTXWATCH_HOME", str(home / "file" / "store"))

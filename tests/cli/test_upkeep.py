@@ -5,30 +5,27 @@ import os
 from ctxwatch.state import State
 from tests.hooks.calls import hook
 from tests.support.command import contexts, failure, report
+from tests.support.store import all_kept, delete_store
 from tests.support.transcripts import LONG_AGO, Claude
 
 
-def on_disk(home):
-    return b"".join(path.read_bytes() for path in (home / "ctxwatch").rglob("*") if path.is_file())
-
-
-def test_a_forgotten_run_is_gone_for_good(home):
+def test_a_forgotten_run_is_gone_for_good():
     log = Claude("secret").prompt("Plan zebrafish.").bash(150_000, "cat zebrafish.txt")
     log.subagent("a").prompt("Find zebrafish.").reply(9_000)
     Claude("other").reply(20_000)
     report("sync")
-    assert b"zebrafish" in on_disk(home)
+    assert b"zebrafish" in all_kept()
 
     assert report("forget", "sec")["forgotten"] == ["secret", "secret:a"]
-    assert b"zebrafish" not in on_disk(home)
+    assert b"zebrafish" not in all_kept()
 
     log.reply(151_000).subagent("later").reply(9_000)
     for _ in range(2):
         report("sync")
         assert [entry["run"]["id"] for entry in report("runs")] == ["other"]
         assert report("usage")["totals"]["requests"] == 1
-        assert b"zebrafish" not in on_disk(home)
-        (home / "ctxwatch" / "store.db").unlink()  # not even a rebuild brings it back
+        assert b"zebrafish" not in all_kept()
+        delete_store()  # not even a rebuild brings it back
     assert log.path.exists()
 
 
@@ -40,20 +37,20 @@ def test_forget_never_guesses():
     assert contexts("s1") == [20_000]
 
 
-def test_prune_drops_old_text_and_keeps_numbers(home):
+def test_prune_drops_old_text_and_keeps_numbers():
     old = Claude("old", start=LONG_AGO).prompt("Plan zebrafish.").reply(20_000)
     Claude("new").prompt("Plan okapi.").reply(20_000)
     report("sync")
     ledger = report("show", "old")["ledger"]
 
     assert report("prune", "--older-than", "30d", "--dry-run")["items"] == 2
-    assert b"zebrafish" in on_disk(home)
+    assert b"zebrafish" in all_kept()
     assert report("prune", "--older-than", "30d")["items"] == 2
 
     os.utime(old.path)  # so that it is read anew
     report("sync")
-    assert b"zebrafish" not in on_disk(home)
-    assert b"okapi" in on_disk(home)
+    assert b"zebrafish" not in all_kept()
+    assert b"okapi" in all_kept()
     assert report("show", "old")["ledger"] == ledger
 
 

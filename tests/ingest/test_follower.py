@@ -40,6 +40,7 @@ def test_new_folders_files_and_lines_show(shows):
     assert shows(s1=20_000, s2=5_000, t1=9_000)
 
 
+@pytest.mark.sqlite_only("CTXWATCH_TRANSCRIPTS would override the file")
 def test_a_folder_added_in_the_settings_is_followed_at_once(shows, home):
     Claude(path=home / "elsewhere" / "a.jsonl").reply(20_000)
     change_settings({"transcripts": [str(home / "elsewhere")]})

@@ -3,9 +3,7 @@
 import os
 import random
 import shutil
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -14,25 +12,25 @@ from hypothesis import strategies as st
 from ctxwatch.ingest import backlog, glance, importer
 from ctxwatch.reports import workspace
 from tests.support.command import COMMAND, contexts, eventually, report
+from tests.support.store import all_kept, delete_store, stored
 from tests.support.transcripts import LAB, LONG_AGO, Claude, prose
 
 
-def stored(home, query):
-    with closing(sqlite3.connect(home / "ctxwatch" / "store.db")) as db:
-        return db.execute(query).fetchall()
-
-
-def everything(home):
+def everything():
     runs = sorted(entry["run"]["id"] for entry in report("runs"))
     return (
         [report("show", run) for run in runs],
         report("usage")["totals"],
-        stored(home, "SELECT handle, body FROM texts ORDER BY handle"),
+        stored("SELECT handle, body FROM texts ORDER BY handle"),
         stored(
-            home,
             "SELECT id, kind, episode FROM alerts JOIN runs ON runs.key = run ORDER BY 1, 2, 3",
         ),
     )
+
+
+def start_afresh(home):
+    delete_store()
+    shutil.rmtree(home / "ctxwatch", ignore_errors=True)
 
 
 def test_half_a_line_is_held_back_and_then_read_once(home):
@@ -59,11 +57,11 @@ def test_reading_in_any_pieces_equals_reading_whole(pattern, home, monkeypatch):
     for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True):
         log.raw(data[start:end])
         report("sync", *(["--no-text"] if end % 2 and end < len(data) else []))
-    in_pieces = everything(home)
+    in_pieces = everything()
 
-    shutil.rmtree(home / "ctxwatch")
+    start_afresh(home)
     report("sync")
-    assert in_pieces == everything(home)
+    assert in_pieces == everything()
 
 
 @settings(max_examples=20)
@@ -74,6 +72,8 @@ def test_any_sequence_of_changes(tmp_path_factory, monkeypatch, changes):
     scratch = tmp_path_factory.mktemp("changes")
     monkeypatch.setenv("CTXWATCH_HOME", str(scratch / "store"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(scratch))
+    monkeypatch.setenv("CTXWATCH_TRANSCRIPTS", str(scratch / "projects"))
+    delete_store()
     log, in_file, shown, paid = Claude(), [], [], set()
     for number, change in enumerate(["append", "sync", *changes, "sync"]):
         size = 20_000 + number
@@ -123,11 +123,11 @@ def test_of_two_files_with_one_run_the_longer_counts():
 def test_numbers_come_without_text_until_it_is_asked_for(home):
     Claude().prompt("Use tabs.").reply(20_000)
     report("sync", "--no-text")
-    assert stored(home, "SELECT body FROM texts") == []
-    assert b"Use tabs" not in (home / "ctxwatch" / "store.db").read_bytes()
+    assert stored("SELECT body FROM texts") == []
+    assert b"Use tabs" not in all_kept()
 
     report("sync")
-    assert stored(home, "SELECT body FROM texts ORDER BY key") == [("Use tabs.",), ("Done.",)]
+    assert stored("SELECT body FROM texts ORDER BY key") == [("Use tabs.",), ("Done.",)]
 
 
 def test_live_runs_come_first_then_numbers_then_text(monkeypatch):
@@ -160,7 +160,7 @@ def test_the_gauge_of_a_huge_live_run_comes_from_its_ends(home, monkeypatch):
     huge, small = report("status")
     assert (huge["gauge"]["used"], small["gauge"]["used"]) == (119_000, 5_000)
     assert huge["gauge"]["pending"] == pytest.approx(31_000, rel=0.1)
-    assert stored(home, "SELECT id FROM runs") == [("small",)]
+    assert stored("SELECT id FROM runs") == [("small",)]
 
 
 def long_history(runs):
@@ -181,12 +181,12 @@ SMALL_BATCHES = (
 def test_kills_at_any_moment_lose_and_double_nothing(home):
     long_history(12)
     report("sync")
-    clean = everything(home)
-    shutil.rmtree(home / "ctxwatch")
+    clean = everything()
+    start_afresh(home)
     report("status")
 
     def progress():
-        return stored(home, "SELECT COALESCE(SUM(revision), 0) FROM sources")[0][0]
+        return stored("SELECT COALESCE(SUM(revision), 0) FROM sources")[0][0]
 
     kills = 0
     for batches in random.Random(2).sample(range(1, 60), 8):
@@ -198,7 +198,7 @@ def test_kills_at_any_moment_lose_and_double_nothing(home):
     report("sync")
 
     assert kills >= 2
-    assert everything(home) == clean
+    assert everything() == clean
 
 
 def test_several_processes_share_a_new_store(home):
@@ -206,8 +206,8 @@ def test_several_processes_share_a_new_store(home):
     command = [COMMAND[0], "-c", SMALL_BATCHES, "sync"]
     processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(5)]
     assert [process.wait() for process in processes] == [0] * 5
-    shared = everything(home)
+    shared = everything()
 
-    shutil.rmtree(home / "ctxwatch")
+    start_afresh(home)
     report("sync")
-    assert shared == everything(home)
+    assert shared == everything()

@@ -1,8 +1,8 @@
 import pytest
+from tests.alerts.conftest import webhook  # noqa: F401
 
 from ctxwatch.reports.budget_sessions import find_session
 from ctxwatch.reports.workspace import Workspace
-from tests.alerts.conftest import webhook  # noqa: F401
 from tests.mcp_server.support import in_process, on_stdio
 from tests.memory.transcripts import Conversation
 from tests.support.command import eventually, report

@@ -10,6 +10,7 @@ from ctxwatch.vocabularies import CL100K, O200K, count_tokens
 from tests.mcp_server.support import in_process
 from tests.memory.transcripts import SECRET, Conversation
 from tests.support.command import ctxwatch, report
+from tests.support.store import is_postgres
 
 
 @pytest.fixture
@@ -179,7 +180,7 @@ def test_a_colour_code_carries_a_secret_out_by_no_route(agent, code):
         ctxwatch("export").out,
     ):
         assert "kudu [REDACTED]" in answer
-    assert SECRET[9:] in report("expand", handle, "--no-redact")["text"]
+    assert (SECRET[9:] in report("expand", handle, "--no-redact")["text"]) != is_postgres()
     assert coloured in agent.text("expand", handle=report("search", "green")[0]["handle"])
 
 

@@ -8,6 +8,7 @@ import pytest
 from tests.mcp_server.support import in_process, on_stdio
 from tests.memory.transcripts import SECRET
 from tests.support.command import eventually, report
+from tests.support.store import is_postgres
 
 S = {"session_id": "s"}
 
@@ -45,7 +46,8 @@ def test_the_formats_of_the_original(agent):
     assert list(best) == ["message_id", "role", "content", "score", "reason"]
     assert agent.json("ai_context_query", question="hello?", **S)[0]["message_id"] == message_id
     packed = agent.json("get_token_ready_context", **S)
-    assert packed["context_text"] == f"[USER] hello world\n\n[ASSISTANT] The key is {SECRET}"
+    key = "[REDACTED]" if is_postgres() else SECRET
+    assert packed["context_text"] == f"[USER] hello world\n\n[ASSISTANT] The key is {key}"
     assert (packed["token_budget"], packed["source"], packed["message_count"]) == (
         2000,
         "hybrid",

@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,10 +11,13 @@ from ctxwatch.ingest.indexer import Indexer
 from ctxwatch.reports import ranking
 from ctxwatch.reports.search import search
 from ctxwatch.reports.workspace import Workspace
+from ctxwatch.settings import load_settings
 from ctxwatch.store.index import index_of
+from ctxwatch.store.opening import place_of
 from ctxwatch.store.texts import PART_CHARS
 from tests.memory.transcripts import SECRET, Conversation
 from tests.support.command import ctxwatch, eventually, failure, report
+from tests.support.store import all_kept, delete_store, is_postgres
 from tests.support.transcripts import LAB, prose
 
 OUTPUTS = {
@@ -31,11 +33,6 @@ OUTPUTS = {
     "accent": "Der Bäcker prüft das Café",
     "decoy": "with force, a lease of the user, src and billing; 数学 ユーロ",
 }
-
-
-def stored_bytes():
-    files = Path(os.environ["CTXWATCH_HOME"]).rglob("*")
-    return b"".join(file.read_bytes() for file in files if file.is_file())
 
 
 @pytest.fixture
@@ -124,7 +121,7 @@ def test_a_secret_is_masked_wherever_the_cut_falls(home):
     printed = ctxwatch("expand", hit["handle"][:6]).out
     assert "ghp_" not in hit["text"] + printed
     assert "\x1b" not in printed
-    assert SECRET in ctxwatch("expand", hit["handle"], "--no-redact").out
+    assert (SECRET in ctxwatch("expand", hit["handle"], "--no-redact").out) != is_postgres()
 
 
 def test_a_colour_code_does_not_carry_a_secret_past_redaction(home):
@@ -146,7 +143,7 @@ def test_an_index_is_never_read_against_another_store(home):
     conversation = Conversation().user("A gazelle.")
     assert report("search", "gazelle")
     conversation.log.path.unlink()
-    (home / "ctxwatch" / "store.db").unlink()
+    delete_store()
     Conversation().user("An antelope.")
     assert report("search", "gazelle") == []
     assert report("search", "antelope")
@@ -157,15 +154,15 @@ def test_erased_text_leaves_no_trace_in_the_index(home, how):
     old = Conversation(days_ago=200).user("Go.").runs("cat", "qqxzvkwjq")
     Conversation().user("A lemur stays.")
     ctxwatch("sync")
-    assert b"qqxzvkwjq" in (home / "ctxwatch" / "index.db").read_bytes()
+    assert all_kept().count(b"qqxzvkwjq") >= 2  # as text, and as a word
     report(how, *([old.session] if how == "forget" else []))
-    assert b"qqxzvkwjq" not in stored_bytes()
+    assert b"qqxzvkwjq" not in all_kept()
     assert report("search", "qqxzvkwjq") == []
     assert report("search", "lemur")
 
 
 def test_the_indexer_works_in_the_background(home):
-    with Indexer(), Workspace() as workspace:
+    with Indexer(place_of(load_settings())), Workspace() as workspace:
         Conversation().user("One.").says("Two.")
         workspace.catch_up(with_text=True)
         eventually(lambda: index_of(workspace.db).holders(["two"], [1]))

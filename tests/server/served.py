@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx2
 
 from tests.agents.process import DEADLINE_SECONDS, Process
+from tests.support.services import STORE_VARIABLES
 
 CTXWATCH = (sys.executable, "-m", "ctxwatch")
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -24,7 +25,7 @@ def scratch_environment(home: Path, **variables: str) -> dict[str, str]:
     env |= {"CLAUDE_CONFIG_DIR": str(home / ".claude"), "CODEX_HOME": str(home / ".codex")}
     env |= {"CTXWATCH_HOME": str(home / "ctxwatch"), "CTXWATCH_PORT": "0"}
     env |= {"CTXWATCH_DESKTOP_NOTIFICATIONS": "false", "CTXWATCH_OPEN_BROWSER": "false"}
-    return env | variables
+    return env | STORE_VARIABLES.get(home, {}) | variables
 
 
 def transcripts(home: Path) -> Path:

@@ -113,6 +113,7 @@ def test_the_token_is_printed_once_and_never_logged(served):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+@pytest.mark.sqlite_only("about its file")
 def test_secrets_are_for_the_owner_alone(served):
     folder = served.home / "ctxwatch"
     modes = [(folder / n).stat().st_mode & 0o777 for n in ("", "token", "server.json", "store.db")]

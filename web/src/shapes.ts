@@ -29,6 +29,8 @@ export interface Caption {
 export interface Choices {
   projects: string[];
   clients: string[];
+  users: string[];
+  hosts: string[];
 }
 
 export interface ClientCost {
@@ -208,6 +210,7 @@ export interface Overview {
   client_titles: Record<string, string>;
   warning_percent: number;
   critical_percent: number;
+  team_user: string | null;
   demo: boolean;
 }
 
@@ -225,6 +228,8 @@ export interface Run {
   project: string | null;
   label: string | null;
   model: string | null;
+  user: string;
+  host: string;
   started_at: string;
   updated_at: string;
   ended_at: string | null;

@@ -6,18 +6,25 @@ from hashlib import blake2b
 from ctxwatch.alerts import desktop
 from ctxwatch.alerts.messages import idempotency_key, text_of, title_of, webhook_body
 from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import now
+from ctxwatch.origin import own_origin
 from ctxwatch.redact import Redactor
 from ctxwatch.settings import Settings
-from ctxwatch.store.alerts import Alert, Destination
+from ctxwatch.store.alerts import Alert
+from ctxwatch.store.outbox import Destination
 
 TIMEOUT_S = 5
 WEBHOOK, DESKTOP, APPRISE = "webhook", "desktop", "apprise"
 
 
 def destinations_of(settings: Settings) -> list[Destination]:
-    found = [Destination(WEBHOOK)] if settings.webhook_url else []
+    def single(channel: str, address: str) -> Destination:
+        """Outside a team there is only one, so a mended address gets what is waiting."""
+        return Destination(channel, _target(address) if settings.database_url else "")
+
+    found = [single(WEBHOOK, settings.webhook_url)] if settings.webhook_url else []
     if settings.desktop_notifications and desktop.is_available():
-        found.append(Destination(DESKTOP))
+        found.append(single(DESKTOP, "@".join(own_origin(settings))))
     return found + [
         Destination(APPRISE, _target(url)) for url in dict.fromkeys(settings.notify_urls)
     ]
@@ -26,13 +33,34 @@ def destinations_of(settings: Settings) -> list[Destination]:
 def send(alert: Alert, destination: Destination, settings: Settings) -> None:
     """Raises CtxwatchError, with a reason that holds no address, if it was not taken."""
     redact = Redactor(settings.redact_patterns)
-    if destination.channel == WEBHOOK:
-        _post(json.dumps(webhook_body(alert, redact)).encode(), idempotency_key(alert), settings)
-    elif destination.channel == DESKTOP:
+    if destination.channel == DESKTOP:
         desktop.notify(title_of(alert, redact), text_of(alert, redact), TIMEOUT_S)
+    elif destination not in destinations_of(settings):
+        raise CtxwatchError("its address is not in the settings of the process that took it")
+    elif destination.channel == WEBHOOK:
+        _post(json.dumps(webhook_body(alert, redact)).encode(), idempotency_key(alert), settings)
     else:
         url = next(url for url in settings.notify_urls if _target(url) == destination.target)
         _notify(url, title_of(alert, redact), text_of(alert, redact))
+
+
+def send_test_alert(settings: Settings) -> list[tuple[Destination, str | None]]:
+    """Send a made-up warning to every destination at once. Each comes back with its error."""
+    details = {"used": 120_000, "limit": 167_000, "compacts_at": 167_000}
+    details_of_test = {**details, "limit_is_guess": False, "requests_left": None}
+    run = "ctxwatch-test"
+    alert = Alert(
+        0, run, run, "test alert", "claude-code", "warning", str(now()), now(), details_of_test
+    )
+    outcomes: list[tuple[Destination, str | None]] = []
+    for destination in destinations_of(settings):
+        try:
+            send(alert, destination, settings)
+        except CtxwatchError as error:
+            outcomes.append((destination, str(error)))
+        else:
+            outcomes.append((destination, None))
+    return outcomes
 
 
 def _target(url: str) -> str:

@@ -18,17 +18,6 @@ _FORCED_SHARE = 0.95
 _WINDOW_STEP = 1_000_000
 
 
-class Evidence(NamedTuple):
-    """What is known from outside a run."""
-
-    settings: Settings = Settings()
-    compactions: Sequence[SeenCompaction] = ()
-    listed_window: Callable[[str], int | None] = lambda model: None
-    # By run id, what the client told a hook or the status line: the `model`, its `window`, and
-    # the range that the client's percentage leaves for the window that it `works_to`.
-    reported: Callable[[str], Json] = lambda run_id: {}
-
-
 class Limits(NamedTuple):
     window: Window
     trigger: Trigger
@@ -44,7 +33,22 @@ class Limits(NamedTuple):
         return self.window.source in (ev.ASSUMED, ev.INFERRED, ev.LISTED)
 
 
+class Evidence(NamedTuple):
+    """What is known from outside a run."""
+
+    settings: Settings = Settings()
+    compactions: Sequence[SeenCompaction] = ()
+    listed_window: Callable[[str], int | None] = lambda model: None
+    # By run id, what the client told a hook or the status line: the `model`, its `window`, and
+    # the range that the client's percentage leaves for the window that it `works_to`.
+    reported: Callable[[str], Json] = lambda run_id: {}
+    # What the machine that records the run has made of its own evidence, if that is another one.
+    recorded: Limits | None = None
+
+
 def limits_of(run: Run, tracker: Tracker, evidence: Evidence) -> Limits:
+    if evidence.recorded:
+        return evidence.recorded
     if CLIENTS[run.client].has_chosen_limit and tracker.facts.window:
         evidence = evidence._replace(settings=Settings())
     window = _window(run, tracker, evidence)

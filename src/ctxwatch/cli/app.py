@@ -3,12 +3,13 @@
 import gc
 import io
 import os
+import re
 import sys
 from keyword import iskeyword
 
 from cyclopts import App, CycloptsError, Parameter
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.errors import CtxwatchError, UsageError
 from ctxwatch.wording import one_line
 
 FAILED, USAGE, INTERRUPTED = 1, 2, 130
@@ -33,6 +34,8 @@ COMMANDS = {
     "token": "Print the token of the dashboard and its API.",
     "mcp": "Serve the MCP tools on stdio.",
     "proxy": "Pass an MCP server through, and record its calls.",
+    "share": "Send this project's runs to a team's database.",
+    "worker": "Deliver a team's alerts from its queue.",
     "semantic": "Set up search by meaning.",
     "sync": "Catch up with all transcripts once.",
     "forget": "Delete a run from the store for good.",
@@ -89,8 +92,8 @@ def run(arguments: list[str]) -> int:
     try:
         code = build_app()(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
-    except CycloptsError as error:
-        return _fail(f"{error} See `ctxwatch --help`.", USAGE)
+    except (CycloptsError, UsageError) as error:
+        return _fail(f"{_without_passwords(str(error))} See `ctxwatch --help`.", USAGE)
     except CtxwatchError as error:
         return _fail(str(error), FAILED)
     except KeyboardInterrupt:
@@ -101,6 +104,11 @@ def run(arguments: list[str]) -> int:
     except OSError as error:
         return _fail(f"{error.filename or 'a system call failed'}: {error.strerror}", FAILED)
     return code if type(code) is int else 0
+
+
+def _without_passwords(message: str) -> str:
+    """A usage error repeats the arguments, and one may be a database's URL."""
+    return re.sub(r"(://[^\s:/@]*):\S*@", r"\1@", message)
 
 
 def _fail(message: str, code: int) -> int:

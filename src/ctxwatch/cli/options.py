@@ -21,6 +21,8 @@ Project = Annotated[str | None, Parameter(help="Only this project: its folder, o
 ClientName = Annotated[
     str | None, Parameter(help=f"Only this client: {', '.join(CLIENTS)}.", validator=_is_client)
 ]
+User = Annotated[str | None, Parameter(help="Only the runs that this user recorded.")]
+Host = Annotated[str | None, Parameter(help="Only the runs that this machine recorded.")]
 Since = Annotated[date | None, Parameter(help="From this day on, as YYYY-MM-DD.")]
 Until = Annotated[date | None, Parameter(help="Up to and with this day.")]
 

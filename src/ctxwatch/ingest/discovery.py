@@ -31,6 +31,9 @@ class Found(NamedTuple):
 
 
 def folders_of(settings: Settings) -> list[Folder]:
+    """A team's store gets only what was named, so that nobody's own history lands there unasked."""
+    if settings.database_url:
+        return named_folders(*settings.transcripts)
     folders = [
         Folder(os.path.realpath(path), client.title, client.is_transcript)
         for client in TRANSCRIPT_CLIENTS.values()
@@ -43,6 +46,10 @@ def named_folders(*paths: str) -> list[Folder]:
     """Folders that may hold any client's transcripts."""
     real = (os.path.realpath(os.path.expanduser(path)) for path in paths)
     return [Folder(path, "any client", _may_be_transcript) for path in real]
+
+
+def is_within(path: str, folders: list[Folder]) -> bool:
+    return any((path + os.sep).startswith(os.path.join(each.path, "")) for each in folders)
 
 
 def _may_be_transcript(path: str) -> bool:

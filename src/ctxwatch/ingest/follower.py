@@ -12,13 +12,14 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.changes import Changes
-from ctxwatch.ingest.discovery import Folder, folders_of, scan, scan_path
+from ctxwatch.ingest.discovery import Folder, folders_of, is_within, scan, scan_path
+from ctxwatch.ingest.forwarder import Forwarder
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.indexer import Indexer
 from ctxwatch.settings import Settings, SettingsWatch
 from ctxwatch.state import State
 from ctxwatch.store import spending
-from ctxwatch.store.database import Database
+from ctxwatch.store.opening import place_of
 
 # What is read before live runs are shown from a glance instead: a fraction of a second's work.
 _FIRST_LOOK_BYTES = 8 << 20
@@ -39,13 +40,21 @@ class Status(NamedTuple):
 
 
 class Follower:
-    """Follows all transcripts in a thread, delivers their alerts, and has their text indexed."""
+    """Follows all transcripts in a thread. Others index their text, share them and send alerts."""
 
-    def __init__(self, settings: SettingsWatch, folders: list[Folder] | None = None) -> None:
+    def __init__(
+        self,
+        settings: SettingsWatch,
+        folders: list[Folder] | None = None,
+        *,
+        subscribes: bool = False,
+    ) -> None:
         self.settings = settings
         self._fixed_folders = folders
-        self._db = Database()
-        self._courier = Courier(self._db.path, settings.current)
+        self._place = place_of(settings.current())
+        self._db = self._place.open()
+        self._courier = Courier(self._place, settings.current, subscribes=subscribes)
+        self._forwarder = Forwarder(self._place, settings.current)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self.folders = self._folders_of(settings.current())
@@ -60,16 +69,23 @@ class Follower:
     def __enter__(self) -> "Follower":
         self._thread.start()
         self._courier.start()
+        self._forwarder.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._courier.stop()
+        self._forwarder.stop()
         self._thread.join()
 
     @property
     def is_running(self) -> bool:
         return self._thread.is_alive()
+
+    @property
+    def errors(self) -> list[str]:
+        """What keeps it from reading, from taking up new settings, or from sharing."""
+        return list(filter(None, [self.status.error, self.settings.error, *self._forwarder.errors]))
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:
@@ -113,7 +129,9 @@ class Follower:
                     known |= self._notice(backlog, path)
                 if not backlog.stage:
                     # Not sooner: it would halve the speed of reading history, and of answers.
-                    self._indexer = self._indexer or self._helpers.enter_context(Indexer())
+                    self._indexer = self._indexer or self._helpers.enter_context(
+                        Indexer(self._place)
+                    )
                     continue
                 backlog.catch_up_live(0)
                 if backlog.stage:
@@ -130,7 +148,7 @@ class Follower:
         return {each.path for each in found}
 
     def _notice(self, backlog: Backlog, path: str) -> set[str]:
-        within = (f for f in self.folders if (path + os.sep).startswith(f.path + os.sep))
+        within = (folder for folder in self.folders if is_within(path, [folder]))
         found = [each for folder in within for each in scan_path(folder, path)]
         backlog.add(found, just_changed=not os.path.isdir(path))
         return {each.path for each in found}

@@ -13,12 +13,12 @@ from typing import BinaryIO
 from ctxwatch.clients.transcript import Transcript, problems_at
 from ctxwatch.events import Event
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
-from ctxwatch.ingest.discovery import stamp_of
+from ctxwatch.ingest.discovery import is_within, named_folders, stamp_of
 from ctxwatch.ingest.record import OvertakenError, record, record_text
 from ctxwatch.settings import Settings
 from ctxwatch.state import State
 from ctxwatch.store import sources
-from ctxwatch.store.database import Database
+from ctxwatch.store.database import Database, RefusedError
 from ctxwatch.store.sources import Source
 
 BATCH_BYTES = 4 << 20
@@ -33,6 +33,7 @@ class Importer:
         self.settings = settings
         self.state = state
         self.bytes_read = 0
+        self._named_folders = named_folders(*settings.transcripts)
 
     def read_numbers(self, path: str, with_text: bool) -> bool:
         """Read one batch, with its text if asked and if that has kept up. True if more is left."""
@@ -43,15 +44,18 @@ class Importer:
         return self._with_file(path, lambda file: self._read_text(path, file))
 
     def _with_file(self, path: str, read: Callable[[BinaryIO], bool]) -> bool:
+        if self.db.is_shared and not is_within(path, self._named_folders):
+            return False
         try:
             with open_transcript(path) as file:
                 return read(file)
         except FileNotFoundError:
             return False  # deleted: what was read of it stays
-        except OSError as error:
-            with self.db.writing():
+        except (OSError, RefusedError) as error:  # which must not hold up other transcripts
+            reason = error.strerror if isinstance(error, OSError) else error
+            with self.db.writing(path):
                 source = sources.load(self.db, path)._replace(stamp="")
-                sources.save(self.db, path, source, [f"cannot be read: {error.strerror}"])
+                sources.save(self.db, path, source, [f"cannot be read: {reason}"])
             return False
 
     def _read_numbers(self, path: str, file: BinaryIO, with_text: bool) -> bool:
@@ -74,13 +78,13 @@ class Importer:
             behind,
         )
         try:
-            with self.db.writing():
+            with self.db.writing(path):
                 if sources.revision(self.db, path) != source.revision:
                     return True
                 record(self.db, self.settings, self.state, batch, source=path)
                 sources.save(self.db, path, after, transcript.problems)
         except OvertakenError:
-            with self.db.writing():
+            with self.db.writing(path):
                 sources.save(self.db, path, Source(sources.revision(self.db, path)), [])
             return True
         return has_more
@@ -96,10 +100,10 @@ class Importer:
         batch, has_more = self._read_batch(transcript, file, end=source.position["offset"])
         has_more = has_more and transcript.offset < source.position["offset"]
         after = source._replace(text_position=transcript.position if has_more else None)
-        with self.db.writing():
+        with self.db.writing(path):
             if sources.revision(self.db, path) != source.revision:
                 return True
-            record_text(self.db, batch, path)
+            record_text(self.db, self.settings, batch, path)
             sources.save(self.db, path, after, problems_at(source.position))
         return has_more
 

@@ -1,4 +1,4 @@
-"""Builds the text index in the background: `with Follower(settings), Indexer(): ...`."""
+"""Builds the text index in the background."""
 
 import threading
 from contextlib import closing
@@ -9,6 +9,8 @@ from ctxwatch.ingest.indexing import index_batch
 from ctxwatch.store import texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.index import index_of
+from ctxwatch.store.opening import Place
+from ctxwatch.store.runs import Filter
 
 _IDLE_S = 1
 _RETRY_S = 5
@@ -18,7 +20,8 @@ _PAUSE_S = 0.05  # in which a search that waits to index its own run gets the lo
 class Indexer:
     """Indexes whatever any process stores, in a thread. Idle, it reads two numbers a second."""
 
-    def __init__(self) -> None:
+    def __init__(self, place: Place) -> None:
+        self._place = place
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self.is_building = False
@@ -35,7 +38,7 @@ class Indexer:
     def _run(self) -> None:
         while not self._stopping.is_set():
             try:
-                with closing(Database()) as db:
+                with closing(self._place.open()) as db:
                     self._follow(db)
             except CtxwatchError as error:  # such as a full disk, which may pass
                 self.error = str(error)
@@ -47,7 +50,9 @@ class Indexer:
             version = (db.version_of_data(), index_of(db).generation())
             self.is_building = version != done and index_batch(db)
             has_more = self.is_building or (
-                version != done and has_model() and embed_batch(db, texts.last_keys(db, None, None))
+                version != done
+                and has_model()
+                and embed_batch(db, texts.last_keys(db, None, Filter()))
             )
             done, self.error = None if has_more else version, None
             self._stopping.wait(_PAUSE_S if has_more else _IDLE_S)

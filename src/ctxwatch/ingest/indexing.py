@@ -12,7 +12,9 @@ from ctxwatch.memory.terms import indexable
 from ctxwatch.store import texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.index import Entry, Progress, index_of, number_of
+from ctxwatch.store.runs import Filter
 
+_ALL = Filter()
 _BATCH_CHARS = 8 << 20
 _HURRIED_BATCH_CHARS = 1 << 20
 _OPEN_CALLS = 20
@@ -27,23 +29,23 @@ class _Batch(NamedTuple):
 
 
 def update_index(
-    db: Database, run: int | None = None, project: str | None = None, deadline: float | None = None
+    db: Database, run: int | None = None, where: Filter = _ALL, deadline: float | None = None
 ) -> bool:
-    """Index a run, a project or everything. False if the deadline, a monotonic time, came first."""
+    """Index a run, or else all that fit. False if the deadline, a monotonic time, came first."""
     most_chars = _BATCH_CHARS if deadline is None else _HURRIED_BATCH_CHARS
-    while index_batch(db, run, project, most_chars):
+    while index_batch(db, run, where, most_chars):
         if deadline is not None and time.monotonic() > deadline:
             return False
     return True
 
 
 def index_batch(
-    db: Database, run: int | None = None, project: str | None = None, room: int = _BATCH_CHARS
+    db: Database, run: int | None = None, where: Filter = _ALL, room: int = _BATCH_CHARS
 ) -> bool:
     """Index some of what is new, the latest active runs first. True if more may be left."""
     index = index_of(db)
     generation = index.generation()
-    newest = texts.last_keys(db, run, project)
+    newest = texts.last_keys(db, run, where)
     known = index.progress(newest)
     batches = []
     for key, last_text in newest.items():
@@ -57,8 +59,8 @@ def index_batch(
         known = index.progress([batch.run for batch in batches])
         is_same_index = index.generation() == generation
         sound = [b for b in batches if is_same_index and known.get(b.run, Progress()) == b.before]
-        for batch in sorted(sound):  # FTS5 starts a new segment whenever the numbers fall
-            index.add(batch.run, batch.after, batch.entries)
+        # Sorted, as FTS5 starts a new segment whenever the numbers fall.
+        index.add([(batch.run, batch.after, batch.entries) for batch in sorted(sound)])
     return room <= 0 or len(sound) < len(batches)
 
 

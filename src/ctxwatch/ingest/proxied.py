@@ -14,7 +14,7 @@ from ctxwatch.ingest.record import record
 from ctxwatch.settings import SettingsWatch
 from ctxwatch.state import State
 from ctxwatch.store import history, runs
-from ctxwatch.store.database import Database
+from ctxwatch.store.opening import place_of
 from ctxwatch.store.runs import StoredRun
 from ctxwatch.tokens import measure
 
@@ -44,7 +44,7 @@ class SharedRun:
         self._client = ""
         self._state = State()
         self._settings = SettingsWatch()
-        self._db = Database(wait_s=_WAIT_FOR_LOCK_S)
+        self._db = place_of(self._settings.current()).open(_WAIT_FOR_LOCK_S)
 
     def close(self) -> None:
         self._db.close()
@@ -58,7 +58,7 @@ class SharedRun:
                 return
             if latest.run.id == self.id and not self._is_over(latest, now()):
                 return
-        with self._db.writing():
+        with self._db.writing(self._session_id):
             at = items[0].at if items else now()
             latest = self._latest()
             if latest and self._is_over(latest, at):
@@ -83,7 +83,7 @@ class SharedRun:
         whole = result._replace(record=record_id, call_id="", failed=False, inherited=True)
         removal = Removal(result.at, records=(record_id,), tokens=_SCALE.of(whole))
         short = result._replace(text=text, size=measure(text)[0])
-        with self._db.writing():
+        with self._db.writing(self._session_id):
             if not runs.get(self._db, self.id):
                 raise NotFoundError("the run was forgotten while its call was under way")
             self._record(self.id, traffic, [whole, removal, short])

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ctxwatch.alerts.causes import FRESH_MS, AlertWatch
 from ctxwatch.alerts.destinations import destinations_of
@@ -12,15 +13,27 @@ from ctxwatch.clients.self_reported import SELF_REPORTED
 from ctxwatch.events import Event, Item, Request, Run, now
 from ctxwatch.files import project_of
 from ctxwatch.ingest.discovery import is_superseded
+from ctxwatch.ingest.masking import without_secrets
+from ctxwatch.origin import Origin, own_origin
+from ctxwatch.redact import Redactor
 from ctxwatch.settings import Settings
 from ctxwatch.state import State
-from ctxwatch.store import alerts, history, runs, spending, texts
+from ctxwatch.store import alerts, history, outbox, runs, spending, texts
 from ctxwatch.store.database import Database
+from ctxwatch.store.outbox import Destination
 from ctxwatch.store.runs import StoredRun
+from ctxwatch.store.shared_state import is_any_forgotten
 
 
 class OvertakenError(Exception):
     """A copy of a transcript has outgrown the one that its run was read from."""
+
+
+class Copy(NamedTuple):
+    """Where a run that comes from another store was recorded."""
+
+    project: str | None
+    origin: Origin
 
 
 def stored_evidence(db: Database, settings: Settings, state: State) -> Evidence:
@@ -37,55 +50,75 @@ def record(
     events: Iterable[tuple[str, Event]],
     *,
     source: str | None = None,
+    copy: Copy | None = None,
     is_news: bool = True,
 ) -> None:
     """Store events, each given with its run id, in one transaction (the caller's, if open).
 
     Events that are no news, such as imported ones, have their alerts stored and not sent.
     """
-    with db.writing():
+    if not (by_run := _by_run(db, settings, events)):
+        return
+    with db.writing(*by_run):
         evidence = stored_evidence(db, settings, state)
-        for run_id, of_run in _by_run(events).items():
-            if stored := _run_to_extend(db, state, run_id, of_run, source):
-                _extend(db, evidence, state, stored, of_run, is_news)
-                texts.add(db, stored, (event for event in of_run if type(event) is Item))
-
-
-def record_text(db: Database, events: Iterable[tuple[str, Event]], source: str) -> None:
-    """Store the text of events whose numbers are in the store already."""
-    for run_id, of_run in _by_run(events).items():
-        if (stored := runs.get(db, run_id)) and stored.source == source:
+        for run_id, of_run in by_run.items():
+            stored = runs.get(db, run_id)
+            if stored and stored.source != source and not _may_take(source, stored, of_run[0]):
+                continue
+            if type(run := of_run[0]) is Run:
+                stored = _begin(db, settings, state, run, source, copy)
+                del of_run[0]
+            if stored is None:  # it was forgotten
+                continue
+            fresh_alerts = _extend(db, evidence, state, stored, of_run)
+            for key in fresh_alerts if is_news else ():
+                outbox.enqueue(db, key, _listeners(db, settings, is_copy=copy is not None))
             texts.add(db, stored, (event for event in of_run if type(event) is Item))
 
 
-def _by_run(events: Iterable[tuple[str, Event]]) -> dict[str, list[Event]]:
+def record_text(
+    db: Database, settings: Settings, events: Iterable[tuple[str, Event]], source: str | None
+) -> None:
+    """Store the text of events whose numbers are in the store already."""
+    if not (by_run := _by_run(db, settings, events)):
+        return
+    with db.writing(*by_run):
+        for run_id, of_run in by_run.items():
+            if (stored := runs.get(db, run_id)) and stored.source == source:
+                texts.add(db, stored, (event for event in of_run if type(event) is Item))
+
+
+def _by_run(
+    db: Database, settings: Settings, events: Iterable[tuple[str, Event]]
+) -> dict[str, list[Event]]:
+    """As they are to be written: no secret reaches a team's store."""
+    if db.is_shared:
+        redact = Redactor(settings.redact_patterns)
+        events = ((run_id, without_secrets(event, redact)) for run_id, event in events)
     by_run: dict[str, list[Event]] = {}
     for run_id, event in events:
         by_run.setdefault(run_id, []).append(event)
     return by_run
 
 
-def _run_to_extend(
-    db: Database, state: State, run_id: str, events: list[Event], source: str | None
+def _begin(
+    db: Database, settings: Settings, state: State, run: Run, source: str | None, copy: Copy | None
 ) -> StoredRun | None:
-    stored = runs.get(db, run_id)
-    is_contested = stored is not None and stored.source != source
-    if stored and is_contested and not _takes_over(source, stored):
+    family = set(filter(None, (run.id, run.parent_id, run.session_id)))
+    if any(map(state.is_forgotten, family)) or (db.is_shared and is_any_forgotten(db, family)):
         return None
-    if type(run := events[0]) is not Run:
-        if is_contested:
-            raise OvertakenError
-        return stored  # None if it was forgotten
-    del events[0]
-    if any(state.is_forgotten(each) for each in {run.id, run.parent_id, run.session_id} if each):
-        return None
-    return runs.begin(db, run, project_of(run.cwd) if run.cwd else None, source)
+    project, origin = copy or (project_of(run.cwd) if run.cwd else None, own_origin(settings))
+    return runs.begin(db, run, project, source, origin)
 
 
-def _takes_over(source: str | None, stored: StoredRun) -> bool:
-    """A transcript replaces the imported copy of its run, which cannot grow."""
+def _may_take(source: str | None, stored: StoredRun, first: Event) -> bool:
+    """A transcript replaces the imported copy of its run, which cannot grow, and a shorter file."""
     is_imported = stored.source is None and stored.run.client in TRANSCRIPT_CLIENTS
-    return is_imported or _is_fuller(source, stored.source)
+    if not is_imported and not _is_fuller(source, stored.source):
+        return False
+    if type(first) is not Run:
+        raise OvertakenError
+    return True
 
 
 def _is_fuller(path: str | None, other: str | None) -> bool:
@@ -99,25 +132,30 @@ def _is_fuller(path: str | None, other: str | None) -> bool:
 
 
 def _extend(
-    db: Database,
-    evidence: Evidence,
-    state: State,
-    stored: StoredRun,
-    events: list[Event],
-    is_news: bool,
-) -> None:
+    db: Database, evidence: Evidence, state: State, stored: StoredRun, events: list[Event]
+) -> list[int]:
+    """Returns the keys of the new alerts whose cause is recent."""
     monitor = Monitor(stored.run, evidence, stored.checkpoint)
     watch = AlertWatch(monitor, stored.checkpoint.get("alerted"))
-    for cause in watch.feed(events):
-        key = alerts.add(db, stored.key, *cause)
-        if key is not None and is_news and cause.at > now() - FRESH_MS:
-            alerts.enqueue(db, key, destinations_of(evidence.settings))
+    causes = list(watch.feed(events))
     history.append(db, stored, events)
     spending.add(db, stored.key, (event for event in events if type(event) is Request))
     if stored.run.client in SELF_REPORTED:  # what only a request or a rewind needs; they have none
         monitor.tracker.latest, monitor.tracker.rewind_points = [], {}
     tracker, checkpoint = monitor.tracker, {**monitor.save(), "alerted": watch.save()}
+    if db.is_shared:  # other machines lack the client's settings, and what its hooks were told
+        checkpoint["limits"] = monitor.limits
     total = stored.events + len(events)
     runs.save(db, stored.key, total, tracker.updated_at, tracker.startup_load, checkpoint)
     if monitor.lessons:  # before the commit: learning twice does no harm, and missing one would
-        state.learn(monitor.lessons)
+        with db.writing(alerts.ORDER):
+            state.learn(monitor.lessons)
+    added = [(alerts.add(db, stored.key, *cause), cause.at) for cause in causes]
+    return [key for key, at in added if key is not None and at > now() - FRESH_MS]
+
+
+def _listeners(db: Database, settings: Settings, is_copy: bool) -> set[Destination]:
+    """This machine's own destinations hear of a copied run from the store that it comes from."""
+    own = set(destinations_of(settings))
+    team = set(outbox.subscribers(db, now())) if db.is_shared else set()
+    return team - own if is_copy else team | own

@@ -42,10 +42,11 @@ def context_status(call: Call, session_id: str | None) -> Answer:
     query=query("Words, a path or an error"),
     limit=whole(1).optional(5),
     all_projects=switch(),
+    all_users=switch(),
 )
-def recall(call: Call, words: str, limit: int, all_projects: bool) -> Answer:
+def recall(call: Call, words: str, limit: int, all_projects: bool, all_users: bool) -> Answer:
     hits, found, is_complete = agent.recall(
-        call.workspace, call.caller, words, all_projects, min(limit, 20)
+        call.workspace, call.caller, words, all_projects, all_users, min(limit, 20)
     )
     lines, room = [], PAGE_BYTES
     for hit in hits:

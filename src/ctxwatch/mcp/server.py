@@ -29,6 +29,7 @@ TOOL_SETS = {
 }
 _INSTRUCTIONS = "After a compaction, use `recall` for earlier output before running anything again."
 _ERROR_CHARS = 600
+_USER_HEADER = "x-ctxwatch-user"
 
 Context = ServerRequestContext[Any, Any]
 
@@ -88,12 +89,13 @@ class Service:
     def _caller(self, context: Context) -> Caller:
         client = context.session.client_params
         name = client.client_info.name if client else ""
-        session = context.request.headers.get("mcp-session-id") if context.request else None
-        return Caller(name, dict(context.meta or {}), self._cwd, session or name)
+        headers = context.request.headers if context.request else {}
+        session, user = headers.get("mcp-session-id"), headers.get(_USER_HEADER, "")[:100]
+        return Caller(name, dict(context.meta or {}), self._cwd, session or name, user)
 
     def _run(self, tool: Tool, caller: Caller, arguments: Json) -> Answer:
         try:
-            return tool.run(Call(self._workspace(), caller, self._estimates), arguments)
+            return tool.run(Call(self._workspace(caller), caller, self._estimates), arguments)
         except CtxwatchError as error:
             return Answer(str(error)[:_ERROR_CHARS], is_error=True)
         except Exception as error:  # the agent's other tools must go on working
@@ -105,12 +107,14 @@ class Service:
             if tool.writes:
                 self.has_written.set()
 
-    def _workspace(self) -> Workspace:
+    def _workspace(self, caller: Caller) -> Workspace:
         settings, thread = self._settings.current(), threading.get_ident()
+        if caller.user:
+            settings = settings._replace(user_name=caller.user)
         if thread not in self._workspaces:
             self._workspaces[thread] = Workspace(settings)
         workspace = self._workspaces[thread]
-        if workspace.settings is not settings:
+        if workspace.settings != settings:
             workspace.use(settings)
         return workspace
 

@@ -13,6 +13,7 @@ from ctxwatch.reports.search import describe_hits, expand
 from ctxwatch.reports.sessions import open_session
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import texts
+from ctxwatch.store.runs import Filter
 
 MOST_PINS = 20
 PIN_CHARS = 500
@@ -39,7 +40,12 @@ def status_of(workspace: Workspace, found: Identified) -> Json | None:
 
 
 def recall(
-    workspace: Workspace, caller: Caller, query: str, all_projects: bool, limit: int
+    workspace: Workspace,
+    caller: Caller,
+    query: str,
+    all_projects: bool,
+    all_users: bool,
+    limit: int,
 ) -> tuple[list[Json], Identified | None, bool]:
     """The hits, the caller's run, and whether all that they could come from was searched."""
     db, files = workspace.db, heads(workspace)
@@ -54,8 +60,9 @@ def recall(
     wanted = [head for head in files if not only and project in (None, head.project)]
     wanted.sort(key=lambda head: not own or head.run.session_id != own.run.session_id)
     is_read = read_transcripts(workspace, wanted, time.monotonic() + _READING_S)
-    is_indexed = update_index(db, only, project, time.monotonic() + _INDEXING_S)
-    runs = texts.last_keys(db, only, project)
+    where = Filter(project, user=None if all_users else workspace.own_user)
+    is_indexed = update_index(db, only, where, time.monotonic() + _INDEXING_S)
+    runs = texts.last_keys(db, only, where)
     hits = best_hits(db, query, runs, limit, favoured=own.key if own else None)
     return describe_hits(workspace, hits, query), found, is_read and is_indexed
 

@@ -4,9 +4,11 @@ from ctxwatch.alerts.messages import text_of, title_of
 from ctxwatch.events import Json
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.store import alerts, browse
+from ctxwatch.store import alerts, browse, outbox
 from ctxwatch.store.alerts import Alert
 from ctxwatch.wording import iso_time
+
+_MOST_FAILURES = 1_000
 
 
 def newest_alerts(
@@ -20,6 +22,19 @@ def newest_alerts(
         every = alerts.of_run(db, find_run(workspace, run).key)[::-1]
         page, total = every[offset : offset + limit], len(every)
     return [_describe(workspace, alert) for alert in page], total
+
+
+def failed_deliveries(workspace: Workspace) -> list[Json]:
+    """The oldest first. Each is tried again for as long as its destination is set."""
+    return [
+        {
+            **_describe(workspace, each.alert),
+            "channel": each.destination.channel,
+            "attempts": each.attempts,
+            "error": each.error,
+        }
+        for each in outbox.failing(workspace.db, _MOST_FAILURES)
+    ]
 
 
 def _describe(workspace: Workspace, alert: Alert) -> Json:

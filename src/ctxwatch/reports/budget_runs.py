@@ -26,10 +26,11 @@ def start_session(
     workspace: Workspace, session_id: str | None, label: str | None, limit: int | None
 ) -> BudgetSession:
     """One that exists stays as it is."""
+    label = label and workspace.as_stored(label)
     new = BudgetSession(
         session_id or str(uuid4()), label, limit or workspace.settings.context_limit, now()
     )
-    with workspace.db.writing():
+    with workspace.db.writing(new.id):
         budget_sessions.add(workspace.db, new)
         return budget_sessions.get(workspace.db, new.id) or new
 
@@ -38,7 +39,7 @@ def start_run(
     workspace: Workspace, session_id: str, run_id: str | None, label: str | None, cwd: str | None
 ) -> str:
     db, run_id = workspace.db, run_id or str(uuid4())
-    with db.writing():
+    with db.writing(session_id, run_id):
         session = budget_sessions.get(db, session_id)
         if session is None:
             raise NotFoundError(f"unknown session {session_id!r}: call cp_start_session first")
@@ -58,25 +59,19 @@ def track_call(
     output: Any,
     duration_ms: int,
 ) -> Json:
-    call_id, (asked, answered) = str(uuid4()), map(_as_text, (arguments, output))
-    input_tokens = count_tokens(tool) + count_tokens(asked) + _CALL_TOKENS
-    output_tokens = count_tokens(answered)
-
-    def item(block: int, at: int, kind: str, text: str, tokens: int) -> Item:
-        about = {"tool": tool, "call_id": call_id, "digest": result_digest(text, False)}
-        bare = Item(handle_of(run_id, call_id, block), call_id, at, kind, 0, text)
-        return Item(**{**bare._asdict(), **about, "media_tokens": tokens})
-
-    with workspace.db.writing():
+    call_id = str(uuid4())
+    input_tokens = count_tokens(tool) + count_tokens(_as_text(arguments)) + _CALL_TOKENS
+    output_tokens = count_tokens(_as_text(output))
+    with workspace.db.writing(run_id):
         run, at = _find(workspace, run_id).run, now()
         if run.session_id != session_id:
             raise CtxwatchError(
                 f"run {run_id!r} belongs to session {run.session_id!r}, not to {session_id!r}"
             )
-        call = item(0, at - duration_ms, ev.TOOL_INPUTS, asked, input_tokens)
-        call = call._replace(label=label_of(arguments))
-        result = item(1, at, ev.TOOL_RESULTS, answered, output_tokens)
-        append(workspace, run_id, [call, result])
+        times, tokens = (at - duration_ms, at), (input_tokens, output_tokens)
+        append(
+            workspace, run_id, call_items(run_id, call_id, tool, arguments, output, times, tokens)
+        )
         stored = _find(workspace, run_id)
     loop = monitor_of(workspace, stored).loops.current
     is_in_loop = loop is not None and loop["tool"] == tool and loop["ended_at"] == at
@@ -87,6 +82,28 @@ def track_call(
         "budget": _budget(workspace, stored),
         "loop": describe_loop(workspace, loop) if loop and is_in_loop else None,
     }
+
+
+def call_items(
+    run_id: str,
+    call_id: str,
+    tool: str,
+    arguments: Any,
+    output: Any,
+    times: tuple[int, int],
+    tokens: tuple[int, int],
+) -> list[Item]:
+    """The call and its result, each with its time and its tokens."""
+
+    def item(block: int, kind: str, value: Any, label: str = "") -> Item:
+        text, handle = _as_text(value), handle_of(run_id, call_id, block)
+        bare = Item(handle, call_id, times[block], kind, 0, text, label, tokens[block])
+        return bare._replace(tool=tool, call_id=call_id, digest=result_digest(text, False))
+
+    return [
+        item(0, ev.TOOL_INPUTS, arguments, label_of(arguments)),
+        item(1, ev.TOOL_RESULTS, output),
+    ]
 
 
 def budget_of(workspace: Workspace, run_id: str) -> Json:
@@ -114,7 +131,7 @@ def run_summary(workspace: Workspace, run_id: str) -> Json:
 
 def end_run(workspace: Workspace, run_id: str) -> None:
     db = workspace.db
-    with db.writing():
+    with db.writing(_find(workspace, run_id).run.session_id, run_id):
         stored, at = _find(workspace, run_id), now()
         if monitor_of(workspace, stored).tracker.ended_at:
             return

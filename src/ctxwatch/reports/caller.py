@@ -29,6 +29,7 @@ class Caller(NamedTuple):
     meta: Json = {}  # noqa: RUF012 (never changed)
     cwd: str | None = None  # None unless it started this process
     connection: str = ""
+    user: str = ""  # as a request to a team's server names it
 
     @property
     def client(self) -> str | None:

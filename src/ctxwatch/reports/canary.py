@@ -58,7 +58,7 @@ def record_update(workspace: Workspace, update: Update, at: int) -> None:
     item = Item(
         handle, _RECORD, at, ev.USER, 0, label=_RECORD, media_tokens=update.tokens, inherited=True
     )
-    with workspace.db.writing():
+    with workspace.db.writing(CANARY_HOOK):
         stored = own_run(workspace, CANARY_HOOK, CANARY_HOOK)
         started = stored.run.at if stored else at
         run = Run(CANARY_HOOK, CANARY_HOOK, CANARY_HOOK, started, label="Canary hook")

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ctxwatch.alerts.courier import Courier, deliver_due
-from ctxwatch.alerts.destinations import destinations_of
+from ctxwatch.alerts.courier import Courier
+from ctxwatch.alerts.delivery import deliver_all_due
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.settings import SettingsWatch
-from ctxwatch.store.database import default_path
+from ctxwatch.store.opening import place_of
 
 _LAST_TRY_S = 1.0
 
@@ -17,7 +17,7 @@ _LAST_TRY_S = 1.0
 @contextmanager
 def delivering_alerts(settings: SettingsWatch, has_written: threading.Event) -> Iterator[None]:
     """From the first write on, so that a server that is never used never opens the store."""
-    courier = Courier(default_path(), settings.current)
+    courier = Courier(place_of(settings.current()), settings.current)
 
     def start() -> None:
         has_written.wait()
@@ -25,8 +25,7 @@ def delivering_alerts(settings: SettingsWatch, has_written: threading.Event) -> 
 
     def try_once_more() -> None:
         with suppress(CtxwatchError), Workspace(settings.current()) as workspace:
-            for destination in destinations_of(workspace.settings):
-                deliver_due(workspace.db, destination, workspace.settings)
+            deliver_all_due(workspace.db, workspace.settings)
 
     threading.Thread(target=start, daemon=True).start()
     try:

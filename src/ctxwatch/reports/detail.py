@@ -46,7 +46,7 @@ def present_of(
 ) -> Json:
     """The part of a run's detail that can change while its events do not."""
     running = running_sessions()
-    entry = describe(workspace, monitor, project, running)
+    entry = describe(workspace, monitor, project, running, stored)
     if stored:
         children = describe_stored(workspace, runs.children(workspace.db, stored.run.id))
     else:

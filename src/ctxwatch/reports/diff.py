@@ -23,7 +23,9 @@ def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
     # Where nobody reported requests, what entered the window is all that is known.
     tokens = spent["total_tokens"] or (0 if tracker.measured else tracker.used)
     figures = {
-        "run": describe(workspace, replay.monitor, history.project, running_sessions())["run"],
+        "run": describe(
+            workspace, replay.monitor, history.project, running_sessions(), history.stored
+        )["run"],
         "startup_tokens": tracker.startup_load,
         "peak_tokens": tracker.peak or tokens,
         "tokens": tokens,

@@ -38,7 +38,7 @@ def update_estimate(
     A far shorter text is another conversation, which gets a run and alerts of its own if it may.
     """
     tokens = count_tokens(text)
-    with workspace.db.writing():
+    with workspace.db.writing(run_id):
         at, stored = now(), own_run(workspace, run_id, CANARY)
         tracker = monitor_of(workspace, stored).tracker if stored else None
         used = tracker.expected if tracker else 0

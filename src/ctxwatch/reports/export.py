@@ -47,7 +47,8 @@ def export_lines(workspace: Workspace, run_ids: Sequence[str], redacted: bool) -
 
 def _lines_of(workspace: Workspace, stored: StoredRun) -> Iterator[Json]:
     db, run = workspace.db, stored.run
-    yield {"type": "run", **run._asdict(), "project": stored.project, "events": stored.events}
+    about = {"project": stored.project, **stored.origin._asdict(), "events": stored.events}
+    yield {"type": "run", **run._asdict(), **about}
     if run.client == BUDGET and (session := budget_sessions.get(db, run.session_id)):
         yield {"type": "budget_session", **session._asdict()}
     handles, requests = set(), set()
@@ -64,9 +65,7 @@ def _lines_of(workspace: Workspace, stored: StoredRun) -> Iterator[Json]:
             yield _line("earlier_request", request)
     for text in texts.after(db, stored.key):
         if text.handle not in handles and not text.part:
-            whole = texts.text_of(db, stored, text.handle)
-            item = Item(text.handle, "", text.at, text.kind, 0, whole)
-            yield _line("earlier_item", item._replace(tool=text.tool, call_id=text.call_id))
+            yield _line("earlier_item", texts.item_of(db, stored, text))
     for pin in workspace.state.pins(run.id):
         yield {"type": "pin", "text": pin.text}
     yield {"type": "run_end"}

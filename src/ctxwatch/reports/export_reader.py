@@ -25,6 +25,8 @@ class Opening(NamedTuple):
 
     events: int
     project: str | None = None
+    user: str | None = None
+    host: str | None = None
 
 
 class Note(NamedTuple):

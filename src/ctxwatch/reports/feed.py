@@ -147,7 +147,8 @@ class Feed:
             events = history.events_after(db, stored, chronicle.seen) if chronicle else None
             found: list[Happening] = []
             if chronicle is None or events is None:
-                chronicle = self._chronicles[run_id] = _Chronicle(Monitor(stored.run, evidence))
+                monitor = Monitor(stored.run, self._workspace.evidence_for(stored, evidence))
+                chronicle = self._chronicles[run_id] = _Chronicle(monitor)
                 events, found = history.events_of(db, stored), list(chronicle.latest)
             for event in events:
                 found += [h for h in chronicle.feed(event) if h.at > now() - FRESH_MS]

@@ -7,11 +7,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ctxwatch.clients.transcript import Transcript
+from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Run
 from ctxwatch.files import project_of
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
-from ctxwatch.ingest.discovery import Found, folders_of, scan
+from ctxwatch.ingest.discovery import Found, folders_of, is_within, scan
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
 from ctxwatch.reports.workspace import Workspace
@@ -81,6 +82,10 @@ def catch_up_run(
     if is_path(name) and runs.get(workspace.db, name) is None:
         path = os.path.realpath(os.path.expanduser(name))
         name = history_in_file(workspace, path).replay.monitor.run.id
+        if workspace.db.is_shared and not is_within(path, folders_of(workspace.settings)):
+            raise CtxwatchError(
+                f"{path} is outside CTXWATCH_TRANSCRIPTS, so it is not read into a team's store"
+            )
         importer = Importer(workspace.db, workspace.settings, workspace.state)
         while importer.read_numbers(path, True):
             pass

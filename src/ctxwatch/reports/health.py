@@ -6,7 +6,7 @@ from ctxwatch.alerts.destinations import destinations_of
 from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import Folder
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.store import alerts, sources
+from ctxwatch.store import outbox, sources
 from ctxwatch.wording import one_line
 
 
@@ -24,7 +24,7 @@ def transcript_problems(workspace: Workspace) -> list[Json]:
 
 
 def alert_backlog(workspace: Workspace) -> list[Json]:
-    waiting = alerts.backlog(workspace.db, destinations_of(workspace.settings))
+    waiting = outbox.backlog(workspace.db, destinations_of(workspace.settings))
     return [each._asdict() for each in waiting]
 
 

@@ -8,10 +8,11 @@ from typing import Any
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Event, Item, Json, Run
-from ctxwatch.ingest.record import record
+from ctxwatch.ingest.record import Copy, record, record_text
+from ctxwatch.origin import Origin, own_origin
 from ctxwatch.reports.export_reader import EVENTS, Opening, read_export
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.store import budget_sessions, history, runs, spending, texts
+from ctxwatch.store import budget_sessions, history, runs, spending
 from ctxwatch.store.runs import StoredRun
 from ctxwatch.wording import plural
 
@@ -52,13 +53,14 @@ def import_runs(workspace: Workspace, file: "BufferedReader", name: str) -> Json
 
 def _import_run(workspace: Workspace, run: Run, opening: Opening, lines: Lines) -> bool:
     """A run that an earlier export brought gains what has happened since."""
-    db, pins = workspace.db, []
+    db, pins, own = workspace.db, [], own_origin(workspace.settings)
+    copy = Copy(opening.project, Origin(opening.user or own.user, opening.host or own.host))
 
     def store(events: list[Event]) -> None:
         pairs = ((run.id, event) for event in events)
-        record(db, workspace.settings, workspace.state, pairs, is_news=False)
+        record(db, workspace.settings, workspace.state, pairs, copy=copy, is_news=False)
 
-    with db.writing():
+    with db.writing(run.id):
         stored = runs.get(db, run.id)
         if stored and stored.source:  # its transcript has the last word, but holds no pins
             return _add_pins(workspace, run.id, [v.text for kind, v in lines if kind == "pin"])
@@ -67,7 +69,6 @@ def _import_run(workspace: Workspace, run: Run, opening: Opening, lines: Lines) 
         known = _marks(workspace, stored) if stored else []
         if is_new := stored is None:
             store([run])
-            runs.move(db, run.id, opening.project)
         stored = runs.get(db, run.id)
         if stored is None:
             return False  # its parent was forgotten
@@ -107,11 +108,12 @@ def _add_pins(workspace: Workspace, run_id: str, notes: list[str]) -> bool:
 
 def _store_remainder(workspace: Workspace, stored: StoredRun, kind: str, value: Any) -> None:
     if kind == "earlier_item":
-        texts.add(workspace.db, stored, [value])
+        record_text(workspace.db, workspace.settings, [(stored.run.id, value)], None)
     elif kind == "earlier_request":
         spending.add(workspace.db, stored.key, [value])
     elif stored.run.client == BUDGET:
-        budget_sessions.add(workspace.db, value)
+        label = value.label and workspace.as_stored(value.label)
+        budget_sessions.add(workspace.db, value._replace(label=label))
         budget_sessions.set_end(workspace.db, value.id, value.ended_at)
 
 

@@ -53,11 +53,12 @@ def find_run(workspace: Workspace, name: str | None) -> StoredRun:
     db = workspace.db
     if not name:
         project = project_of(os.getcwd())
-        if newest := runs.newest_main_run(db, project):
+        user = workspace.own_user
+        if newest := runs.newest_main_run(db, project, user):
             # The proxy of a watched client sees a mere part of the run that is meant.
             is_proxy = newest.run.client == PROXY
             is_part = is_proxy and is_alerted_elsewhere(_facts_of(workspace, newest))
-            return (runs.newest_main_run(db, project, PROXY) if is_part else None) or newest
+            return (runs.newest_main_run(db, project, user, PROXY) if is_part else None) or newest
         raise NotFoundError(f"no run in the project {project}: name one from `ctxwatch runs`")
     name = os.fsencode(name).decode(errors="replace")
     if exact := runs.get(db, name):
@@ -91,12 +92,12 @@ def _nearest(name: str, ids: list[str]) -> list[str]:
 
 def stored_history(workspace: Workspace, run_id: str, until: str | None = None) -> History:
     """The whole run, or the part of it up to the request with the id `until`."""
-    db, evidence = workspace.db, workspace.evidence()
+    db = workspace.db
     with db.reading():
         stored = runs.get(db, run_id)
         if stored is None:
             raise NotFoundError(f"no run {run_id!r}")
-        replay = Replay(stored.run, evidence)
+        replay = Replay(stored.run, workspace.evidence_for(stored))
         for event in with_text(db, stored, replay, history.events_of(db, stored)):
             replay.feed(event)
             if type(event) is Request and event.id == until:

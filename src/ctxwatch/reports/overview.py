@@ -30,7 +30,7 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
         "change": runs.last_change(workspace.db),
         "progress": {"stage": stage, "percent": round(100 * done)} if stage else None,
         "troubles": [
-            *filter(None, [status.error, follower.settings.error]),
+            *follower.errors,
             *_troubles(workspace),
             *recent_losses(workspace),
         ],
@@ -38,12 +38,14 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
         "client_titles": {name: client.title for name, client in CLIENTS.items()},
         "warning_percent": settings.warning_percent,
         "critical_percent": settings.critical_percent,
+        "team_user": workspace.own_user,
     }
 
 
 def filter_choices(workspace: Workspace) -> Json:
     projects = dict.fromkeys(map(workspace.redact, runs.projects(workspace.db)))
-    return {"projects": list(projects), "clients": browse.clients(workspace.db)}
+    clients, users, hosts = browse.choices(workspace.db)
+    return {"projects": list(projects), "clients": clients, "users": users, "hosts": hosts}
 
 
 def _troubles(workspace: Workspace) -> list[str]:

@@ -14,7 +14,7 @@ from ctxwatch.store.runs import StoredRun
 
 def reset(workspace: Workspace, name: str) -> Json:
     """End the run. The next call through one of its proxies begins another."""
-    with workspace.db.writing():
+    with workspace.db.writing(find_run(workspace, name).run.session_id):
         stored = find_run(workspace, name)
         if stored.run.client != PROXY:
             title = CLIENTS[stored.run.client].title

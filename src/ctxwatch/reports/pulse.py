@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.diff import Side, compare
-from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Item, Json
@@ -67,7 +66,7 @@ def session(workspace: Workspace, session_id: str) -> Json:
     if not members:
         raise NotFoundError(f"Session {session_id} not found")
     evidence = workspace.evidence()
-    monitors = [Monitor(each.run, evidence, each.checkpoint) for each in members]
+    monitors = [workspace.monitor_of(each, evidence) for each in members]
     ends = [monitor.tracker.ended_at or 0 for monitor in monitors]
     return {
         "sessionId": session_id,
@@ -177,7 +176,7 @@ def _stored(workspace: Workspace, run_id: str) -> StoredRun:
 
 
 def _replay(workspace: Workspace, stored: StoredRun) -> _Calls:
-    replay = Replay(stored.run, workspace.evidence())
+    replay = Replay(stored.run, workspace.evidence_for(stored))
     monitor, after = replay.monitor, {}
     for event in history.events_of(workspace.db, stored):
         replay.feed(event)
@@ -195,14 +194,14 @@ def _replay(workspace: Workspace, stored: StoredRun) -> _Calls:
 
 
 def _run(workspace: Workspace, stored: StoredRun) -> Json:
-    place = (workspace.db.path, stored.key)
+    place = (workspace.db.name, stored.key)
     totals = _totals.get(place)
     if totals is None or totals.of_change != stored.changed:
         calls = _replay(workspace, stored).calls
         output = sum(call.result_tokens for call in calls)
         asked = sum(call.tokens for call in calls) - output
         totals = _totals[place] = _Totals(stored.changed, asked, output, len(calls))
-    monitor = Monitor(stored.run, workspace.evidence(), stored.checkpoint)
+    monitor = workspace.monitor_of(stored)
     gauge, ended_at = monitor.gauge(), monitor.tracker.ended_at
     return {
         "runId": stored.run.id,

@@ -32,7 +32,7 @@ class Replayed:
         self._past = self._window = b""
 
     def update(self, workspace: Workspace) -> None:
-        db, evidence = workspace.db, workspace.evidence()
+        db = workspace.db
         with db.reading():
             stored = runs.by_key(db, self.stored.key)
             if stored is None:
@@ -50,7 +50,8 @@ class Replayed:
                 is_same_so_far = history.checksum(db, stored, seen) == self._checksum
                 events = history.events_after(db, stored, seen) if is_same_so_far else None
             if replay is None or events is None:
-                replay, events = Replay(stored.run, evidence), history.events_of(db, stored)
+                replay = Replay(stored.run, workspace.evidence_for(stored))
+                events = history.events_of(db, stored)
             for event in with_text(db, stored, replay, events):
                 replay.feed(event)
             self._checksum = history.checksum(db, stored, stored.events)
@@ -65,7 +66,7 @@ class Replayed:
     def detail(self, workspace: Workspace) -> bytes:
         """As `run_detail`."""
         stored = self.stored
-        monitor = Monitor(stored.run, workspace.evidence(), self._checkpoint)
+        monitor = Monitor(stored.run, workspace.evidence_for(stored), self._checkpoint)
         problems = sources.problems_of(workspace.db, stored.source) if stored.source else []
         present = present_of(workspace, monitor, stored.project, problems, stored)
         return json.dumps(present).encode()[:-1] + b"," + zlib.decompress(self._past)[1:]

@@ -7,6 +7,7 @@ from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.events import Json, now
 from ctxwatch.files import project_of
 from ctxwatch.ingest.discovery import LIVE_MS, running_sessions
+from ctxwatch.origin import own_origin
 from ctxwatch.reports.spotlight import urgency
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
@@ -46,14 +47,19 @@ def count_runs(workspace: Workspace, where: Filter) -> int:
 def describe_stored(workspace: Workspace, stored: Iterable[StoredRun]) -> list[Json]:
     evidence, running = workspace.evidence(), running_sessions()
     return [
-        describe(workspace, Monitor(each.run, evidence, each.checkpoint), each.project, running)
+        describe(workspace, workspace.monitor_of(each, evidence), each.project, running, each)
         for each in stored
     ]
 
 
 def describe(
-    workspace: Workspace, monitor: Monitor, project: str | None, running: dict[str, str]
+    workspace: Workspace,
+    monitor: Monitor,
+    project: str | None,
+    running: dict[str, str],
+    stored: StoredRun | None = None,
 ) -> Json:
+    origin = stored.origin if stored else own_origin(workspace.settings)
     run, tracker, show = monitor.run, monitor.tracker, workspace.show
     loop = monitor.loops.current
     lasts_ms = idle_ms(workspace.settings) if run.client == PROXY else LIVE_MS
@@ -68,6 +74,8 @@ def describe(
             "project": project and workspace.redact(project),
             "label": show(run.label or "") or None,
             "model": show(tracker.facts.model or tracker.facts.requested_model or "") or None,
+            "user": one_line(origin.user),
+            "host": one_line(origin.host),
             "started_at": iso_time(run.at),
             "updated_at": iso_time(tracker.updated_at),
             "ended_at": iso_time(tracker.ended_at) if tracker.ended_at else None,

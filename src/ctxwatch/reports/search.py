@@ -16,6 +16,7 @@ from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.ranking import Hit, best_hits
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs, texts
+from ctxwatch.store.runs import Filter
 from ctxwatch.wording import iso_time, one_line
 
 EXCERPT_CHARS = 300
@@ -29,17 +30,20 @@ def search(
     *,
     run: str | None = None,
     project: str | None = None,
+    all_users: bool = False,
     limit: int = 20,
 ) -> list[Json]:
     """`{handle, run_id, kind, at, score, text}`, best first, of what the store holds.
 
     `run` is an id or the start of one, and `project` a folder or its name; with neither, all is
-    searched. It spends a moment on text that is not indexed yet, and leaves the rest to an Indexer.
+    searched that is the user's own. It spends a moment on text that is not indexed yet, and leaves
+    the rest to an Indexer.
     """
     db = workspace.db
     key = find_run(workspace, run).key if run else None
-    update_index(db, key, project, None if run else time.monotonic() + _INDEXING_S)
-    hits = best_hits(db, query, texts.last_keys(db, key, project), limit)
+    where = Filter(project, user=None if all_users else workspace.own_user)
+    update_index(db, key, where, None if run else time.monotonic() + _INDEXING_S)
+    hits = best_hits(db, query, texts.last_keys(db, key, where), limit)
     return describe_hits(workspace, hits, query)
 
 
@@ -47,6 +51,7 @@ def catch_up_for_search(
     workspace: Workspace,
     run: str | None,
     project: str | None,
+    all_users: bool,
     on_progress: Callable[[Backlog], None],
 ) -> str | None:
     """Read and index all that a search could find, with no deadline. Returns the run's id."""
@@ -54,7 +59,9 @@ def catch_up_for_search(
         return catch_up_run(workspace, run, on_progress).run.id
     files = [head for head in heads(workspace) if not project or is_in_project(head, project)]
     read_transcripts(workspace, files, on_progress=on_progress)
-    update_index(workspace.db, project=project)
+    update_index(
+        workspace.db, None, Filter(project, user=None if all_users else workspace.own_user)
+    )
     return None
 
 

@@ -38,4 +38,4 @@ def append(workspace: Workspace, run_id: str, events: Iterable[Event]) -> None:
 
 
 def monitor_of(workspace: Workspace, stored: StoredRun) -> Monitor:
-    return Monitor(stored.run, workspace.evidence(), stored.checkpoint)
+    return workspace.monitor_of(stored)

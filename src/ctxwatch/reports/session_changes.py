@@ -44,7 +44,7 @@ def add_message(
     item = Item(handle, record, 0, kind, 0, content)
     if kind in (ev.TOOL_INPUTS, ev.TOOL_RESULTS):
         item = item._replace(call_id=tool_call_id, digest=result_digest(content, False))
-    with workspace.db.writing():
+    with workspace.db.writing(session_id):
         at = now()
         events: list[Event] = [Facts(window=window)] if window else []
         if own_run(workspace, session_id, MEMORY) is None:
@@ -64,9 +64,9 @@ def add_message(
 
 
 def clear_session(workspace: Workspace, session_id: str) -> None:
-    with workspace.db.writing():
+    with workspace.db.writing(session_id):
         stored = _own_session(workspace, session_id).stored
-        runs.delete(workspace.db, stored.key)
+        runs.delete(workspace.db, stored)
         workspace.state.clear(session_id)
     index_of(workspace.db).drop_run(stored.key)
 
@@ -87,7 +87,7 @@ def session_health(session: Session) -> Json:
 
 def compress_session(workspace: Workspace, session_id: str, ratio: float, apply: bool) -> Json:
     session = open_session(workspace, session_id)
-    with workspace.db.writing() if apply else nullcontext():
+    with workspace.db.writing(session.id) if apply else nullcontext():
         if apply:  # read again, now that nobody can add to it
             session = _own_session(workspace, session.id)
         plan = compress.plan(session.messages(), ratio, added_rules(), session.redact)
@@ -110,7 +110,7 @@ def compress_session(workspace: Workspace, session_id: str, ratio: float, apply:
 
 
 def undo_compression(workspace: Workspace, session_id: str) -> Json:
-    with workspace.db.writing():
+    with workspace.db.writing(session_id):
         window = _own_session(workspace, session_id).window
         if not window.can_undo:
             raise CtxwatchError(f"session {session_id!r} has no compression to undo")

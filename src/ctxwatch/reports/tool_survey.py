@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ctxwatch import events as ev
-from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.scale import Scale
 from ctxwatch.clients.proxy import PROXY
 from ctxwatch.events import Event, Item
@@ -50,7 +49,7 @@ class Survey:
     ) -> None:
         self.tools: dict[ToolKey, ToolFacts] = {}
         self._workspace, self._stored, self._since = workspace, stored, since
-        monitor = Monitor(stored.run, workspace.evidence(), stored.checkpoint)
+        monitor = workspace.monitor_of(stored)
         self._scale: Scale = monitor.tracker.scale
         events = list(history.events_of(workspace.db, stored))
         self._read_calls(events)

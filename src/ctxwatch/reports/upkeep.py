@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from ctxwatch.alerts.courier import deliver_due
-from ctxwatch.alerts.destinations import destinations_of
+from ctxwatch.alerts.delivery import deliver_all_due
 from ctxwatch.clients.self_reported import BUDGET, SELF_REPORTED
 from ctxwatch.events import Json, now
 from ctxwatch.ingest.backlog import Backlog
+from ctxwatch.ingest.forwarder import forward_all
 from ctxwatch.proxy_state import ProxyState
 from ctxwatch.reports.health import transcript_problems
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
@@ -26,13 +26,13 @@ def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog],
         from ctxwatch.ingest.indexing import update_index
 
         update_index(workspace.db)
-    for destination in destinations_of(workspace.settings):
-        deliver_due(workspace.db, destination, workspace.settings)
+    deliver_all_due(workspace.db, workspace.settings)
     return {
         "transcripts": len(found),
         "runs": runs.count(workspace.db, Filter()),
         "updated_runs": runs.count_changed_after(workspace.db, change),
         "problems": transcript_problems(workspace),
+        "shares": forward_all(workspace.db, workspace.settings),
     }
 
 
@@ -43,7 +43,7 @@ def forget(workspace: Workspace, name: str) -> Json:
         run_id = history_in_file(workspace, name).replay.monitor.run.id
     else:
         run_id = find_run(workspace, name).run.id
-    with db.erasing():
+    with db.writing(run_id):
         root = runs.get(db, run_id)
         family = runs.family(db, root) if root else []
         forgotten = list(dict.fromkeys([run_id, *(each.run.id for each in family)]))
@@ -52,12 +52,13 @@ def forget(workspace: Workspace, name: str) -> Json:
         for each_id in forgotten:
             (workspace.state.clear if is_reported else workspace.state.forget)(each_id)
         for stored in family:
-            runs.delete(db, stored.key)
+            runs.delete(db, stored)
             if (
                 not runs.of_session(db, stored.run.session_id, BUDGET)
                 and stored.run.client == BUDGET
             ):
                 budget_sessions.delete(db, stored.run.session_id)
+    db.wipe_deleted()
     index_of(db).erase()
     return {"forgotten": forgotten}
 
@@ -67,8 +68,9 @@ def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
     db, before = workspace.db, max(0, now() - age_ms)
     items = texts.count_before(db, before)
     if not dry_run:
-        with db.erasing():
+        with db.writing("prune"):
             texts.prune(db, before)
+        db.wipe_deleted()
         ProxyState().prune(before)
         workspace.state.drop_notes_before(before, _NOTES_WITH_TEXT)
         index = index_of(db)

@@ -42,12 +42,17 @@ class Total:
 
 
 def filter_of(
-    project: str | None, client: str | None, since: date | None, until: date | None
+    project: str | None,
+    client: str | None,
+    since: date | None,
+    until: date | None,
+    user: str | None = None,
+    host: str | None = None,
 ) -> Filter:
     """Both days count in full, in local time."""
     start = None if since is None else _midnight(since)
     end = None if until is None else _midnight(min(until, date(3000, 1, 1)) + timedelta(days=1))
-    return Filter(project, client, start, end)
+    return Filter(project, client, start, end, user, host)
 
 
 def _midnight(day: date) -> int:

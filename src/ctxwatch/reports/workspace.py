@@ -3,18 +3,22 @@
 from collections.abc import Callable
 
 from ctxwatch import prices
-from ctxwatch.analysis.limits import Evidence
+from ctxwatch.analysis.limits import Evidence, Limits
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.events import Json
+from ctxwatch.events import Json, Trigger, Window
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.discovery import Found, folders_of, scan
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.record import stored_evidence
+from ctxwatch.origin import own_origin
 from ctxwatch.redact import Redactor
 from ctxwatch.settings import Settings, load_settings
 from ctxwatch.state import State
 from ctxwatch.store import spending
 from ctxwatch.store.database import Database
+from ctxwatch.store.opening import place_of
+from ctxwatch.store.runs import StoredRun
+from ctxwatch.store.shared_state import SharedState
 from ctxwatch.wording import Redact, snippet
 
 # What `status` reads of live runs before it takes the rest from their ends: about a second.
@@ -25,10 +29,13 @@ class Workspace:
     """For one thread. The store is opened only when something needs it."""
 
     def __init__(self, settings: Settings | None = None, *, redact: bool = True) -> None:
-        self.state = State()
         self._redacts = redact
         self._db: Database | None = None
         self.use(settings or load_settings())
+        self._place = place_of(self.settings)
+        self.state = State()
+        if self._place.url:
+            self.state = SharedState(lambda: self.db, self.as_stored)
 
     def __enter__(self) -> "Workspace":
         return self
@@ -47,12 +54,21 @@ class Workspace:
     @property
     def db(self) -> Database:
         if self._db is None:
-            self._db = Database()
+            self._db = self._place.open()
         return self._db
 
     def store_version(self) -> int:
         """Changes whenever another connection has written to the store."""
         return self.db.version_of_data()
+
+    @property
+    def own_user(self) -> str | None:
+        """Whose runs count as the caller's own. Outside a team's store, all do."""
+        return own_origin(self.settings).user if self._place.url else None
+
+    def as_stored(self, text: str) -> str:
+        """Text as it may be written: a team's store holds no secrets."""
+        return Redactor(self.settings.redact_patterns)(text) if self._place.url else text
 
     def show(self, text: str, most_chars: int = 200) -> str:
         """Text from a transcript as it may leave: redacted, on one line, and short."""
@@ -65,6 +81,16 @@ class Workspace:
                 self.settings, state.compactions(), prices.listed_window, state.reported
             )
         return stored_evidence(self._db, self.settings, self.state)
+
+    def evidence_for(self, stored: StoredRun, evidence: Evidence | None = None) -> Evidence:
+        """Give `evidence()` with it when asking for many runs."""
+        evidence, limits = evidence or self.evidence(), stored.checkpoint.get("limits")
+        if not limits or stored.origin == own_origin(self.settings):
+            return evidence
+        return evidence._replace(recorded=Limits(Window(*limits[0]), Trigger(*limits[1])))
+
+    def monitor_of(self, stored: StoredRun, evidence: Evidence | None = None) -> Monitor:
+        return Monitor(stored.run, self.evidence_for(stored, evidence), stored.checkpoint)
 
     def rates_of(self, model: str) -> list[Json]:
         if self._db is None:

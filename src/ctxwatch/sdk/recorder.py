@@ -4,7 +4,8 @@ import os
 import threading
 from contextlib import closing
 
-from ctxwatch.alerts.courier import Courier, deliver_due
+from ctxwatch.alerts.courier import Courier
+from ctxwatch.alerts.delivery import deliver_all_due
 from ctxwatch.alerts.destinations import destinations_of
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Event
@@ -13,7 +14,7 @@ from ctxwatch.ingest.record import record
 from ctxwatch.sdk.background import WAIT_S, at_exit, harmless, writer
 from ctxwatch.settings import Settings
 from ctxwatch.state import State
-from ctxwatch.store.database import Database, default_path
+from ctxwatch.store.opening import Place, place_of
 
 # Calls within this time share a transaction, and none of them competes with the writing.
 _GATHER_S = 0.25
@@ -26,7 +27,7 @@ class Recorder:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._path, self._state = default_path(), State(data_folder())
+        self._place, self._state = place_of(settings), State(data_folder())
         self._reset()
 
     def _reset(self) -> None:
@@ -43,7 +44,7 @@ class Recorder:
             self._reset()
         with self._lock:
             if len(self._unstored) > _MAX_UNSTORED_EVENTS:
-                raise CtxwatchError(f"{self._path} takes nothing, so calls go unrecorded")
+                raise CtxwatchError("the store takes nothing, so calls go unrecorded")
             self._unstored += [(run_id, event) for event in events]
             self._has_alerts |= has_alerts
             was_due, self._is_due = self._is_due, True
@@ -76,30 +77,29 @@ class Recorder:
         if not batch:
             return
         try:
-            with closing(Database(self._path)) as db:
+            with closing(self._place.open()) as db:
                 record(db, self._settings, self._state, batch)
         except (CtxwatchError, OSError):
             with self._lock:  # for the next try
                 self._unstored[:0] = batch
             raise
         if self._has_alerts and not self._courier and destinations_of(self._settings):
-            self._courier = Courier(self._path, lambda: self._settings)
+            self._courier = Courier(self._place, lambda: self._settings)
             with harmless():
                 if threading.main_thread().is_alive():  # no thread can start during the exit
                     self._courier.start()
 
     def _deliver(self) -> None:
-        with closing(Database(self._path)) as db:
-            for destination in destinations_of(self._settings):
-                deliver_due(db, destination, self._settings)
+        with closing(self._place.open()) as db:
+            deliver_all_due(db, self._settings)
 
 
-_recorders: dict[str, Recorder] = {}
+_recorders: dict[Place, Recorder] = {}
 
 
 def recorder_for(settings: Settings) -> Recorder:
     """One for each store. It goes by the settings of the latest watcher."""
-    recorder = _recorders.setdefault(default_path(), Recorder(settings))
+    recorder = _recorders.setdefault(place_of(settings), Recorder(settings))
     recorder._settings = settings
     return recorder
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.files import data_folder, read_text, write_private
+from ctxwatch.settings import Settings
 
 LOOPBACK = "127.0.0.1"
 
@@ -19,14 +20,17 @@ class Access(NamedTuple):
     host: str
     token: str | None  # None with --no-auth
     pulse_origin: str | None = None  # of ContextPulse's dashboard, with --compat
+    public_host: str | None = None  # what a TLS proxy in front of it is called
 
 
 class PortTakenError(CtxwatchError):
     """Another program listens there."""
 
 
-def own_token() -> str:
-    """Made on first use, and kept, so that an open page outlives a restart."""
+def own_token(settings: Settings) -> str:
+    """Unless one is set, it is made on first use, and kept, so that a page outlives a restart."""
+    if settings.token:
+        return settings.token
     path = os.path.join(data_folder(), "token")
     if not os.path.exists(path):
         draft = f"{path}.{os.getpid()}"

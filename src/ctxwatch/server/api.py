@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket, WebSocketDisconnect
 
-from ctxwatch.alerts.courier import send_test_alert
+from ctxwatch.alerts.destinations import send_test_alert
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.reports.alerts import newest_alerts
@@ -24,6 +24,7 @@ from ctxwatch.server.ahead import note_use
 from ctxwatch.server.desk import AtDesk, as_response
 from ctxwatch.server.hub import Hub
 from ctxwatch.settings import change_settings
+from ctxwatch.store.database import StoreError
 from ctxwatch.store.runs import Filter
 
 # The others decide which files are read and what is redacted, and so stay with `ctxwatch config`.
@@ -31,6 +32,8 @@ _CHANGEABLE = (
     *("warning_percent", "critical_percent", "window", "compacts_at", "loop_rule", "loop_count"),
     *("desktop_notifications", "webhook_url", "webhook_secret", "notify_urls"),
 )
+
+_TRY_AGAIN_LATER = 1013
 
 router = APIRouter(
     prefix="/api/v1",
@@ -51,8 +54,10 @@ async def _filter(
     client: str | None = None,
     since: date | None = None,
     until: date | None = None,
+    user: str | None = None,
+    host: str | None = None,
 ) -> Filter:
-    return filter_of(project or None, client or None, since, until)
+    return filter_of(project or None, client or None, since, until, user or None, host or None)
 
 
 Where = Annotated[Filter, Depends(_filter)]
@@ -150,17 +155,20 @@ async def search(
     q: Annotated[str, Query(min_length=1)],
     run: str | None = None,
     project: str | None = None,
+    all_users: bool = False,
     limit: Limit = 20,
     offset: Annotated[int, Query(ge=0, le=1000)] = 0,
 ) -> Any:
     """The best hits first, as `ctxwatch search --all-projects --json`."""
     place = {"run": run or None, "project": project or None}
-    return await desk.answer(lambda w: find(w, q, **place, limit=offset + limit)[offset:])
+    return await desk.answer(
+        lambda w: find(w, q, **place, all_users=all_users, limit=offset + limit)[offset:]
+    )
 
 
 @router.get("/filters", response_model=shapes.Choices)
 async def filters(desk: AtDesk) -> Any:
-    """The projects and clients that have runs."""
+    """The projects, clients, users and hosts that have runs."""
     return await desk.answer(filter_choices)
 
 
@@ -205,7 +213,11 @@ async def live(socket: WebSocket) -> None:
                 await socket.send_text(latest)
 
     await socket.accept()
-    await hub.join(listener := object())
+    try:
+        await hub.join(listener := object())
+    except StoreError:
+        await socket.close(_TRY_AGAIN_LATER)
+        return
     telling = asyncio.create_task(tell())
     try:
         while (await socket.receive())["type"] != "websocket.disconnect":

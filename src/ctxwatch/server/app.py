@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
-from ctxwatch.server import api, pages, pulse
+from ctxwatch.server import api, operations, pages, pulse
 from ctxwatch.server.access import Access
 from ctxwatch.server.ahead import Ahead
 from ctxwatch.server.canary import CanarySocket
@@ -41,7 +41,7 @@ def api_app() -> FastAPI:
         redoc_url=None,
         lifespan=_lifespan,
     )
-    for router in (api.router, pulse.router):
+    for router in (api.router, pulse.router, operations.router):
         app.include_router(router)
     for kind in (CtxwatchError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, explain)

@@ -13,7 +13,6 @@ from starlette.requests import HTTPConnection
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.reports.recent import Recent
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.store.browse import cache_few_pages
 
 T = TypeVar("T")
 _THREADS = 2  # more would only share the interpreter's lock
@@ -37,7 +36,7 @@ class Desk:
         if workspace is None:
             workspace = self._local.workspace = Workspace(settings, redact=self._redact)
             self._workspaces.append(workspace)
-            cache_few_pages(workspace.db)
+            workspace.db.cache_few_pages()
         elif workspace.settings != settings:
             workspace.use(settings)
         return workspace

@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ctxwatch.server import pages
 from ctxwatch.server.access import Access, is_loopback
 from ctxwatch.server.errors import is_pulse_path, refusal
+from ctxwatch.server.operations import HEALTH
 
 CHANGE_HEADER = "X-Requested-With"
 _NEEDS_TOKEN = (
@@ -39,6 +40,8 @@ class Guard:
         self._app = app
         self._access = access
         self._names = {"localhost", access.host.lower()}
+        if access.public_host:
+            self._names.add(access.public_host.partition(":")[0])
         if not is_loopback(access.host):
             machine = socket.gethostname().lower()
             self._names |= {machine, f"{machine}.local"}
@@ -66,9 +69,12 @@ class Guard:
         """A page from elsewhere gets nothing, not even one whose name leads to this machine."""
         path, headers = request.scope["path"], request.headers
         hosts, origins = headers.getlist("host"), headers.getlist("origin")
+        if path == HEALTH:  # a load balancer asks under any name, and learns nothing else
+            return None
         if len(hosts) != 1 or not self._is_own(hosts[0].lower()):
             return refusal(path, 403, "this Host is not served: use the address that was printed")
-        if not origins or origins == [f"http://{hosts[0]}"]:
+        public = self._access.public_host
+        if origins in ([], [f"http://{hosts[0]}"]) or (public and origins == [f"https://{public}"]):
             return None
         if origins != [self._access.pulse_origin] or not is_pulse_path(path):
             return refusal(path, 403, "requests from this Origin are not allowed")
@@ -94,11 +100,13 @@ class Guard:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         has_bearer = scheme.lower() == "bearer" and self._is_token(bearer.strip())
         # Cookies are shared between ports, and the demo has a token of its own.
-        cookie = f"ctxwatch-{request.scope['server'][1]}"
+        cookie = f"ctxwatch-{'public' if self._access.public_host else request.scope['server'][1]}"
         is_page = request.scope["type"] == "http" and method == "GET" and pages.is_page(path)
         if is_page and self._is_token(request.query_params.get("token", "")):
             # No redirect: after one that began in another site, a Strict cookie is not sent.
             attributes = f"Path=/; Max-Age={_COOKIE_S}; HttpOnly; SameSite=Strict"
+            if self._is_public(request):
+                attributes += "; Secure"
             extra["Set-Cookie"] = f"{cookie}={self._access.token}; {attributes}"
             return None
         if not (
@@ -113,13 +121,21 @@ class Guard:
             return refusal(path, 403, f"a change needs the header {CHANGE_HEADER}")
         return None
 
+    def _is_public(self, request: HTTPConnection) -> bool:
+        """Whether it came through the TLS proxy, which may have put our own address in its Host."""
+        public, headers = self._access.public_host, request.headers
+        return public is not None and (
+            headers["host"].lower() == public or headers.get("x-forwarded-proto") == "https"
+        )
+
     def _is_token(self, given: str) -> bool:
         token = self._access.token
         return token is not None and compare_digest(given.encode(errors="replace"), token.encode())
 
     def _is_open(self, request: HTTPConnection) -> bool:
         path = request.scope["path"]
-        if self._access.token is None or path.startswith(pages.ASSETS):
+        if self._access.token is None or path.startswith(pages.ASSETS) or path == HEALTH:
             return True
         is_local = request.client is not None and is_loopback(request.client.host)
+        is_local = is_local and not self._access.public_host  # through a proxy, all look local
         return self._access.pulse_origin is not None and is_local and is_pulse_path(path)

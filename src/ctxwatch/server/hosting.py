@@ -32,6 +32,8 @@ class Dashboard:
     ) -> None:
         if access.token is None and not is_loopback(access.host):
             raise CtxwatchError(f"--no-auth works on loopback only, and {access.host} is not that")
+        if access.token is None and access.public_host:
+            raise CtxwatchError("--no-auth works on loopback only, and public_host is set")
         keep_heap_small()
         self._access, self._ports = access, (port, pulse_port)
         self._redact, self._is_demo = redact, is_demo

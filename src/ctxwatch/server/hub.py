@@ -56,7 +56,10 @@ class Hub:
     async def join(self, listener: object) -> None:
         """From its return on, the listener misses nothing."""
         self._joining.add(listener)
-        await self._advance(listener)
+        try:
+            await self._advance(listener)
+        finally:
+            self._joining.discard(listener)
         self._wake.set()
 
     def leave(self, listener: object) -> None:
@@ -80,10 +83,19 @@ class Hub:
                 if self._listeners and await self._advance():
                     is_syncing = self._desk.follower.status.stage
                     await asyncio.sleep(_SYNC_FRAME_S if is_syncing else _FRAME_S)
-            except Exception as error:  # one bad moment must not freeze every page for good
-                if not isinstance(error, CtxwatchError):  # which the follower reports
-                    logging.getLogger(__name__).exception("the live feed failed")
+            except CtxwatchError as error:  # no gauge is better than a stale one
+                self._seen = None
+                self._publish({**json.loads(self.overview), "runs": [], "troubles": [str(error)]})
                 await asyncio.sleep(_RETRY_S)
+            except Exception:  # one bad moment must not freeze every page for good
+                logging.getLogger(__name__).exception("the live feed failed")
+                await asyncio.sleep(_RETRY_S)
+
+    def _publish(self, latest: Json) -> None:
+        if (text := json.dumps(latest, separators=(",", ":"))) != self.overview:
+            self.overview = text
+            self._changed.set()
+            self._changed = asyncio.Event()
 
     async def _advance(self, newcomer: object = None) -> bool:
         async with self._turn:
@@ -92,10 +104,7 @@ class Hub:
             found = await asyncio.get_running_loop().run_in_executor(self._thread, self._look)
             if found:
                 latest, events = found
-                if latest != self.overview:
-                    self.overview = latest
-                    self._changed.set()
-                    self._changed = asyncio.Event()
+                self._publish(latest)
                 for name, payload in events:
                     await self._emit(name, payload)
             if newcomer in self._joining:  # else it has left meanwhile
@@ -103,10 +112,9 @@ class Hub:
                 self._listeners.add(newcomer)
             return found is not None
 
-    def _look(self) -> tuple[str, list[tuple[str, Json]]] | None:
+    def _look(self) -> tuple[Json, list[tuple[str, Json]]] | None:
         workspace, follower = self._desk.workspace(), self._desk.follower
-        error = follower.settings.error
-        state = (workspace.store_version(), follower.status, workspace.settings, error)
+        state = (workspace.store_version(), follower.status, workspace.settings, follower.errors)
         if state == self._seen and time.monotonic() < self._seen_at + _REFRESH_S:
             return None
         with follower.giving_way():
@@ -114,4 +122,4 @@ class Hub:
             events = [event for news in feed.news() if (event := socket_event(workspace, news))]
             latest = {**overview(workspace, follower, feed), "demo": self._desk.is_demo}
         self._seen, self._seen_at = state, time.monotonic()
-        return json.dumps(latest, separators=(",", ":")), events
+        return latest, events

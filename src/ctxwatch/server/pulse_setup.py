@@ -1,7 +1,6 @@
 """ContextPulse's environment variables, read only under `--compat contextpulse`."""
 
 import os
-from collections.abc import Callable
 from io import StringIO
 from typing import Any
 
@@ -15,19 +14,18 @@ _SETTINGS = {
     "CRITICAL_THRESHOLD_PCT": "critical_percent",
     "LOOP_DETECTION_THRESHOLD": "loop_count",
     "ALERT_WEBHOOK_URL": "webhook_url",
+    "DATABASE_URL": "database_url",
+    "REDIS_URL": "redis_url",
 }
-_UNNEEDED = ("DATABASE_URL", "REDIS_URL")
 
 
-def adopt_environment(remark: Callable[[str], None]) -> tuple[int, str]:
+def adopt_environment() -> tuple[int, str]:
     """Turn its variables into ours, where ours are not set. Returns its port and its origin."""
     given = {**_dot_env(), **os.environ}
     for name, key in _SETTINGS.items():
         if value := given.get(name):
             _parsed(name, key, value)
             os.environ[variable_of(key)] = os.environ.get(variable_of(key)) or value
-    if unused := [name for name in _UNNEEDED if given.get(name)]:
-        remark(f"Not used: {' and '.join(unused)}. Runs and alerts are kept in ctxwatch's store.")
     origin = given.get("DASHBOARD_ORIGIN") or "http://localhost:3001"
     _parsed("DASHBOARD_ORIGIN", "webhook_url", origin)
     return _parsed("API_PORT", "port", given.get("API_PORT") or "3000"), origin.rstrip("/")

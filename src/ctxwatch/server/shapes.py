@@ -17,6 +17,8 @@ class Run(BaseModel):
     project: str | None
     label: str | None
     model: str | None
+    user: str
+    host: str
     started_at: str
     updated_at: str
     ended_at: str | None
@@ -252,6 +254,8 @@ class Delivery(BaseModel):
 class Choices(BaseModel):
     projects: list[str]
     clients: list[str]
+    users: list[str]
+    hosts: list[str]
 
 
 class Happening(BaseModel):
@@ -289,6 +293,7 @@ class Overview(BaseModel):
     client_titles: dict[str, str]
     warning_percent: float
     critical_percent: float
+    team_user: str | None
     demo: bool
 
 

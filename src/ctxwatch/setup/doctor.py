@@ -20,8 +20,7 @@ from ctxwatch.settings import Settings, load_settings, settings_path
 from ctxwatch.setup.documents import Document
 from ctxwatch.setup.parts import Hooks, Part, Server, parts_by_file
 from ctxwatch.setup.settings_file import SettingsFile
-from ctxwatch.store import integrity
-from ctxwatch.store.database import default_path
+from ctxwatch.store.opening import place_of
 from ctxwatch.wording import iso_time, plural, snippet
 
 OK, ABSENT, WARNING, FAULT = "ok", "absent", "warning", "fault"
@@ -183,28 +182,30 @@ def _check_errors(errors: Entries) -> Iterator[Check]:
 
 
 def _check_store(settings: Settings) -> Iterator[Check]:
-    path, folder = default_path(), data_folder()
+    (path, url), folder = place_of(settings), data_folder()
     while not os.path.exists(folder):
         folder = os.path.dirname(folder)
     is_writable = os.path.isdir(folder) and os.access(folder, os.W_OK)
     if not is_writable or shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
         yield Check("Store", FAULT, f"cannot write to {folder}", _FIXES["cannot write"])
-    if not os.path.exists(path):
+    if path and not os.path.exists(path):
         yield Check("Store", OK, f"none yet; it will be {path}")
         return
     rebuild = f"Move {path} aside and run `ctxwatch sync`, which builds it anew from transcripts."
+    if url:
+        rebuild = "Check the setting database_url, and that its server runs."
     try:
         with Workspace(settings) as workspace:
-            if faults := integrity.faults(workspace.db):
+            if faults := workspace.db.faults():
                 yield Check("Store", FAULT, f"{path} is damaged: {faults[0]}", rebuild)
                 return
             unread = [each for each in transcript_problems(workspace) if each["unread"]]
+            finding = f"{workspace.db.name} is sound ({workspace.db.describe()})"
     except CtxwatchError as error:
         is_newer = "newer" in str(error)
         yield Check("Store", FAULT, str(error), "Upgrade ctxwatch." if is_newer else rebuild)
         return
-    size = f"{os.path.getsize(path) / 1e6:,.1f} MB"
-    yield Check("Store", OK, f"{path} is sound ({size}, {integrity.engine()})")
+    yield Check("Store", OK, finding)
     if unread:
         finding = f"{plural(len(unread), 'file')} could not be read, such as {unread[0]['path']}"
         yield Check("Transcripts", WARNING, finding, "`ctxwatch sync` names each with its reason.")

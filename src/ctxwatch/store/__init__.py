@@ -1,4 +1,4 @@
 """The store: the only place that knows SQL.
 
-Queries keep to what SQLite and PostgreSQL both accept. What differs is in `database`.
+Queries keep to what SQLite and PostgreSQL both accept. What differs is in the modules named so.
 """

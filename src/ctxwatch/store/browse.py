@@ -7,23 +7,17 @@ from ctxwatch.store import runs
 from ctxwatch.store.database import Database, Row
 from ctxwatch.store.runs import StoredRun
 
-_SMALL_CACHE_KIB = 2_000
-_ALL_CACHES_BYTES = 24 << 20
-
 
 class Session(NamedTuple):
     id: str
     started_at: int
 
 
-def cache_few_pages(db: Database) -> None:
-    """For one of a server's connections. It also bounds the caches of all the others together."""
-    db.rows(f"PRAGMA soft_heap_limit = {_ALL_CACHES_BYTES}")
-    db.execute(f"PRAGMA cache_size = -{_SMALL_CACHE_KIB}")
-
-
-def clients(db: Database) -> list[str]:
-    return [client for (client,) in db.rows("SELECT DISTINCT client FROM runs ORDER BY client")]
+def choices(db: Database) -> tuple[list[str], list[str], list[str]]:
+    """The clients, the users and the hosts that have runs."""
+    rows = db.rows("SELECT DISTINCT client, user_name, host FROM runs")
+    clients, users, hosts = (sorted({row[column] for row in rows}) for column in range(3))
+    return clients, users, hosts
 
 
 def latest_begun(db: Database, session_id: str | None, limit: int) -> list[StoredRun]:
@@ -72,3 +66,16 @@ def version_before(db: Database, at: int) -> Row | None:
             (SELECT MAX(changed) FROM runs WHERE updated_at < ?)""",
         [at, at],
     )
+
+
+def size(db: Database) -> tuple[int, int]:
+    """How many runs and events there are."""
+    return db.rows("SELECT COUNT(*), COALESCE(SUM(events), 0) FROM runs")[0]
+
+
+def alerts_by_kind(db: Database) -> dict[str, int]:
+    return dict(db.rows("SELECT kind, COUNT(*) FROM alerts GROUP BY kind"))
+
+
+def undelivered_by_channel(db: Database) -> dict[str, int]:
+    return dict(db.rows("SELECT channel, COUNT(*) FROM outbox GROUP BY channel"))

@@ -1,40 +1,35 @@
-"""The text index: SQLite's FTS5, in a file of its own, so that building it holds up no writer.
+"""The text index. It holds words and no text, and all of it can be made again from the store.
 
-It holds words and no text, and all of it can be made again from the store. An item's number is
-its run's key followed by its place in the run: a run is a range, and neighbours differ by one.
+An item's number is its run's key followed by its place in the run: a run is a range, and
+neighbours differ by one.
 """
 
 import json
-import os
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from ctxwatch.store.database import Database
 
 _PLACE_BITS = 28
 _FIRST_PLACE = 16  # a gap, so that no run's items are neighbours of another's
-_SCHEMA = """
-CREATE VIRTUAL TABLE words USING fts5(
-    body, content='', columnsize=0, tokenize='porter unicode61 remove_diacritics 2'
-);
--- Fewer and larger merges halve the time that a first build takes.
-INSERT INTO words (words, rank) VALUES ('hashsize', 67108864);
-INSERT INTO words (words, rank) VALUES ('automerge', 16);
-INSERT INTO words (words, rank) VALUES ('crisismerge', 32);
+# Beside `words`, which each engine has its own form of. `{number}` is the type of a 64-bit key.
+TABLES = """
 CREATE TABLE items (
-    number INTEGER PRIMARY KEY,
-    text INTEGER NOT NULL,        -- its key in the store
+    number {number} PRIMARY KEY,
+    text BIGINT NOT NULL,         -- its key in the store
     kind TEXT NOT NULL,
     chars INTEGER NOT NULL,
     asks INTEGER NOT NULL
 );
 CREATE TABLE progress (
-    run INTEGER PRIMARY KEY,
-    last_text INTEGER NOT NULL,
+    run {number} PRIMARY KEY,
+    last_text BIGINT NOT NULL,
     items INTEGER NOT NULL,
     own_calls TEXT NOT NULL
 );
-CREATE TABLE vectors (number INTEGER PRIMARY KEY, vector BLOB NOT NULL);
+CREATE TABLE vectors (number {number} PRIMARY KEY, vector {bytes} NOT NULL);
 CREATE TABLE origin (store TEXT NOT NULL, generation INTEGER NOT NULL);
 INSERT INTO origin VALUES ('', 0);
 """
@@ -62,123 +57,119 @@ def run_of(number: int) -> int:
     return number >> _PLACE_BITS
 
 
-class Index(Database):
-    migrations = (_SCHEMA,)
-    is_checked = False
+class Index(ABC):
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def holders(
+        self, phrases: Iterable[str], runs: Collection[int], limit: int = 1 << 62
+    ) -> list[int]:
+        """The items of some runs that hold any of some words or phrases, in order."""
+
+    @abstractmethod
+    def erase(self) -> None:
+        """Leave no word of text that the store has deleted."""
+
+    @abstractmethod
+    def _add_words(self, bodies: Iterable[tuple[int, str]]) -> None: ...
+
+    def writing(self) -> AbstractContextManager[None]:
+        """It holds up no writer of the store."""
+        return self._db.writing("text index")
+
+    def reading(self) -> AbstractContextManager[None]:
+        return self._db.reading()
 
     def generation(self) -> int:
         """Grows with each erasure, so that text that was read before one is not added after it."""
-        return int(self.value("SELECT generation FROM origin"))
-
-    def erase(self) -> None:
-        """Empty it. FTS5 keeps the words of deleted rows, so nothing less leaves no trace."""
-        with self.erasing():
-            self.clear()
-
-    def clear(self) -> None:
-        self.execute("INSERT INTO words (words) VALUES ('delete-all')")
-        for table in ("items", "progress", "vectors"):
-            self.execute(f"DELETE FROM {table}")
-        self.execute("UPDATE origin SET generation = generation + 1")
+        return int(self._db.value("SELECT generation FROM origin"))
 
     def drop_run(self, run: int) -> None:
         """Its words stay until the next erasure, but nothing leads to them."""
         with self.writing():
             for table in ("items", "vectors"):
-                self.execute(f"DELETE FROM {table} WHERE {_in([run], 'number')}")
+                self._db.execute(f"DELETE FROM {table} WHERE {within([run], 'number')}")
 
     def runs(self) -> set[int]:
         """All whose words it holds, dropped ones too. A run's key is never used again."""
-        return {run for (run,) in self.rows("SELECT run FROM progress")}
+        return {run for (run,) in self._db.rows("SELECT run FROM progress")}
 
     def progress(self, runs: Collection[int]) -> dict[int, Progress]:
-        rows = self.rows(f"SELECT * FROM progress WHERE run IN ({_listed(runs)})")
+        rows = self._db.rows(f"SELECT * FROM progress WHERE run IN ({_listed(runs)})")
         return {run: Progress(last, n, tuple(json.loads(calls))) for run, last, n, calls in rows}
 
-    def add(self, run: int, progress: Progress, entries: Sequence[tuple[Entry, str]]) -> None:
-        self.execute_many("INSERT INTO items VALUES (?, ?, ?, ?, ?)", (e for e, _ in entries))
-        self.execute_many(
-            "INSERT INTO words (rowid, body) VALUES (?, ?)", ((e.number, w) for e, w in entries)
+    def add(self, batches: Sequence[tuple[int, Progress, Sequence[tuple[Entry, str]]]]) -> None:
+        """For each run: how far it is indexed with these, and the new entries with their words."""
+        entries = [each for _, _, of_run in batches for each in of_run]
+        self._db.execute_many(
+            "INSERT INTO items VALUES (?, ?, ?, ?, ?)", ((*e[:-1], int(e.asks)) for e, _ in entries)
         )
-        self.execute(
-            "INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?)",
-            [run, progress.last_text, progress.items, json.dumps(progress.own_calls)],
+        self._add_words((entry.number, words) for entry, words in entries)
+        self._db.execute_many(
+            """INSERT INTO progress VALUES (?, ?, ?, ?) ON CONFLICT (run) DO UPDATE SET
+            last_text = excluded.last_text, items = excluded.items,
+            own_calls = excluded.own_calls""",
+            [(run, p.last_text, p.items, json.dumps(p.own_calls)) for run, p, _ in batches],
         )
-
-    def holders(self, phrases: Iterable[str], runs: Collection[int], limit: int = -1) -> list[int]:
-        """The items of some runs that hold any of some words or phrases, in order."""
-        import msgspec
-
-        either = " OR ".join('"{}"'.format(each.replace('"', " ")) for each in phrases)
-        numbers = self.value(  # as one text, since a row for each takes three times as long
-            f"""SELECT group_concat(rowid) FROM
-            (SELECT rowid FROM words WHERE words MATCH ? AND {_in(runs, "rowid")} LIMIT ?)""",
-            [either, limit],
-        )
-        return msgspec.json.decode(f"[{numbers or ''}]", type=list[int])
 
     def count_items(self, runs: Collection[int]) -> int:
-        return self.value(f"SELECT SUM(items) FROM progress WHERE run IN ({_listed(runs)})") or 0
+        query = f"SELECT SUM(items) FROM progress WHERE run IN ({_listed(runs)})"
+        return self._db.value(query) or 0
 
     def entries(self, numbers: Iterable[int]) -> dict[int, Entry]:
-        rows = self.rows(f"SELECT * FROM items WHERE number IN ({_listed(numbers)})")
+        rows = self._db.rows(f"SELECT * FROM items WHERE number IN ({_listed(numbers)})")
         return {row[0]: Entry._make(row) for row in rows}
 
     def without_vector(self, run: int, kinds: Sequence[str], limit: int) -> list[Entry]:
         """Vectors are added in order, so these are the items after a run's last one."""
-        within = _in([run], "number")
-        last = self.value(f"SELECT MAX(number) FROM vectors WHERE {within}") or number_of(run, -1)
-        rows = self.rows(
+        last = self._db.value(f"SELECT MAX(number) FROM vectors WHERE {within([run], 'number')}")
+        rows = self._db.rows(
             f"""SELECT * FROM items WHERE number > ? AND number < ?
                 AND kind IN ({", ".join("?" * len(kinds))}) ORDER BY number LIMIT ?""",
-            [last, number_of(run + 1, -1), *kinds, limit],
+            [last or number_of(run, -1), number_of(run + 1, -1), *kinds, limit],
         )
         return list(map(Entry._make, rows))
 
     def add_vectors(self, vectors: Iterable[tuple[int, bytes]]) -> None:
-        self.execute_many("INSERT OR IGNORE INTO vectors VALUES (?, ?)", vectors)
+        self._db.execute_many("INSERT INTO vectors VALUES (?, ?) ON CONFLICT DO NOTHING", vectors)
 
     def drop_vectors(self) -> None:
         with self.writing():
-            self.execute("DELETE FROM vectors")
-            self.execute("UPDATE origin SET generation = generation + 1")
+            self._db.execute("DELETE FROM vectors")
+            self._next_generation()
 
     def count_vectors(self) -> int:
-        return int(self.value("SELECT COUNT(*) FROM vectors"))
+        return int(self._db.value("SELECT COUNT(*) FROM vectors"))
 
     def vectors(self, runs: Collection[int]) -> dict[int, bytes]:
-        return dict(self.rows(f"SELECT * FROM vectors WHERE {_in(runs, 'number')} ORDER BY number"))
+        query = f"SELECT * FROM vectors WHERE {within(runs, 'number')} ORDER BY number"
+        return dict(self._db.rows(query))
+
+    def _next_generation(self) -> None:
+        self._db.execute("UPDATE origin SET generation = generation + 1")
 
 
 def index_of(db: Database) -> Index:
-    """The index of a store. One that was built from another store is emptied."""
-    index = db.companion(Index, "index.db")
-    if not index.is_checked:
-        identity = _identity(db)
-        if index.value("SELECT store FROM origin") != identity:
-            with index.writing():
-                if index.value("SELECT store FROM origin") != identity:
-                    index.clear()
-                    index.execute("UPDATE origin SET store = ?", [identity])
-        index.is_checked = True
-    return index
+    if db.is_shared:
+        from ctxwatch.store.postgres_index import PostgresIndex
+
+        return db.companion(PostgresIndex)
+    from ctxwatch.store.sqlite_index import SqliteIndex
+
+    return db.companion(SqliteIndex)
 
 
-def _identity(db: Database) -> str:
-    query = "SELECT id FROM identity"
-    if db.value(query) is None:
-        with db.writing():
-            if db.value(query) is None:
-                db.execute("INSERT INTO identity VALUES (?)", [os.urandom(16).hex()])
-    return str(db.value(query))
+def within(runs: Collection[int], column: str) -> str:
+    """The condition that a column of item numbers lies in some runs."""
+    first, last = min(runs), max(runs)
+    span = f"{column} BETWEEN {first << _PLACE_BITS} AND {((last + 1) << _PLACE_BITS) - 1}"
+    is_unbroken = last - first + 1 == len(runs)
+    return span if is_unbroken else f"{span} AND {column} >> {_PLACE_BITS} IN ({_listed(runs)})"
 
 
 def _listed(numbers: Iterable[int]) -> str:
-    return ",".join(map(str, numbers))
-
-
-def _in(runs: Collection[int], column: str) -> str:
-    first, last = min(runs), max(runs)
-    within = f"{column} BETWEEN {first << _PLACE_BITS} AND {((last + 1) << _PLACE_BITS) - 1}"
-    is_unbroken = last - first + 1 == len(runs)
-    return within if is_unbroken else f"{within} AND {column} >> {_PLACE_BITS} IN ({_listed(runs)})"
+    return ",".join(map(str, numbers)) or "NULL"

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ctxwatch.events import Json, Run
+from ctxwatch.origin import Origin
 from ctxwatch.store.database import Database, Row
 
 _SELECT = """SELECT key, id, session_id, client, started_at, parent_id, cwd, label, project, source,
-    updated_at, events, text_pruned_before, changed, checkpoint FROM runs"""
-_NEXT_CHANGE = "(SELECT COALESCE(MAX(changed), 0) + 1 FROM runs)"
+    updated_at, events, text_pruned_before, changed, checkpoint, user_name, host, reading
+    FROM runs"""
 _EARLIER_RUNS = 10
 
 
@@ -24,6 +25,8 @@ class StoredRun(NamedTuple):
     text_pruned_before: int
     changed: int
     checkpoint: Json
+    origin: Origin
+    reading: str
 
 
 class Filter(NamedTuple):
@@ -31,6 +34,8 @@ class Filter(NamedTuple):
     client: str | None = None
     since: int | None = None
     until: int | None = None
+    user: str | None = None
+    host: str | None = None
 
 
 def _select(db: Database, condition: str, values: Sequence[Any]) -> list[StoredRun]:
@@ -39,9 +44,8 @@ def _select(db: Database, condition: str, values: Sequence[Any]) -> list[StoredR
 
 def _from_row(row: Row) -> StoredRun:
     source = None if row[9] is None else os.fsdecode(row[9])
-    return StoredRun._make(
-        [row[0], Run(*row[1:8]), row[8], source, *row[10:14], json.loads(row[14])]
-    )
+    rest = (*row[10:14], json.loads(row[14]), Origin(*row[15:17]), row[17])
+    return StoredRun._make([row[0], Run(*row[1:8]), row[8], source, *rest])
 
 
 def get(db: Database, run_id: str) -> StoredRun | None:
@@ -115,7 +119,7 @@ def last_change(db: Database) -> int:
 
 
 def newest(db: Database, where: Filter, limit: int | None, offset: int = 0) -> list[StoredRun]:
-    condition, values = _condition(db, where)
+    condition, values = condition_of(db, where)
     order = "ORDER BY updated_at DESC, id LIMIT ? OFFSET ?"
     return _select(
         db, f"{condition} {order}", [*values, 1 << 62 if limit is None else limit, offset]
@@ -123,24 +127,30 @@ def newest(db: Database, where: Filter, limit: int | None, offset: int = 0) -> l
 
 
 def count(db: Database, where: Filter) -> int:
-    condition, values = _condition(db, where)
+    condition, values = condition_of(db, where)
     return int(db.value(f"SELECT COUNT(*) FROM runs WHERE {condition}", values))
 
 
-def newest_main_run(db: Database, project: str, not_of: str = "") -> StoredRun | None:
+def newest_main_run(
+    db: Database, project: str, user: str | None, not_of: str = ""
+) -> StoredRun | None:
     """`not_of` is a client whose runs are passed over."""
+    condition = "project = ? AND user_name = COALESCE(?, user_name) AND client <> ?"
     order = "ORDER BY parent_id IS NOT NULL, updated_at DESC LIMIT 1"
-    return next(iter(_select(db, f"project = ? AND client <> ? {order}", [project, not_of])), None)
+    return next(iter(_select(db, f"{condition} {order}", [project, user, not_of])), None)
 
 
-def project_condition(db: Database, project: str) -> tuple[str, list[Any]]:
+def _project_condition(db: Database, project: str) -> tuple[str, list[Any]]:
     named = [p for p in projects(db) if project in (p, p.replace("\\", "/").rsplit("/", 1)[-1])]
     return f"project IN ({', '.join('?' * len(named)) or 'NULL'})", list(named)
 
 
-def _condition(db: Database, where: Filter) -> tuple[str, list[Any]]:
-    condition, values = project_condition(db, where.project) if where.project else ("1 = 1", [])
-    tests = ("client = ?", "updated_at >= ?", "started_at < ?")
+def condition_of(
+    db: Database, where: Filter, last: str = "updated_at", first: str = "started_at"
+) -> tuple[str, list[Any]]:
+    """For a query on `runs`. Its times are tested against the columns `last` and `first`."""
+    condition, values = _project_condition(db, where.project) if where.project else ("1 = 1", [])
+    tests = ("client = ?", f"{last} >= ?", f"{first} < ?", "user_name = ?", "host = ?")
     for test, value in zip(tests, where[1:], strict=True):
         if value is not None:
             condition += f" AND {test}"
@@ -161,40 +171,41 @@ def earlier_startup_loads(db: Database, stored: StoredRun) -> list[int]:
     return [load for (load,) in rows]
 
 
-def begin(db: Database, run: Run, project: str | None, source: str | None) -> StoredRun:
+def begin(
+    db: Database, run: Run, project: str | None, source: str | None, origin: Origin
+) -> StoredRun:
     """Create a run, or empty it for its transcript to be read anew."""
     db.execute(
-        f"""INSERT INTO runs (id, session_id, client, started_at, parent_id, cwd, label, project,
-            source, updated_at, events, changed, checkpoint)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, {_NEXT_CHANGE}, '{{}}')
+        """INSERT INTO runs (id, session_id, client, started_at, parent_id, cwd, label, project,
+            source, updated_at, user_name, host, reading, events, changed, checkpoint)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, '{}')
         ON CONFLICT (id) DO UPDATE SET session_id = excluded.session_id, client = excluded.client,
             started_at = excluded.started_at, parent_id = excluded.parent_id, cwd = excluded.cwd,
             label = excluded.label, project = excluded.project, source = excluded.source,
+            user_name = excluded.user_name, host = excluded.host, reading = excluded.reading,
             events = 0, checkpoint = excluded.checkpoint""",
-        [*run, project, None if source is None else os.fsencode(source), run.at],
+        [*run, project, source and os.fsencode(source), run.at, *origin, os.urandom(8).hex()],
     )
     stored = _select(db, "id = ?", [run.id])[0]
     db.execute("DELETE FROM events WHERE run = ?", [stored.key])
     return stored
 
 
-def move(db: Database, run_id: str, project: str | None) -> None:
-    db.execute("UPDATE runs SET project = ? WHERE id = ?", [project, run_id])
-
-
 def save(
     db: Database, key: int, events: int, updated_at: int, startup_load: int | None, checkpoint: Json
 ) -> None:
     db.execute(
-        f"""UPDATE runs SET events = ?, updated_at = ?, startup_load = ?, checkpoint = ?,
-            changed = {_NEXT_CHANGE}
+        """UPDATE runs SET events = ?, updated_at = ?, startup_load = ?, checkpoint = ?
         WHERE key = ?""",
         [events, updated_at, startup_load, json.dumps(checkpoint), key],
     )
+    db.mark_changed(key)
 
 
-def delete(db: Database, key: int) -> None:
-    db.execute("DELETE FROM outbox WHERE alert IN (SELECT key FROM alerts WHERE run = ?)", [key])
-    for table in ("alerts", "texts", "events", "requests"):
-        db.execute(f"DELETE FROM {table} WHERE run = ?", [key])
-    db.execute("DELETE FROM runs WHERE key = ?", [key])
+def delete(db: Database, stored: StoredRun) -> None:
+    with db.writing(stored.run.id):
+        key = [stored.key]
+        db.execute("DELETE FROM outbox WHERE alert IN (SELECT key FROM alerts WHERE run = ?)", key)
+        for table in ("alerts", "texts", "events", "requests", "copies"):
+            db.execute(f"DELETE FROM {table} WHERE run = ?", key)
+        db.execute("DELETE FROM runs WHERE key = ?", key)

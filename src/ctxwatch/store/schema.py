@@ -33,8 +33,12 @@ CREATE TABLE runs (
     events BIGINT NOT NULL,
     text_pruned_before BIGINT NOT NULL DEFAULT 0,
     changed BIGINT NOT NULL,      -- a counter over all runs, for live views
-    checkpoint TEXT NOT NULL
+    checkpoint TEXT NOT NULL,
+    user_name TEXT NOT NULL,      -- who recorded it, and where
+    host TEXT NOT NULL,
+    reading TEXT NOT NULL         -- random, and new whenever the run is read from its start
 );
+CREATE INDEX runs_by_session ON runs (session_id);
 CREATE INDEX runs_by_time ON runs (updated_at);
 CREATE INDEX runs_by_parent ON runs (parent_id);
 CREATE INDEX runs_by_change ON runs (changed);
@@ -79,7 +83,7 @@ CREATE TABLE texts (
 CREATE INDEX texts_by_run ON texts (run, part, at);
 CREATE INDEX texts_in_order ON texts (run, key);
 
--- One row, by which the text index knows the store that it was built from.
+-- One row: see identity.py.
 CREATE TABLE identity (id TEXT PRIMARY KEY);
 
 -- A session of the `cp_*` tools. It exists before its first run, and gives each run its limit.
@@ -92,10 +96,11 @@ CREATE TABLE budget_sessions (
 );
 
 CREATE TABLE rates (
-    model TEXT PRIMARY KEY,
-    catalogue TEXT NOT NULL,
+    model TEXT NOT NULL,
+    catalogue TEXT NOT NULL,      -- the version of the price table
     listed_window BIGINT,
-    rates TEXT NOT NULL
+    rates TEXT NOT NULL,
+    PRIMARY KEY (catalogue, model)
 );
 
 CREATE TABLE alerts (
@@ -117,8 +122,37 @@ CREATE TABLE outbox (
     attempts BIGINT NOT NULL,
     due_at BIGINT NOT NULL,
     error TEXT,
-    PRIMARY KEY (alert, channel, target)
+    holder TEXT,                  -- what kind of process is sending it now
+    held_until BIGINT NOT NULL,
+    PRIMARY KEY (channel, target, alert)
 );
+
+-- The rest stays empty outside a team's store.
+
+-- What its servers and workers deliver to, so that every recorder's alerts go there too.
+CREATE TABLE subscriptions (
+    channel TEXT NOT NULL,
+    target TEXT NOT NULL,
+    renewed_at BIGINT NOT NULL,
+    PRIMARY KEY (channel, target)
+);
+
+-- A run that `share` brings from another store, and how much of it has come.
+CREATE TABLE copies (
+    run BIGINT PRIMARY KEY,
+    reading TEXT NOT NULL,        -- as in that store
+    last_text BIGINT NOT NULL
+);
+
+CREATE TABLE pins (
+    run_id TEXT NOT NULL,
+    id TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (run_id, id)
+);
+
+CREATE TABLE forgotten (id TEXT PRIMARY KEY);
 """
 
 MIGRATIONS = (_RUNS_AND_EVENTS,)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ctxwatch import prices
 from ctxwatch.events import Json, Request
 from ctxwatch.store.database import Database
-from ctxwatch.store.runs import Filter, project_condition
+from ctxwatch.store.runs import Filter, condition_of
 
 # Every time zone's midnight falls on a multiple of this.
 _SLOT_MS = 15 * 60 * 1000
@@ -52,12 +52,11 @@ def listings(db: Database, models: Iterable[str]) -> dict[str, Listing]:
     known = {model: Listing(window, json.loads(rates)) for model, window, rates in rows}
     for model in set(models) - known.keys():
         known[model] = Listing(prices.listed_window(model), prices.rates_of(model))
-        db.execute(
-            """INSERT INTO rates VALUES (?, ?, ?, ?) ON CONFLICT (model) DO UPDATE
-            SET catalogue = excluded.catalogue, listed_window = excluded.listed_window,
-                rates = excluded.rates""",
-            [model, catalogue, known[model].window, json.dumps(known[model].rates)],
-        )
+        if not db.in_transaction:  # where it could clash with another process that adds it
+            db.execute(
+                "INSERT INTO rates VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                [model, catalogue, known[model].window, json.dumps(known[model].rates)],
+            )
     return known
 
 
@@ -67,12 +66,7 @@ def models(db: Database) -> list[str]:
 
 def spent(db: Database, where: Filter, price_steps: Sequence[int]) -> list[Spent]:
     """Older clients copy replies into a resumed session unmarked. Each counts once."""
-    condition, values = project_condition(db, where.project) if where.project else ("1 = 1", [])
-    tests = ("client = ?", "at >= ?", "at < ?")
-    given = [
-        (test, value) for test, value in zip(tests, where[1:], strict=True) if value is not None
-    ]
-    condition += "".join(f" AND {test}" for test, _ in given)
+    condition, values = condition_of(db, where, "at", "at")
     step = " + ".join(f"CAST(context_tokens > {int(s)} AS INTEGER)" for s in price_steps) or "0 + 0"
     rows: list[Any] = db.rows(
         f"""SELECT MIN(at), model, project, client, MIN(context_tokens), COUNT(*),
@@ -82,7 +76,7 @@ def spent(db: Database, where: Filter, price_steps: Sequence[int]) -> list[Spent
             SELECT 1 FROM requests AS other
             WHERE other.at = own.at AND other.id = own.id AND other.run < own.run)
         GROUP BY at / {_SLOT_MS}, model, project, client, {step}""",
-        [*values, *(value for _, value in given)],
+        values,
     )
     counts = (dict(zip(prices.PRICED_COUNTS, row[6:], strict=True)) for row in rows)
     return [Spent._make([*row[:6], summed]) for row, summed in zip(rows, counts, strict=True)]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ctxwatch.events import Item
 from ctxwatch.store.database import Database
-from ctxwatch.store.runs import StoredRun, project_condition
+from ctxwatch.store.runs import Filter, StoredRun, condition_of
 
 PART_CHARS = 500_000
 _BATCH = 500
@@ -98,11 +98,9 @@ def with_handle(db: Database, start: str, limit: int) -> list[Text]:
     return list(map(Text._make, db.rows(query, [start, start + "g", limit])))
 
 
-def last_keys(db: Database, run: int | None, project: str | None) -> dict[int, int]:
-    """The newest text of each run that has any, the latest active run first."""
-    condition, values = project_condition(db, project) if project else ("1 = 1", [])
-    if run is not None:
-        condition, values = "key = ?", [run]
+def last_keys(db: Database, run: int | None, where: Filter) -> dict[int, int]:
+    """The newest text of one run, or else of each that fits, the latest active run first."""
+    condition, values = condition_of(db, where) if run is None else ("key = ?", [run])
     rows = db.rows(
         f"""SELECT key, (SELECT MAX(key) FROM texts WHERE run = runs.key) FROM runs
         WHERE {condition} ORDER BY updated_at DESC""",
@@ -122,6 +120,13 @@ def text_of(db: Database, stored: StoredRun, handle: str, most_parts: int = 1 <<
         [handle, stored.key, most_parts],
     )
     return "".join(body for (body,) in rows) if rows else None
+
+
+def item_of(db: Database, stored: StoredRun, first: Text) -> Item:
+    """The whole text that begins with this part, with what `add` keeps beside it."""
+    whole = first.body if len(first.body) < PART_CHARS else text_of(db, stored, first.handle)
+    item = Item(first.handle, "", first.at, first.kind, 0, whole)
+    return item._replace(tool=first.tool, call_id=first.call_id)
 
 
 def count_before(db: Database, at: int) -> int:

@@ -5,6 +5,7 @@ import { Badge, Card, Heading, Pending, Quiet, Swatch, Tokens } from "../parts/b
 import { useCaptions } from "../parts/captions.ts";
 import { BudgetBar, Fullness } from "../parts/gauge.tsx";
 import { Icon } from "../parts/icons.tsx";
+import { OriginFilters, originOf } from "../parts/origin.tsx";
 import { go, setQuery, useTitle } from "../router.ts";
 import type { Choices, Entry, Overview, Usage } from "../shapes.ts";
 import { age, cost, plural, projectName, runName, short, shortId, whole } from "../words.ts";
@@ -16,7 +17,7 @@ export function History({ overview, address }: PageProps) {
   useTitle("History");
   const given = (name: string) => address.searchParams.get(name) ?? "";
   const filter = Object.fromEntries(
-    ["project", "client", "since", "until"].map((n) => [n, given(n)]),
+    ["project", "client", "user", "host", "since", "until"].map((n) => [n, given(n)]),
   );
   const page = Math.max(1, Math.floor(Number(given("page"))) || 1), offset = (page - 1) * PAGE;
   const runs = useApi<Entry[]>(
@@ -50,6 +51,7 @@ export function History({ overview, address }: PageProps) {
             <option key={client} value={client}>{clientTitle(overview, client)}</option>
           ))}
         </select>
+        {choices && overview.team_user !== null && <OriginFilters address={address} {...choices} />}
         <input type="date" aria-label="From" {...field("since")} />
         <span class="muted">to</span>
         <input type="date" aria-label="Until" {...field("until")} />
@@ -179,6 +181,7 @@ function RunTable({ entries, overview, ticked, setTicked }: {
                   run.label || run.parent_id ? run.project && projectName(run.project) : "",
                   clientTitle(overview, run.client),
                   run.model,
+                  originOf(overview, run),
                   shortId(run.id),
                 ].filter(Boolean)
                   .join(" · ")}

@@ -4,6 +4,7 @@ import { useClock } from "../live.ts";
 import { Badge, Card, Heading, Quiet, Tokens } from "../parts/basics.tsx";
 import { BudgetBar, Countdown, Fullness, Sparkline } from "../parts/gauge.tsx";
 import { Icon } from "../parts/icons.tsx";
+import { OriginFilters, originOf } from "../parts/origin.tsx";
 import { Subagents } from "../parts/subagents.tsx";
 import { useTitle } from "../router.ts";
 import type { Entry, Happening, Overview } from "../shapes.ts";
@@ -28,8 +29,21 @@ const HAPPENINGS = {
   tool_call: "",
 };
 
-export function Now({ overview }: PageProps) {
+/** As the address asks: only the runs of one user or host, with their alerts and events. */
+function filtered(all: Overview, address: URL): Overview {
+  const user = address.searchParams.get("user"), host = address.searchParams.get("host");
+  if (!user && !host) return all;
+  const runs = all.runs.filter(({ run }) =>
+    (!user || run.user === user) && (!host || run.host === host)
+  );
+  const ids = new Set(runs.map(({ run }) => run.id));
+  const isShown = (each: { run_id: string }) => ids.has(each.run_id);
+  return { ...all, runs, alerts: all.alerts.filter(isShown), events: all.events.filter(isShown) };
+}
+
+export function Now({ overview: all, address }: PageProps) {
   useClock();
+  const overview = filtered(all, address);
   const { runs } = overview, ids = new Set(runs.map((entry) => entry.run.id));
   // The server lists each run's subagents right after it.
   const families: Entry[][] = [];
@@ -46,7 +60,15 @@ export function Now({ overview }: PageProps) {
       <Heading
         title="Now"
         note={runs.length ? `${plural(runs.length, "live run")} · ${state}` : "No live runs"}
-      />
+      >
+        {all.team_user !== null && (
+          <OriginFilters
+            address={address}
+            users={all.runs.map(({ run }) => run.user)}
+            hosts={all.runs.map(({ run }) => run.host)}
+          />
+        )}
+      </Heading>
       <div class="now">
         <div class="stack">
           {families.map((family) => <LiveRun key={family[0].run.id} {...{ family, overview }} />)}
@@ -72,7 +94,9 @@ export function Now({ overview }: PageProps) {
 function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) {
   const [{ run, gauge }, ...subagents] = family;
   const [showsAll, setShowsAll] = useState(false);
-  const about = [clientTitle(overview, run.client), run.model].filter(Boolean).join(" · ");
+  const about = [clientTitle(overview, run.client), run.model, originOf(overview, run)].filter(
+    Boolean,
+  ).join(" · ");
   return (
     <article class="card live-run" aria-label={runName(run)}>
       <header>
@@ -178,13 +202,19 @@ function Welcome({ overview }: { overview: Overview }) {
       <img src="/assets/icon.svg" alt="" width={48} height={48} />
       <h1>Waiting for your first agent</h1>
       <p class="muted">
-        Start Claude Code, Codex or Gemini CLI in any folder. Its context window shows here at once,
-        with no set-up.
+        {overview.team_user === null
+          ? "Start Claude Code, Codex or Gemini CLI in any folder. Its context window shows here at once, with no set-up."
+          : (
+            <>
+              This is a team's store. Run <kbd>ctxwatch share URL</kbd>{" "}
+              in a project to send its runs here.
+            </>
+          )}
       </p>
       <p>
         To see how it looks first, run <kbd>ctxwatch demo</kbd>
       </p>
-      <h3>Watching these folders</h3>
+      {overview.folders.length > 0 && <h3>Watching these folders</h3>}
       <dl class="folders">
         {overview.folders.map((folder) => (
           <div key={folder.path}>

@@ -3,6 +3,7 @@ import { runPath, useApi, withQuery } from "../api.ts";
 import { Badge, Card, Figure, Heading, Pending, Tokens } from "../parts/basics.tsx";
 import { useCaptions } from "../parts/captions.ts";
 import { BudgetBar, Countdown, Fullness } from "../parts/gauge.tsx";
+import { originOf } from "../parts/origin.tsx";
 import { type Read, Reader, type Reading } from "../parts/reader.tsx";
 import { Subagents } from "../parts/subagents.tsx";
 import { setQuery, useTitle } from "../router.ts";
@@ -38,7 +39,12 @@ export function RunPage({ overview, address }: PageProps) {
   const { run } = detail, read: Read = (title, parts) => setReading({ run: run.id, title, parts });
   const known = (number: number | null) => number && detail.requests[number - 1] ? number : null;
   const problems = detail.problems.filter((problem) => problem !== detail.gauge.note);
-  const about = [clientTitle(overview, run.client), run.model, moment(run.started_at)];
+  const about = [
+    clientTitle(overview, run.client),
+    run.model,
+    originOf(overview, run),
+    moment(run.started_at),
+  ];
   return (
     <>
       <Heading title={runName(run)} note={[...about, shortId(run.id)].filter(Boolean).join(" · ")}>

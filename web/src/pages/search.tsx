@@ -8,16 +8,17 @@ import type { Choices, Hit } from "../shapes.ts";
 import { age, COMPONENTS, plural, projectName, shortId } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
-export function Search({ address }: PageProps) {
+export function Search({ address, overview }: PageProps) {
   useTitle("Search");
   const q = address.searchParams.get("q") ?? "",
-    project = address.searchParams.get("project") ?? "";
-  const path = q.trim() ? withQuery("/search", { q, project, limit: 50 }) : null;
+    project = address.searchParams.get("project") ?? "",
+    all_users = address.searchParams.get("all_users") ?? "";
+  const path = q.trim() ? withQuery("/search", { q, project, all_users, limit: 50 }) : null;
   const { data: hits, error, stale } = useApi<Hit[]>(path);
   const projects = useApi<Choices>("/filters").data?.projects ?? [];
   const [reading, setReading] = useState<Reading>();
   const captions = useCaptions(hits?.map((hit) => hit.run_id) ?? []);
-  const [draft, setDraft] = useState({ q, project });
+  const [draft, setDraft] = useState({ q, project, all_users });
   return (
     <>
       <Heading title="Search" note="All that was said or printed, also before a compaction" />
@@ -42,6 +43,16 @@ export function Search({ address }: PageProps) {
             <option value="">All projects</option>
             {projects.map((each) => <option key={each} value={each}>{each}</option>)}
           </select>
+          {overview.team_user !== null && (
+            <select
+              aria-label="Whose runs"
+              value={draft.all_users}
+              onChange={(change) => setDraft({ ...draft, all_users: change.currentTarget.value })}
+            >
+              <option value="">Runs of {overview.team_user}</option>
+              <option value="true">Everyone's runs</option>
+            </select>
+          )}
           <button type="submit" class="primary">Search</button>
         </form>
         {path && !hits && <Pending error={error} />}

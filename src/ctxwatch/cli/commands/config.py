@@ -73,7 +73,7 @@ def path() -> None:
 @config.command
 def test_alert() -> None:
     """Send a made-up alert to every destination."""
-    from ctxwatch.alerts.courier import send_test_alert
+    from ctxwatch.alerts.destinations import send_test_alert
 
     outcomes = send_test_alert(load_settings())
     if not outcomes:

@@ -6,13 +6,20 @@ from cyclopts import Parameter
 
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
+from ctxwatch.errors import UsageError
+from ctxwatch.events import Json
 from ctxwatch.reports.importing import import_runs
+from ctxwatch.reports.pulse_import import import_pulse
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.wording import one_line, plural
 
 
 def import_(
-    file: Annotated[str, Parameter(allow_leading_hyphen=True)], /, *, as_json: AsJson = False
+    file: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    /,
+    *,
+    from_contextpulse: str | None = None,
+    as_json: AsJson = False,
 ) -> None:
     """Read sessions from an export. What is here already is left as it is.
 
@@ -20,12 +27,16 @@ def import_(
     ----------
     file
         A file that `ctxwatch export` wrote, or - for stdin.
+    from_contextpulse
+        Instead, the URL of ContextPulse's PostgreSQL database, which is only read.
     """
-    is_piped = file == "-"
-    source = sys.stdin.fileno() if is_piped else os.path.expanduser(file)
-    with open(source, "rb", closefd=not is_piped) as opened, Workspace() as workspace:
-        output.catch_up(workspace)
-        report = import_runs(workspace, opened, "the input" if is_piped else file)
+    if file and not from_contextpulse:
+        report = _import_file(file)
+    elif from_contextpulse and not file:
+        with Workspace() as workspace:
+            report = import_pulse(workspace, from_contextpulse)
+    else:
+        raise UsageError("give either a FILE or --from-contextpulse URL.")
     if as_json:
         output.print_json(report)
         return
@@ -34,3 +45,11 @@ def import_(
     )
     for skipped in report["skipped"]:
         print(f"Skipped {one_line(skipped['id'])}: {skipped['reason']}.")
+
+
+def _import_file(file: str) -> Json:
+    is_piped = file == "-"
+    source = sys.stdin.fileno() if is_piped else os.path.expanduser(file)
+    with open(source, "rb", closefd=not is_piped) as opened, Workspace() as workspace:
+        output.catch_up(workspace)
+        return import_runs(workspace, opened, "the input" if is_piped else file)

@@ -3,7 +3,6 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, Token
 
-from ctxwatch.cli import output
 from ctxwatch.server.pulse_setup import adopt_environment
 
 _SETS = ("all", "core", "memory", "budget", "canary")
@@ -31,7 +30,7 @@ def mcp(
         Also read ContextPulse's variables, such as CONTEXT_LIMIT and ALERT_WEBHOOK_URL.
     """
     if compat:
-        adopt_environment(output.remark)
+        adopt_environment()
     from ctxwatch.mcp.stdio import serve
 
     serve(tools.split(","))

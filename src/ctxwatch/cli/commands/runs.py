@@ -21,6 +21,8 @@ def runs(
     client: options.ClientName = None,
     since: options.Since = None,
     until: options.Until = None,
+    user: options.User = None,
+    host: options.Host = None,
     limit: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lt=2**31))] = None,
     as_json: options.AsJson = False,
     no_redact: options.NoRedact = False,
@@ -32,7 +34,7 @@ def runs(
     limit
         At most this many. Without it, the table has 30 and JSON has all.
     """
-    where = filter_of(options.project_named(project), client, since, until)
+    where = filter_of(options.project_named(project), client, since, until, user, host)
     with Workspace(redact=not no_redact) as workspace:
         transcripts = output.catch_up(workspace)
         entries = all_runs(workspace, where, limit or (None if as_json else _ROWS))

@@ -15,6 +15,7 @@ def search(
     *query: Annotated[str, Parameter(allow_leading_hyphen=True, required=True)],
     run: str | None = None,
     all_projects: bool = False,
+    all_users: bool = False,
     limit: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1_000))] = 20,
     as_json: AsJson = False,
     no_redact: NoRedact = False,
@@ -29,14 +30,18 @@ def search(
         Only this run: its id, the start of one, or a transcript's path.
     all_projects
         Search every project.
+    all_users
+        In a team's store, search everyone's runs.
     limit
         The most hits to show.
     """
     project = None if all_projects or run else project_of(os.getcwd())
     with Workspace(redact=not no_redact) as workspace:
         with output.progress_bar() as on_progress:
-            run = reports.catch_up_for_search(workspace, run, project, on_progress)
-        hits = reports.search(workspace, " ".join(query), run=run, project=project, limit=limit)
+            run = reports.catch_up_for_search(workspace, run, project, all_users, on_progress)
+        hits = reports.search(
+            workspace, " ".join(query), run=run, project=project, all_users=all_users, limit=limit
+        )
     if as_json:
         output.print_json(hits)
     elif not hits:

@@ -39,21 +39,24 @@ def serve(
         Stand in for ContextPulse: its variables, its port, and its routes without a token.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    pulse_port, pulse_origin = adopt_environment(output.remark) if compat else (None, None)
+    pulse_port, pulse_origin = adopt_environment() if compat else (None, None)
     settings = SettingsWatch()
-    access = Access(host or LOOPBACK, None if no_auth else own_token(), pulse_origin)
+    token = None if no_auth else own_token(settings.current())
+    access = Access(host or LOOPBACK, token, pulse_origin, settings.current().public_host)
     port = settings.current().port if port is None else port
     with (
         suppress(KeyboardInterrupt),
         Dashboard(access, port, pulse_port=pulse_port, redact=not no_redact) as dashboard,
-        Follower(settings) as follower,
+        Follower(settings, subscribes=True) as follower,
     ):
         dashboard.keep_serving(follower)
         while not dashboard.ready.wait(_CHECK_S):
             dashboard.keep_serving(follower)
-        if not is_loopback(access.host):
+        if not is_loopback(access.host) and not access.public_host:
             output.remark(f"Listening on {access.host}: traffic, the token too, is not encrypted.")
         print(f"Dashboard: {dashboard.url}", flush=True)
+        if access.public_host:
+            print(f"Behind its proxy: https://{access.public_host}/", flush=True)
         if compat:
             print(f"ContextPulse API: http://localhost:{dashboard.ports[-1]}", flush=True)
         _keep_going(dashboard, follower)
@@ -63,7 +66,7 @@ def _keep_going(dashboard: Dashboard, follower: Follower) -> None:
     said: set[str] = set()
     while follower.is_running:
         dashboard.keep_serving(follower)
-        errors = set(filter(None, (follower.status.error, follower.settings.error)))
+        errors = set(follower.errors)
         for error in errors - said:
             output.remark(error)
         said = errors

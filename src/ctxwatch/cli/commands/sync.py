@@ -4,11 +4,11 @@ from ctxwatch.ingest.discovery import folders_of
 from ctxwatch.reports import upkeep
 from ctxwatch.reports.health import searched_folders
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import plural
+from ctxwatch.wording import one_line, plural
 
 
 def sync(*, no_text: bool = False, as_json: AsJson = False) -> None:
-    """Catch up with all transcripts once, and deliver the alerts that are due.
+    """Catch up with all transcripts once, deliver the alerts that are due, and feed shares.
 
     Parameters
     ----------
@@ -32,3 +32,6 @@ def sync(*, no_text: bool = False, as_json: AsJson = False) -> None:
         for file in report["problems"]:
             first, *others = file["problems"]
             print(f"{file['path']}: {first}" + (f" (and {len(others)} more)" if others else ""))
+    for share in () if as_json else report["shares"]:
+        state = f"waits: {share['error']}" if share["error"] else "is up to date."
+        print(one_line(f"Sharing {share['project']} {state}"))

@@ -1,11 +1,13 @@
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
 from ctxwatch.server.access import own_token
+from ctxwatch.settings import load_settings
 
 
 def token(*, as_json: AsJson = False) -> None:
     """Print the token of the dashboard and its API."""
+    secret = own_token(load_settings())
     if as_json:
-        output.print_json({"token": own_token()})
+        output.print_json({"token": secret})
     else:
-        print(own_token())
+        print(secret)

@@ -14,6 +14,8 @@ def usage(
     client: options.ClientName = None,
     since: options.Since = None,
     until: options.Until = None,
+    user: options.User = None,
+    host: options.Host = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Add up tokens and what they would cost at the providers' list prices.
@@ -23,7 +25,7 @@ def usage(
     by
         What each row is. Days are in local time.
     """
-    where = report.filter_of(options.project_named(project), client, since, until)
+    where = report.filter_of(options.project_named(project), client, since, until, user, host)
     with Workspace() as workspace:
         output.catch_up(workspace)
         spent = report.usage(workspace, by, where)

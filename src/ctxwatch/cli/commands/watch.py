@@ -19,6 +19,7 @@ from ctxwatch.server.access import LOOPBACK, Access, own_token
 from ctxwatch.server.browser import open_in_browser
 from ctxwatch.server.hosting import Dashboard
 from ctxwatch.settings import SettingsWatch
+from ctxwatch.store.database import StoreError
 
 _REFRESH_S = 10  # with no change, runs still age and leave
 _CHECK_S = 0.5
@@ -35,7 +36,7 @@ def watch(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     settings = SettingsWatch()
     title = "ctxwatch DEMO (scripted agents, throw-away store)" if is_demo else "ctxwatch"
-    access, port = Access(LOOPBACK, own_token()), settings.current().port
+    access, port = Access(LOOPBACK, own_token(settings.current())), settings.current().port
     with (
         suppress(KeyboardInterrupt),
         Dashboard(access, port, attach=True, redact=redact, is_demo=is_demo) as dashboard,
@@ -70,13 +71,16 @@ def _scenes(
         if shown:  # not before: loading the server would hold up the first gauges
             dashboard.keep_serving(follower)
         status, place = follower.status, (dashboard.url, dashboard.is_attached)
-        state = (status, settings.current(), settings.error, workspace.store_version(), place)
+        state = (status, settings.current(), follower.errors, workspace.store_version(), place)
         if not status.has_looked or (state == shown and time.monotonic() < shown_at + _REFRESH_S):
             continue
         shown_at, shown = time.monotonic(), state
         workspace.use(settings.current())
-        troubles = [*filter(None, (status.error, settings.error)), *output.troubles(workspace)]
-        entries = live_runs(workspace, status.glances)
+        try:
+            troubles = [*follower.errors, *output.troubles(workspace)]
+            entries = live_runs(workspace, status.glances)
+        except StoreError as error:  # such as a database that is restarting
+            troubles, entries = [str(error)], []
         yield Scene(entries, status, searched_folders(follower.folders), troubles, *place)
         dashboard.keep_serving(follower)
         time.sleep(_FRAME_S)

@@ -103,6 +103,8 @@ def _legend(entries: list[Json]) -> list[str]:
 
 
 def nothing_found(folders: list[Json]) -> list[str]:
+    if not folders:
+        return ["No transcripts are read: a team's store takes only those in CTXWATCH_TRANSCRIPTS."]
     places = [f"  {one_line(folder['client']):<12} {folder['path']}" for folder in folders]
     return [
         "No transcripts found. Looked in:",

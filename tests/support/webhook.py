@@ -1,3 +1,5 @@
+"""A webhook on loopback, as the fixture `webhook`."""
+
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -6,7 +8,7 @@ import pytest
 
 
 class Receiver(ThreadingHTTPServer):
-    """A webhook on loopback. It answers with `statuses` in turn, and then with 200."""
+    """It answers with `statuses` in turn, and then with 200."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)

@@ -1,0 +1,136 @@
+"""Copies a shared project's runs from the local store to a team's.
+
+The team's store keeps how far each copy has come, in the transaction that brings it there, so an
+interruption loses and doubles nothing.
+"""
+
+from collections.abc import Iterator
+
+from ctxwatch.clients.self_reported import BUDGET
+from ctxwatch.events import Event, Item, Run
+from ctxwatch.ingest.masking import without_words
+from ctxwatch.ingest.record import Copy, record, record_text
+from ctxwatch.ingest.shares import Share
+from ctxwatch.origin import own_origin
+from ctxwatch.settings import Settings
+from ctxwatch.state import State
+from ctxwatch.store import budget_sessions, copies, history, runs, texts
+from ctxwatch.store.copies import Extent
+from ctxwatch.store.database import Database, RefusedError
+from ctxwatch.store.index import index_of
+from ctxwatch.store.opening import Place
+from ctxwatch.store.runs import StoredRun
+
+_BATCH_CHARS = 4 << 20
+
+
+class Forwarding:
+    """One share, with its connection."""
+
+    def __init__(self, local: Database, settings: Settings, share: Share) -> None:
+        self.skipped: dict[str, str] = {}  # by run id, why
+        self._local, self._share, self._state = local, share, State()
+        self._settings = settings._replace(database_url=share.url)
+        self._team = Place(url=share.url).open()
+        self._sent: dict[str, Extent] | None = None
+
+    def close(self) -> None:
+        self._team.close()
+
+    def catch_up(self) -> int:
+        """Returns how many of the project's runs are shared."""
+        share = self._share
+        if self._sent is None:
+            user = own_origin(self._settings).user
+            self._sent = copies.of_project(self._team, share.project, user)
+        held = copies.originals(self._local, share.project, share.since)
+        for run_id, extent in held.items():
+            wanted = extent if share.text_since else extent._replace(last_text=0)
+            if self._sent.get(run_id) != wanted:
+                try:
+                    if self._send_numbers(run_id):
+                        while share.text_since and self._send_text(run_id):
+                            pass
+                except RefusedError as error:
+                    self.skipped[run_id] = str(error)
+                self._sent[run_id] = wanted
+        for run_id in filter(self._state.is_forgotten, self._sent.keys() - held.keys()):
+            self._take_back(run_id)
+            del self._sent[run_id]
+        return len(held.keys() - self.skipped.keys())
+
+    def _send_numbers(self, run_id: str) -> bool:
+        """False if the team's store has no copy of it afterwards."""
+        local, team = self._local, self._team
+        with local.reading(), team.writing(run_id):
+            stored, theirs = runs.get(local, run_id), runs.get(team, run_id)
+            if stored is None:
+                return False
+            if theirs and (theirs.source or _owner(theirs) != _owner(stored)):
+                self.skipped[run_id] = "the team's store has another run with this id"
+                return False
+            sent = copies.extent_of(team, run_id)
+            sent = sent if sent and sent.reading == stored.reading else None
+            new = history.events_after(local, stored, sent.events) if sent else None
+            events = [stored.run, *history.events_of(local, stored)] if new is None else new
+            pairs = ((run_id, self._allowed(event)) for event in events)
+            record(
+                team, self._settings, self._state, pairs, copy=Copy(stored.project, stored.origin)
+            )
+            copies.note(team, run_id, stored.reading, sent.last_text if sent else 0)
+            self._send_session(stored.run)
+            if copies.extent_of(team, run_id) is None:
+                self.skipped[run_id] = "it was forgotten in the team's store"
+                return False
+        return True
+
+    def _send_session(self, run: Run) -> None:
+        if run.client == BUDGET and (session := budget_sessions.get(self._local, run.session_id)):
+            budget_sessions.add(self._team, session._replace(label=None))
+            budget_sessions.set_end(self._team, session.id, session.ended_at)
+
+    def _send_text(self, run_id: str) -> bool:
+        """One batch. True if more may be left."""
+        local, team = self._local, self._team
+        with local.reading(), team.writing(run_id):
+            stored, sent = runs.get(local, run_id), copies.extent_of(team, run_id)
+            if stored is None or sent is None:
+                return False
+            batch, last_text, room = [], sent.last_text, _BATCH_CHARS
+            for last_text, item in self._texts_after(stored, sent.last_text):  # noqa: B007
+                batch += [(run_id, item)] if item else []
+                if (room := room - len((item and item.text) or "")) <= 0:
+                    break
+            record_text(team, self._settings, batch, None)
+            copies.note(team, run_id, sent.reading, last_text)
+        return room <= 0
+
+    def _texts_after(self, stored: StoredRun, key: int) -> Iterator[tuple[int, Item | None]]:
+        """Each item whole, as a secret may lie across two parts."""
+        for text in texts.after(self._local, stored.key, key):
+            is_wanted = not text.part and self._may_have_words(text.at)
+            yield text.key, texts.item_of(self._local, stored, text) if is_wanted else None
+
+    def _allowed(self, event: Event) -> Event:
+        if isinstance(event, Item | Run) and not self._may_have_words(event.at):
+            return without_words(event)
+        return event
+
+    def _may_have_words(self, at: int) -> bool:
+        return self._share.text_since is not None and at >= self._share.text_since
+
+    def _take_back(self, run_id: str) -> None:
+        with self._team.writing(run_id):
+            theirs = runs.get(self._team, run_id)
+            if (
+                theirs
+                and not theirs.source
+                and theirs.origin.user == own_origin(self._settings).user
+            ):
+                runs.delete(self._team, theirs)
+        index_of(self._team).erase()
+
+
+def _owner(stored: StoredRun) -> tuple[str, str]:
+    """Without the host, whose name a laptop takes from its network."""
+    return stored.origin.user, stored.run.client

@@ -1,0 +1,32 @@
+"""Events as they may leave this machine: without secrets, or without any of their words."""
+
+from collections.abc import Callable
+
+from ctxwatch import events as ev
+from ctxwatch.events import Event, Item, Run
+from ctxwatch.memory.terms import redact_through_colours
+from ctxwatch.wording import Redact
+
+
+def without_secrets(event: Event, redact: Redact) -> Event:
+    def clean(text: str) -> str:
+        return text and redact_through_colours(redact, text)
+
+    if type(event) is Run:
+        return event._replace(label=event.label and clean(event.label))
+    if type(event) is Item:
+        return _relabelled(event, clean)._replace(text=event.text and clean(event.text))
+    return event
+
+
+def without_words(event: Run | Item) -> Event:
+    """Sizes, times and the names of tools stay. Prompts, output, commands and file names go."""
+    if isinstance(event, Run):
+        return event._replace(label=None)
+    label = event.tool if event.kind == ev.TOOL_DEFINITIONS else ""
+    return _relabelled(event, lambda _: "")._replace(text=None, label=label)
+
+
+def _relabelled(item: Item, change: Callable[[str], str]) -> Item:
+    inner = tuple(call._replace(label=change(call.label)) for call in item.inner_calls)
+    return item._replace(label=change(item.label), inner_calls=inner)

@@ -1,0 +1,236 @@
+"""The store in PostgreSQL, in a schema of its own. Writers of different runs work side by side."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import count
+from typing import Any
+
+import psycopg
+
+from ctxwatch.store.database import BUSY_TIMEOUT_S, Database, Row, StoreError, statements_of
+from ctxwatch.store.postgres_link import Connection, Link
+from ctxwatch.store.postgres_listener import CHANNEL, Listener
+
+_TYPES = {
+    "key": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    "number": "BIGINT",
+    "bytes": "BYTEA",
+}
+_FOUNDATION = (
+    "CREATE TABLE formats (part TEXT PRIMARY KEY, version INTEGER NOT NULL)",
+    "CREATE SEQUENCE changes",
+)
+# A laptop that falls asleep in a transaction must not keep its locks.
+_SESSION = """SET search_path = ctxwatch; SET jit = off;
+    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3"""
+_LONGEST_PAUSE_MS = 60_000
+_ASK_AGAIN_S = 0.25
+_RECONNECT_AFTER_S = 0.5
+
+
+class Postgres(Database):
+    """After a lost connection, the next statement outside a transaction makes a new one."""
+
+    is_shared = True
+
+    def __init__(self, url: str, migrations: Sequence[str], wait_s: float = BUSY_TIMEOUT_S) -> None:
+        super().__init__()
+        self._link, self._wait_s = Link(url), wait_s
+        self.name = self._link.name
+        self._connection: Connection | None = None
+        self._outage: tuple[float, str] | None = None
+        self._is_open = False  # whether a transaction is
+        self._subjects: set[str] = set()
+        self._changed: set[int] = set()
+        try:
+            self.migrate("store", migrations)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        super().close()
+        self._disconnect()
+
+    def migrate(self, part: str, migrations: Sequence[str]) -> None:
+        """The store and its text index each have a format of their own."""
+        if self._version(part, migrations) == len(migrations):
+            return
+        if (encoding := self.value("SHOW server_encoding")) not in ("UTF8", "SQL_ASCII"):
+            raise StoreError(f"{self.name} has the encoding {encoding}: create it as UTF8")
+        with self.writing("format"):  # another process may have been first
+            if not self.value("SELECT 1 FROM pg_namespace WHERE nspname = 'ctxwatch'"):
+                self.execute("CREATE SCHEMA ctxwatch")
+            for statement in () if self._has_formats() else _FOUNDATION:
+                self.execute(statement)
+            for statement in statements_of(migrations[self._version(part, migrations) :], _TYPES):
+                # Text sorts by code point, as in SQLite, whatever the database's locale.
+                self.execute(re.sub(r" TEXT\b(?! SEARCH)", ' TEXT COLLATE "C"', statement))
+            self.execute(
+                "INSERT INTO formats VALUES (?, ?) ON CONFLICT (part) DO UPDATE SET version = ?",
+                [part, len(migrations), len(migrations)],
+            )
+
+    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+        return self._run(_numbered(sql), values).fetchall()
+
+    def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
+        return self._run(_numbered(sql), values).rowcount
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        batch = list(rows)
+        if len(batch) == 1:
+            self.execute(sql, batch[0])
+        elif batch:
+            try:  # pipelined: one round trip for all
+                self._connected().cursor().executemany(_numbered(sql), batch)
+            except psycopg.Error as error:
+                raise self._link.failure(error) from None
+
+    @contextmanager
+    def writing(self, subject: str, *more: str) -> Iterator[None]:
+        new = {subject, *more} - self._subjects
+        locks = ", ".join(sorted(map(_lock_on, new)))  # in one order, so that none deadlock
+        if self._is_open:
+            if new:
+                self._run(f"SELECT {locks}")
+                self._subjects |= new
+            yield
+            return
+        pause = f"SET LOCAL idle_in_transaction_session_timeout = {_LONGEST_PAUSE_MS}"
+        with self._transaction(f"BEGIN; {pause}; SELECT txid_current(), {locks}") as begun:
+            self._subjects = new
+            transaction = begun.set_result(-1).fetchall()[0][0]
+            yield
+            self._commit(transaction)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        if self._is_open:
+            yield
+            return
+        with self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ"):
+            yield
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._is_open
+
+    def mark_changed(self, run: int) -> None:
+        self._changed.add(run)
+
+    def version_of_data(self) -> int:
+        return self.companion(self._listen).count
+
+    def wipe_deleted(self) -> None:
+        """That is left to the server's own vacuuming, which holds up nobody."""
+
+    def cache_few_pages(self) -> None:
+        """The server holds them."""
+
+    def faults(self) -> list[str]:
+        return []  # the server checks each page that it reads
+
+    def describe(self) -> str:
+        size = self.value("SELECT pg_database_size(current_database())")
+        return f"{size / 1e6:,.1f} MB, PostgreSQL {self.value('SHOW server_version').split()[0]}"
+
+    def _listen(self, _: Database) -> Listener:
+        return Listener(self._link)
+
+    def _has_formats(self) -> bool:
+        query = "SELECT 1 FROM pg_tables WHERE schemaname = 'ctxwatch' AND tablename = 'formats'"
+        return bool(self.value(query))
+
+    def _version(self, part: str, migrations: Sequence[str]) -> int:
+        query = "SELECT version FROM ctxwatch.formats WHERE part = ?"
+        return self._checked((self._has_formats() and self.value(query, [part])) or 0, migrations)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[psycopg.Cursor[Row]]:
+        try:
+            begun = self._run(begin)
+            self._is_open = True
+            yield begun
+        finally:
+            self._is_open, self._subjects, self._changed = False, set(), set()
+            connection = self._connection
+            if connection and connection.info.transaction_status:
+                try:  # not ROLLBACK where it can be helped, which drops all prepared statements
+                    connection.execute("COMMIT" if "REPEATABLE" in begin else "ROLLBACK")
+                except psycopg.Error:
+                    self._disconnect()
+
+    def _commit(self, transaction: int) -> None:
+        """In one round trip, as all writers take turns for the numbers in `runs.changed`."""
+        numbering = f"""SELECT {_lock_on("changes")};
+            UPDATE runs SET changed = nextval('changes')
+            WHERE key IN ({", ".join(map(str, self._changed))});"""
+        try:
+            self._run(f"{numbering if self._changed else ''} NOTIFY {CHANNEL}; COMMIT")
+        except StoreError:
+            self._is_open = False
+            if self._connection or not self._was_committed(transaction):
+                raise
+
+    def _was_committed(self, transaction: int) -> bool:
+        """The answer to a commit was lost. A caller that tried again might store it all twice."""
+        deadline = time.monotonic() + self._wait_s
+        while time.monotonic() < deadline:
+            with suppress(StoreError):
+                status = self.value(  # a crash can take back a number that was given out
+                    "SELECT CASE WHEN txid_current() > ? THEN txid_status(?) END", [transaction] * 2
+                )
+                if status != "in progress":
+                    return bool(status == "committed")
+            time.sleep(_ASK_AGAIN_S)
+        return False
+
+    def _run(self, sql: str, values: Sequence[Any] = ()) -> psycopg.Cursor[Row]:
+        may_be_stale = self._connection is not None and not self._is_open
+        connection = self._connected()
+        try:
+            return connection.execute(sql, values or None, prepare=None if values else False)
+        except psycopg.Error as error:
+            if connection.closed:
+                self._disconnect()
+                if may_be_stale:  # the server may have been restarted long ago
+                    return self._run(sql, values)
+            raise self._link.failure(error) from None
+
+    def _connected(self) -> Connection:
+        if self._connection:
+            return self._connection
+        if self._is_open:
+            raise StoreError(f"cannot use {self.name}: the connection was lost")
+        if self._outage and time.monotonic() < self._outage[0] + _RECONNECT_AFTER_S:
+            raise StoreError(self._outage[1])  # or a queue of requests would each wait in turn
+        try:
+            self._connection = connection = self._link.connect()
+            connection.execute(f"{_SESSION}; SET lock_timeout = {round(self._wait_s * 1000)}")
+        except (StoreError, psycopg.Error) as error:
+            self._disconnect()
+            failure = error if isinstance(error, StoreError) else self._link.failure(error)
+            self._outage = (time.monotonic(), str(failure))
+            raise failure from None
+        return connection
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+
+@lru_cache(maxsize=256)
+def _numbered(sql: str) -> str:
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
+
+
+def _lock_on(subject: str) -> str:
+    digest = blake2b(subject.encode(errors="replace"), digest_size=7, person=b"ctxwatch").digest()
+    return f"pg_advisory_xact_lock({int.from_bytes(digest)})"

@@ -1,0 +1,34 @@
+"""The dashboard of a team's store."""
+
+from playwright.sync_api import expect
+
+from tests.server.served import serving
+from tests.support.command import report
+from tests.support.transcripts import Claude
+from tests.team.members import member
+from tests.web.test_pages import MARKUP, visit
+
+
+def test_runs_are_filtered_by_user_and_host(page, installed, postgres, home):
+    url = postgres.new_database()
+    for number, (user, host) in enumerate([("ann", "laptop"), ("ann", "ci"), (MARKUP, "ci")]):
+        with member(user, host, url):
+            Claude(f"s{number}").prompt("Plan okapi.").reply(20_000)
+            report("sync")
+    variables = {"CTXWATCH_DATABASE_URL": url, "CTXWATCH_USER_NAME": "ann"}
+    with serving(home, "serve", program=installed, **variables) as server:
+        for path, runs in (("/", page.locator("article")), ("/history", page.locator("tbody tr"))):
+            visit(page, server, path)
+            expect(runs).to_have_count(3)
+            page.get_by_label("Host", exact=True).select_option("ci")
+            expect(runs).to_have_count(2)
+            page.get_by_label("User", exact=True).select_option(MARKUP)
+            expect(runs).to_have_count(1)
+            expect(runs).to_contain_text(f"{MARKUP}@ci")
+
+        visit(page, server, "/search?q=okapi")
+        expect(page.locator(".hits li")).to_have_count(2)
+        page.get_by_label("Whose runs").select_option("true")
+        page.get_by_role("button", name="Search").click()
+        expect(page.locator(".hits li")).to_have_count(3)
+        page.goto("about:blank")
