@@ -24,7 +24,7 @@ from ctxwatch import events as ev
 from ctxwatch.events import Compaction, Item
 from ctxwatch.ingest.indexing import update_index
 from ctxwatch.memory.terms import plain
-from ctxwatch.reports.ranking import best_hits
+from ctxwatch.reports.recall.ranking import best_hits
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import history, runs, texts
 from ctxwatch.store.runs import Filter, StoredRun

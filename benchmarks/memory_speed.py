@@ -24,7 +24,7 @@ import psutil
 from mcp import Client, StdioServerParameters
 
 from ctxwatch.ingest.indexing import update_index
-from ctxwatch.reports.search import search
+from ctxwatch.reports.recall.search import search
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import texts
 from ctxwatch.store.runs import Filter

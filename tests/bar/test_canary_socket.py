@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from ctxwatch.reports.canary import read_update
+from ctxwatch.reports.agents.canary import read_update
 from ctxwatch.server.canary import CanarySocket
 from tests.agents.process import DEADLINE_SECONDS
 from tests.mcp_server.support import on_stdio

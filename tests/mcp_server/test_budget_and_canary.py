@@ -1,7 +1,7 @@
 import pytest
 from tests.alerts.conftest import webhook  # noqa: F401
 
-from ctxwatch.reports.budget_sessions import find_session
+from ctxwatch.reports.pulse.budget_sessions import find_session
 from ctxwatch.reports.workspace import Workspace
 from tests.mcp_server.support import in_process, on_stdio
 from tests.memory.transcripts import Conversation

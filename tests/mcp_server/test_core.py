@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ctxwatch.reports import agent as agent_reports
+from ctxwatch.reports.agents import own_run as agent_reports
 from ctxwatch.state import State
 from ctxwatch.vocabularies import CL100K, O200K, count_tokens
 from tests.mcp_server.support import in_process

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxwatch.ingest.indexer import Indexer
-from ctxwatch.reports import ranking
-from ctxwatch.reports.search import search
+from ctxwatch.reports.recall import ranking
+from ctxwatch.reports.recall.search import search
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.settings import load_settings
 from ctxwatch.store.index import index_of

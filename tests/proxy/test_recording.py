@@ -10,7 +10,7 @@ import pytest
 
 from ctxwatch.clients.proxy.traffic import Traffic, messages_in
 from ctxwatch.errors import CtxwatchError
-from ctxwatch.reports.proxy_runs import reset
+from ctxwatch.reports.tools.proxy_runs import reset
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import alerts
 from tests.proxy.support import (

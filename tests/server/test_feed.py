@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ctxwatch import events as ev
 from ctxwatch.ingest.record import record
-from ctxwatch.reports.feed import Feed
+from ctxwatch.reports.watching.feed import Feed
 from ctxwatch.reports.workspace import Workspace
 
 STEPS = st.lists(

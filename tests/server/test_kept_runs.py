@@ -3,7 +3,7 @@
 import pytest
 
 from ctxwatch.analysis.replay import Replay
-from ctxwatch.reports.recent import Recent, worth_replaying_ahead
+from ctxwatch.reports.watching.recent import Recent, worth_replaying_ahead
 from ctxwatch.reports.workspace import Workspace
 from tests.server.served import transcripts
 from tests.server.session import Session

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctxwatch.bar.link import News
 from ctxwatch.events import Json
 from ctxwatch.reports import gauge_words
-from ctxwatch.reports.spotlight import most_urgent
+from ctxwatch.reports.watching.spotlight import most_urgent
 from ctxwatch.wording import project_name, short_id
 
 FRESH_COMPACTION_S = 120

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.reports.health import alert_backlog, transcript_problems
-from ctxwatch.reports.proxy_losses import recent_losses
+from ctxwatch.reports.tools.proxy_losses import recent_losses
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.wording import one_line, plural
 

@@ -10,7 +10,7 @@ import sys
 import time
 
 from ctxwatch.errors import CtxwatchError
-from ctxwatch.reports import hook_log
+from ctxwatch.reports.inside import hook_log
 
 DEADLINE_S = 3.0
 HANDOFF_DEADLINE_S = 12.0  # it alone reads a whole transcript

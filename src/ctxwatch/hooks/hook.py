@@ -5,8 +5,8 @@ from ctxwatch.clients.dialects import DIALECTS
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.hooks.guard import Job
 from ctxwatch.hooks.payload import read_payload
-from ctxwatch.reports import hook_log
-from ctxwatch.reports.nudges import words_for
+from ctxwatch.reports.inside import hook_log
+from ctxwatch.reports.inside.nudges import words_for
 
 
 def answer(job: Job) -> str:

@@ -8,7 +8,7 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.hooks.guard import Job
 from ctxwatch.hooks.payload import read_payload
-from ctxwatch.reports.live import status_gauge
+from ctxwatch.reports.inside.live import status_gauge
 from ctxwatch.wording import short_count
 
 _COLOURS = {"ok": "32", "warning": "33", "critical": "31", "overflow": "35"}

@@ -6,7 +6,7 @@ from ctxwatch.clients.values import compact_json
 from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Json
 from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, whole
-from ctxwatch.reports import budget_runs
+from ctxwatch.reports.pulse import budget_runs
 
 TOOLS = ToolSet()
 _LABEL = Parameter("string", high=2_000).optional()

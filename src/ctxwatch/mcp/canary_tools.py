@@ -4,10 +4,10 @@ from ctxwatch.analysis.limits import FALLBACK_WINDOW
 from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Json
 from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, switch, whole
-from ctxwatch.reports import agent
-from ctxwatch.reports.caller import identify
-from ctxwatch.reports.canary import hook_gauge
-from ctxwatch.reports.estimates import estimate_of, new_estimate_id, update_estimate
+from ctxwatch.reports.agents import own_run as agent
+from ctxwatch.reports.agents.caller import identify
+from ctxwatch.reports.agents.canary import hook_gauge
+from ctxwatch.reports.agents.estimates import estimate_of, new_estimate_id, update_estimate
 
 TOOLS = ToolSet()
 _SESSION = identifier("A name for this conversation, to keep it apart from others").optional()

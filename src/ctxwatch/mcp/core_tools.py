@@ -5,8 +5,8 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, query, switch, whole
 from ctxwatch.memory.own_answers import QUOTING
-from ctxwatch.reports import agent
-from ctxwatch.reports.caller import Identified
+from ctxwatch.reports.agents import own_run as agent
+from ctxwatch.reports.agents.caller import Identified
 
 PAGE_BYTES = 8_000
 _NO_RUN = (

@@ -8,9 +8,8 @@ from ctxwatch.events import Json
 from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, query, switch, whole
 from ctxwatch.memory.messages import KINDS
 from ctxwatch.memory.own_answers import QUOTING
-from ctxwatch.reports import session_changes as changes
-from ctxwatch.reports import session_queries as queries
-from ctxwatch.reports.sessions import Session, open_session, session_ids
+from ctxwatch.reports.sessions import changes, queries
+from ctxwatch.reports.sessions.session import Session, open_session, session_ids
 
 TOOLS = ToolSet()
 _SESSION = identifier("A session made by add_message, or the id of a watched run")

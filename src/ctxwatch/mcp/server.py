@@ -17,7 +17,7 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.mcp import budget_tools, canary_tools, core_tools, memory_tools
 from ctxwatch.mcp.tool import Answer, Call, Tool
-from ctxwatch.reports.caller import Caller
+from ctxwatch.reports.agents.caller import Caller
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.settings import SettingsWatch
 

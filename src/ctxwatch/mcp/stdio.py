@@ -9,7 +9,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from ctxwatch.mcp.server import Service
-from ctxwatch.reports.delivery import delivering_alerts
+from ctxwatch.reports.agents.delivery import delivering_alerts
 from ctxwatch.settings import SettingsWatch
 
 _LAST_CALLS_S = 10

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ctxwatch.clients.values import compact_json
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
-from ctxwatch.reports.caller import Caller
+from ctxwatch.reports.agents.caller import Caller
 from ctxwatch.reports.workspace import Workspace
 
 MAX_MESSAGE_BYTES = 10_000_000

@@ -13,9 +13,9 @@ from ctxwatch.clients import CLIENTS
 from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import running_sessions
 from ctxwatch.reports.lookup import History
-from ctxwatch.reports.proxy_losses import losses_of
-from ctxwatch.reports.proxy_runs import saved_tokens
 from ctxwatch.reports.runs import describe, describe_loop, describe_stored
+from ctxwatch.reports.tools.proxy_losses import losses_of
+from ctxwatch.reports.tools.proxy_runs import saved_tokens
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
 from ctxwatch.store.runs import StoredRun

@@ -8,7 +8,7 @@ from ctxwatch.events import Json, now
 from ctxwatch.files import project_of
 from ctxwatch.ingest.discovery import LIVE_MS, running_sessions
 from ctxwatch.origin import own_origin
-from ctxwatch.reports.spotlight import urgency
+from ctxwatch.reports.watching.spotlight import urgency
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
 from ctxwatch.store.runs import Filter, StoredRun

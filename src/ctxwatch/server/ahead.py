@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from starlette.requests import HTTPConnection
 
 from ctxwatch.errors import CtxwatchError
-from ctxwatch.reports.recent import worth_replaying_ahead
+from ctxwatch.reports.watching.recent import worth_replaying_ahead
 from ctxwatch.server.desk import Desk
 from ctxwatch.server.heap import return_free_memory
 

@@ -13,11 +13,11 @@ from ctxwatch.events import Json
 from ctxwatch.reports.alerts import newest_alerts
 from ctxwatch.reports.captions import captions_of
 from ctxwatch.reports.diff import run_diff
-from ctxwatch.reports.overview import filter_choices
+from ctxwatch.reports.recall.search import search as find
 from ctxwatch.reports.runs import all_runs, count_runs, live_runs
-from ctxwatch.reports.search import search as find
 from ctxwatch.reports.settings import settings_report
 from ctxwatch.reports.usage import filter_of
+from ctxwatch.reports.watching.overview import filter_choices
 from ctxwatch.reports.window import history_named, item_text, window_at
 from ctxwatch.server import shapes, tools_api
 from ctxwatch.server.ahead import note_use

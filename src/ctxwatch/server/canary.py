@@ -11,7 +11,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from ctxwatch.clients.self_reported import CANARY_HOOK
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import now
-from ctxwatch.reports.canary import overlay_entry, read_update, record_update, update_of
+from ctxwatch.reports.agents.canary import overlay_entry, read_update, record_update, update_of
 from ctxwatch.server.access import is_loopback
 from ctxwatch.server.desk import Desk
 from ctxwatch.server.hub import Hub

@@ -11,7 +11,7 @@ from fastapi import Depends, Response
 from starlette.requests import HTTPConnection
 
 from ctxwatch.ingest.follower import Follower
-from ctxwatch.reports.recent import Recent
+from ctxwatch.reports.watching.recent import Recent
 from ctxwatch.reports.workspace import Workspace
 
 T = TypeVar("T")

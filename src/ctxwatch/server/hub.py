@@ -10,9 +10,9 @@ from contextlib import asynccontextmanager, suppress
 
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
-from ctxwatch.reports.feed import Feed
-from ctxwatch.reports.overview import overview
-from ctxwatch.reports.pulse import socket_event
+from ctxwatch.reports.pulse.shapes import socket_event
+from ctxwatch.reports.watching.feed import Feed
+from ctxwatch.reports.watching.overview import overview
 from ctxwatch.server.desk import Desk
 
 _LOOK_S = 0.2  # for other processes' writes; the follower tells of its own

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Response
 
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json, now
-from ctxwatch.reports import pulse
+from ctxwatch.reports.pulse import shapes as pulse
 from ctxwatch.server.desk import AtDesk, Desk
 from ctxwatch.server.hub import Hub
 from ctxwatch.wording import iso_time

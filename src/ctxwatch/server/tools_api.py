@@ -5,8 +5,8 @@ from typing import Any, Literal
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from ctxwatch.reports.proxy_runs import reset
-from ctxwatch.reports.tools import tool_costs
+from ctxwatch.reports.tools.costs import tool_costs
+from ctxwatch.reports.tools.proxy_runs import reset
 from ctxwatch.server import shapes
 from ctxwatch.server.desk import AtDesk
 

@@ -13,8 +13,8 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json, now
 from ctxwatch.files import data_folder, project_of
 from ctxwatch.redact import Redactor
-from ctxwatch.reports import hook_log
 from ctxwatch.reports.health import transcript_problems
+from ctxwatch.reports.inside import hook_log
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.settings import Settings, load_settings, settings_path
 from ctxwatch.setup.documents import Document

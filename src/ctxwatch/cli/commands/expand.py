@@ -5,7 +5,7 @@ from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.errors import NotFoundError
 from ctxwatch.memory.terms import without_colours
-from ctxwatch.reports import search
+from ctxwatch.reports.recall import search
 from ctxwatch.reports.workspace import Workspace
 
 _CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"

@@ -12,7 +12,7 @@ from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact, Project, project_named
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
-from ctxwatch.reports.export import choose_runs, export_lines
+from ctxwatch.reports.transfer.export import choose_runs, export_lines
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.wording import plural
 

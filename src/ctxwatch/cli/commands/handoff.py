@@ -2,7 +2,7 @@ from functools import partial
 
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
-from ctxwatch.reports.handoff_lookup import handoff_report
+from ctxwatch.reports.recall.handoff_lookup import handoff_report
 from ctxwatch.reports.workspace import Workspace
 
 

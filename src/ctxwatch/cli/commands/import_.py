@@ -8,8 +8,8 @@ from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
 from ctxwatch.errors import UsageError
 from ctxwatch.events import Json
-from ctxwatch.reports.importing import import_runs
-from ctxwatch.reports.pulse_import import import_pulse
+from ctxwatch.reports.pulse.importing import import_pulse
+from ctxwatch.reports.transfer.importing import import_runs
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.wording import one_line, plural
 

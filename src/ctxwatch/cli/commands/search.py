@@ -6,7 +6,7 @@ from cyclopts import Parameter, validators
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.files import project_of
-from ctxwatch.reports import search as reports
+from ctxwatch.reports.recall import search as reports
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.wording import one_line
 

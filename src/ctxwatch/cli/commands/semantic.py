@@ -5,7 +5,7 @@ from cyclopts import App, Parameter
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
 from ctxwatch.events import Json
-from ctxwatch.reports import semantic as reports
+from ctxwatch.reports.recall import semantic as reports
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.wording import plural
 

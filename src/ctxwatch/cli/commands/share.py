@@ -8,7 +8,7 @@ from ctxwatch.cli.options import AsJson
 from ctxwatch.errors import UsageError
 from ctxwatch.events import Json
 from ctxwatch.files import project_of
-from ctxwatch.reports.sharing import list_shares, start_sharing, stop_sharing
+from ctxwatch.reports.transfer.sharing import list_shares, start_sharing, stop_sharing
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.wording import one_line, plural
 

@@ -4,7 +4,7 @@ from cyclopts import Parameter, validators
 
 from ctxwatch.cli import options, output
 from ctxwatch.errors import CtxwatchError
-from ctxwatch.reports import tools as report
+from ctxwatch.reports.tools import costs as report
 from ctxwatch.reports.workspace import Workspace
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.events import End, Event, Facts, Item, Json, Run
 from ctxwatch.ingest.record import record
-from ctxwatch.reports.budget_runs import call_items
+from ctxwatch.reports.pulse.budget_runs import call_items
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs
 from ctxwatch.store.opening import need_team_extra

@@ -8,8 +8,8 @@ from ctxwatch.analysis.limits import FALLBACK_WINDOW
 from ctxwatch.clients.self_reported import CANARY_HOOK
 from ctxwatch.events import Facts, Item, Json, Run, handle_of, now
 from ctxwatch.ingest.discovery import LIVE_MS
-from ctxwatch.reports.self_reported import append, monitor_of, own_run
-from ctxwatch.reports.spotlight import is_measured, most_urgent
+from ctxwatch.reports.agents.self_reported import append, monitor_of, own_run
+from ctxwatch.reports.watching.spotlight import is_measured, most_urgent
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
 

@@ -8,9 +8,9 @@ from ctxwatch.analysis.diff import Side, compare
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Item, Json
-from ctxwatch.reports.budget_sessions import find_session, newest_sessions
-from ctxwatch.reports.feed import Happening
+from ctxwatch.reports.pulse.budget_sessions import find_session, newest_sessions
 from ctxwatch.reports.runs import live_runs
+from ctxwatch.reports.watching.feed import Happening
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import alerts, browse, history, runs
 from ctxwatch.store.alerts import Alert

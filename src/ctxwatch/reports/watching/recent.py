@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from ctxwatch.events import Json, now
 from ctxwatch.ingest.discovery import LIVE_MS
-from ctxwatch.reports.replayed import Replayed
 from ctxwatch.reports.usage import Priced, priced, summed
+from ctxwatch.reports.watching.replayed import Replayed
 from ctxwatch.reports.window import run_with_text
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import browse

@@ -10,7 +10,7 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Event, Item, Json, Run
 from ctxwatch.ingest.record import Copy, record, record_text
 from ctxwatch.origin import Origin, own_origin
-from ctxwatch.reports.export_reader import EVENTS, Opening, read_export
+from ctxwatch.reports.transfer.export_reader import EVENTS, Opening, read_export
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs, spending
 from ctxwatch.store.runs import StoredRun

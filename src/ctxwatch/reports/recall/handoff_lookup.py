@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Item, Json
 from ctxwatch.memory.handoff import Recollection, compose
-from ctxwatch.reports.handoff import recollect_file
+from ctxwatch.reports.inside.handoff import recollect_file
 from ctxwatch.reports.lookup import find_run, is_path
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import history, texts

@@ -11,10 +11,10 @@ from ctxwatch.memory.own_answers import QUOTING
 from ctxwatch.memory.pack import CHARS_PER_TOKEN, by_value, pack
 from ctxwatch.memory.passages import excerpt
 from ctxwatch.memory.terms import terms_of, without_colours
-from ctxwatch.reports.importance_rules import added_rules
-from ctxwatch.reports.ranking import best_hits
-from ctxwatch.reports.search import text_of_hit
-from ctxwatch.reports.sessions import Session
+from ctxwatch.reports.recall.ranking import best_hits
+from ctxwatch.reports.recall.search import text_of_hit
+from ctxwatch.reports.sessions.importance_rules import added_rules
+from ctxwatch.reports.sessions.session import Session
 from ctxwatch.store import texts
 
 MODES = ("hybrid", "recent", "important", "graph")

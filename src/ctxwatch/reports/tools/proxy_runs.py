@@ -4,10 +4,10 @@ from ctxwatch.clients import CLIENTS
 from ctxwatch.clients.proxy import PROXY
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import End, Json, now
+from ctxwatch.reports.agents.self_reported import append, monitor_of
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.runs import describe_stored
-from ctxwatch.reports.self_reported import append, monitor_of
-from ctxwatch.reports.tool_survey import Survey
+from ctxwatch.reports.tools.survey import Survey
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store.runs import StoredRun
 

@@ -3,7 +3,7 @@
 from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.events import now
 from ctxwatch.proxy_state import ProxyState
-from ctxwatch.reports.self_reported import monitor_of
+from ctxwatch.reports.agents.self_reported import monitor_of
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store.runs import StoredRun
 

@@ -13,7 +13,7 @@ from ctxwatch.memory.passages import excerpt
 from ctxwatch.memory.terms import redact_through_colours, terms_of, without_colours
 from ctxwatch.reports.freshness import catch_up_run, heads, is_in_project, read_transcripts
 from ctxwatch.reports.lookup import find_run
-from ctxwatch.reports.ranking import Hit, best_hits
+from ctxwatch.reports.recall.ranking import Hit, best_hits
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs, texts
 from ctxwatch.store.runs import Filter

@@ -12,7 +12,7 @@ from ctxwatch import events as ev
 from ctxwatch.clients import CLIENTS
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import InnerCall, Item, Json, Request, Run
-from ctxwatch.reports.export import FORMAT, VERSION
+from ctxwatch.reports.transfer.export import FORMAT, VERSION
 from ctxwatch.store.budget_sessions import BudgetSession
 
 _LATEST_TIME = 221_845_392_000_000  # the year 9000

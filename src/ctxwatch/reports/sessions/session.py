@@ -9,9 +9,9 @@ from ctxwatch.events import Item
 from ctxwatch.memory.messages import Message
 from ctxwatch.memory.terms import redact_through_colours
 from ctxwatch.memory.window import MASKED, Window
+from ctxwatch.reports.agents.self_reported import monitor_of
 from ctxwatch.reports.freshness import heads, read_transcripts
 from ctxwatch.reports.lookup import stored_history
-from ctxwatch.reports.self_reported import monitor_of
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import history, runs, texts
 from ctxwatch.store.runs import Filter, StoredRun

@@ -5,7 +5,7 @@ import os
 from ctxwatch import events as ev
 from ctxwatch.clients.self_reported import CANARY
 from ctxwatch.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
-from ctxwatch.reports.self_reported import append, monitor_of, opening, own_run
+from ctxwatch.reports.agents.self_reported import append, monitor_of, opening, own_run
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
 from ctxwatch.vocabularies import count_tokens

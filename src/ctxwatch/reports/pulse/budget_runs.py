@@ -10,8 +10,8 @@ from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.clients.values import compact_json
 from ctxwatch.errors import CtxwatchError, NotFoundError
 from ctxwatch.events import End, Facts, Item, Json, Run, handle_of, now
+from ctxwatch.reports.agents.self_reported import append, monitor_of, opening, own_run
 from ctxwatch.reports.runs import describe_loop
-from ctxwatch.reports.self_reported import append, monitor_of, opening, own_run
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs
 from ctxwatch.store.budget_sessions import BudgetSession

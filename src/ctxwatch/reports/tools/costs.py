@@ -9,8 +9,8 @@ from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.proxy import PROXY, client_behind, title_of
 from ctxwatch.clients.proxy.content import definition_text
 from ctxwatch.events import Json, now
-from ctxwatch.reports.proxy_losses import losses_since
-from ctxwatch.reports.tool_survey import AT_ONCE, ON_DEMAND, Survey, ToolFacts
+from ctxwatch.reports.tools.proxy_losses import losses_since
+from ctxwatch.reports.tools.survey import AT_ONCE, ON_DEMAND, Survey, ToolFacts
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs, tool_runs
 from ctxwatch.store.runs import Filter

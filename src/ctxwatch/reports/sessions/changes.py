@@ -13,9 +13,9 @@ from ctxwatch.memory.compress import Plan
 from ctxwatch.memory.health import Health, health_of
 from ctxwatch.memory.importance import importance_of
 from ctxwatch.memory.messages import KINDS, Message
-from ctxwatch.reports.importance_rules import added_rules
-from ctxwatch.reports.self_reported import append, opening, own_run
-from ctxwatch.reports.sessions import Session, open_session, unknown_session
+from ctxwatch.reports.agents.self_reported import append, opening, own_run
+from ctxwatch.reports.sessions.importance_rules import added_rules
+from ctxwatch.reports.sessions.session import Session, open_session, unknown_session
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
 from ctxwatch.store.index import index_of

@@ -5,12 +5,12 @@ import time
 from ctxwatch.errors import CtxwatchError, NotFoundError
 from ctxwatch.events import Json
 from ctxwatch.ingest.indexing import update_index
-from ctxwatch.reports.caller import Caller, Identified, identify
+from ctxwatch.reports.agents.caller import Caller, Identified, identify
 from ctxwatch.reports.freshness import heads, read_transcripts
-from ctxwatch.reports.ranking import best_hits
+from ctxwatch.reports.recall.ranking import best_hits
+from ctxwatch.reports.recall.search import describe_hits, expand
 from ctxwatch.reports.runs import describe_stored
-from ctxwatch.reports.search import describe_hits, expand
-from ctxwatch.reports.sessions import open_session
+from ctxwatch.reports.sessions.session import open_session
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import texts
 from ctxwatch.store.runs import Filter

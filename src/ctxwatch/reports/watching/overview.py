@@ -4,10 +4,10 @@ from ctxwatch.clients import CLIENTS
 from ctxwatch.events import Json
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.reports.alerts import newest_alerts
-from ctxwatch.reports.feed import Feed
 from ctxwatch.reports.health import alert_backlog, searched_folders, transcript_problems
-from ctxwatch.reports.proxy_losses import recent_losses
 from ctxwatch.reports.runs import count_runs, live_runs
+from ctxwatch.reports.tools.proxy_losses import recent_losses
+from ctxwatch.reports.watching.feed import Feed
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import browse, runs
 from ctxwatch.store.runs import Filter

@@ -10,7 +10,7 @@ from ctxwatch.clients import dialects
 from ctxwatch.clients.dialects import DIALECTS, Call
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
-from ctxwatch.reports.live import LiveRun, OnError
+from ctxwatch.reports.inside.live import LiveRun, OnError
 from ctxwatch.wording import short_count
 
 Words = tuple[str, str]  # for the user, and for the agent
@@ -88,7 +88,7 @@ def _is_owed_a_handoff(live: LiveRun, monitor: Monitor) -> bool:
 def _handoff(live: LiveRun, monitor: Monitor) -> str:
     from ctxwatch.memory.handoff import compose
     from ctxwatch.redact import Redactor
-    from ctxwatch.reports.handoff import recollect_file
+    from ctxwatch.reports.inside.handoff import recollect_file
 
     call, run = live.call, monitor.run
     recollection = recollect_file(call.transcript, run.id)

@@ -1,0 +1,1 @@
+"""ContextPulse's sessions, runs and shapes."""

@@ -1,0 +1,1 @@
+"""Bringing back what was said or printed earlier."""

@@ -1,0 +1,1 @@
+"""Runs as sessions of messages, which an agent fills, searches and compresses."""

@@ -1,0 +1,1 @@
+"""Runs leaving the store for a file or a team, and coming back."""

@@ -1,0 +1,1 @@
+"""What live views show, and what a server keeps at hand for them."""
