@@ -279,3 +279,19 @@ def test_any_json_password_goes_whole(tail, depth):
     for _ in range(depth):
         text, expected = json.dumps(text), json.dumps(expected)
     assert redact(text) == expected
+
+
+@given(st.sampled_from(KEYS), st.sets(st.integers(0, 20), min_size=1, max_size=3))
+def test_colour_codes_hide_no_secret_and_those_around_it_stay(key, places):
+    for place in sorted(places, reverse=True):
+        key = f"{key[:place]}\x1b[01;31m{key[place:]}"
+    text = f"\x1b[1mfound\x1b[0m {key} word\x1b[1m{KEY} é"
+    for depth in range(3):
+        masked = redact(text)
+        assert redact(masked) == masked
+        for _ in range(depth):
+            masked = json.loads(masked)
+        assert masked.replace("\x1b[01;31m", "") == (
+            "\x1b[1mfound\x1b[0m [REDACTED] word\x1b[1m[REDACTED] é"
+        )
+        text = json.dumps(text)

@@ -9,7 +9,9 @@ Redact = Callable[[str], str]
 
 # Control characters, the marks that reorder text, and halves of surrogate pairs.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-_ESCAPES = r"\x1b\[[0-9;?]{0,30}[A-Za-z]"  # colours and the like, which may split a secret
+_UNPRINTABLE_IN_LINES = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+# A terminal's code for a colour or the like: as it is, or as JSON spells it at any depth.
+COLOUR_CODE = r"(?:\x1b|(?<!\\)\\++u001b)\[[0-9;?]{0,30}[A-Za-z]"
 
 
 def iso_time(at: int) -> str:
@@ -37,16 +39,29 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def may_have_colours(text: str) -> bool:
+    return "\x1b" in text or "\\u001b" in text
+
+
+def without_colours(text: str) -> str:
+    return re.sub(COLOUR_CODE, "", text) if may_have_colours(text) else text
+
+
 def one_line(text: str) -> str:
     """Text that can do nothing to a terminal but show."""
     if text.isprintable():
         return text
-    return re.sub(_UNPRINTABLE, "\ufffd", " ".join(re.sub(_ESCAPES, "", text).split()))
+    return re.sub(_UNPRINTABLE, "\ufffd", " ".join(without_colours(text).split()))
+
+
+def printable_lines(text: str) -> str:
+    """As `one_line`, but line breaks and tabs stay."""
+    return re.sub(_UNPRINTABLE_IN_LINES, "\ufffd", without_colours(text).replace("\r\n", "\n"))
 
 
 def snippet(text: str, redact: Redact, most_chars: int = 200) -> str:
     """Redacted before it is cut, so that no half of a secret slips through."""
-    line = one_line(redact(re.sub(_ESCAPES, "", text) if "\x1b" in text else text))
+    line = one_line(redact(text))
     return line if len(line) <= most_chars else line[: most_chars - 1] + "…"
 
 

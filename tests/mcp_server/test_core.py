@@ -5,6 +5,8 @@ import re
 import pytest
 
 from ctxwatch.reports.agents import own_run as agent_reports
+from ctxwatch.reports.window import item_text
+from ctxwatch.reports.workspace import Workspace
 from ctxwatch.state import State
 from ctxwatch.vocabularies import CL100K, O200K, count_tokens
 from tests.mcp_server.support import in_process
@@ -165,14 +167,20 @@ def test_watched_runs_can_be_read_but_not_changed(agent):
     assert own.session in agent.text("list_sessions", include_watched=True)
 
 
-@pytest.mark.parametrize("code", ["\x1b[01;31m", "\\u001b[K"])
+@pytest.mark.parametrize("code", ["\x1b[01;31m", "\\u001b[K", "\x1b[?25l"])
 def test_a_colour_code_carries_a_secret_out_by_no_route(agent, code):
     coloured = f"{code}green{code}"
     own = started(30_000).runs("grep", f"kudu {SECRET[:9]}{code}{SECRET[9:]}")
     own.context_tokens += 100
     own.runs("ls", coloured)
     (handle,) = handles(agent.text("recall", query="kudu"))
+    own.user(f"Never show kudu {SECRET[:9]}{code}{SECRET[9:]} again.")
+    with Workspace() as workspace:
+        on_the_dashboard = item_text(workspace, own.session, handle, 0, 1_000)["text"]
     for answer in (
+        on_the_dashboard,
+        report("handoff", own.session)["text"],
+        ctxwatch("snapshot", own.session).out,
         agent.text("expand", handle=handle),
         agent.text("get_token_ready_context", session_id=own.session),
         agent.text("graph_traverse_context", session_id=own.session, start_message_id=handle),

@@ -4,18 +4,14 @@ from collections.abc import Callable
 
 from ctxwatch import events as ev
 from ctxwatch.events import Event, Item, Run
-from ctxwatch.memory.terms import redact_through_colours
 from ctxwatch.wording import Redact
 
 
 def without_secrets(event: Event, redact: Redact) -> Event:
-    def clean(text: str) -> str:
-        return text and redact_through_colours(redact, text)
-
     if type(event) is Run:
-        return event._replace(label=event.label and clean(event.label))
+        return event._replace(label=event.label and redact(event.label))
     if type(event) is Item:
-        return _relabelled(event, clean)._replace(text=event.text and clean(event.text))
+        return _relabelled(event, redact)._replace(text=event.text and redact(event.text))
     return event
 
 

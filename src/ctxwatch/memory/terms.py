@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from ctxwatch.wording import Redact
+from ctxwatch.wording import without_colours
 
 _STOP_WORDS = """a about after again all also am an and any are as at be because been before being
     both but by can could d did do does doing done during each for from had has have having he her
@@ -36,7 +36,6 @@ _UNSPACED = (
 _CHARACTER = re.compile(f"([{_UNSPACED}])")
 WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_COLOUR = re.compile(r"(?:\x1b|\\u001b)\[[0-9;]{0,30}[A-Za-z]")
 
 
 def _class_of(byte: int) -> str:
@@ -56,18 +55,6 @@ class Term(NamedTuple):
     @property
     def is_phrase(self) -> bool:
         return " " in self.words
-
-
-def without_colours(text: str) -> str:
-    """To be done before redaction too: a colour code in a secret would hide it from the rules."""
-    return _COLOUR.sub("", text) if "\x1b" in text or "\\u001b" in text else text
-
-
-def redact_through_colours(redact: Redact, text: str) -> str:
-    """A text keeps its colour codes unless it holds a secret, which one of them may split."""
-    bare = without_colours(text)
-    masked = redact(bare)
-    return masked if masked != bare or bare == text else redact(text)
 
 
 def plain(text: str) -> str:

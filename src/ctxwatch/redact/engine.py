@@ -1,5 +1,7 @@
 """Run the rules over a text and replace what they find."""
 
+import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -9,10 +11,12 @@ import re2
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.redact.matching import MASK, Pattern, Span, bytewise_options, compiled
 from ctxwatch.redact.rules import RULES
+from ctxwatch.wording import COLOUR_CODE, may_have_colours
 
 # A mask changes the context of its neighbours, so masking repeats until nothing changes.
 # The limit keeps the time linear if each pass exposes just one more match.
 MAX_PASSES = 5
+_COLOUR_CODE = re.compile(COLOUR_CODE.encode())
 
 
 class Redactor:
@@ -27,8 +31,11 @@ class Redactor:
 
     def __call__(self, text: str) -> str:
         original = data = text.encode("utf-8", "surrogatepass")
+        has_colours = may_have_colours(text)
         for _ in range(MAX_PASSES):
             spans = self._find_secrets(data)
+            if has_colours:
+                spans += self._find_through_colours(data)
             if not spans:
                 break
             data = _replace(data, spans)
@@ -42,6 +49,16 @@ class Redactor:
         for pattern, group in self._user_patterns:
             spans += _user_spans(pattern, group, data)
         return spans
+
+    def _find_through_colours(self, data: bytes) -> Iterator[Span]:
+        """A colour code, such as grep puts around a match, can split a secret or its name."""
+        places, skipped = [], [0]  # each code's place in the bare text, and the bytes up to it
+        for code in _COLOUR_CODE.finditer(data):
+            places.append(code.start() - skipped[-1])
+            skipped.append(skipped[-1] + len(code[0]))
+        for start, end, replacement in self._find_secrets(_COLOUR_CODE.sub(b"", data)):
+            before, within = bisect_right(places, start), bisect_left(places, end)
+            yield Span(start + skipped[before], end + skipped[max(before, within)], replacement)
 
 
 @cache

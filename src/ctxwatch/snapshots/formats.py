@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
@@ -20,7 +19,7 @@ from ctxwatch.snapshots.assemble import plain, plain_messages
 from ctxwatch.snapshots.ignore import IgnoredFiles
 from ctxwatch.snapshots.models import ContextSnapshot, Format
 from ctxwatch.snapshots.redaction import redact_nested, redactor
-from ctxwatch.wording import one_line
+from ctxwatch.wording import one_line, printable_lines
 
 _WIDTH = 80
 _ROWS = {
@@ -39,9 +38,6 @@ _LIMITS = {
     "Output Reserve": "output_reserve",
     "Usable Budget": "usable",
 }
-_DROPPED = r"\x1b\[[0-9;]{0,30}m|\r(?=\n)"
-# What a terminal would obey, and what UTF-8 cannot hold.
-_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def format_human_snapshot(snapshot: ContextSnapshot, redact: bool = True) -> str:
@@ -97,7 +93,7 @@ def as_text(document: Json) -> str:
     title = f"CONVERSATION HISTORY ({len(history) - opening} turns)"
     lines += _section(title, ["\n\n".join(turns)] if turns else [])
     lines += ["", *_heading("END CONTEXT SNAPSHOT", "=")]
-    return re.sub(_CONTROLS, "\ufffd", re.sub(_DROPPED, "", "\n".join(lines)))
+    return printable_lines("\n".join(lines))
 
 
 def ledger_table(document: Json) -> list[str]:

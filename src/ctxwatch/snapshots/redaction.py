@@ -1,7 +1,6 @@
 """Redacts text, and messages at any depth."""
 
 import json
-import re
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +10,6 @@ from ctxwatch.redact import REDACTED, Redactor
 from ctxwatch.settings import load_settings
 from ctxwatch.wording import Redact
 
-_COLOURS = r"\x1b\[[0-9;?]{0,30}[A-Za-z]"
 # The keys of the APIs' own envelopes, which say nothing about their values.
 _PLAIN_KEYS = frozenset(("", "content", "id", "name", "output", "role", "text", "type"))
 _redactor_of = lru_cache(maxsize=4)(Redactor)
@@ -24,7 +22,7 @@ def redactor() -> Redact:
 
 def redact_sensitive(text: str) -> str:
     """The text with `[REDACTED]` in place of each secret."""
-    return _redact_text(text, redactor()) if text else text
+    return redactor()(text) if text else text
 
 
 def redact_nested(value: Any, redact: Redact, key: str = "") -> Any:
@@ -40,7 +38,7 @@ def redact_nested(value: Any, redact: Redact, key: str = "") -> Any:
         if key == "arguments" and (decoded := decoded_arguments(value)) is not value:
             cleaned = redact_nested(decoded, redact)
             return value if cleaned == decoded else compact_json(cleaned)
-        value = _redact_text(value, redact)
+        value = redact(value)
     elif type(value) is not int:
         return value
     if key in _PLAIN_KEYS or (masked := redact(pair := compact_json({key: value}))) == pair:
@@ -49,12 +47,3 @@ def redact_nested(value: Any, redact: Redact, key: str = "") -> Any:
         return next(iter(json.loads(masked).values()))
     except ValueError:
         return REDACTED
-
-
-def _redact_text(text: str, redact: Redact) -> str:
-    """A colour code in the middle of a secret must not hide it."""
-    if "\x1b" in text:
-        bare = re.sub(_COLOURS, "", text)
-        if (masked := redact(bare)) != bare:
-            return masked
-    return redact(text)

@@ -1,14 +1,11 @@
-import re
 import sys
 
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.errors import NotFoundError
-from ctxwatch.memory.terms import without_colours
 from ctxwatch.reports.recall import search
 from ctxwatch.reports.workspace import Workspace
-
-_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+from ctxwatch.wording import printable_lines
 
 
 def expand(handle: str, /, *, as_json: AsJson = False, no_redact: NoRedact = False) -> None:
@@ -29,5 +26,5 @@ def expand(handle: str, /, *, as_json: AsJson = False, no_redact: NoRedact = Fal
     if as_json:
         output.print_json(item)
         return
-    text = re.sub(_CONTROLS, "\ufffd", without_colours(item["text"]).replace("\r\n", "\n"))
+    text = printable_lines(item["text"])
     sys.stdout.write(text if text.endswith("\n") else text + "\n")

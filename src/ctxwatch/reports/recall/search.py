@@ -10,14 +10,14 @@ from ctxwatch.events import Json
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.indexing import update_index
 from ctxwatch.memory.passages import excerpt
-from ctxwatch.memory.terms import redact_through_colours, terms_of, without_colours
+from ctxwatch.memory.terms import terms_of
 from ctxwatch.reports.freshness import catch_up_run, heads, is_in_project, read_transcripts
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.recall.ranking import Hit, best_hits
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs, texts
 from ctxwatch.store.runs import Filter
-from ctxwatch.wording import iso_time, one_line
+from ctxwatch.wording import iso_time, one_line, without_colours
 
 EXCERPT_CHARS = 300
 _INDEXING_S = 1.0
@@ -73,7 +73,7 @@ def describe_hits(workspace: Workspace, hits: list[Hit], query: str) -> list[Jso
         if text.run not in names:  # forgotten just now
             continue
         run_id, _ = names[text.run]
-        body = workspace.redact(without_colours(text_of_hit(workspace, hit)))
+        body = without_colours(workspace.redact(text_of_hit(workspace, hit)))
         described.append(
             {
                 "handle": text.handle,
@@ -110,7 +110,7 @@ def expand(workspace: Workspace, handle: str, *, for_agent: bool = False) -> Jso
         raise CtxwatchError(f"{start!r} is the start of several handles: give more of it")
     text = _whole_text(workspace, found[0])
     if not (for_agent and stored.run.client == MEMORY):
-        text = redact_through_colours(workspace.redact, text)
+        text = workspace.redact(text)
     return {
         "handle": found[0].handle,
         "run_id": stored.run.id,

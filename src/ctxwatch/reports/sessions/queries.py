@@ -10,12 +10,13 @@ from ctxwatch.memory.messages import Message
 from ctxwatch.memory.own_answers import QUOTING
 from ctxwatch.memory.pack import CHARS_PER_TOKEN, by_value, pack
 from ctxwatch.memory.passages import excerpt
-from ctxwatch.memory.terms import terms_of, without_colours
+from ctxwatch.memory.terms import terms_of
 from ctxwatch.reports.recall.ranking import best_hits
 from ctxwatch.reports.recall.search import text_of_hit
 from ctxwatch.reports.sessions.importance_rules import added_rules
 from ctxwatch.reports.sessions.session import Session
 from ctxwatch.store import texts
+from ctxwatch.wording import without_colours
 
 MODES = ("hybrid", "recent", "important", "graph")
 _OWN_CHARS, _WATCHED_CHARS = 8_000, 1_500  # of one result; `expand` has the rest
@@ -141,7 +142,7 @@ def _placed(session: Session, wanted: list[Message]) -> Iterable[tuple[int, Mess
 
 
 def _describe(session: Session, message: Message, query: str) -> Json:
-    text = message.text if session.is_self_filled else session.redact(without_colours(message.text))
+    text = message.text if session.is_self_filled else without_colours(session.redact(message.text))
     most = _OWN_CHARS if session.is_self_filled else _WATCHED_CHARS
     content = text if len(text) <= most else excerpt(text, query, terms_of(query), most)
     return {"message_id": message.id, "role": message.role, "content": content}

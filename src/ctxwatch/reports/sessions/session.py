@@ -1,13 +1,12 @@
 """Any run as a session of messages: one that an agent filled itself, or a watched one."""
 
-from functools import cached_property, partial
+from functools import cached_property
 
 from ctxwatch import events as ev
 from ctxwatch.clients.self_reported import MEMORY
 from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Item
 from ctxwatch.memory.messages import Message
-from ctxwatch.memory.terms import redact_through_colours
 from ctxwatch.memory.window import MASKED, Window
 from ctxwatch.reports.agents.self_reported import monitor_of
 from ctxwatch.reports.freshness import heads, read_transcripts
@@ -27,8 +26,7 @@ class Session:
         self.id = stored.run.id
         self.is_self_filled = stored.run.client == MEMORY
         # What an agent stored itself comes back to it as it was.
-        redact = partial(redact_through_colours, workspace.redact)
-        self.redact: Redact = str if self.is_self_filled else redact
+        self.redact: Redact = str if self.is_self_filled else workspace.redact
 
     @cached_property
     def window(self) -> Window:

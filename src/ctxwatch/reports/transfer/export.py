@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.events import Event, Item, Json, Request
 from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.memory.terms import redact_through_colours
 from ctxwatch.reports.freshness import catch_up_run
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs, spending, texts
@@ -83,5 +82,5 @@ def _line(kind: str, event: Event) -> Json:
 def _redact(workspace: Workspace, line: Json) -> Json:
     for part in (line, *line.get("inner_calls", ())):
         for key in filter(part.get, _PROSE_FIELDS):
-            part[key] = redact_through_colours(workspace.redact, part[key])
+            part[key] = workspace.redact(part[key])
     return line
