@@ -8,6 +8,12 @@ from cyclopts import Parameter
 
 from ctxwatch.clients import CLIENTS
 from ctxwatch.files import project_of
+from ctxwatch.settings.tool_sets import tool_sets
+
+
+def are_tool_sets(_: object, names: str | None) -> None:
+    if names is not None:
+        tool_sets(names)
 
 
 def _is_client(_: object, name: str | None) -> None:

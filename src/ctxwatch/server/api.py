@@ -16,10 +16,12 @@ from ctxwatch.reports.diff import run_diff
 from ctxwatch.reports.recall.search import search as find
 from ctxwatch.reports.runs import all_runs, count_runs, live_runs
 from ctxwatch.reports.settings import settings_report
+from ctxwatch.reports.tools.costs import tool_costs
+from ctxwatch.reports.tools.proxy_runs import reset
 from ctxwatch.reports.usage import filter_of
 from ctxwatch.reports.watching.overview import filter_choices
 from ctxwatch.reports.window import history_named, item_text, window_at
-from ctxwatch.server import shapes, tools_api
+from ctxwatch.server import shapes
 from ctxwatch.server.ahead import note_use
 from ctxwatch.server.desk import AtDesk, as_response
 from ctxwatch.server.hub import Hub
@@ -41,8 +43,6 @@ router = APIRouter(
     responses={"4XX": {"model": shapes.Failure}},
     dependencies=[Depends(note_use)],
 )
-
-router.include_router(tools_api.router)
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
@@ -141,6 +141,18 @@ async def usage(
 ) -> Any:
     """Tokens and cost, as `ctxwatch usage --json`."""
     return await desk.answer(desk.recent.usage, by, where)
+
+
+@router.get("/tools", response_model=shapes.ToolCosts)
+async def tools(desk: AtDesk, project: str | None = None) -> Any:
+    """Cost and use of MCP servers, as `ctxwatch tools --json`."""
+    return await desk.answer(tool_costs, project or None)
+
+
+@router.post("/runs/{run:path}/reset", response_model=shapes.Entry)
+async def reset_run(desk: AtDesk, run: str) -> Any:
+    """End a proxy's run. The next call through its proxies begins another."""
+    return await desk.answer(reset, run)
 
 
 @router.get("/diff", response_model=shapes.Diff)

@@ -235,6 +235,50 @@ class Diff(BaseModel):
     summary: str
 
 
+class ToolCost(BaseModel):
+    name: str
+    definition_tokens: int | None
+    loading: Literal["at_once", "on_demand", "mixed"]
+    loading_is_assumed: bool
+    startup_tokens: int
+    calls: int
+    failed_calls: int
+    saved_tokens: int
+    typical_result_tokens: int | None
+
+
+class ServerCost(ToolCost):
+    client: str
+    client_title: str
+    tools: list[ToolCost]
+
+
+class ToolAdvice(BaseModel):
+    client: str
+    server: str
+    tools: list[str]
+    is_whole_server: bool
+    tokens: int
+    finding: str
+    action: str
+
+
+class ClientCost(BaseModel):
+    client: str
+    client_title: str
+    days: int
+    startup_tokens: int
+
+
+class ToolCosts(BaseModel):
+    days: int
+    clients: list[ClientCost]
+    servers: list[ServerCost]
+    advice: list[ToolAdvice]
+    saved_tokens: int
+    problems: list[str]
+
+
 class Setting(BaseModel):
     value: Any
     source: str

@@ -2,21 +2,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ctxwatch.cli.options import AsJson
+from ctxwatch.cli.options import AsJson, are_tool_sets
 from ctxwatch.cli.setup_dialogue import DryRun, ForProject, HostName, Yes, change_clients
-from ctxwatch.setup.parts import Choices, tool_sets
+from ctxwatch.settings.tool_sets import tool_sets
+from ctxwatch.setup.parts import Choices
 from ctxwatch.setup.shells import own_launcher
-
-
-def _are_tool_sets(_: object, names: str | None) -> None:
-    if names is not None:
-        tool_sets(names)
 
 
 def install(
     *clients: HostName,
     project: ForProject = False,
-    tools: Annotated[str | None, Parameter(validator=_are_tool_sets)] = None,
+    tools: Annotated[str | None, Parameter(validator=are_tool_sets)] = None,
     proxy: bool = False,
     yes: Yes = False,
     dry_run: DryRun = False,

@@ -1,23 +1,15 @@
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from cyclopts import Parameter, Token
+from cyclopts import Parameter
 
-from ctxwatch.server.pulse_setup import adopt_environment
-
-_SETS = ("all", "core", "memory", "budget", "canary")
-
-
-def _sets(_: Any, tokens: Sequence[Token]) -> str:
-    names = [name.strip().lower() for token in tokens for name in token.value.split(",")]
-    if not any(names) or not {*_SETS, ""}.issuperset(names):
-        raise ValueError(f"Choose from {', '.join(_SETS)}, with commas between.")
-    return ",".join(names)
+from ctxwatch.cli.options import are_tool_sets
+from ctxwatch.settings.contextpulse import adopt_environment
+from ctxwatch.settings.tool_sets import tool_sets
 
 
 def mcp(
     *,
-    tools: Annotated[str, Parameter(converter=_sets)] = "all",
+    tools: Annotated[str, Parameter(validator=are_tool_sets)] = "all",
     compat: Literal["contextpulse"] | None = None,
 ) -> None:
     """Serve the MCP tools on stdio, until the input closes.
@@ -33,4 +25,4 @@ def mcp(
         adopt_environment()
     from ctxwatch.mcp.stdio import serve
 
-    serve(tools.split(","))
+    serve(tool_sets(tools).split(","))

@@ -11,8 +11,8 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.server.access import LOOPBACK, Access, is_loopback, own_token
 from ctxwatch.server.hosting import Dashboard
-from ctxwatch.server.pulse_setup import adopt_environment
 from ctxwatch.settings import SettingsWatch
+from ctxwatch.settings.contextpulse import adopt_environment
 
 _CHECK_S = 1.0
 

@@ -11,8 +11,8 @@ from ctxwatch.cli.options import AsJson
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.reports.alerts import failed_deliveries
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.server.pulse_setup import adopt_environment
 from ctxwatch.settings import SettingsWatch
+from ctxwatch.settings.contextpulse import adopt_environment
 from ctxwatch.store.opening import place_of
 from ctxwatch.wording import one_line, plural
 

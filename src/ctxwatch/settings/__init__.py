@@ -1,6 +1,5 @@
 """Settings: a flag, then a CTXWATCH_* variable, then config.toml, then the default."""
 
-import json
 import os
 from collections.abc import Callable
 from fnmatch import fnmatchcase
@@ -9,8 +8,7 @@ from typing import Any, NamedTuple
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.files import config_folder, read_text, write_private
-
-LOOP_RULES = ("same-call", "same-tool")
+from ctxwatch.settings import values
 
 
 class Settings(NamedTuple):
@@ -45,174 +43,86 @@ class Settings(NamedTuple):
 
     def for_model(self, model: str | None, key: str) -> int | None:
         """`window` or `compacts_at`: from the first table of `models` that fits, else for all."""
-        for pattern, values in self.models:
-            if key in values and fnmatchcase((model or "").lower(), pattern.lower()):
-                return int(values[key])
+        for pattern, table in self.models:
+            if key in table and fnmatchcase((model or "").lower(), pattern.lower()):
+                return int(table[key])
         tokens: int | None = getattr(self, key)
         return tokens
 
 
 class Option(NamedTuple):
-    parse: Callable[[Any], Any]  # raises ValueError with what it expects
+    parse: Callable[[Any], Any]
     help: str
     secret: bool = False
 
 
-def _number(value: Any, suffixes: dict[str, int]) -> float:
-    if isinstance(value, str):
-        text = value.strip().lower()
-        if text[-1:] in suffixes:
-            return float(text[:-1]) * suffixes[text[-1]]
-        return float(text)
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        raise ValueError
-    return float(value)
-
-
-def _ranged(
-    low: float, high: float, expected: str, *, whole: bool = True, **suffixes: int
-) -> Callable[[Any], float]:
-    def parse(value: Any) -> float:
-        try:
-            number = round(_number(value, suffixes), 6)
-        except (ValueError, OverflowError):
-            raise ValueError(expected) from None
-        if not low <= number <= high or (whole and not number.is_integer()):
-            raise ValueError(expected)
-        return int(number) if number.is_integer() else number
-
-    return parse
-
-
-_tokens = _ranged(1_000, 1e8, "a number of tokens from 1000 up, such as 200k", k=1000, m=10**6)
-_percent = _ranged(1, 100, "a percentage from 1 to 100", whole=False, **{"%": 1})
-
-
-def _switch(value: Any) -> bool:
-    word = str(value).strip().lower()
-    if word not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
-        raise ValueError("true or false")
-    return word in ("true", "1", "yes", "on")
-
-
-def _text(value: Any) -> str:
-    if not isinstance(value, str) or "\0" in value or not value.isprintable():
-        raise ValueError("one line of text")
-    return value
-
-
-def _loop_rule(value: Any) -> str:
-    rule = str(value).strip().lower().replace("_", "-")
-    if rule not in LOOP_RULES:
-        raise ValueError(" or ".join(LOOP_RULES))
-    return rule
-
-
-def _web_address(value: Any) -> str:
-    from urllib.parse import urlsplit
-
-    try:
-        address = urlsplit(_text(value).strip())
-        if address.scheme in ("http", "https") and address.hostname and address.port != 0:
-            return str(value).strip()
-    except ValueError:
-        pass
-    raise ValueError("an http:// or https:// address")
-
-
-def _token(value: Any) -> str:
-    token = _text(value).strip()
-    if (
-        len(token) < 16
-        or not token.isascii()
-        or not token.replace("-", "").replace("_", "").isalnum()
-    ):
-        raise ValueError("at least 16 letters, digits, - and _")
-    return token
-
-
-def _host(value: Any) -> str:
-    host = str(value).strip().lower().removeprefix("https://").rstrip("/").removesuffix(":443")
-    name, has_port, port = host.partition(":")
-    is_name = name.isascii() and name.replace("-", "").replace(".", "").isalnum()
-    if not is_name or (has_port and not port.isdecimal()):
-        raise ValueError("a host name, such as ctxwatch.example.com, and a port if it is not 443")
-    return host
-
-
-def _texts(separator: str | None) -> Callable[[Any], tuple[str, ...]]:
-    """A list, which a variable gives as JSON or with a separator."""
-
-    def parse(value: Any) -> tuple[str, ...]:
-        try:
-            if isinstance(value, str) and value.startswith('["'):
-                value = json.loads(value)
-            elif isinstance(value, str):
-                value = value.split(separator)
-            if isinstance(value, list | tuple):
-                return tuple(_text(each) for each in value if each != "")
-        except ValueError:
-            pass
-        raise ValueError("a list of texts")
-
-    return parse
-
-
-def _patterns(value: Any) -> tuple[str, ...]:
-    patterns = _texts("\n")(value)
-    if patterns:
-        from ctxwatch.redact import Redactor
-
-        Redactor(patterns)  # refuses a bad one, with the reason
-    return patterns
-
-
-def _models(value: Any) -> tuple[tuple[str, Json], ...]:
-    if not isinstance(value, dict) or not all(
-        isinstance(table, dict) and table.keys() <= {"window", "compacts_at"}
-        for table in value.values()
-    ):
-        raise ValueError('tables such as [models."claude-opus-*"] with window or compacts_at')
-    return tuple((name, {k: _tokens(v) for k, v in table.items()}) for name, table in value.items())
-
-
 OPTIONS = {
-    "window": Option(_tokens, "The context window of every run, in tokens."),
-    "compacts_at": Option(_tokens, "Where every run compacts, in tokens."),
-    "models": Option(_models, "The two above, per model name or pattern. In config.toml only."),
-    "warning_percent": Option(_percent, "A run is `warning` from this share of its limit."),
-    "critical_percent": Option(_percent, "A run is `critical` from this share of its limit."),
-    "loop_rule": Option(
-        _loop_rule, "What counts as a loop: `same-call` (the usual) or `same-tool`."
+    "window": Option(values.as_tokens, "The context window of every run, in tokens."),
+    "compacts_at": Option(values.as_tokens, "Where every run compacts, in tokens."),
+    "models": Option(
+        values.as_models, "The two above, per model name or pattern. In config.toml only."
     ),
-    "loop_count": Option(_ranged(2, 100, "a whole number from 2 to 100"), "Repeats in a loop."),
-    "transcripts": Option(_texts(os.pathsep), "More folders to find transcripts in."),
-    "redact_patterns": Option(_patterns, "Your own patterns of secrets, in RE2 syntax."),
-    "webhook_url": Option(_web_address, "Where alerts are posted as JSON.", secret=True),
-    "webhook_secret": Option(_text, "The key that signs each webhook request.", secret=True),
-    "notify_urls": Option(_texts(None), "Apprise addresses: Slack, ntfy and more.", secret=True),
-    "desktop_notifications": Option(_switch, "Whether alerts show on the desktop."),
-    "hook_warning": Option(_switch, "Whether hooks tell you when a run is `warning`."),
-    "hook_critical": Option(_switch, "Whether hooks tell you and the agent when it is `critical`."),
-    "hook_loop": Option(_switch, "Whether hooks tell the agent when it is looping."),
-    "hook_handoff": Option(_switch, "Whether hooks give the agent a note after a compaction."),
-    "port": Option(_ranged(0, 65535, "a port from 0 to 65535"), "The dashboard's port; 0 is any."),
-    "open_browser": Option(_switch, "Whether `ctxwatch` opens the dashboard when it starts."),
+    "warning_percent": Option(
+        values.as_percent, "A run is `warning` from this share of its limit."
+    ),
+    "critical_percent": Option(
+        values.as_percent, "A run is `critical` from this share of its limit."
+    ),
+    "loop_rule": Option(
+        values.as_loop_rule, "What counts as a loop: `same-call` (the usual) or `same-tool`."
+    ),
+    "loop_count": Option(
+        values.in_range(2, 100, "a whole number from 2 to 100"), "Repeats in a loop."
+    ),
+    "transcripts": Option(values.as_texts(os.pathsep), "More folders to find transcripts in."),
+    "redact_patterns": Option(values.as_patterns, "Your own patterns of secrets, in RE2 syntax."),
+    "webhook_url": Option(values.as_web_address, "Where alerts are posted as JSON.", secret=True),
+    "webhook_secret": Option(
+        values.as_text, "The key that signs each webhook request.", secret=True
+    ),
+    "notify_urls": Option(
+        values.as_texts(None), "Apprise addresses: Slack, ntfy and more.", secret=True
+    ),
+    "desktop_notifications": Option(values.as_switch, "Whether alerts show on the desktop."),
+    "hook_warning": Option(values.as_switch, "Whether hooks tell you when a run is `warning`."),
+    "hook_critical": Option(
+        values.as_switch, "Whether hooks tell you and the agent when it is `critical`."
+    ),
+    "hook_loop": Option(values.as_switch, "Whether hooks tell the agent when it is looping."),
+    "hook_handoff": Option(
+        values.as_switch, "Whether hooks give the agent a note after a compaction."
+    ),
+    "port": Option(
+        values.in_range(0, 65535, "a port from 0 to 65535"), "The dashboard's port; 0 is any."
+    ),
+    "open_browser": Option(
+        values.as_switch, "Whether `ctxwatch` opens the dashboard when it starts."
+    ),
     "auto_compress_below": Option(
-        _ranged(1, 100, "a health score from 1 to 100", whole=False),
+        values.in_range(1, 100, "a health score from 1 to 100", whole=False),
         "Compress a session that an agent fills itself when its health falls below this.",
     ),
     "proxy_idle_minutes": Option(
-        _ranged(0.001, 10_080, "a number of minutes above 0, up to a week's", whole=False),
+        values.in_range(0.001, 10_080, "a number of minutes above 0, up to a week's", whole=False),
         "A proxy's run ends after this many minutes without a call.",
     ),
-    "context_limit": Option(_tokens, "The limit of a `cp_*` session that names none, in tokens."),
-    "database_url": Option(_text, "A team's PostgreSQL database, as the store.", secret=True),
-    "redis_url": Option(_text, "The Redis whose queue takes alerts to workers.", secret=True),
-    "user_name": Option(_text, "The user that runs are recorded under, if not the login name."),
-    "host_name": Option(_text, "The host that runs are recorded under, if not this machine's."),
-    "token": Option(_token, "The server's token, in place of a random one.", secret=True),
-    "public_host": Option(_host, "The server's host name behind a TLS proxy."),
+    "context_limit": Option(
+        values.as_tokens, "The limit of a `cp_*` session that names none, in tokens."
+    ),
+    "database_url": Option(
+        values.as_text, "A team's PostgreSQL database, as the store.", secret=True
+    ),
+    "redis_url": Option(
+        values.as_text, "The Redis whose queue takes alerts to workers.", secret=True
+    ),
+    "user_name": Option(
+        values.as_text, "The user that runs are recorded under, if not the login name."
+    ),
+    "host_name": Option(
+        values.as_text, "The host that runs are recorded under, if not this machine's."
+    ),
+    "token": Option(values.as_token, "The server's token, in place of a random one.", secret=True),
+    "public_host": Option(values.as_host, "The server's host name behind a TLS proxy."),
 }
 
 
