@@ -154,14 +154,6 @@ def test_a_store_from_a_newer_version_is_refused_and_left_alone(home):
 
 
 @pytest.mark.sqlite_only("about its file")
-def test_a_store_that_is_no_database(home):
-    (home / "ctxwatch").mkdir()
-    (home / "ctxwatch" / "store.db").write_bytes(b"something else" * 99)
-
-    assert "move it aside" in failure("runs")
-
-
-@pytest.mark.sqlite_only("about its file")
 def test_a_folder_that_cannot_be_written(home, monkeypatch):
     (home / "file").touch()
     monkeypatch.setenv("CTXWATCH_HOME", str(home / "file" / "store"))

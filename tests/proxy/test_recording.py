@@ -261,7 +261,7 @@ def test_the_traffic_goes_on_while_the_recorder_stands_still():
     "fault", ["unreachable", "damaged", pytest.param("full", marks=posix_only)]
 )
 def test_a_broken_store_leaves_the_traffic_alone(home, fault):
-    command = proxied(TOY, "--max-result-tokens", 200)
+    command = proxied(TOY, *(() if fault == "damaged" else ("--max-result-tokens", 200)))
     if fault == "unreachable":
         (home / "ctxwatch").write_text("a file where the folder should be", encoding="utf-8")
     elif fault == "damaged":
@@ -274,4 +274,8 @@ def test_a_broken_store_leaves_the_traffic_alone(home, fault):
         wire.greet()
         assert text_of(wire.call("say", text="long ", times=400_000)) == "long " * 400_000
     assert wire.process.returncode == 0
-    assert "without recording" in wire.stderr and "Traceback" not in wire.stderr
+    assert "Traceback" not in wire.stderr
+    if fault == "damaged":
+        assert len(only_run()["tool_calls"]) == 1
+    else:
+        assert "without recording" in wire.stderr

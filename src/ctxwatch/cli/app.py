@@ -5,16 +5,20 @@ import io
 import os
 import re
 import sys
+from contextlib import suppress
 from keyword import iskeyword
 
 from cyclopts import App, CycloptsError, Parameter
 
 from ctxwatch.errors import CtxwatchError, UsageError
+from ctxwatch.store import damage
+from ctxwatch.store.database import RebuiltError
 from ctxwatch.wording import one_line
 
 FAILED, USAGE, INTERRUPTED = 1, 2, 130
 # Reading makes millions of short-lived objects and no cycles; the usual 700 only costs time.
 _GC_THRESHOLD = 100_000
+_FILES_TO_REBUILD = 2  # the store and the text index
 COMMANDS = {
     "install": "Give your agents the status line, warnings and memory across compaction.",
     "status": "Show the gauges of live runs.",
@@ -90,7 +94,7 @@ def run(arguments: list[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):  # its encoding may lack what a transcript holds
             stream.reconfigure(errors="replace")
     try:
-        code = build_app()(arguments, exit_on_error=False, print_error=False)
+        code = _despite_damage(arguments)
         sys.stdout.flush()
     except (CycloptsError, UsageError) as error:
         return _fail(f"{_without_passwords(str(error))} See `ctxwatch --help`.", USAGE)
@@ -104,6 +108,18 @@ def run(arguments: list[str]) -> int:
     except OSError as error:
         return _fail(f"{error.filename or 'a system call failed'}: {error.strerror}", FAILED)
     return code if type(code) is int else 0
+
+
+def _despite_damage(arguments: list[str]) -> object:
+    """A command starts again in a rebuilt store. So none prints before it has read all."""
+    try:
+        for _ in range(_FILES_TO_REBUILD):
+            with suppress(RebuiltError):
+                return build_app()(arguments, exit_on_error=False, print_error=False)
+        return build_app()(arguments, exit_on_error=False, print_error=False)
+    finally:
+        for note in damage.take_untold():
+            print(f"ctxwatch: {one_line(note)}", file=sys.stderr)
 
 
 def _without_passwords(message: str) -> str:

@@ -18,7 +18,8 @@ from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.indexer import Indexer
 from ctxwatch.settings import Settings, SettingsWatch
 from ctxwatch.state import State
-from ctxwatch.store import spending
+from ctxwatch.store import damage, spending
+from ctxwatch.store.database import RebuiltError
 from ctxwatch.store.opening import place_of
 
 # What is read before live runs are shown from a glance instead: a fraction of a second's work.
@@ -52,6 +53,7 @@ class Follower:
         self.settings = settings
         self._fixed_folders = folders
         self._place = place_of(settings.current())
+        self._old_news = damage.told()
         self._db = self._place.open()
         self._courier = Courier(self._place, settings.current, subscribes=subscribes)
         self._forwarder = Forwarder(self._place, settings.current)
@@ -84,8 +86,13 @@ class Follower:
 
     @property
     def errors(self) -> list[str]:
-        """What keeps it from reading, from taking up new settings, or from sharing."""
-        return list(filter(None, [self.status.error, self.settings.error, *self._forwarder.errors]))
+        """What keeps it from reading, from taking up new settings, or from sharing.
+
+        And each rebuild that is news, for as long as the damaged file is kept.
+        """
+        errors = [self.status.error, self.settings.error, *self._forwarder.errors]
+        rebuilds = [note for kept, note in damage.notes().items() if kept not in self._old_news]
+        return [*filter(None, errors), *rebuilds]
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:
@@ -107,13 +114,15 @@ class Follower:
             while not self._stopping.is_set():
                 try:
                     self._follow()
+                except RebuiltError:
+                    continue
                 except CtxwatchError as error:  # such as a full disk, which may pass
                     self._tell(self.status._replace(has_looked=True, error=str(error)))
                     self._stopping.wait(_RETRY_S)
 
     def _follow(self) -> None:
-        """Until told to stop, or the settings change."""
-        settings = self.settings.current()
+        """Until told to stop, or the settings change, or the store is rebuilt."""
+        settings, edition = self.settings.current(), self._db.edition()
         self.folders = self._folders_of(settings)
         backlog = Backlog(Importer(self._db, settings, State()), with_text=True)
         known = self._rescan(backlog)
@@ -122,6 +131,8 @@ class Follower:
         scanned_at = time.monotonic()
         with closing(Changes(self.folders)) as changes:
             while not self._stopping.is_set() and self.settings.current() == settings:
+                if self._db.edition() != edition:
+                    return
                 paths = changes.take(0 if backlog.stage else _IDLE_S)
                 if time.monotonic() - scanned_at > _RESCAN_S:
                     known, scanned_at = self._rescan(backlog), time.monotonic()

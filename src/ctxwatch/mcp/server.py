@@ -20,6 +20,7 @@ from ctxwatch.mcp.tool import Answer, Call, Tool
 from ctxwatch.reports.agents.caller import Caller
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.settings import SettingsWatch
+from ctxwatch.store.database import RebuiltError
 
 TOOL_SETS = {
     "core": core_tools.TOOLS,
@@ -95,7 +96,13 @@ class Service:
 
     def _run(self, tool: Tool, caller: Caller, arguments: Json) -> Answer:
         try:
-            return tool.run(Call(self._workspace(caller), caller, self._estimates), arguments)
+            call = Call(self._workspace(caller), caller, self._estimates)
+            try:
+                return tool.run(call, arguments)
+            except RebuiltError:
+                if tool.writes:  # and may have done a part of its work
+                    raise
+                return tool.run(call, arguments)
         except CtxwatchError as error:
             return Answer(str(error)[:_ERROR_CHARS], is_error=True)
         except Exception as error:  # the agent's other tools must go on working

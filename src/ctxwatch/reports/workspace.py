@@ -101,10 +101,12 @@ class Workspace:
         self, *, with_text: bool = False, on_progress: Callable[[Backlog], None] | None = None
     ) -> list[Found]:
         """Read all that is new in every transcript. Returns the transcripts."""
-        backlog, found = self._backlog(with_text)
-        while backlog.step():
-            if on_progress:
-                on_progress(backlog)
+        edition = None
+        while edition != (edition := self.db.edition()):  # another process may rebuild the store
+            backlog, found = self._backlog(with_text)
+            while backlog.step():
+                if on_progress:
+                    on_progress(backlog)
         if backlog.done_bytes:
             spending.listings(self.db, spending.models(self.db))
         return found

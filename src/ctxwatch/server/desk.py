@@ -13,6 +13,7 @@ from starlette.requests import HTTPConnection
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.reports.watching.recent import Recent
 from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store.database import RebuiltError
 
 T = TypeVar("T")
 _THREADS = 2  # more would only share the interpreter's lock
@@ -43,10 +44,15 @@ class Desk:
 
     async def ask(self, report: Callable[..., T], *arguments: Any) -> T:
         """`report(workspace, *arguments)`, ahead of any history that is being read."""
+
+        def make() -> T:
+            try:
+                return report(self.workspace(), *arguments)
+            except RebuiltError:
+                return report(self.workspace(), *arguments)
+
         with self.follower.giving_way():
-            return await asyncio.get_running_loop().run_in_executor(
-                self._pool, lambda: report(self.workspace(), *arguments)
-            )
+            return await asyncio.get_running_loop().run_in_executor(self._pool, make)
 
     async def answer(self, report: Callable[..., Any], *arguments: Any) -> Response:
         return as_response(await self.ask(report, *arguments))

@@ -28,6 +28,7 @@ class Hub:
         self._emit = emit
         self._thread = ThreadPoolExecutor(1)  # the feed's
         self._feed: Feed | None = None
+        self._edition = 0  # of the store that the feed counts in
         self._seen: object = None
         self._seen_at = 0.0
         self._listeners: set[object] = set()
@@ -117,6 +118,8 @@ class Hub:
         state = (workspace.store_version(), follower.status, workspace.settings, follower.errors)
         if state == self._seen and time.monotonic() < self._seen_at + _REFRESH_S:
             return None
+        if self._edition != (edition := workspace.db.edition()):
+            self._feed, self._edition = None, edition
         with follower.giving_way():
             feed = self._feed = self._feed or Feed(workspace)
             events = [event for news in feed.news() if (event := socket_event(workspace, news))]

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from statistics import median
 from typing import NamedTuple
 
@@ -20,6 +21,9 @@ from ctxwatch.settings import Settings, load_settings, settings_path
 from ctxwatch.setup.documents import Document
 from ctxwatch.setup.parts import Hooks, Part, Server, parts_by_file
 from ctxwatch.setup.settings_file import SettingsFile
+from ctxwatch.store import damage
+from ctxwatch.store.database import RebuiltError
+from ctxwatch.store.index import index_of
 from ctxwatch.store.opening import place_of
 from ctxwatch.wording import iso_time, plural, snippet
 
@@ -41,6 +45,7 @@ _FIXES = {
     "transcript": "Check that the client saves its sessions, and that ctxwatch is up to date.",
     "the input": "Run `ctxwatch install`: the command must get the client's JSON on stdin.",
 }
+_STORE_FIX = "Free some space, make its folder writable, or end the program that holds it."
 _USUAL_FIX = "Upgrade ctxwatch. If it goes on, report it with this line."
 
 Entries = list[tuple[int, str, str, str]]
@@ -191,21 +196,24 @@ def _check_store(settings: Settings) -> Iterator[Check]:
     if path and not os.path.exists(path):
         yield Check("Store", OK, f"none yet; it will be {path}")
         return
-    rebuild = f"Move {path} aside and run `ctxwatch sync`, which builds it anew from transcripts."
-    if url:
-        rebuild = "Check the setting database_url, and that its server runs."
     try:
         with Workspace(settings) as workspace:
-            if faults := workspace.db.faults():
-                yield Check("Store", FAULT, f"{path} is damaged: {faults[0]}", rebuild)
-                return
+            with suppress(RebuiltError):
+                workspace.db.check()
+            with suppress(RebuiltError):
+                index_of(workspace.db).check()
             unread = [each for each in transcript_problems(workspace) if each["unread"]]
             finding = f"{workspace.db.name} is sound ({workspace.db.describe()})"
     except CtxwatchError as error:
-        is_newer = "newer" in str(error)
-        yield Check("Store", FAULT, str(error), "Upgrade ctxwatch." if is_newer else rebuild)
+        fix = "Check the setting database_url, and that its server runs." if url else _STORE_FIX
+        yield Check(
+            "Store", FAULT, str(error), "Upgrade ctxwatch." if "newer" in str(error) else fix
+        )
         return
     yield Check("Store", OK, finding)
+    for kept, note in damage.notes().items():
+        fix = f"Run `ctxwatch sync`. Delete {kept} once you miss nothing: `forget` leaves it alone."
+        yield Check("Store", WARNING, note, fix)
     if unread:
         finding = f"{plural(len(unread), 'file')} could not be read, such as {unread[0]['path']}"
         yield Check("Transcripts", WARNING, finding, "`ctxwatch sync` names each with its reason.")

@@ -41,7 +41,7 @@ def add(db: Database, run: int, kind: str, episode: str, at: int, details: Json)
 
 def _select(db: Database, condition: str, values: Sequence[Any]) -> list[Alert]:
     rows = db.rows(f"{_SELECT} WHERE {condition}", values)
-    return [Alert._make([*row[:-1], json.loads(row[-1])]) for row in rows]
+    return [Alert._make([*row[:-1], db.decode(row[-1])]) for row in rows]
 
 
 def by_key(db: Database, key: int) -> Alert | None:

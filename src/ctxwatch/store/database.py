@@ -1,10 +1,11 @@
 """A connection to the store, for one thread. Any number of processes may have one."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, NoReturn, Protocol, TypeVar, cast
 
 from ctxwatch.errors import CtxwatchError
 
@@ -19,6 +20,10 @@ class StoreError(CtxwatchError):
 
 class RefusedError(StoreError):
     """The store works, and will never take these values."""
+
+
+class RebuiltError(StoreError):
+    """The store was damaged, and a new one is in its place. What failed can be tried again."""
 
 
 class _Closeable(Protocol):
@@ -56,6 +61,26 @@ class Database(ABC):
 
     def stream(self, sql: str, values: Sequence[Any] = ()) -> Iterator[Row]:
         return iter(self.rows(sql, values))
+
+    def decode(self, text: str, loads: Callable[[str], Any] = json.loads) -> Any:
+        """A column's JSON. No checksum covers what a row holds, so damage may first show here."""
+        try:
+            return loads(text)
+        except (ValueError, TypeError):
+            self.mend("a row is garbled")
+
+    def mend(self, damage: str) -> NoReturn:
+        """Rebuild a damaged store where that can be done, and raise what came of it."""
+        raise StoreError(f"the store {self.name} is damaged: {damage}")
+
+    def check(self) -> None:
+        """Look for damage that no query has met yet, and `mend` it."""
+        if faults := self.faults():
+            self.mend(faults[0])
+
+    def edition(self) -> int:
+        """Grows when another file has taken the store's place, which may lack what was read."""
+        return 0
 
     @abstractmethod
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]: ...

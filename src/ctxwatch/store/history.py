@@ -37,7 +37,7 @@ def append(db: Database, stored: StoredRun, events: Sequence[Event]) -> None:
 
 def events_of(db: Database, stored: StoredRun) -> Iterator[Event]:
     rows = db.stream("SELECT batch FROM events WHERE run = ? ORDER BY seq", [stored.key])
-    return _decoded(batch for (batch,) in rows)
+    return _decoded(db, (batch for (batch,) in rows))
 
 
 def events_after(db: Database, stored: StoredRun, seen: int) -> Iterator[Event] | None:
@@ -46,7 +46,7 @@ def events_after(db: Database, stored: StoredRun, seen: int) -> Iterator[Event] 
     rows = db.rows(query, [stored.key, seen])
     if (rows[0][0] if rows else stored.events) != seen:
         return None
-    return _decoded(batch for _, batch in rows)
+    return _decoded(db, (batch for _, batch in rows))
 
 
 def checksum(db: Database, stored: StoredRun, seen: int) -> int:
@@ -57,11 +57,11 @@ def checksum(db: Database, stored: StoredRun, seen: int) -> int:
     return total
 
 
-def _decoded(batches: Iterable[str]) -> Iterator[Event]:
+def _decoded(db: Database, batches: Iterable[str]) -> Iterator[Event]:
     import msgspec
 
     for batch in batches:
-        for kind, fields in msgspec.json.decode(batch):
+        for kind, fields in db.decode(batch, msgspec.json.decode):
             if kind == "Item":  # by far the most, and only this field is a list
                 fields[_INNER_CALLS] = _tuple(fields[_INNER_CALLS]) if fields[_INNER_CALLS] else ()
             elif kind != "Request":

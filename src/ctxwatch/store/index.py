@@ -84,6 +84,11 @@ class Index(ABC):
     def reading(self) -> AbstractContextManager[None]:
         return self._db.reading()
 
+    def check(self) -> None:
+        """As the store's."""
+        if not self._db.is_shared:  # else it is a part of the store
+            self._db.check()
+
     def generation(self) -> int:
         """Grows with each erasure, so that text that was read before one is not added after it."""
         return int(self._db.value("SELECT generation FROM origin"))
@@ -100,7 +105,9 @@ class Index(ABC):
 
     def progress(self, runs: Collection[int]) -> dict[int, Progress]:
         rows = self._db.rows(f"SELECT * FROM progress WHERE run IN ({_listed(runs)})")
-        return {run: Progress(last, n, tuple(json.loads(calls))) for run, last, n, calls in rows}
+        return {
+            run: Progress(last, n, tuple(self._db.decode(calls))) for run, last, n, calls in rows
+        }
 
     def add(self, batches: Sequence[tuple[int, Progress, Sequence[tuple[Entry, str]]]]) -> None:
         """For each run: how far it is indexed with these, and the new entries with their words."""

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from ctxwatch.files import data_folder
 from ctxwatch.settings import Settings
 from ctxwatch.store.database import BUSY_TIMEOUT_S, Database, StoreError
+from ctxwatch.store.salvage import salvage
 from ctxwatch.store.schema import MIGRATIONS
-from ctxwatch.store.sqlite import Sqlite
+from ctxwatch.store.sqlite import Rebuild, Sqlite
 
 
 class Place(NamedTuple):
@@ -30,7 +31,7 @@ class Place(NamedTuple):
     def open(self, wait_s: float = BUSY_TIMEOUT_S) -> Database:
         """`wait_s` is for a caller that cannot wait long for another writer."""
         if not self.url:
-            return Sqlite(self.path, MIGRATIONS, wait_s)
+            return Sqlite(self.path, MIGRATIONS, wait_s, Rebuild("The store", salvage))
         need_team_extra()
         from ctxwatch.store.postgres import Postgres
 

@@ -39,12 +39,12 @@ class Filter(NamedTuple):
 
 
 def _select(db: Database, condition: str, values: Sequence[Any]) -> list[StoredRun]:
-    return [_from_row(row) for row in db.rows(f"{_SELECT} WHERE {condition}", values)]
+    return [_from_row(db, row) for row in db.rows(f"{_SELECT} WHERE {condition}", values)]
 
 
-def _from_row(row: Row) -> StoredRun:
+def _from_row(db: Database, row: Row) -> StoredRun:
     source = None if row[9] is None else os.fsdecode(row[9])
-    rest = (*row[10:14], json.loads(row[14]), Origin(*row[15:17]), row[17])
+    rest = (*row[10:14], db.decode(row[14]), Origin(*row[15:17]), row[17])
     return StoredRun._make([row[0], Run(*row[1:8]), row[8], source, *rest])
 
 

@@ -40,7 +40,7 @@ def load(db: Database, path: str) -> Source:
     )
     if row is None:
         return Source()
-    return Source(row[0], row[1], row[2], *(json.loads(text) if text else None for text in row[3:]))
+    return Source(row[0], row[1], row[2], *(db.decode(text) if text else None for text in row[3:]))
 
 
 def revision(db: Database, path: str) -> int:
@@ -71,7 +71,7 @@ def save(db: Database, path: str, source: Source, problems: list[str]) -> None:
 
 def problems_of(db: Database, path: str) -> list[str]:
     text = db.value("SELECT problems FROM sources WHERE path = ?", [os.fsencode(path)])
-    return list(json.loads(text or "[]"))
+    return list(db.decode(text or "[]"))
 
 
 def with_problems(db: Database) -> list[tuple[str, list[str], bool]]:
@@ -80,4 +80,4 @@ def with_problems(db: Database) -> list[tuple[str, list[str], bool]]:
         """SELECT path, problems, path IN (SELECT source FROM runs WHERE source IS NOT NULL)
         FROM sources WHERE problems <> '[]' ORDER BY path"""
     )
-    return [(os.fsdecode(path), json.loads(text), bool(has_run)) for path, text, has_run in rows]
+    return [(os.fsdecode(path), db.decode(text), bool(has_run)) for path, text, has_run in rows]

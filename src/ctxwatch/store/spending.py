@@ -49,7 +49,7 @@ def listings(db: Database, models: Iterable[str]) -> dict[str, Listing]:
     """What the price table says of some models. It is imported only for one not seen before."""
     catalogue = prices.catalogue_stamp()
     rows = db.rows("SELECT model, listed_window, rates FROM rates WHERE catalogue = ?", [catalogue])
-    known = {model: Listing(window, json.loads(rates)) for model, window, rates in rows}
+    known = {model: Listing(window, db.decode(rates)) for model, window, rates in rows}
     for model in set(models) - known.keys():
         known[model] = Listing(prices.listed_window(model), prices.rates_of(model))
         if not db.in_transaction:  # where it could clash with another process that adds it

@@ -2,13 +2,23 @@
 
 import os
 import sqlite3
+import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from typing import Any, NamedTuple, NoReturn
 
-from ctxwatch.files import make_private_folder
-from ctxwatch.store.database import BUSY_TIMEOUT_S, Database, Row, StoreError, statements_of
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.store.damage import create_privately, file_id, is_damage, moving, replace, staying
+from ctxwatch.store.database import (
+    BUSY_TIMEOUT_S,
+    Database,
+    RebuiltError,
+    Row,
+    StoreError,
+    statements_of,
+)
+from ctxwatch.wording import one_line
 
 _TYPES = {"key": "INTEGER PRIMARY KEY AUTOINCREMENT", "number": "INTEGER", "bytes": "BLOB"}
 _PAGE_BYTES = 16_384  # most rows are long
@@ -17,56 +27,71 @@ _SMALL_CACHE_KIB = 2_000
 _ALL_CACHES_BYTES = 24 << 20
 
 
-def _create_privately(path: str) -> None:
-    """SQLite would make the file readable by all. Its -wal and -shm files take on this mode."""
-    folder = os.path.dirname(path)
-    make_private_folder(folder)
-    try:
-        # Never open one that exists: closing it would drop this process's locks on it.
-        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-    except FileExistsError:
-        if not os.access(path, os.R_OK | os.W_OK) or not os.access(folder, os.W_OK):
-            raise StoreError(f"cannot write the store {path}: it is read-only") from None
-    except OSError as error:
-        raise StoreError(f"cannot create the store {path}: {error.strerror}") from error
+class _DamageError(StoreError):
+    """Found while opening, under a lock that must be given up before the file can be replaced."""
+
+    def __init__(self, path: str, damage: str) -> None:
+        super().__init__(f"cannot use the store {path}: {damage}")
+        self.damage = damage
+
+
+class Rebuild(NamedTuple):
+    """How a damaged file is replaced."""
+
+    title: str
+    # From the old file, and its size, into the new one. Returns what the user should know.
+    fill: Callable[[sqlite3.Connection, Database, int], str]
 
 
 class Sqlite(Database):
+    """Between transactions, it moves on to any file that has taken the place of its own."""
+
     def __init__(
-        self, path: str, migrations: Sequence[str], wait_s: float = BUSY_TIMEOUT_S
+        self,
+        path: str,
+        migrations: Sequence[str],
+        wait_s: float = BUSY_TIMEOUT_S,
+        rebuild: Rebuild | None = None,
     ) -> None:
         super().__init__()
         self.name, self._wait_s = path, wait_s
-        _create_privately(path)
-        with self._explaining():
-            self._connection = sqlite3.connect(
-                path, timeout=wait_s, isolation_level=None, check_same_thread=False
-            )
+        self._migrations, self._rebuild = migrations, rebuild
+        self._connection: sqlite3.Connection | None = None
+        self._file: object = None
+        self._edition = 0
+        self._is_opening = self._has_few_pages = False
+        self._retired = ExitStack()  # what a caller may still be reading from
         try:
-            self._prepare(migrations)
+            try:
+                self._current()
+            except RebuiltError:
+                self._current()
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
         super().close()
-        self._connection.close()
+        self._retired.close()
+        if self._connection:
+            self._connection.close()
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         with self._explaining():
-            return self._connection.execute(sql, values).fetchall()
+            return self._current().execute(sql, values).fetchall()
 
     def stream(self, sql: str, values: Sequence[Any] = ()) -> Iterator[Row]:
         with self._explaining():
-            yield from self._connection.execute(sql, values)
+            # Not from the cursor itself, whose closing fails once a rebuild has closed the file.
+            yield from iter(self._current().execute(sql, values).fetchone, None)
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
         with self._explaining():
-            return self._connection.execute(sql, values).rowcount
+            return self._current().execute(sql, values).rowcount
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._explaining():
-            self._connection.executemany(sql, rows)
+            self._current().executemany(sql, rows)
 
     def writing(self, subject: str, *more: str) -> AbstractContextManager[None]:
         return self._transaction("BEGIN IMMEDIATE")
@@ -76,7 +101,7 @@ class Sqlite(Database):
 
     @property
     def in_transaction(self) -> bool:
-        return self._connection.in_transaction
+        return self._connection is not None and self._connection.in_transaction
 
     def mark_changed(self, run: int) -> None:
         self.execute(
@@ -84,7 +109,28 @@ class Sqlite(Database):
         )
 
     def version_of_data(self) -> int:
-        return int(self.value("PRAGMA data_version"))
+        return int(self.value("PRAGMA data_version")) + (self._edition << 32)
+
+    def edition(self) -> int:
+        self._current()
+        return self._edition
+
+    def mend(self, damage: str) -> NoReturn:
+        if not self._rebuild or self._is_opening:
+            raise _DamageError(self.name, damage)
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+        finding = f"{self._rebuild.title} was damaged ({one_line(damage)[:100]})"
+        try:
+            with moving(self.name, self._wait_s):
+                is_first = file_id(self.name) == self._file  # else another process has mended it
+                note = self._replace(self._rebuild, finding) if is_first else finding
+        except (CtxwatchError, OSError, sqlite3.Error) as error:
+            raise StoreError(
+                f"{self.name} is damaged ({one_line(damage)[:100]}), and stays as it is: {error}"
+            ) from error
+        raise RebuiltError(note)
 
     def wipe_deleted(self) -> None:
         # Zeroing deleted rows would miss the stale copies that page splits leave behind.
@@ -92,6 +138,7 @@ class Sqlite(Database):
         self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def cache_few_pages(self) -> None:
+        self._has_few_pages = True
         self.rows(f"PRAGMA soft_heap_limit = {_ALL_CACHES_BYTES}")  # of all connections together
         self.execute(f"PRAGMA cache_size = -{_SMALL_CACHE_KIB}")
 
@@ -107,16 +154,87 @@ class Sqlite(Database):
             yield
             return
         self.execute(begin)
+        while self._has_moved():  # while this waited for the lock
+            self.execute("ROLLBACK")
+            self.execute(begin)
+        began_in = self._current()
         try:
             yield
+            if self._connection is not began_in:
+                raise RebuiltError(f"{self.name} was rebuilt in the middle of a transaction")
             self.execute("COMMIT")
         finally:
-            if self._connection.in_transaction:
-                self._connection.rollback()
+            if self._connection is began_in and began_in.in_transaction:
+                began_in.rollback()
+
+    def _has_moved(self) -> bool:
+        return not self._is_opening and file_id(self.name) != self._file
+
+    def _current(self) -> sqlite3.Connection:
+        if self._connection and not self._connection.in_transaction and self._has_moved():
+            self._retired.callback(self._connection.close)
+            self._connection = None
+        return self._connection or self._open()
+
+    def _open(self) -> sqlite3.Connection:
+        while self._companions:
+            self._retired.callback(self._companions.popitem()[1].close)
+        self._edition += 1
+        try:
+            with self._opening():
+                create_privately(self.name)
+                self._file = file_id(self.name)
+                self._connection = self._connect()
+                self._prepare(self._migrations)
+                if self._has_few_pages:
+                    self.cache_few_pages()
+                return self._connection
+        except _DamageError as error:
+            self.mend(error.damage)
+
+    @contextmanager
+    def _opening(self) -> Iterator[None]:
+        self._is_opening = True
+        try:
+            guard = staying(self.name, self._wait_s) if self._rebuild else nullcontext()
+            with self._explaining(), guard:
+                yield
+        except BaseException:
+            if self._connection:
+                self._connection.close()
+                self._connection = None
+            raise
+        finally:
+            self._is_opening = False
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(
+            self.name, timeout=self._wait_s, isolation_level=None, check_same_thread=False
+        )
+
+    def _replace(self, rebuild: Rebuild, finding: str) -> str:
+        def build(path: str) -> str:
+            with closing(Sqlite(path, self._migrations)) as new:
+                outcome = rebuild.fill(old, new, os.path.getsize(self.name))
+                new.rows("PRAGMA wal_checkpoint(TRUNCATE)")  # closing would hide a full disk
+            if sys.platform == "win32":  # which moves no open file, so no writer can be left
+                old.close()
+            return outcome
+
+        with closing(self._connect()) as old:
+            old.execute("PRAGMA writable_schema = ON")  # lets it read a file that was cut short
+            try:
+                old.execute("BEGIN IMMEDIATE")  # so that nothing is written behind the copy
+                self._checked(old.execute("PRAGMA user_version").fetchone()[0], self._migrations)
+            except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                if not is_damage(error):
+                    raise
+            return replace(self.name, finding, build)
 
     def _prepare(self, migrations: Sequence[str]) -> None:
         def version() -> int:
-            return self._checked(self.value("PRAGMA user_version"), migrations)
+            found = self._checked(self.value("PRAGMA user_version"), migrations)
+            return found if found >= 0 else self.mend("its header is garbled")
 
         is_current = version() == len(migrations)
         self.execute("PRAGMA synchronous = NORMAL")
@@ -148,8 +266,11 @@ class Sqlite(Database):
         try:
             yield
         except sqlite3.DatabaseError as error:
+            if is_damage(error):
+                # Without the garbage that it may quote, which is the user's text.
+                self.mend("a row is garbled" if "UTF-8" in str(error) else str(error))
             if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
                 raise
-            is_damaged = type(error) is sqlite3.DatabaseError
-            advice = "; move it aside, and ctxwatch will build a new one" if is_damaged else ""
-            raise StoreError(f"cannot use the store {self.name}: {error}{advice}") from error
+            raise StoreError(f"cannot use the store {self.name}: {error}") from error
+        except UnicodeDecodeError:  # SQLite's message quotes a garbled schema
+            self.mend("its schema is garbled")

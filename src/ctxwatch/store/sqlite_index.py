@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from ctxwatch.store.database import Database
 from ctxwatch.store.identity import identity_of
 from ctxwatch.store.index import TABLES, Index, within
-from ctxwatch.store.sqlite import Sqlite
+from ctxwatch.store.sqlite import Rebuild, Sqlite
 
 _WORDS = """
 CREATE VIRTUAL TABLE words USING fts5(
@@ -24,7 +24,15 @@ class SqliteIndex(Index):
         """One that was built from another store is emptied."""
         identity, query = identity_of(store), "SELECT store FROM origin"
         path = os.path.join(os.path.dirname(store.name), "index.db")
-        super().__init__(Sqlite(path, [_WORDS + TABLES]))
+
+        def begin_anew(_: object, new: Database, __: int) -> str:
+            # A generation that no batch in any process was prepared for.
+            generation = int.from_bytes(os.urandom(6))
+            new.execute("UPDATE origin SET store = ?, generation = ?", [identity, generation])
+            return "Nothing is lost: it is made again from the store."
+
+        rebuild = Rebuild("The text index", begin_anew)
+        super().__init__(Sqlite(path, [_WORDS + TABLES], rebuild=rebuild))
         try:
             if self._db.value(query) != identity:
                 with self.writing():

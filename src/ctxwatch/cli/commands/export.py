@@ -14,6 +14,7 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.reports.transfer.export import choose_runs, export_lines
 from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store.database import RebuiltError
 from ctxwatch.wording import plural
 
 
@@ -38,7 +39,10 @@ def export(
             run_ids = choose_runs(workspace, run, project_named(project), on_progress)
         lines = export_lines(workspace, run_ids, redacted=not no_redact)
         if path == "-":
-            _write(lines, sys.stdout)
+            try:
+                _write(lines, sys.stdout)
+            except RebuiltError as error:  # to start again would double what has been written
+                raise CtxwatchError("the export is cut off: run it again") from error
             return
         _write_file(lines, path)
     if as_json:

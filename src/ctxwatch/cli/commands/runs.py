@@ -38,6 +38,7 @@ def runs(
     with Workspace(redact=not no_redact) as workspace:
         transcripts = output.catch_up(workspace)
         entries = all_runs(workspace, where, limit or (None if as_json else _ROWS))
+        troubles = output.troubles(workspace)
         if as_json:
             output.print_json(entries)
         elif entries:
@@ -48,7 +49,7 @@ def runs(
             from ctxwatch.cli.views.gauges import nothing_found
 
             print(*nothing_found(searched_folders(folders_of(workspace.settings))), sep="\n")
-        for line in output.troubles(workspace):
+        for line in troubles:
             output.remark(line)
 
 

@@ -29,13 +29,14 @@ def usage(
     with Workspace() as workspace:
         output.catch_up(workspace)
         spent = report.usage(workspace, by, where)
+        troubles = output.troubles(workspace)
         if as_json:
             output.print_json(spent)
         elif spent["rows"]:
             _print_table(spent)
         else:
             print("No usage found. `ctxwatch status` says where ctxwatch looks.")
-        for line in output.troubles(workspace):
+        for line in troubles:
             output.remark(line)
 
 

@@ -71,7 +71,10 @@ def _scenes(
         if shown:  # not before: loading the server would hold up the first gauges
             dashboard.keep_serving(follower)
         status, place = follower.status, (dashboard.url, dashboard.is_attached)
-        state = (status, settings.current(), follower.errors, workspace.store_version(), place)
+        version = None
+        with suppress(StoreError):  # the follower tells of it
+            version = workspace.store_version()
+        state = (status, settings.current(), follower.errors, version, place)
         if not status.has_looked or (state == shown and time.monotonic() < shown_at + _REFRESH_S):
             continue
         shown_at, shown = time.monotonic(), state

@@ -41,7 +41,7 @@ class Replayed:
             text_ends = read.text_bytes if read and read.text_bytes < read.read_bytes else None
             terms = (stored.run, workspace.settings, stored.text_pruned_before, text_ends)
             startups = runs.earlier_startup_loads(db, stored)
-            if (version := (terms, stored.changed, startups)) == self._version:
+            if (version := (terms, stored.reading, stored.changed, startups)) == self._version:
                 self.stored = stored
                 return
             replay, self.replay, seen = self.replay, None, self.stored.events
