@@ -7,7 +7,7 @@ from glob import escape, glob
 from typing import NamedTuple
 
 from ctxwatch.files import write_private
-from ctxwatch.state import State, _has_types
+from ctxwatch.state import State, has_types
 from ctxwatch.wording import plural
 
 
@@ -33,7 +33,7 @@ class ProxyState(State):
 
     def losses(self, since: int) -> list[Loss]:
         rows = map(self._read, self._files("proxy-losses", "*.json"))
-        found = (Loss(*row) for row in rows if _has_types(row, int, int, str, str, int, str))
+        found = (Loss(*row) for row in rows if has_types(row, int, int, str, str, int, str))
         return sorted(loss for loss in found if loss.until >= since)
 
     def copy_path(self, run_id: str, handle: str) -> str:

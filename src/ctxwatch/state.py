@@ -38,7 +38,7 @@ class State:
     def compactions(self) -> list[SeenCompaction]:
         rows = self._read("compactions.json")
         rows = rows if isinstance(rows, list) else []
-        return [SeenCompaction(*r) for r in rows if _has_types(r, str, str, int, str, int, int)]
+        return [SeenCompaction(*r) for r in rows if has_types(r, str, str, int, str, int, int)]
 
     def learn(self, seen: Iterable[SeenCompaction]) -> None:
         """Add evidence. Callers hold the store's write lock, so that no update is lost."""
@@ -55,7 +55,7 @@ class State:
         folder = os.path.join(self._run_folder(run_id), "pins")
         names = os.listdir(folder) if os.path.isdir(folder) else []
         rows = (self._read(os.path.join(folder, n)) for n in names if n.endswith(".json"))
-        return sorted(Pin(*row) for row in rows if _has_types(row, int, str, str))
+        return sorted(Pin(*row) for row in rows if has_types(row, int, str, str))
 
     def pin(self, run_id: str, text: str) -> Pin:
         """A file for each, so that no two processes overwrite each other's."""
@@ -119,6 +119,9 @@ class State:
         write_private(os.path.join(self._folder, "forgotten", _name_for(run_id)), "")
         self.clear(run_id)
 
+    def is_any_forgotten(self, *run_ids: str) -> bool:
+        return any(map(self.is_forgotten, set(run_ids)))
+
     def is_forgotten(self, run_id: str) -> bool:
         return os.path.exists(os.path.join(self._folder, "forgotten", _name_for(run_id)))
 
@@ -139,5 +142,5 @@ def _name_for(text: str) -> str:
     return blake2b(text.encode(errors="replace"), digest_size=16).hexdigest()
 
 
-def _has_types(row: Any, *types: type) -> bool:
+def has_types(row: Any, *types: type) -> bool:
     return isinstance(row, list) and tuple(type(value) for value in row) == types

@@ -23,6 +23,10 @@ def _iso_hour(hours: int) -> str:
     return f"{datetime.fromtimestamp(hours * 3600, UTC):%Y-%m-%dT%H}"
 
 
+def utc_minute(iso: str) -> str:
+    return f"{iso[:16].replace('T', ' ')} UTC"
+
+
 def short_count(tokens: int) -> str:
     """154k, 8.2k, 640, 1.05M."""
     if abs(tokens) < 1_000:
@@ -63,6 +67,11 @@ def snippet(text: str, redact: Redact, most_chars: int = 200) -> str:
     """Redacted before it is cut, so that no half of a secret slips through."""
     line = one_line(redact(text))
     return line if len(line) <= most_chars else line[: most_chars - 1] + "…"
+
+
+def bare_command(command: str) -> str:
+    """Without the change of folder that agents put before many."""
+    return re.sub(r"^cd \S+ *(?:&&|;) *", "", command)
 
 
 def project_name(project: str | None) -> str:

@@ -1,5 +1,4 @@
 import pytest
-from tests.alerts.conftest import webhook  # noqa: F401
 
 from ctxwatch.reports.pulse.budget_sessions import find_session
 from ctxwatch.reports.workspace import Workspace
@@ -50,7 +49,7 @@ def test_counts_and_shapes_survive_a_restart_and_an_end(agent):
         assert find_session(workspace, "b") is None
 
 
-def test_each_level_is_sent_once_with_no_watcher(webhook, monkeypatch):  # noqa: F811
+def test_each_level_is_sent_once_with_no_watcher(webhook, monkeypatch):
     monkeypatch.setenv("CONTEXT_LIMIT", "1000")
     with on_stdio("--tools", "budget", "--compat", "contextpulse") as agent:
         begin(agent, limit=None)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ctxwatch import events as ev
 from ctxwatch.analysis.scale import Scale
 from ctxwatch.events import Compaction, Event, Item, Json, Request, Rewind
+from ctxwatch.wording import bare_command
 
 WITHIN_CALLS = 10
 # A loop counts as over once this many other calls have followed it.
@@ -228,7 +229,7 @@ def _signature(call: Call) -> tuple[str, int, int]:
 def _subject(call: Call) -> str:
     """What a call is about: its program or its file. One error about three files is no loop."""
     if call.action == ev.COMMAND:
-        return re.sub(r"^cd \S+ *(?:&&|;) *", "", call.label).partition(" ")[0]
+        return bare_command(call.label).partition(" ")[0]
     return call.label
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ctxwatch import events as ev
 from ctxwatch.clients.reader import cut_label
 from ctxwatch.events import Item
+from ctxwatch.wording import bare_command
 
 _MATCHED_CHARS = 40
 _SEARCHED_CHARS = 20_000
@@ -16,7 +17,6 @@ _STATUS_LINE = (
     r"(?m)^(?:Exit [cC]ode|Chunk ID|Wall time|Process|Original token count|Output:$|Command:"
     r"|Script (?:completed|failed|error)|</?untrusted_context>).*\n?|</?tool_use_error>"
 )
-_CHANGE_OF_FOLDER = r"^cd \S+ *(?:&&|;) *"
 
 
 class Mention(NamedTuple):
@@ -41,9 +41,7 @@ class Mentionables:
                 self._note("error", line, line, item)
             for made in item.inner_calls or (call,):
                 if made.action == ev.COMMAND:
-                    self._note(
-                        "command", made.label, re.sub(_CHANGE_OF_FOLDER, "", made.label), call
-                    )
+                    self._note("command", made.label, bare_command(made.label), call)
                 elif made.action in (ev.READ, ev.EDIT) and not made.failed and not item.failed:
                     for path in made.label.split(", "):
                         holder = item if made.action == ev.READ else call

@@ -13,8 +13,9 @@ from ctxwatch.events import Json
 from ctxwatch.files import project_of
 from ctxwatch.redact import Redactor
 from ctxwatch.setup.bar_plan import BAR, BarPlan, LauncherChange
-from ctxwatch.setup.changes import Change, Plan, hosts_named
+from ctxwatch.setup.changes import Change, Plan
 from ctxwatch.setup.parts import Choices
+from ctxwatch.setup.plans import carry_out, make_plans
 from ctxwatch.wording import one_line, plural
 
 _COLOURS = {"+": "green", "-": "red", "@": "dim"}
@@ -41,19 +42,9 @@ def change_clients(
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Without choices, it uninstalls. One client's broken file does not hold up the others."""
+    """Without choices, it uninstalls."""
     project = project_of(os.getcwd()) if for_project else None
-    plans: list[Plan | BarPlan] = []
-    failures = []
-    if BAR.name in names or not (names or choices or project):
-        plans.append(BarPlan(project, installs=choices is not None))
-    agents = tuple(name for name in names if name != BAR.name)
-    hosts = hosts_named(agents, project, only_found=bool(choices)) if agents or not names else []
-    for host in hosts:
-        try:
-            plans.append(Plan(host, project, choices))
-        except CtxwatchError as error:
-            failures.append(str(error))
+    plans, failures = make_plans(names, project, choices)
     changes = [change for plan in plans for change in plan.changes]
     diffs = {change.path: _diff(change) for change in changes}
     if not as_json or not (yes or dry_run):
@@ -61,13 +52,8 @@ def change_clients(
     if changes and not dry_run:
         if not yes:
             _ask(f"Change {plural(len(changes), 'file')}?")
-        for plan in list(plans):
-            try:
-                for change in plan.changes:
-                    change.apply()
-            except CtxwatchError as error:
-                failures.append(str(error))
-                plans.remove(plan)
+        plans, refusals = carry_out(plans)
+        failures += refusals
     clients = [_outcome(plan, diffs, choices is not None) for plan in plans]
     if as_json:
         output.print_json({"dry_run": dry_run, "clients": clients, "failures": failures})

@@ -7,6 +7,7 @@ from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Json
 from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, whole
 from ctxwatch.reports.pulse import budget_runs
+from ctxwatch.reports.pulse.budget import budget_shape, percent_used
 
 TOOLS = ToolSet()
 _LABEL = Parameter("string", high=2_000).optional()
@@ -17,14 +18,8 @@ def _answer(data: Json) -> Answer:
     return Answer(compact_json(data), data)
 
 
-def _percent(used: int, limit: int) -> float:
-    percent = round(100 * used / limit, 2)
-    return int(percent) if percent.is_integer() else percent
-
-
 def _budget(budget: Json) -> Json:
-    used, limit = budget["used"], budget["limit"]
-    return {"used": used, "limit": limit, "percentUsed": _percent(used, limit)}
+    return budget_shape(budget["used"], budget["limit"])
 
 
 @TOOLS.tool(
@@ -116,7 +111,7 @@ def cp_get_run_summary(call: Call, run_id: str) -> Answer:
             "toolCallCount": len(timeline),
             "budget": _budget(budget),
             "budgetStatus": budget["status"],
-            "timeline": [{**p, "pct": _percent(p["used"], budget["limit"])} for p in timeline],
+            "timeline": [{**p, "pct": percent_used(p["used"], budget["limit"])} for p in timeline],
         }
     )
 

@@ -1,24 +1,19 @@
 """The tools of Context Canary, for clients with no transcript, such as Claude Desktop."""
 
 from ctxwatch.analysis.limits import FALLBACK_WINDOW
-from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Json
 from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, switch, whole
-from ctxwatch.reports.agents import own_run as agent
+from ctxwatch.reports.agents import own_run
 from ctxwatch.reports.agents.caller import identify
 from ctxwatch.reports.agents.canary import hook_gauge
-from ctxwatch.reports.agents.estimates import estimate_of, new_estimate_id, update_estimate
+from ctxwatch.reports.agents.estimates import count_conversation, last_estimate
 
 TOOLS = ToolSet()
 _SESSION = identifier("A name for this conversation, to keep it apart from others").optional()
-_DANGER = (
-    "danger",
-    "🔴",
-    "Compaction is close. Save what matters now, or start a new conversation.",
-)
+_DANGER = ("🔴", "Compaction is close. Save what matters now, or start a new conversation.")
 _LEVELS = {
-    "ok": ("safe", "🟢", "There is plenty of room."),
-    "warning": ("warning", "🟡", "The context is filling up. Consider summing up what matters."),
+    "ok": ("🟢", "There is plenty of room."),
+    "warning": ("🟡", "The context is filling up. Consider summing up what matters."),
     "critical": _DANGER,
     "overflow": _DANGER,
 }
@@ -43,19 +38,15 @@ def check_context(
     advice = "{advice}"
     if gauge is None:
         advice = advice + _ESTIMATED if conversation or append else _NO_TEXT
-        connection = call.caller.connection
-        run_id = update_estimate(
+        gauge = count_conversation(
             call.workspace,
-            session_id or call.estimates.get(connection) or new_estimate_id(),
+            call.estimates,
+            call.caller.connection,
+            session_id,
             conversation,
             adds=append,
             window=window,
-            may_restart=not session_id,
         )
-        if not session_id:
-            call.estimates[connection] = run_id
-        call.estimates[f"last {connection}"] = run_id
-        gauge = estimate_of(call.workspace, run_id)
     return _answer(call, gauge, "{icon} **Context Usage: {usage}**\n\n" + advice)
 
 
@@ -65,10 +56,7 @@ def check_context(
     session_id=_SESSION,
 )
 def get_context_status(call: Call, session_id: str | None) -> Answer:
-    run_id = session_id or call.estimates.get(f"last {call.caller.connection}")
-    gauge = estimate_of(call.workspace, run_id)
-    if session_id and gauge is None:
-        raise NotFoundError(f"unknown session {session_id!r}: check_context creates one")
+    gauge = last_estimate(call.workspace, call.estimates, call.caller.connection, session_id)
     gauge = gauge or _watched_gauge(call) or hook_gauge(call.workspace)
     return _answer(call, gauge, "{icon} Last known: {usage}")
 
@@ -76,7 +64,7 @@ def get_context_status(call: Call, session_id: str | None) -> Answer:
 def _watched_gauge(call: Call) -> Json | None:
     """A client with a transcript has its provider's own count, which beats any estimate."""
     found = identify(call.workspace, call.caller)
-    status = agent.status_of(call.workspace, found) if found else None
+    status = own_run.status_of(call.workspace, found) if found else None
     return status["gauge"] if status else None
 
 
@@ -84,6 +72,6 @@ def _answer(call: Call, gauge: Json | None, form: str) -> Answer:
     window = call.workspace.settings.window or FALLBACK_WINDOW
     gauge = gauge or {"used": 0, "window": window, "status": "ok"}
     used, window = gauge["used"], gauge["window"]
-    status, icon, advice = _LEVELS[gauge["status"]]
+    icon, advice = _LEVELS[gauge["status"]]
     usage = f"{used:,} / {window:,} tokens ({100 * used / window:.1f}%)"
-    return Answer(form.format(icon=icon, usage=usage, advice=advice, status=status))
+    return Answer(form.format(icon=icon, usage=usage, advice=advice))

@@ -5,8 +5,9 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, query, switch, whole
 from ctxwatch.memory.own_answers import QUOTING
-from ctxwatch.reports.agents import own_run as agent
+from ctxwatch.reports.agents import own_run
 from ctxwatch.reports.agents.caller import Identified
+from ctxwatch.wording import short_id
 
 PAGE_BYTES = 8_000
 _NO_RUN = (
@@ -22,10 +23,10 @@ _SESSION = identifier("Default: your own").optional()
     "How full your context window is, and how long until it is compacted.", session_id=_SESSION
 )
 def context_status(call: Call, session_id: str | None) -> Answer:
-    found = agent.run_of(call.workspace, call.caller, session_id)
+    found = own_run.run_of(call.workspace, call.caller, session_id)
     if found is None:
         return Answer(_NO_RUN)
-    status = agent.status_of(call.workspace, found)
+    status = own_run.status_of(call.workspace, found)
     if status is None:
         begun = f"Run {found.id} has only just begun: nothing is measured yet."
         return Answer(f"{begun} {_chosen(found)}".rstrip())
@@ -45,12 +46,12 @@ def context_status(call: Call, session_id: str | None) -> Answer:
     all_users=switch(),
 )
 def recall(call: Call, words: str, limit: int, all_projects: bool, all_users: bool) -> Answer:
-    hits, found, is_complete = agent.recall(
+    hits, found, is_complete = own_run.recall(
         call.workspace, call.caller, words, all_projects, all_users, min(limit, 20)
     )
     lines, room = [], PAGE_BYTES
     for hit in hits:
-        where = "" if found and hit["run_id"] == found.id else f" run {hit['run_id'][:8]}"
+        where = "" if found and hit["run_id"] == found.id else f" run {short_id(hit['run_id'])}"
         line = (
             f"{hit['handle']} {hit['kind']} {hit['at'][:16]}Z{where}: {compact_json(hit['text'])}"
         )
@@ -64,7 +65,7 @@ def recall(call: Call, words: str, limit: int, all_projects: bool, all_users: bo
 
 @TOOLS.tool("One item in full, by its handle.", handle=identifier(), page=whole(1).optional(1))
 def expand(call: Call, handle: str, page: int) -> Answer:
-    item = agent.expand_for(call.workspace, call.caller, handle)
+    item = own_run.expand_for(call.workspace, call.caller, handle)
     data = item["text"].encode()
     pages = max(1, -(-len(data) // PAGE_BYTES))
     if page > pages:
@@ -82,25 +83,22 @@ def expand(call: Call, handle: str, page: int) -> Answer:
 @TOOLS.tool(
     "Keep a short note that survives compaction, or remove one.",
     writes=True,
-    text=Parameter("string", low=1, high=agent.PIN_CHARS * 4).optional(),
+    text=Parameter("string", low=1, high=own_run.PIN_CHARS * 4).optional(),
     remove=Parameter("string", "A pin's id").optional(),
     session_id=_SESSION,
 )
 def pin(call: Call, text: str | None, remove: str | None, session_id: str | None) -> Answer:
-    if text and len(text) > agent.PIN_CHARS:
-        raise CtxwatchError(
-            f"text has {len(text):,} characters: a pin's limit is {agent.PIN_CHARS}"
-        )
     if not text and not remove:
         raise CtxwatchError("give `text` to pin a note, or `remove` with a pin's id")
-    found = agent.run_of(call.workspace, call.caller, session_id)
+    found = own_run.run_of(call.workspace, call.caller, session_id)
     if found is None:
         raise CtxwatchError(f"there is no run to pin to: give a session_id. {_NO_RUN}")
+    own_run.check_pin(text or "")
     lines = []
     if remove:
-        lines.append(f"Removed pin {agent.remove_pin(call.workspace, found.id, remove)}.")
+        lines.append(f"Removed pin {own_run.remove_pin(call.workspace, found.id, remove)}.")
     if text:
-        lines.append(f"Pinned as {agent.add_pin(call.workspace, found.id, text)}.")
+        lines.append(f"Pinned as {own_run.add_pin(call.workspace, found.id, text)}.")
     return Answer(" ".join(filter(None, [*lines, _chosen(found)])))
 
 

@@ -8,6 +8,7 @@ from ctxwatch.clients.values import compact_json
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.reports.agents.caller import Caller
+from ctxwatch.reports.agents.estimates import Conversations
 from ctxwatch.reports.workspace import Workspace
 
 MAX_MESSAGE_BYTES = 10_000_000
@@ -20,7 +21,7 @@ _ANY = ["object", "array", "string", "number", "boolean", "null"]
 class Call(NamedTuple):
     workspace: Workspace
     caller: Caller
-    estimates: dict[str, str]  # the run that `check_context` keeps for each connection
+    estimates: Conversations
 
 
 class Answer(NamedTuple):

@@ -4,7 +4,7 @@ import difflib
 import json
 import os
 
-from ctxwatch.clients.hosts import HOSTS, Host
+from ctxwatch.clients.hosts import Host
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.setup.json_document import JsonDocument
 from ctxwatch.setup.parts import Choices, Part, parts_by_file
@@ -95,19 +95,6 @@ class Plan:
                 "This ctxwatch lies in uv's cache, which is not for good:"
                 " run `uv tool install ctxwatch`, and then install again."
             )
-
-
-def hosts_named(names: tuple[str, ...], project: str | None, *, only_found: bool) -> list[Host]:
-    """Those named, or else all that can be meant."""
-    named = [HOSTS[name] for name in dict.fromkeys(names)]
-    for host in named:
-        if project and not host.has_projects:
-            raise CtxwatchError(f"{host.title} has no settings per project: leave out --project")
-    fitting = [host for host in HOSTS.values() if host.has_projects or not project]
-    hosts = named or [host for host in fitting if host.is_found() or not only_found]
-    if not hosts:
-        raise CtxwatchError(f"found no agent to install into: name one of {', '.join(HOSTS)}")
-    return hosts
 
 
 def _filled(value: object) -> object:

@@ -8,7 +8,7 @@ from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.files import project_of
 from ctxwatch.reports.recall import search as reports
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line
+from ctxwatch.wording import one_line, short_id, utc_minute
 
 
 def search(
@@ -49,6 +49,6 @@ def search(
         print(f"Nothing found{hint}.")
     else:
         for hit in hits:
-            when, run_id = hit["at"][:16].replace("T", " "), one_line(hit["run_id"][:8])
-            print(f"{hit['handle']}  {when} UTC  {run_id}  {hit['kind']}\n    {hit['text']}")
+            when, run_id = utc_minute(hit["at"]), short_id(hit["run_id"])
+            print(f"{hit['handle']}  {when}  {run_id}  {hit['kind']}\n    {hit['text']}")
         output.remark("`ctxwatch expand HANDLE` prints one in full.")

@@ -10,7 +10,7 @@ from ctxwatch.events import Json
 from ctxwatch.files import project_of
 from ctxwatch.reports.transfer.sharing import list_shares, start_sharing, stop_sharing
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line, plural
+from ctxwatch.wording import one_line, plural, utc_minute
 
 
 def share(
@@ -68,7 +68,7 @@ def _line(share: Json) -> str:
 
 
 def _listed(share: Json) -> list[str]:
-    since = share["since"][:16].replace("T", " ")
+    since = utc_minute(share["since"])
     state = share.get("error") or f"{plural(share.get('runs') or 0, 'run')}, up to date"
     skipped = (f"Not sent: {run_id}, as {why}." for run_id, why in share.get("skipped", {}).items())
-    return [f"{_line(share)} Since {since} UTC; {state}.", *skipped]
+    return [f"{_line(share)} Since {since}; {state}.", *skipped]

@@ -14,7 +14,7 @@ from ctxwatch.reports.workspace import Workspace
 from ctxwatch.settings import SettingsWatch
 from ctxwatch.settings.contextpulse import adopt_environment
 from ctxwatch.store.opening import place_of
-from ctxwatch.wording import one_line, plural
+from ctxwatch.wording import one_line, plural, utc_minute
 
 
 def worker(
@@ -62,7 +62,5 @@ def _list_failures(as_json: bool) -> None:
         print("No delivery is failing.")
     else:
         for each in failures:
-            when, tries = each["at"][:16].replace("T", " "), plural(each["attempts"], "attempt")
-            print(
-                one_line(f"{when} UTC {each['title']}. {each['channel']}, {tries}: {each['error']}")
-            )
+            when, tries = utc_minute(each["at"]), plural(each["attempts"], "attempt")
+            print(one_line(f"{when} {each['title']}. {each['channel']}, {tries}: {each['error']}"))

@@ -7,7 +7,7 @@ from functools import cache
 from ctxwatch.memory.handoff.constraints import constraints_in, own_words
 from ctxwatch.memory.handoff.recollection import Deed, Recollection, only_looks
 from ctxwatch.memory.handoff.sheet import Section, Sheet, cost
-from ctxwatch.wording import Redact, one_line
+from ctxwatch.wording import Redact, bare_command, one_line
 
 MAX_CHARS = 6_000
 
@@ -24,7 +24,6 @@ _PROMPT_OPENING_CHARS = 64
 _COMMAND_OPENING_CHARS = 56
 _MOST_ERRORS = 5
 _COMPARED_CHARS = 200
-_CHANGE_OF_FOLDER = r"^cd \S+ *(?:&&|;) *"
 # Commands that an agent runs once, and those that it runs again and again.
 _ONE_OFFS = r"\b(?:mkdir|rm|mv|git commit|git checkout -b|pr create)\b"
 _CHECKS = r"\b(?:\w*test|lint|fmt|format|build|check|vet|make|run|mypy|tsc|ruff|status)\b"
@@ -161,7 +160,7 @@ def _most_useful_first(commands: list[Deed], changed: list[Deed]) -> list[int]:
     Near copies wait until the end.
     """
     in_work = {_name_of(deed.text) for deed in changed}
-    gists = [re.sub(_CHANGE_OF_FOLDER, "", deed.text)[:40] for deed in commands]
+    gists = [bare_command(deed.text)[:40] for deed in commands]
     times: dict[str, int] = {}
     for gist, deed in zip(gists, commands, strict=True):
         times[gist] = times.get(gist, 0) + deed.times

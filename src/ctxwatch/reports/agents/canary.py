@@ -8,7 +8,7 @@ from ctxwatch.analysis.limits import FALLBACK_WINDOW
 from ctxwatch.clients.self_reported import CANARY_HOOK
 from ctxwatch.events import Facts, Item, Json, Run, handle_of, now
 from ctxwatch.ingest.discovery import LIVE_MS
-from ctxwatch.reports.agents.self_reported import append, monitor_of, own_run
+from ctxwatch.reports.agents.self_reported import append, own_run
 from ctxwatch.reports.watching.spotlight import is_measured, most_urgent
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
@@ -70,7 +70,7 @@ def hook_gauge(workspace: Workspace) -> Json | None:
     stored = runs.get(workspace.db, CANARY_HOOK)
     if stored is None or stored.updated_at < now() - LIVE_MS:
         return None
-    return monitor_of(workspace, stored).gauge()
+    return workspace.monitor_of(stored).gauge()
 
 
 def overlay_entry(entries: list[Json]) -> Json | None:

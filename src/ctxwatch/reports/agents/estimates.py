@@ -4,8 +4,9 @@ import os
 
 from ctxwatch import events as ev
 from ctxwatch.clients.self_reported import CANARY
+from ctxwatch.errors import NotFoundError
 from ctxwatch.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
-from ctxwatch.reports.agents.self_reported import append, monitor_of, opening, own_run
+from ctxwatch.reports.agents.self_reported import append, opening, own_run
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs
 from ctxwatch.vocabularies import count_tokens
@@ -14,17 +15,49 @@ _RECORD = "conversation"
 _NEW_CONVERSATION_SHARE = 0.5
 
 
-def new_estimate_id() -> str:
+# By connection: the run that its unnamed conversation is counted in, and the one counted last.
+Conversations = dict[str, str]
+
+
+def count_conversation(
+    workspace: Workspace,
+    known: Conversations,
+    connection: str,
+    name: str | None,
+    text: str,
+    *,
+    adds: bool,
+    window: int | None,
+) -> Json | None:
+    """Returns the gauge of the conversation with this name, or else of the connection's own."""
+    run_id = name or known.get(f"own {connection}") or _new_id()
+    run_id = _update(workspace, run_id, text, adds=adds, window=window, may_restart=not name)
+    if not name:
+        known[f"own {connection}"] = run_id
+    known[f"last {connection}"] = run_id
+    return _gauge_of(workspace, run_id)
+
+
+def last_estimate(
+    workspace: Workspace, known: Conversations, connection: str, name: str | None
+) -> Json | None:
+    gauge = _gauge_of(workspace, name or known.get(f"last {connection}"))
+    if name and gauge is None:
+        raise NotFoundError(f"unknown session {name!r}: check_context creates one")
+    return gauge
+
+
+def _new_id() -> str:
     return f"estimate-{os.urandom(6).hex()}"
 
 
-def estimate_of(workspace: Workspace, run_id: str | None) -> Json | None:
+def _gauge_of(workspace: Workspace, run_id: str | None) -> Json | None:
     """Its gauge, if there is such a run."""
     stored = own_run(workspace, run_id, CANARY) if run_id else None
-    return monitor_of(workspace, stored).gauge() if stored else None
+    return workspace.monitor_of(stored).gauge() if stored else None
 
 
-def update_estimate(
+def _update(
     workspace: Workspace,
     run_id: str,
     text: str,
@@ -40,12 +73,12 @@ def update_estimate(
     tokens = count_tokens(text)
     with workspace.db.writing(run_id):
         at, stored = now(), own_run(workspace, run_id, CANARY)
-        tracker = monitor_of(workspace, stored).tracker if stored else None
+        tracker = workspace.monitor_of(stored).tracker if stored else None
         used = tracker.expected if tracker else 0
         window = window or (tracker.facts.window if tracker else None)
         if may_restart and not adds and tokens < _NEW_CONVERSATION_SHARE * used:
             append(workspace, run_id, [End(at)])
-            run_id = new_estimate_id()
+            run_id = _new_id()
         events: list[Event] = [Facts(window=window)]
         if runs.get(workspace.db, run_id) is None:
             events.insert(0, opening(workspace, Run(run_id, run_id, CANARY, at, label="estimate")))

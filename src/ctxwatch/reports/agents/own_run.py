@@ -75,6 +75,11 @@ def expand_for(workspace: Workspace, caller: Caller, handle: str) -> Json:
         return expand(workspace, handle, for_agent=True)
 
 
+def check_pin(text: str) -> None:
+    if len(text) > PIN_CHARS:
+        raise CtxwatchError(f"text has {len(text):,} characters: a pin's limit is {PIN_CHARS}")
+
+
 def add_pin(workspace: Workspace, run_id: str, text: str) -> str:
     others = [pin for pin in workspace.state.pins(run_id) if pin.text != text]
     if len(others) >= MOST_PINS:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import CLIENTS
 from ctxwatch.clients.self_reported import SELF_REPORTED
 from ctxwatch.errors import CtxwatchError
@@ -26,7 +25,7 @@ def own_run(workspace: Workspace, run_id: str, client: str) -> StoredRun | None:
 
 
 def opening(workspace: Workspace, run: Run) -> Run:
-    if any(map(workspace.state.is_forgotten, {run.id, run.session_id})):
+    if workspace.state.is_any_forgotten(run.id, run.session_id):
         raise CtxwatchError(f"{run.id!r} is the id of a forgotten run: choose another id")
     if is_watched(workspace, run.id):
         raise CtxwatchError(f"{run.id!r} is a watched run, which is read-only here")
@@ -35,7 +34,3 @@ def opening(workspace: Workspace, run: Run) -> Run:
 
 def append(workspace: Workspace, run_id: str, events: Iterable[Event]) -> None:
     record(workspace.db, workspace.settings, workspace.state, ((run_id, e) for e in events))
-
-
-def monitor_of(workspace: Workspace, stored: StoredRun) -> Monitor:
-    return workspace.monitor_of(stored)

@@ -32,7 +32,7 @@ class LiveRun:
         self.call = call
         self.settings = load_settings()
         self.state = state = State()
-        self.is_forgotten = any(map(state.is_forgotten, {call.run_id, call.session_id}))
+        self.is_forgotten = state.is_any_forgotten(call.run_id, call.session_id)
         self.compacted_at = 0  # names the present stretch
         self._on_error = on_error
         self._report = state.reported(call.run_id)

@@ -10,7 +10,7 @@ from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.clients.values import compact_json
 from ctxwatch.errors import CtxwatchError, NotFoundError
 from ctxwatch.events import End, Facts, Item, Json, Run, handle_of, now
-from ctxwatch.reports.agents.self_reported import append, monitor_of, opening, own_run
+from ctxwatch.reports.agents.self_reported import append, opening, own_run
 from ctxwatch.reports.runs import describe_loop
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs
@@ -73,7 +73,7 @@ def track_call(
             workspace, run_id, call_items(run_id, call_id, tool, arguments, output, times, tokens)
         )
         stored = _find(workspace, run_id)
-    loop = monitor_of(workspace, stored).loops.current
+    loop = workspace.monitor_of(stored).loops.current
     is_in_loop = loop is not None and loop["tool"] == tool and loop["ended_at"] == at
     return {
         "id": call_id,
@@ -133,11 +133,11 @@ def end_run(workspace: Workspace, run_id: str) -> None:
     db = workspace.db
     with db.writing(_find(workspace, run_id).run.session_id, run_id):
         stored, at = _find(workspace, run_id), now()
-        if monitor_of(workspace, stored).tracker.ended_at:
+        if workspace.monitor_of(stored).tracker.ended_at:
             return
         append(workspace, run_id, [End(at)])
         siblings = runs.of_session(db, stored.run.session_id, BUDGET)
-        if all(monitor_of(workspace, each).tracker.ended_at for each in siblings):
+        if all(workspace.monitor_of(each).tracker.ended_at for each in siblings):
             budget_sessions.set_end(db, stored.run.session_id, at)
 
 
@@ -152,7 +152,7 @@ def _as_text(value: Any) -> str:
 
 
 def _budget(workspace: Workspace, stored: StoredRun) -> Json:
-    tracker, settings = monitor_of(workspace, stored).tracker, workspace.settings
+    tracker, settings = workspace.monitor_of(stored).tracker, workspace.settings
     used, limit = tracker.expected, tracker.facts.window or settings.context_limit
     levels = (settings.warning_percent, settings.critical_percent, 100)
     status = STATUSES[sum(100 * used >= level * limit for level in levels)]

@@ -47,7 +47,7 @@ def import_pulse(workspace: Workspace, url: str) -> Json:
 
 
 def _obstacle(workspace: Workspace, run: "PulseRun") -> str | None:
-    if any(map(workspace.state.is_forgotten, {run.id, run.session_id})):
+    if workspace.state.is_any_forgotten(run.id, run.session_id):
         return "it was forgotten here"
     stored = runs.get(workspace.db, run.id)
     if stored and (stored.run.client, stored.run.at) != (BUDGET, run.started_at):

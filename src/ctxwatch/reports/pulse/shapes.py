@@ -8,6 +8,7 @@ from ctxwatch.analysis.diff import Side, compare
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Item, Json
+from ctxwatch.reports.pulse.budget import budget_shape, percent_used
 from ctxwatch.reports.pulse.budget_sessions import find_session, newest_sessions
 from ctxwatch.reports.runs import live_runs
 from ctxwatch.reports.watching.feed import Happening
@@ -156,7 +157,10 @@ def socket_event(workspace: Workspace, news: Happening | Alert) -> tuple[str, Js
             loop = {"toolName": workspace.show(details["tool"]), "count": details["count"]}
             return "loop_detected", {"runId": news.run_id, **loop}
         name = "budget_warning" if news.kind == "warning" else "budget_critical"
-        return name, {"runId": news.run_id, "budget": _share(details["used"], details["limit"])}
+        return name, {
+            "runId": news.run_id,
+            "budget": budget_shape(details["used"], details["limit"]),
+        }
     if news.call and news.gauge:
         return "tool_call_end", {
             **_tool_call(workspace, news.run.id, news.call),
@@ -187,7 +191,7 @@ def _replay(workspace: Workspace, stored: StoredRun) -> _Calls:
         (after[call.result_handle or call.handle] for call in calls), key=lambda p: p[0]
     )
     points = [
-        {"at": iso_time(at), "used": used, "pct": _share(used, limit)["percentUsed"]}
+        {"at": iso_time(at), "used": used, "pct": percent_used(used, limit)}
         for at, used, limit in levels
     ]
     return _Calls(calls, points, [loop["tool"] for loop in replay.loops])
@@ -276,18 +280,14 @@ def _alert(workspace: Workspace, alert: Alert) -> Json:
         "alertType": "loop_detected" if is_loop else alert.kind,
         "toolName": workspace.show(details["tool"]) if is_loop else None,
         "tokensUsed": details["used"],
-        "percentUsed": _share(details["used"], details["limit"])["percentUsed"],
+        "percentUsed": percent_used(details["used"], details["limit"]),
         "firedAt": iso_time(alert.at),
     }
 
 
 def _budget(gauge: Json) -> Json:
     """The figures that the status comes from, as in a webhook's body."""
-    return _share(gauge["used"] + gauge["pending"], gauge["compacts_at"] or gauge["window"])
-
-
-def _share(used: int, limit: int) -> Json:
-    return {"used": used, "limit": limit, "percentUsed": round(100 * used / limit, 2)}
+    return budget_shape(gauge["used"] + gauge["pending"], gauge["compacts_at"] or gauge["window"])
 
 
 def _status(gauge: Json) -> str:

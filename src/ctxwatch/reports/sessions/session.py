@@ -8,7 +8,6 @@ from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Item
 from ctxwatch.memory.messages import Message
 from ctxwatch.memory.window import MASKED, Window
-from ctxwatch.reports.agents.self_reported import monitor_of
 from ctxwatch.reports.freshness import heads, read_transcripts
 from ctxwatch.reports.lookup import stored_history
 from ctxwatch.reports.workspace import Workspace
@@ -59,7 +58,7 @@ class Session:
 
     def fullness(self) -> tuple[int, int | None]:
         """Its tokens, and its limit unless that is a self-filled session's and was never given."""
-        monitor = monitor_of(self.workspace, self.stored)
+        monitor = self.workspace.monitor_of(self.stored)
         is_unknown = self.is_self_filled and monitor.limits.is_guess
         return monitor.tracker.expected, None if is_unknown else monitor.limits.limit
 

@@ -3,7 +3,6 @@
 from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.events import now
 from ctxwatch.proxy_state import ProxyState
-from ctxwatch.reports.agents.self_reported import monitor_of
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store.runs import StoredRun
 
@@ -21,7 +20,7 @@ def recent_losses(workspace: Workspace) -> list[str]:
 def losses_of(workspace: Workspace, stored: StoredRun) -> list[str]:
     if stored.run.client != PROXY:
         return []
-    ended_at = monitor_of(workspace, stored).tracker.ended_at
+    ended_at = workspace.monitor_of(stored).tracker.ended_at
     until = ended_at or stored.updated_at + idle_ms(workspace.settings)
     return [
         workspace.show(loss.describe(), 400)

@@ -4,7 +4,7 @@ from ctxwatch.clients import CLIENTS
 from ctxwatch.clients.proxy import PROXY
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import End, Json, now
-from ctxwatch.reports.agents.self_reported import append, monitor_of
+from ctxwatch.reports.agents.self_reported import append
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.runs import describe_stored
 from ctxwatch.reports.tools.survey import Survey
@@ -19,7 +19,7 @@ def reset(workspace: Workspace, name: str) -> Json:
         if stored.run.client != PROXY:
             title = CLIENTS[stored.run.client].title
             raise CtxwatchError(f"only a proxy's run can be reset, and this is one of {title}")
-        if not monitor_of(workspace, stored).tracker.ended_at:
+        if not workspace.monitor_of(stored).tracker.ended_at:
             append(workspace, stored.run.id, [End(now())])
     return describe_stored(workspace, [find_run(workspace, stored.run.id)])[0]
 

@@ -34,7 +34,7 @@ def import_runs(workspace: Workspace, file: "BufferedReader", name: str) -> Json
         for _, (run, opening) in lines:
             own = takewhile(lambda line: line[0] != "run_end", lines)
             try:
-                if any(map(workspace.state.is_forgotten, {run.id, run.session_id})):
+                if workspace.state.is_any_forgotten(run.id, run.session_id):
                     report["skipped"].append({"id": run.id, "reason": "it was forgotten here"})
                 else:
                     is_new = _import_run(workspace, run, opening, own)
