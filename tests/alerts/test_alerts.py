@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ctxwatch.alerts import delivery
+from ctxwatch.alerts import delivery, destinations
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.reports.runs import live_runs
 from ctxwatch.reports.workspace import Workspace
@@ -74,6 +74,27 @@ def test_a_loop_fires_once_an_episode(webhook):
     assert [(b["type"], b["toolName"], b["count"]) for b in webhook.taken] == [
         ("loop_detected", "Bash", 3)
     ]
+
+
+def test_a_loops_request_has_the_documented_form(webhook):
+    log = Claude()
+    for _ in range(3):
+        log.bash(20_000, "make", "no rule", failed=True)
+    report("sync")
+    [(headers, _)] = webhook.attempts
+    assert headers["Content-Type"] == "application/json"
+    assert "X-Ctxwatch-Signature" not in headers
+    names = {"source": "contextpulse", "type": "loop_detected", "runId": "s1", "sessionId": "s1"}
+    assert webhook.taken == [{**names, "toolName": "Bash", "count": 3, "firedAt": iso(log.clock)}]
+
+
+def test_a_webhook_that_does_not_answer_is_given_up_for_now(webhook, monkeypatch):
+    assert destinations.TIMEOUT_S == 5
+    monkeypatch.setattr(destinations, "TIMEOUT_S", 0.1)
+    webhook.may_answer.clear()
+    Claude().reply(120_000)
+    report("sync")
+    assert "1 alert waiting for the webhook: no answer within" in ctxwatch("status").out
 
 
 def test_an_old_cause_is_stored_and_not_sent(webhook):

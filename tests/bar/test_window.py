@@ -18,6 +18,7 @@ from tests.bar.desktop import (
 from tests.mcp_server.support import on_stdio
 from tests.server.served import eventually, serving, transcripts
 from tests.server.session import Session
+from tests.support.command import report
 
 EVERY_ONE = str(0xFFFFFFFF)  # of the workspaces
 # A server whose overview fails, or has another shape, while a file of that name exists.
@@ -93,6 +94,20 @@ def test_a_server_that_answers_but_has_no_sound_figure_shows_none(desktop, home)
             bar.shows("shop-api 40%")
 
 
+def test_the_tooltip_has_the_tokens_and_a_full_track_ends_at_its_edge(desktop, home):
+    from PySide6.QtCore import QRectF
+
+    from ctxwatch.bar.drawing import part_of
+    from ctxwatch.bar.scene import Row
+
+    Session(transcripts(home), "shop").call("ls", 60_000)
+    (entry,) = report("status")
+    row = Row("id", "shop", "Claude Code", entry["gauge"], False, False)
+    assert row.details[1].startswith("60k / 200k tokens")
+    widths = [part_of(QRectF(0, 0, 100, 5), n, row.gauge).width() for n in (60_000, 300_000)]
+    assert widths == [30, 100]
+
+
 def test_a_long_list_scrolls_and_tells_runs_of_one_project_apart(desktop, server, home):
     runs = [Session(transcripts(home), "shop-api") for _ in range(16)]
     for index, run in enumerate(runs):
@@ -146,6 +161,8 @@ def test_it_stays_on_top_takes_no_focus_and_keeps_its_place(desktop, home):
     with bar_on(desktop, home) as bar:
         assert bar.box == (20, 20, 320, 64)
         assert desktop.run("xprop", "-id", bar.window, "_NET_FRAME_EXTENTS").endswith("0, 0, 0, 0")
+        # Taskbars leave out this type of window.
+        assert "_TYPE_UTILITY" in desktop.run("xprop", "-id", bar.window, "_NET_WM_WINDOW_TYPE")
         with desktop.start("xev", "-geometry", "900x600+0+0", "-name", "later"):
             (later,) = eventually(lambda: desktop.windows("^later$"))
             eventually(lambda: desktop.run("xdotool", "getwindowfocus") == later)

@@ -1,5 +1,9 @@
+from datetime import datetime, timedelta
+from uuid import UUID
+
 import pytest
 
+from ctxwatch.reports.pulse import shapes
 from ctxwatch.reports.pulse.budget_sessions import find_session
 from ctxwatch.reports.workspace import Workspace
 from tests.mcp_server.support import in_process, on_stdio
@@ -49,6 +53,48 @@ def test_counts_and_shapes_survive_a_restart_and_an_end(agent):
         assert find_session(workspace, "b") is None
 
 
+def test_what_is_left_out_is_made_up_or_counts_as_nothing(agent):
+    session = agent.json("cp_start_session")
+    ids = {"sessionId": session["sessionId"], **agent.json("cp_start_run", **session)}
+    bare = agent.json("cp_track_tool_call", toolName="read", **ids)
+    assert {UUID(each).version for each in (*ids.values(), bare["toolCallId"])} == {4}
+    assert (session["contextLimit"], bare["inputTokens"], bare["outputTokens"]) == (200_000, 5, 0)
+    as_text, as_value = (
+        agent.json("cp_track_tool_call", toolName="read", output=output, durationMs=60_000, **ids)
+        for output in ('{"a":[1,2]}', {"a": [1, 2]})
+    )
+    assert as_text["outputTokens"] == as_value["outputTokens"] > 0
+    with Workspace() as workspace:
+        *slow, instant = shapes.tool_calls(workspace, ids["runId"])
+    began, ended = (datetime.fromisoformat(slow[0][key]) for key in ("startedAt", "completedAt"))
+    assert (ended - began, instant["durationMs"]) == (timedelta(minutes=1), 0)
+
+
+def test_a_summary_past_the_limit_and_the_next_run_from_zero(agent):
+    begin(agent)
+    track(agent, output=words(1_229))
+    budget = {"used": 1_234, "limit": 1_000, "percentUsed": 123.4}
+    assert agent.json("cp_get_budget", runId="r")["remaining"] == -234
+    text = agent.text("cp_get_run_summary", runId="r")
+    summary = agent.json("cp_get_run_summary", runId="r")
+    assert " " not in text
+    assert summary.pop("startedAt") <= summary["timeline"][0].pop("at")
+    assert summary == {
+        "runId": "r",
+        "label": "First",
+        "totalInputTokens": 5,
+        "totalOutputTokens": 1_229,
+        "totalTokens": 1_234,
+        "toolCallCount": 1,
+        "budget": budget,
+        "budgetStatus": "overflow",
+        "timeline": [{"used": 1_234, "pct": 123.4}],
+    }
+    assert agent.error("cp_get_run_summary", runId="none") == '{"error":"Run not found"}'
+    agent.json("cp_start_run", sessionId="b", runId="next")
+    assert agent.json("cp_get_budget", runId="next")["used"] == 0
+
+
 def test_each_level_is_sent_once_with_no_watcher(webhook, monkeypatch):
     monkeypatch.setenv("CONTEXT_LIMIT", "1000")
     with on_stdio("--tools", "budget", "--compat", "contextpulse") as agent:
@@ -96,6 +142,19 @@ def test_the_canary_keeps_an_estimated_run(agent):
     assert (entry["gauge"]["used"], entry["gauge"]["measured"]) == (180_000, False)
     assert "100,000 /" in agent.text("check_context", conversation_text=words(100_000))
     assert "🟢 **Context Usage: 0 /" in agent.text("check_context")
+
+
+def test_the_canarys_advice_follows_its_status_and_names_its_vocabulary(agent):
+    agent.text("get_context_status")
+    assert report("runs") == []  # so there is nothing to broadcast
+    answers = [
+        agent.text("check_context", conversation_text=words(tokens), window=100)
+        for tokens in (69, 70, 89, 90)
+    ]
+    advice = [answer.partition("\n\n")[2] for answer in answers]
+    assert "".join(answer[0] for answer in answers) == "🟢🟡🟡🔴"
+    assert len(set(advice)) == 3
+    assert all("estimate" in each and "OpenAI's cl100k_base" in each for each in advice)
 
 
 def test_parallel_conversations_do_not_overwrite_each_other(agent):

@@ -56,6 +56,35 @@ def test_the_formats_of_the_original(agent):
     assert SECRET not in report("search", "key")[0]["text"]
 
 
+def test_the_fields_of_the_original_and_sessions_that_keep_apart(agent):
+    assert agent.text("list_sessions") == "Sessions:"
+    rule, chat = agent.add("Critical: remember the deadline."), agent.add("Hm.", "assistant")
+    agent.add("Another session's deadline.", session_id="other")
+    fields = {
+        "get_context_health": "session_id message_count estimated_tokens health_score warnings"
+        " suggestions",
+        "compress_context": "original_tokens compressed_tokens tokens_saved savings_percent summary"
+        " kept_message_ids",
+        "get_token_ready_context": "session_id token_budget used_tokens message_count context_text"
+        " source",
+    }
+    for tool, names in fields.items():
+        assert list(agent.json(tool, **S))[:6] == names.split()
+    assert health(agent)["message_count"] == 2
+    found = agent.json("hybrid_search_context", query="deadline", **S)
+    assert found[0]["message_id"] == rule and {each["message_id"] for each in found} <= {rule, chat}
+    assert agent.json("graph_traverse_context", **S)[0]["message_id"] == rule
+    agent.text("clear_session", session_id="other")
+    assert agent.text("list_sessions") == "Sessions:\n- s"
+
+
+def test_with_no_query_the_important_and_the_recent_come_first(agent):
+    ids = [agent.add(f"Small talk {number}.", "assistant") for number in range(4)]
+    ids += [agent.add("Critical: remember the final decision."), agent.add("Hm.", "assistant")]
+    found = agent.json("hybrid_search_context", top_k=3, **S)
+    assert [each["message_id"] for each in found] == [ids[4], ids[5], ids[3]]
+
+
 def test_any_folder_reaches_a_session_and_clearing_frees_its_id(agent, tmp_path, monkeypatch):
     agent.add("An aardvark.")
     monkeypatch.chdir(tmp_path)

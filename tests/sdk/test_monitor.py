@@ -11,11 +11,13 @@ from hypothesis import strategies as st
 
 from ctxwatch import (
     BudgetAllocation,
+    ContextConfig,
     ContextError,
     ContextLedger,
     ContextMonitor,
     ContextSegment,
     ContextSnapshot,
+    ManagerConfig,
     MonitorConfig,
     MultiAgentMonitor,
     add_context_arguments,
@@ -104,6 +106,21 @@ def test_a_monitor_that_is_off_looks_at_nothing():
         None
     ] * 4
     assert not list(Path().glob("context*"))
+
+
+def test_the_configs_and_a_snapshot_as_data():
+    assert ContextConfig is ManagerConfig
+    given = {"enabled": True, "path": "a.json", "format": "json", "frequency": "manual"}
+    config = MonitorConfig(**given, redact_sensitive=False)
+    assert config.to_dict() == {**given, "redact_sensitive": False, "multi_agent_files": True}
+    monitor = ContextMonitor.from_config(config)
+    assert (monitor.path, monitor.redact, monitor.frequency) == (Path("a.json"), False, "manual")
+    snapshot = ContextSnapshot(
+        rules_content="password=hunter2hunter2", history_content=[user("Hi.")]
+    )
+    assert (snapshot.to_dict()["budget"], snapshot.to_dict()["history_turn_count"]) == (None, 1)
+    for render in (format_human_snapshot, format_json_snapshot):
+        assert ["hunter2" in render(snapshot, redact) for redact in (True, False)] == [False, True]
 
 
 def test_segments():
@@ -277,7 +294,8 @@ def test_commands():
     assert "frequency         manual" in command("/context config")
     assert command("/context off") and not monitor.enabled
     assert "human, json" in command("/context format xml") and monitor.format == "json"
-    assert "show, stats" in command("/context nonsense")
+    for name in ("nonsense", "compact", "history"):
+        assert "show, stats" in command(f"/context {name}")
     assert "(..)" in command("/context path ../up.txt")
     command("/context path My Logs")
     assert "not a regular file" in command("/context dump")

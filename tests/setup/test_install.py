@@ -118,6 +118,8 @@ def test_where_each_client_gets_its_server(home):
         assert entry["env"]["CTXWATCH_HOME"] == os.environ["CTXWATCH_HOME"]
     handler = read(home / ".gemini" / "settings.json")["hooks"]["AfterTool"][0]["hooks"][0]
     assert handler["timeout"] == 15_000
+    in_seconds = read(home / ".claude" / "settings.json")["hooks"]["Stop"][0]["hooks"][0]
+    assert in_seconds["timeout"] == 15
 
 
 def test_claude_desktops_folder(home, monkeypatch):

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.served import free_port, serving, transcripts
+from tests.server.served import eventually, free_port, serving, transcripts
 from tests.server.session import Session
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -80,6 +80,25 @@ def test_it_says_when_it_is_disconnected_and_catches_up(page, home, installed):
         expect(page.get_by_role("status")).to_have_text("Connected")
         page.goto("about:blank")
     page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]
+
+
+def test_it_never_stops_trying_to_reconnect(page, filled):
+    tries = []
+    page.clock.install()
+    page.route_web_socket("**/api/v1/live", lambda socket: tries.append(socket))
+    visit(page, filled, "/")
+    for count in range(12):
+        eventually(lambda count=count: page.clock.run_for(2_000) or len(tries) > count)
+        tries[count].close()
+
+
+def test_an_unknown_run_is_named_as_one(page, filled):
+    visit(page, filled, "/runs/nothing")
+    expect(page.get_by_text("no run 'nothing'").first).to_be_visible()
+    expect(card(page, "Tool calls")).to_have_count(0)
+    assert all("404" in error for error in page.errors)
+    page.goto("about:blank")
+    page.errors.clear()
 
 
 def test_without_the_token_the_page_asks_for_it(page, filled):

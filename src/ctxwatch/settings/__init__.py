@@ -107,7 +107,8 @@ OPTIONS = {
         "A proxy's run ends after this many minutes without a call.",
     ),
     "context_limit": Option(
-        values.as_tokens, "The limit of a `cp_*` session that names none, in tokens."
+        values.in_range(1, 1e9, "a number of tokens from 1 up, such as 200k", k=1000, m=10**6),
+        "The limit of a `cp_*` session that names none, in tokens.",
     ),
     "database_url": Option(
         values.as_text, "A team's PostgreSQL database, as the store.", secret=True
