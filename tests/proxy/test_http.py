@@ -17,6 +17,7 @@ from ctxwatch.proxy.event_stream import EventStream
 from tests.agents.process import Process
 from tests.proxy.support import SDK, Wire, calls_so_far, only_run, real_server, text_of
 from tests.proxy.test_relay import everything
+from tests.server.served import free_port
 from tests.support.command import COMMAND, eventually
 
 STREAM = {"content-type": "text/event-stream"}
@@ -29,11 +30,6 @@ def no_web_proxy(monkeypatch):
 
 def through(port, *options):
     return [*COMMAND, "proxy", "--url", f"http://127.0.0.1:{port}/mcp", *options]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def test_server_everything_says_the_same_as_on_stdio(home):

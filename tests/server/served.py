@@ -5,13 +5,13 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
 
 from tests.agents.process import DEADLINE_SECONDS, Process
+from tests.support.command import eventually
 from tests.support.services import STORE_VARIABLES
 
 CTXWATCH = (sys.executable, "-m", "ctxwatch")
@@ -42,14 +42,6 @@ def run_ctxwatch(home: Path, *arguments: str, **variables: str) -> subprocess.Co
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
-
-
-def eventually(find):
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while not (found := find()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return found
 
 
 class Served:

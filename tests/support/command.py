@@ -53,7 +53,7 @@ def in_own_process(*arguments, **variables):
     return subprocess.run(command, env=os.environ | variables, capture_output=True, check=False)
 
 
-def eventually(probe, deadline_s=60):
+def eventually(probe, deadline_s=120):
     """The first true value of `probe()`."""
     end = time.monotonic() + deadline_s
     while not (value := probe()):

@@ -9,17 +9,14 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.reports.health import alert_backlog, transcript_problems
-from ctxwatch.reports.tools.proxy_losses import recent_losses
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line, plural
+from ctxwatch.wording import one_line
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 _PIPE_COLUMNS = 120
 _QUIET_S = 0.4  # work that ends sooner needs no progress bar
-_NAMED_FILES = 3
 
 
 def print_json(report: Any) -> None:
@@ -79,17 +76,3 @@ def progress_bar() -> Iterator[Callable[[Backlog], None]]:
     finally:
         if bar:
             bar.stop()
-
-
-def troubles(workspace: Workspace) -> list[str]:
-    """Lines on what is missing from the figures, and on alerts that wait."""
-    unread = [each for each in transcript_problems(workspace) if each["unread"]]
-    lines = [f"Not read: {each['path']}: {each['problems'][0]}" for each in unread[:_NAMED_FILES]]
-    if len(unread) > _NAMED_FILES:
-        lines.append(f"Not read: {len(unread) - _NAMED_FILES} more; `ctxwatch sync` lists them.")
-    lines += recent_losses(workspace)
-    for waiting in alert_backlog(workspace):
-        reason = waiting["error"] or "`ctxwatch` or `ctxwatch sync` delivers them"
-        count = plural(waiting["alerts"], "alert")
-        lines.append(f"Backlog: {count} waiting for the {waiting['channel']}: {reason}")
-    return lines

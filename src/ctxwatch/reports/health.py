@@ -5,9 +5,12 @@ import os
 from ctxwatch.alerts.destinations import destinations_of
 from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import Folder
+from ctxwatch.reports.tools.proxy_losses import recent_losses
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import outbox, sources
-from ctxwatch.wording import one_line
+from ctxwatch.wording import one_line, plural
+
+_NAMED_FILES = 3
 
 
 def transcript_problems(workspace: Workspace) -> list[Json]:
@@ -37,3 +40,17 @@ def searched_folders(folders: list[Folder]) -> list[Json]:
         }
         for folder in folders
     ]
+
+
+def trouble_lines(workspace: Workspace) -> list[str]:
+    """Lines on what is missing from the figures, and on alerts that wait."""
+    unread = [each for each in transcript_problems(workspace) if each["unread"]]
+    lines = [f"Not read: {each['path']}: {each['problems'][0]}" for each in unread[:_NAMED_FILES]]
+    if len(unread) > _NAMED_FILES:
+        lines.append(f"Not read: {len(unread) - _NAMED_FILES} more; `ctxwatch sync` lists them.")
+    lines += recent_losses(workspace)
+    for waiting in alert_backlog(workspace):
+        reason = waiting["error"] or "`ctxwatch` or `ctxwatch sync` delivers them"
+        count = plural(waiting["alerts"], "alert")
+        lines.append(f"Backlog: {count} waiting for the {waiting['channel']}: {reason}")
+    return lines

@@ -25,7 +25,7 @@ from ctxwatch.store import damage
 from ctxwatch.store.database import RebuiltError
 from ctxwatch.store.index import index_of
 from ctxwatch.store.opening import place_of
-from ctxwatch.wording import iso_time, plural, snippet
+from ctxwatch.wording import iso_time, plural, snippet, utc_minute
 
 OK, ABSENT, WARNING, FAULT = "ok", "absent", "warning", "fault"
 
@@ -163,7 +163,7 @@ def _check_firing(host: Host, timings: list[Json]) -> Iterator[Check]:
     for each in timings:
         finding = (
             f"{each['event']}: {plural(each['calls'], 'call')}, the last at"
-            f" {each['last_at'][:16].replace('T', ' ')} UTC;"
+            f" {utc_minute(each['last_at'])};"
             f" median {each['median_ms']} ms, slowest {each['slowest_ms']} ms"
         )
         if each["median_ms"] > _SLOW_MS and each["event"] != "SessionStart":
@@ -180,8 +180,8 @@ def _check_errors(errors: Entries) -> Iterator[Check]:
     latest = {entry[1:]: entry[0] for entry in errors}
     for key in sorted(latest, key=lambda each: -latest[each])[:_MOST_ERRORS]:
         client, event, message = key
-        when = iso_time(latest[key])[:16].replace("T", " ")
-        finding = f"{client} {event}: {message} ({plural(times[key], 'time')}, last at {when} UTC)"
+        when = utc_minute(iso_time(latest[key]))
+        finding = f"{client} {event}: {message} ({plural(times[key], 'time')}, last at {when})"
         fix = next((fix for words, fix in _FIXES.items() if words in message), _USUAL_FIX)
         yield Check("Hook errors", WARNING, finding.strip(), fix)
 

@@ -6,7 +6,7 @@ from ctxwatch.cli import options, output
 from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import folders_of
 from ctxwatch.reports.gauge_words import figure, percent
-from ctxwatch.reports.health import searched_folders
+from ctxwatch.reports.health import searched_folders, trouble_lines
 from ctxwatch.reports.runs import all_runs, count_runs
 from ctxwatch.reports.usage import filter_of
 from ctxwatch.reports.workspace import Workspace
@@ -38,7 +38,7 @@ def runs(
     with Workspace(redact=not no_redact) as workspace:
         transcripts = output.catch_up(workspace)
         entries = all_runs(workspace, where, limit or (None if as_json else _ROWS))
-        troubles = output.troubles(workspace)
+        troubles = trouble_lines(workspace)
         if as_json:
             output.print_json(entries)
         elif entries:

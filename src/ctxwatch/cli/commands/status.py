@@ -1,7 +1,7 @@
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.ingest.discovery import folders_of
-from ctxwatch.reports.health import searched_folders
+from ctxwatch.reports.health import searched_folders, trouble_lines
 from ctxwatch.reports.runs import live_runs
 from ctxwatch.reports.workspace import Workspace
 
@@ -11,7 +11,7 @@ def status(*, as_json: AsJson = False, no_redact: NoRedact = False) -> None:
     with Workspace(redact=not no_redact) as workspace:
         found, glances = workspace.catch_up_live()
         entries = live_runs(workspace, glances)
-        troubles = output.troubles(workspace)
+        troubles = trouble_lines(workspace)
     if as_json:
         output.print_json(entries)
         for line in troubles:

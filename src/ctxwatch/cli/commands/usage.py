@@ -3,6 +3,7 @@ from typing import Literal
 from ctxwatch.cli import options, output
 from ctxwatch.events import Json
 from ctxwatch.reports import usage as report
+from ctxwatch.reports.health import trouble_lines
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.wording import one_line
 
@@ -29,7 +30,7 @@ def usage(
     with Workspace() as workspace:
         output.catch_up(workspace)
         spent = report.usage(workspace, by, where)
-        troubles = output.troubles(workspace)
+        troubles = trouble_lines(workspace)
         if as_json:
             output.print_json(spent)
         elif spent["rows"]:

@@ -12,7 +12,7 @@ from ctxwatch.cli.views.live import Scene, show_lines, show_screen
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.ingest.discovery import Folder
 from ctxwatch.ingest.follower import Follower
-from ctxwatch.reports.health import searched_folders
+from ctxwatch.reports.health import searched_folders, trouble_lines
 from ctxwatch.reports.runs import live_runs
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.server.access import LOOPBACK, Access, own_token
@@ -80,7 +80,7 @@ def _scenes(
         shown_at, shown = time.monotonic(), state
         workspace.use(settings.current())
         try:
-            troubles = [*follower.errors, *output.troubles(workspace)]
+            troubles = [*follower.errors, *trouble_lines(workspace)]
             entries = live_runs(workspace, status.glances)
         except StoreError as error:  # such as a database that is restarting
             troubles, entries = [str(error)], []
