@@ -1,4 +1,4 @@
-"""Every example in docs/sdk.md and in examples/ runs."""
+"""Every example in the SDK's pages and in examples/ runs."""
 
 import json
 import re
@@ -16,7 +16,8 @@ from tests.support.command import ctxwatch
 from tests.support.transcripts import Claude
 
 CHECKOUT = Path(__file__).parents[2]
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (CHECKOUT / "docs/sdk.md").read_text("utf-8"), re.DOTALL)
+PAGES = [(CHECKOUT / "docs" / name).read_text("utf-8") for name in ("sdk.md", "from-praisonai.md")]
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", "".join(PAGES), re.DOTALL)
 # For each Python example in turn: what it prints, and a file that it leaves with some of its text.
 OUTCOMES = [
     ("321 of 128000 ok", None, None),

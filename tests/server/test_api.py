@@ -38,7 +38,7 @@ def test_every_read_has_the_shape_that_the_schema_gives(served):
         for run in (served.old, served.troubled):
             path = route.path_format.format(run=run, handle=handle)
             body = served.ask(f"{path}?a={run}&b={served.calm}&q=notes").content
-            TypeAdapter(route.response_model).validate_json(body, strict=True)
+            TypeAdapter(route.response_model).validate_json(body, strict=True, extra="forbid")
 
 
 def test_the_pages_types_follow_the_schema():

@@ -186,6 +186,7 @@ export interface Loop {
 
 export interface LoopCall {
   id: string;
+  handle: string;
   name: string;
   label: string;
   at: string;

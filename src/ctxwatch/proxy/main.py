@@ -23,7 +23,7 @@ def _limit(text: str) -> int:
     return int(text)
 
 
-def _parse(arguments: list[str]) -> argparse.Namespace:
+def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="ctxwatch proxy",
         usage="%(prog)s [OPTIONS] -- COMMAND...\n       %(prog)s [OPTIONS] --url URL",
@@ -48,6 +48,11 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         help="store a larger text result, and pass on only its start, its end and a handle",
     )
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    return parser
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = build_parser()
     options = parser.parse_args(arguments)
     if options.command[:1] == ["--"]:
         del options.command[0]

@@ -31,6 +31,7 @@ class Run(BaseModel):
 
 class LoopCall(BaseModel):
     id: str
+    handle: str
     name: str
     label: str
     at: str
