@@ -21,16 +21,13 @@ from tests.server.session import Session
 from tests.support.command import report
 
 EVERY_ONE = str(0xFFFFFFFF)  # of the workspaces
-# A server whose overview fails, or has another shape, while a file of that name exists.
+# A server whose overview has another shape while the file `newer` exists.
 UNSTEADY_SERVER = """
 from pathlib import Path
 from ctxwatch.__main__ import main
-from ctxwatch.errors import CtxwatchError
 from ctxwatch.server import hub
 
 def overview(*arguments, real=hub.overview):
-    if (Path.home() / "failing").exists():
-        raise CtxwatchError("the store is out of reach")
     return {"other": "shape"} if (Path.home() / "newer").exists() else real(*arguments)
 
 hub.overview = overview
@@ -84,14 +81,13 @@ def test_a_server_that_answers_but_has_no_sound_figure_shows_none(desktop, home)
     program = [sys.executable, "-c", UNSTEADY_SERVER]
     with serving(home, "serve", program=program), bar_on(desktop, home) as bar:
         bar.shows("shop-api 30%")
-        for fault, words in (("newer", "another version"),):
-            (home / fault).touch()
-            shop.call(f"make {fault}", 80_000)
-            bar.shows(f"^[^%]*{words}[^%]*$")
-            bar.keep_picture(fault)
-            (home / fault).unlink()
-            shop.call(f"make after-{fault}", 80_000)
-            bar.shows("shop-api 40%")
+        (home / "newer").touch()
+        shop.call("make newer", 80_000)
+        bar.shows("^[^%]*another version[^%]*$")
+        bar.keep_picture("newer")
+        (home / "newer").unlink()
+        shop.call("make again", 80_000)
+        bar.shows("shop-api 40%")
 
 
 def test_the_tooltip_has_the_tokens_and_a_full_track_ends_at_its_edge(desktop, home):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ctxwatch import events as ev
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.replay import Replay
+from ctxwatch.clients.proxy import split_name
 
 # Below these there is too little to save to be worth a person's time.
 OUTSIZED_TOKENS = 8_000
@@ -103,7 +104,7 @@ def _unused_definitions(replay: Replay, calls: Sequence[ToolCall]) -> Iterator[A
     groups: dict[str, list[int]] = {}
     for tool, entry in replay.definitions.items():
         if tool not in used and entry in in_window:
-            groups.setdefault(server_of(tool) or tool, []).append(in_window[entry])
+            groups.setdefault(_server_of(tool) or tool, []).append(in_window[entry])
     for name, sizes in groups.items():
         tokens = sum(sizes)
         cost = f"{tokens:,} tokens in every request"
@@ -114,11 +115,10 @@ def _unused_definitions(replay: Replay, calls: Sequence[ToolCall]) -> Iterator[A
                 yield Advice("unused_tools", f"The tool {name}", tokens, finding, action)
         elif tokens >= UNUSED_SERVER_TOKENS:
             finding = f"has {len(sizes)} tool(s) that were never called, which take {cost}"
-            in_use = any(server_of(tool) == name for tool in used)
+            in_use = any(_server_of(tool) == name for tool in used)
             action = f"Switch off {'those tools' if in_use else 'this server'} for this project."
             yield Advice("unused_tools", f"The MCP server {name}", tokens, finding, action)
 
 
-def server_of(tool: str) -> str | None:
-    parts = tool.split("__")
-    return parts[1] if len(parts) > 2 and parts[0] == "mcp" else None
+def _server_of(tool: str) -> str | None:
+    return parts[0] if (parts := split_name(tool)) else None

@@ -6,20 +6,16 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxwatch.clients.transcript import Transcript
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Run
 from ctxwatch.files import project_of
 from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.ingest.decoding import fast_decoder, open_transcript
 from ctxwatch.ingest.discovery import Found, folders_of, is_within, scan
 from ctxwatch.ingest.importer import Importer
-from ctxwatch.reports.lookup import find_run, history_in_file, is_path
+from ctxwatch.reports.lookup import find_run, first_run_in, history_in_file, is_path
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs, sources
 from ctxwatch.store.runs import StoredRun
-
-_PEEK_BYTES = 1 << 12
 
 
 class Head(NamedTuple):
@@ -105,15 +101,4 @@ def is_in_project(head: Head, project: str) -> bool:
 
 @lru_cache(maxsize=1 << 14)
 def _first_run(file: Found) -> Run | None:
-    transcript = Transcript(file.path, None, fast_decoder, keeps_text=False)
-    try:
-        with open_transcript(file.path) as opened:
-            while True:
-                stop = transcript.offset + _PEEK_BYTES
-                for _, event in transcript.read_until(opened, stop):
-                    if type(event) is Run:
-                        return event
-                if transcript.offset < stop:
-                    return None
-    except OSError:
-        return None
+    return first_run_in(file.path)

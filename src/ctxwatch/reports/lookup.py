@@ -19,6 +19,7 @@ from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun
 
 _NEAREST = 5
+_PEEK_BYTES = 1 << 12
 _TEXT_PARTS = 2  # analysis reads no further into one item
 
 
@@ -128,7 +129,7 @@ def history_in_file(workspace: Workspace, path: str) -> History:
     run = main.monitor.run
     family = {replay.monitor.run.id for replay in replays}
     for other in sorted(set(TRANSCRIPT_CLIENTS[run.client].subagent_files(path, run)) - {path}):
-        opened = _first_run_in(other)
+        opened = first_run_in(other)
         if opened and opened.parent_id in family and opened.id not in family:
             family.add(opened.id)
             subagents += _replay_file(workspace, other)[0]
@@ -155,9 +156,17 @@ def _replay_file(workspace: Workspace, path: str) -> tuple[list[Replay], list[st
     return list(replays.values()), transcript.problems
 
 
-def _first_run_in(path: str) -> Run | None:
+def first_run_in(path: str) -> Run | None:
+    """Reads no more of the file than it takes."""
+    transcript = Transcript(path, None, fast_decoder, keeps_text=False)
     try:
-        with open_transcript(path) as file:
-            return next((e for _, e in Transcript(path).read(file) if type(e) is Run), None)
+        with open_transcript(path) as opened:
+            while True:
+                stop = transcript.offset + _PEEK_BYTES
+                for _, event in transcript.read_until(opened, stop):
+                    if type(event) is Run:
+                        return event
+                if transcript.offset < stop:
+                    return None
     except OSError:
         return None

@@ -57,3 +57,10 @@ def is_alerted_elsewhere(facts: Facts) -> bool:
 def tool_name(server: str, tool: str) -> str:
     """As Claude Code and Codex spell it, so that runs of different clients compare."""
     return f"mcp__{server}__{tool}"
+
+
+def split_name(tool: str) -> tuple[str, str] | None:
+    """The server and the tool in `mcp__server__tool`, or in Gemini CLI's `mcp_server_tool`."""
+    separator = "__" if tool.startswith("mcp__") else "_"
+    prefix, *parts = tool.split(separator, 2)
+    return (parts[0], parts[1]) if prefix == "mcp" and len(parts) == 2 and all(parts) else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.scale import Scale
-from ctxwatch.clients.proxy import PROXY
+from ctxwatch.clients.proxy import PROXY, split_name
 from ctxwatch.events import Event, Item
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.proxied import definitions_in
@@ -32,13 +32,6 @@ class ToolFacts:
     failed_calls: int = 0
     result_tokens: list[int] = field(default_factory=list)
     saved_tokens: int = 0
-
-
-def split_name(tool: str) -> ToolKey | None:
-    """`mcp__server__tool`, or Gemini CLI's `mcp_server_tool`."""
-    separator = "__" if tool.startswith("mcp__") else "_"
-    prefix, *parts = tool.split(separator, 2)
-    return (parts[0], parts[1]) if prefix == "mcp" and len(parts) == 2 and all(parts) else None
 
 
 class Survey:
