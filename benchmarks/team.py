@@ -68,6 +68,7 @@ def start_server(stack, home, url):
     folder.mkdir(parents=True, exist_ok=True)
     environment = scratch_environment(home, home / ".claude")
     environment |= {"CTXWATCH_DATABASE_URL": url, "CTXWATCH_TRANSCRIPTS": str(folder)}
+    environment["CTXWATCH_HOST_NAME"] = home.name
     process = stack.enter_context(
         running([*CTXWATCH, "serve"], {**environment, "CTXWATCH_TOKEN": TOKEN})
     )

@@ -134,7 +134,13 @@ def test_the_socket_tells_of_each_event_once(home, transport):
             assert hear(client, "loop_detected") == {**run, "toolName": "Bash", "count": 3}
             with Workspace() as other:  # this process is another one that writes to the store
                 ended = [(session.id, ev.End(ev.now()))]
-                record(other.db, other.settings, other.state, ended, source=str(session.path))
+                record(
+                    other.db,
+                    other.settings,
+                    other.state,
+                    ended,
+                    sources={session.id: str(session.path)},
+                )
             assert hear(client, "run_ended") == run
             assert len(client.lines) == 12
         assert server.get(f"/api/sessions/{session.id}")["endedAt"]

@@ -1,7 +1,9 @@
 """A run's window and compaction point, from the strongest evidence that its requests leave."""
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.tracker import Tracker
@@ -44,6 +46,12 @@ class Evidence(NamedTuple):
     reported: Callable[[str], Json] = lambda run_id: {}
     # What the machine that records the run has made of its own evidence, if that is another one.
     recorded: Limits | None = None
+    # Calls a client's method that reads its settings files.
+    consult: Callable[..., Any] = operator.call
+
+    def for_many_runs(self) -> "Evidence":
+        """For use at one moment: runs that are set up alike share a look at those files."""
+        return self._replace(consult=cache(operator.call))
 
 
 def limits_of(run: Run, tracker: Tracker, evidence: Evidence) -> Limits:
@@ -90,7 +98,7 @@ def _window(run: Run, tracker: Tracker, evidence: Evidence) -> Window:
 
 def _window_candidates(run: Run, tracker: Tracker, evidence: Evidence) -> Iterable[Window]:
     model = tracker.facts.model
-    known = _known_windows(run, tracker.facts, evidence.reported(run.id))
+    known = _known_windows(run, tracker.facts, evidence)
     if tokens := evidence.settings.for_model(model, "window"):
         sure = known[0].model_tokens if known and known[0].source != ev.ASSUMED else 0
         yield Window(tokens, max(tokens, sure), ev.FROM_SETTINGS)
@@ -100,10 +108,11 @@ def _window_candidates(run: Run, tracker: Tracker, evidence: Evidence) -> Iterab
     yield Window(FALLBACK_WINDOW, FALLBACK_WINDOW, ev.ASSUMED)
 
 
-def _known_windows(run: Run, facts: Facts, report: Json) -> list[Window]:
-    client, size = CLIENTS[run.client], report.get("window")
+def _known_windows(run: Run, facts: Facts, evidence: Evidence) -> list[Window]:
+    client, report = CLIENTS[run.client], evidence.reported(run.id)
+    size = report.get("window")
     if type(size) is not int or size <= 0 or not is_same_model(report.get("model"), facts):
-        return client.windows(facts, run.cwd)
+        return list(evidence.consult(client.windows, facts, run.cwd))
     known = client.windows(facts._replace(window=size), run.cwd)
     match report.get("works_to"):
         case [int(low), int(high)] if 0 < low <= min(high, size):
@@ -129,7 +138,9 @@ def _roundest(low: int, high: int) -> int:
 
 
 def _trigger(run: Run, tracker: Tracker, evidence: Evidence, window: Window) -> Trigger:
-    known = CLIENTS[run.client].triggers(tracker.facts, run.cwd, window)
+    known: list[Trigger] = evidence.consult(
+        CLIENTS[run.client].triggers, tracker.facts, run.cwd, window
+    )
     candidates = [trigger for trigger in known if trigger.source != ev.DEFAULT]
     if tokens := evidence.settings.for_model(tracker.facts.model, "compacts_at"):
         candidates.insert(0, Trigger(tokens, ev.FROM_SETTINGS))

@@ -12,7 +12,10 @@ from ctxwatch.ingest.record import stored_evidence
 from ctxwatch.store import sources
 from ctxwatch.store.sources import Progress
 
+READING_LIVE = "Reading live runs"
 _UNREAD = Progress("", 0, 0)
+_MOST_TOGETHER = 100
+_SMALL_BYTES = 128 << 10
 
 
 class Backlog:
@@ -33,7 +36,7 @@ class Backlog:
     @property
     def stage(self) -> str | None:
         if self._live or self._older:
-            return "Reading live runs" if self._live else "Reading history"
+            return READING_LIVE if self._live else "Reading history"
         return "Storing text" if self._text else None
 
     @property
@@ -42,12 +45,13 @@ class Backlog:
         return [monitor for monitors in self._glances.values() for monitor in monitors]
 
     def add(self, files: Iterable[Found], *, just_changed: bool = False) -> None:
-        db = self._importer.db
-        known = None if just_changed else sources.progress(db)
+        files = list(files)
+        paths = [found.path for found in files] if just_changed else None
+        known = sources.progress(self._importer.db, paths)
         running = {} if just_changed else running_sessions()
         for found in files:
             path = found.path
-            progress = sources.progress_of(db, path) if known is None else known.get(path)
+            progress = known.get(path)
             stamp, read_bytes, text_bytes = progress or _UNREAD
             unread = found.size - read_bytes if found.size >= read_bytes else found.size
             is_live = False
@@ -72,6 +76,7 @@ class Backlog:
 
     def catch_up_live(self, most_bytes: int) -> None:
         """Read live runs, the nearest to done first. Past the budget, glance at their ends."""
+        self._read_small_together()
         for path in sorted(self._live, key=self._live.__getitem__):
             unread = self._live[path]
             if unread <= max(most_bytes, END_BYTES):
@@ -90,6 +95,15 @@ class Backlog:
                 self._step(queue, next(iter(queue)))
                 return True
         return False
+
+    def _read_small_together(self) -> None:
+        """With many agents at work, a transaction for each would take most of the time."""
+        small = [path for path, unread in self._live.items() if unread <= _SMALL_BYTES]
+        for start in range(0, len(small) if len(small) > 1 else 0, _MOST_TOGETHER):
+            some = small[start : start + _MOST_TOGETHER]
+            for path in self._importer.read_together(some, self._with_text):
+                self.done_bytes += self._live.pop(path)
+                self._glances.pop(path, None)
 
     def _step(self, queue: dict[str, int], path: str) -> None:
         importer = self._importer

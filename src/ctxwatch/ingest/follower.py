@@ -1,6 +1,5 @@
 """Keeps the store up to date for as long as ctxwatch watches."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -136,8 +135,7 @@ class Follower:
                 paths = changes.take(0 if backlog.stage else _IDLE_S)
                 if time.monotonic() - scanned_at > _RESCAN_S:
                     known, scanned_at = self._rescan(backlog), time.monotonic()
-                for path in paths:
-                    known |= self._notice(backlog, path)
+                known |= self._notice(backlog, paths)
                 if not backlog.stage:
                     # Not sooner: it would halve the speed of reading history, and of answers.
                     self._indexer = self._indexer or self._helpers.enter_context(
@@ -158,10 +156,18 @@ class Follower:
         backlog.add(found)
         return {each.path for each in found}
 
-    def _notice(self, backlog: Backlog, path: str) -> set[str]:
-        within = (folder for folder in self.folders if is_within(path, [folder]))
-        found = [each for folder in within for each in scan_path(folder, path)]
-        backlog.add(found, just_changed=not os.path.isdir(path))
+    def _notice(self, backlog: Backlog, paths: set[str]) -> set[str]:
+        found = [
+            each
+            for folder in self.folders
+            for path in paths
+            if is_within(path, [folder])
+            for each in scan_path(folder, path)
+        ]
+        if changed := [each for each in found if each.path in paths]:
+            backlog.add(changed, just_changed=True)
+        if in_folders := [each for each in found if each.path not in paths]:
+            backlog.add(in_folders)
         return {each.path for each in found}
 
     def _publish(self, backlog: Backlog, transcripts: int) -> None:

@@ -5,10 +5,12 @@ Batches are parsed outside the write lock; if another process was quicker, ours 
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from copy import deepcopy
 from hashlib import blake2b
-from typing import BinaryIO
+from itertools import chain
+from typing import BinaryIO, NamedTuple
 
 from ctxwatch.clients.transcript import Transcript, problems_at
 from ctxwatch.events import Event
@@ -27,6 +29,16 @@ _FINGERPRINT_BYTES = 4_096
 Batch = list[tuple[str, Event]]
 
 
+class _Reading(NamedTuple):
+    """A batch, and where its transcript stands after it."""
+
+    path: str
+    batch: Batch
+    after: Source
+    problems: list[str]
+    has_more: bool
+
+
 class Importer:
     def __init__(self, db: Database, settings: Settings, state: State) -> None:
         self.db = db
@@ -39,12 +51,35 @@ class Importer:
         """Read one batch, with its text if asked and if that has kept up. True if more is left."""
         return self._with_file(path, lambda file: self._read_numbers(path, file, with_text))
 
+    def read_together(self, paths: Collection[str], with_text: bool) -> set[str]:
+        """As `read_numbers`, for many small batches in one transaction.
+
+        Returns the transcripts that have nothing left. Any that is in trouble stays as it was.
+        """
+        readings: list[_Reading] = []
+        run_ids, most_bytes = set[str](), self.bytes_read + BATCH_BYTES
+        for path, source in sources.load(self.db, [*filter(self._may_read, paths)]).items():
+            if self.bytes_read > most_bytes:
+                break
+            with suppress(OSError), open_transcript(path) as file:
+                reading = self._next_numbers(path, file, source, with_text)
+                own = {run_id for run_id, _ in reading.batch} if reading else set()
+                if reading and run_ids.isdisjoint(own):  # else two files hold one run
+                    readings.append(reading)
+                    run_ids |= own
+        with suppress(OvertakenError, RefusedError):
+            return {reading.path for reading in self._store(readings) if not reading.has_more}
+        return set()
+
     def read_text(self, path: str) -> bool:
         """Read one batch of the text that was left for later. True if more is left."""
         return self._with_file(path, lambda file: self._read_text(path, file))
 
+    def _may_read(self, path: str) -> bool:
+        return not self.db.is_shared or is_within(path, self._named_folders)
+
     def _with_file(self, path: str, read: Callable[[BinaryIO], bool]) -> bool:
-        if self.db.is_shared and not is_within(path, self._named_folders):
+        if not self._may_read(path):
             return False
         try:
             with open_transcript(path) as file:
@@ -54,15 +89,28 @@ class Importer:
         except (OSError, RefusedError) as error:  # which must not hold up other transcripts
             reason = error.strerror if isinstance(error, OSError) else error
             with self.db.writing(path):
-                source = sources.load(self.db, path)._replace(stamp="")
-                sources.save(self.db, path, source, [f"cannot be read: {reason}"])
+                source = self._source(path)._replace(stamp="")
+                sources.save(self.db, [(path, source, [f"cannot be read: {reason}"])])
             return False
 
+    def _source(self, path: str) -> Source:
+        return sources.load(self.db, [path])[path]
+
     def _read_numbers(self, path: str, file: BinaryIO, with_text: bool) -> bool:
-        source = sources.load(self.db, path)
+        reading = self._next_numbers(path, file, self._source(path), with_text)
+        try:
+            return reading is not None and (not self._store([reading]) or reading.has_more)
+        except OvertakenError:
+            with self.db.writing(path):
+                sources.save(self.db, [(path, Source(self._source(path).revision), [])])
+            return True
+
+    def _next_numbers(
+        self, path: str, file: BinaryIO, source: Source, with_text: bool
+    ) -> _Reading | None:
         stamp = stamp_of(os.fstat(file.fileno()))
         if stamp == source.stamp:
-            return False
+            return None
         if not _continues(source, file, stamp):
             source = Source(source.revision)
         behind = source.text_position
@@ -77,20 +125,24 @@ class Importer:
             transcript.position,
             behind,
         )
-        try:
-            with self.db.writing(path):
-                if sources.revision(self.db, path) != source.revision:
-                    return True
-                record(self.db, self.settings, self.state, batch, source=path)
-                sources.save(self.db, path, after, transcript.problems)
-        except OvertakenError:
-            with self.db.writing(path):
-                sources.save(self.db, path, Source(sources.revision(self.db, path)), [])
-            return True
-        return has_more
+        return _Reading(path, batch, after, transcript.problems, has_more)
+
+    def _store(self, readings: list[_Reading]) -> list[_Reading]:
+        """Returns those that it stored."""
+        if not readings:
+            return []
+        paths = [reading.path for reading in readings]
+        source_of = {run_id: each.path for each in readings for run_id, _ in each.batch}
+        with self.db.writing(*paths, *source_of):
+            revisions = sources.revisions(self.db, paths)
+            readings = [each for each in readings if each.after.revision == revisions[each.path]]
+            events = chain.from_iterable(each.batch for each in readings)
+            record(self.db, self.settings, self.state, events, sources=source_of)
+            sources.save(self.db, [(each.path, each.after, each.problems) for each in readings])
+        return readings
 
     def _read_text(self, path: str, file: BinaryIO) -> bool:
-        source = sources.load(self.db, path)
+        source = self._source(path)
         if source.text_position is None or source.position is None:
             return False
         stamp = stamp_of(os.fstat(file.fileno()))
@@ -100,11 +152,11 @@ class Importer:
         batch, has_more = self._read_batch(transcript, file, end=source.position["offset"])
         has_more = has_more and transcript.offset < source.position["offset"]
         after = source._replace(text_position=transcript.position if has_more else None)
-        with self.db.writing(path):
-            if sources.revision(self.db, path) != source.revision:
+        with self.db.writing(path, *{run_id for run_id, _ in batch}):
+            if sources.revisions(self.db, [path])[path] != source.revision:
                 return True
             record_text(self.db, self.settings, batch, path)
-            sources.save(self.db, path, after, problems_at(source.position))
+            sources.save(self.db, [(path, after, problems_at(source.position))])
         return has_more
 
     def _read_batch(

@@ -13,6 +13,7 @@ from ctxwatch.store.opening import Place
 from ctxwatch.store.runs import Filter
 
 _IDLE_S = 1
+_SHARED_IDLE_S = 10  # a fleet's runs all change all the time, and a search indexes its own first
 _RETRY_S = 5
 _PAUSE_S = 0.05  # in which a search that waits to index its own run gets the lock
 
@@ -45,7 +46,7 @@ class Indexer:
                 self._stopping.wait(_RETRY_S)
 
     def _follow(self, db: Database) -> None:
-        done = None
+        done, idle_s = None, _SHARED_IDLE_S if db.is_shared else _IDLE_S
         while not self._stopping.is_set():
             version = (db.version_of_data(), index_of(db).generation())
             self.is_building = version != done and index_batch(db)
@@ -55,4 +56,4 @@ class Indexer:
                 and embed_batch(db, texts.last_keys(db, None, Filter()))
             )
             done, self.error = None if has_more else version, None
-            self._stopping.wait(_PAUSE_S if has_more else _IDLE_S)
+            self._stopping.wait(_PAUSE_S if has_more else idle_s)

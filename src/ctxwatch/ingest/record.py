@@ -1,7 +1,7 @@
 """The one write path: events, the checkpoint that they lead to, and the alerts that they cause."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ctxwatch.alerts.causes import FRESH_MS, AlertWatch
@@ -21,7 +21,7 @@ from ctxwatch.state import State
 from ctxwatch.store import alerts, history, outbox, runs, spending, texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.outbox import Destination
-from ctxwatch.store.runs import StoredRun
+from ctxwatch.store.runs import Standing, StoredRun
 from ctxwatch.store.shared_state import is_any_forgotten
 
 
@@ -49,20 +49,22 @@ def record(
     state: State,
     events: Iterable[tuple[str, Event]],
     *,
-    source: str | None = None,
+    sources: Mapping[str, str] | None = None,
     copy: Copy | None = None,
     is_news: bool = True,
 ) -> None:
     """Store events, each given with its run id, in one transaction (the caller's, if open).
 
-    Events that are no news, such as imported ones, have their alerts stored and not sent.
+    `sources` gives the transcripts that they come from, by run id. Events that are no news, such as
+    imported ones, have their alerts stored and not sent.
     """
     if not (by_run := _by_run(db, settings, events)):
         return
     with db.writing(*by_run):
-        evidence = stored_evidence(db, settings, state)
+        evidence = stored_evidence(db, settings, state).for_many_runs()
+        known, additions, standings = runs.by_id(db, by_run), [], []
         for run_id, of_run in by_run.items():
-            stored = runs.get(db, run_id)
+            stored, source = known.get(run_id), sources[run_id] if sources else None
             if stored and stored.source != source and not _may_take(source, stored, of_run[0]):
                 continue
             if type(run := of_run[0]) is Run:
@@ -70,10 +72,15 @@ def record(
                 del of_run[0]
             if stored is None:  # it was forgotten
                 continue
-            fresh_alerts = _extend(db, evidence, state, stored, of_run)
+            standing, fresh_alerts = _analyse(db, evidence, state, stored, of_run)
             for key in fresh_alerts if is_news else ():
                 outbox.enqueue(db, key, _listeners(db, settings, is_copy=copy is not None))
-            texts.add(db, stored, (event for event in of_run if type(event) is Item))
+            additions.append((stored, of_run))
+            standings.append(standing)
+        history.append(db, additions)
+        spending.add(db, ((s.key, e) for s, new in additions for e in new if type(e) is Request))
+        texts.add(db, ((s, e) for s, new in additions for e in new if type(e) is Item and e.text))
+        runs.save(db, standings)
 
 
 def record_text(
@@ -85,7 +92,7 @@ def record_text(
     with db.writing(*by_run):
         for run_id, of_run in by_run.items():
             if (stored := runs.get(db, run_id)) and stored.source == source:
-                texts.add(db, stored, (event for event in of_run if type(event) is Item))
+                texts.add(db, ((stored, event) for event in of_run if type(event) is Item))
 
 
 def _by_run(
@@ -131,27 +138,25 @@ def _is_fuller(path: str | None, other: str | None) -> bool:
         return os.path.exists(path)
 
 
-def _extend(
+def _analyse(
     db: Database, evidence: Evidence, state: State, stored: StoredRun, events: list[Event]
-) -> list[int]:
-    """Returns the keys of the new alerts whose cause is recent."""
+) -> tuple[Standing, list[int]]:
+    """Stores the alerts that the events cause. Also returns the keys of those that are recent."""
     monitor = Monitor(stored.run, evidence, stored.checkpoint)
     watch = AlertWatch(monitor, stored.checkpoint.get("alerted"))
     causes = list(watch.feed(events))
-    history.append(db, stored, events)
-    spending.add(db, stored.key, (event for event in events if type(event) is Request))
     if stored.run.client in SELF_REPORTED:  # what only a request or a rewind needs; they have none
         monitor.tracker.latest, monitor.tracker.rewind_points = [], {}
     tracker, checkpoint = monitor.tracker, {**monitor.save(), "alerted": watch.save()}
     if db.is_shared:  # other machines lack the client's settings, and what its hooks were told
         checkpoint["limits"] = monitor.limits
     total = stored.events + len(events)
-    runs.save(db, stored.key, total, tracker.updated_at, tracker.startup_load, checkpoint)
+    standing = Standing(stored.key, total, tracker.updated_at, tracker.startup_load, checkpoint)
     if monitor.lessons:  # before the commit: learning twice does no harm, and missing one would
         with db.writing(alerts.ORDER):
             state.learn(monitor.lessons)
     added = [(alerts.add(db, stored.key, *cause), cause.at) for cause in causes]
-    return [key for key, at in added if key is not None and at > now() - FRESH_MS]
+    return standing, [key for key, at in added if key is not None and at > now() - FRESH_MS]
 
 
 def _listeners(db: Database, settings: Settings, is_copy: bool) -> set[Destination]:

@@ -45,7 +45,7 @@ def count_runs(workspace: Workspace, where: Filter) -> int:
 
 
 def describe_stored(workspace: Workspace, stored: Iterable[StoredRun]) -> list[Json]:
-    evidence, running = workspace.evidence(), running_sessions()
+    evidence, running = workspace.evidence().for_many_runs(), running_sessions()
     return [
         describe(workspace, workspace.monitor_of(each, evidence), each.project, running, each)
         for each in stored

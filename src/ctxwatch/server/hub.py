@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, suppress
 
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
+from ctxwatch.ingest.backlog import READING_LIVE
 from ctxwatch.reports.pulse.shapes import socket_event
 from ctxwatch.reports.watching.feed import Feed
 from ctxwatch.reports.watching.overview import overview
@@ -33,6 +34,7 @@ class Hub:
         self._seen_at = 0.0
         self._listeners: set[object] = set()
         self._joining: set[object] = set()
+        self._hearing_events: set[object] = set()
         self._turn = asyncio.Lock()
         self._wake = asyncio.Event()
         self._changed = asyncio.Event()
@@ -54,8 +56,10 @@ class Hub:
             task.cancel()
             self._thread.shutdown()
 
-    async def join(self, listener: object) -> None:
+    async def join(self, listener: object, *, hears_events: bool = False) -> None:
         """From its return on, the listener misses nothing."""
+        if hears_events:
+            self._hearing_events.add(listener)
         self._joining.add(listener)
         try:
             await self._advance(listener)
@@ -66,6 +70,7 @@ class Hub:
     def leave(self, listener: object) -> None:
         self._joining.discard(listener)
         self._listeners.discard(listener)
+        self._hearing_events.discard(listener)
 
     async def overviews(self) -> AsyncIterator[str]:
         """The present one, then each new one. A slow reader skips to the latest."""
@@ -81,9 +86,12 @@ class Hub:
                     await self._wake.wait()
             self._wake.clear()
             try:
+                began = time.monotonic()
                 if self._listeners and await self._advance():
-                    is_syncing = self._desk.follower.status.stage
-                    await asyncio.sleep(_SYNC_FRAME_S if is_syncing else _FRAME_S)
+                    is_syncing = self._desk.follower.status.stage not in (None, READING_LIVE)
+                    frame_s = _SYNC_FRAME_S if is_syncing else _FRAME_S
+                    # With a fleet at work, frames would take the time that recording needs.
+                    await asyncio.sleep(max(frame_s, min(time.monotonic() - began, _SYNC_FRAME_S)))
             except CtxwatchError as error:  # no gauge is better than a stale one
                 self._seen = None
                 self._publish({**json.loads(self.overview), "runs": [], "troubles": [str(error)]})
@@ -122,7 +130,9 @@ class Hub:
             self._feed, self._edition = None, edition
         with follower.giving_way():
             feed = self._feed = self._feed or Feed(workspace)
-            events = [event for news in feed.news() if (event := socket_event(workspace, news))]
+            news = feed.news()
+            told = (socket_event(workspace, each) for each in news if self._hearing_events)
+            events = list(filter(None, told))
             latest = {**overview(workspace, follower, feed), "demo": self._desk.is_demo}
         self._seen, self._seen_at = state, time.monotonic()
         return latest, events

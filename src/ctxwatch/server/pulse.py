@@ -108,7 +108,7 @@ def hub_with_socket(desk: Desk) -> tuple[Hub, Any]:
         await server.emit("connected", {"timestamp": iso_time(now())}, client, namespace=_NAMESPACE)
 
     async def connect(client: str, *_: object) -> None:
-        await hub.join(client)
+        await hub.join(client, hears_events=True)
         server.start_background_task(greet, client)  # so that it follows the acceptance
 
     async def disconnect(client: str, *_: object) -> None:

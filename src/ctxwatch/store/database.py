@@ -10,6 +10,7 @@ from typing import Any, NoReturn, Protocol, TypeVar, cast
 from ctxwatch.errors import CtxwatchError
 
 BUSY_TIMEOUT_S = 60
+_MOST_MARKS = 500
 
 Row = tuple[Any, ...]
 
@@ -59,6 +60,14 @@ class Database(ABC):
         row = self.row(sql, values)
         return row[0] if row else None
 
+    def rows_among(self, sql: str, values: Sequence[Any]) -> list[Row]:
+        """For a query that ends in `IN`, with any number of values."""
+        found: list[Row] = []
+        for start in range(0, len(values), _MOST_MARKS):
+            some = values[start : start + _MOST_MARKS]
+            found += self.rows(f"{sql} ({', '.join('?' * len(some))})", some)
+        return found
+
     def stream(self, sql: str, values: Sequence[Any] = ()) -> Iterator[Row]:
         return iter(self.rows(sql, values))
 
@@ -90,7 +99,8 @@ class Database(ABC):
         """Returns the number of rows changed."""
 
     @abstractmethod
-    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        """No two rows of an INSERT may conflict with each other, if a conflict updates."""
 
     @abstractmethod
     def writing(self, subject: str, *more: str) -> AbstractContextManager[None]:

@@ -20,19 +20,12 @@ _TEXT = Item._fields.index("text")
 _INNER_CALLS = Item._fields.index("inner_calls")
 
 
-def append(db: Database, stored: StoredRun, events: Sequence[Event]) -> None:
-    """Write events after the `stored.events` that the run has."""
-    import msgspec
-
-    batch = [
-        ("Item", (*event[:_TEXT], None, *event[_TEXT + 1 :]))
-        if type(event) is Item and event.text is not None
-        else (type(event).__name__, event)
-        for event in events
-    ]
-    if batch:
-        encoded = msgspec.json.encode(batch).decode()
-        db.execute("INSERT INTO events VALUES (?, ?, ?)", [stored.key, stored.events, encoded])
+def append(db: Database, additions: Iterable[tuple[StoredRun, Sequence[Event]]]) -> None:
+    """Write each run's events after the `stored.events` that it has."""
+    db.execute_many(
+        "INSERT INTO events VALUES (?, ?, ?)",
+        [(stored.key, stored.events, _encoded(events)) for stored, events in additions if events],
+    )
 
 
 def events_of(db: Database, stored: StoredRun) -> Iterator[Event]:
@@ -42,11 +35,29 @@ def events_of(db: Database, stored: StoredRun) -> Iterator[Event]:
 
 def events_after(db: Database, stored: StoredRun, seen: int) -> Iterator[Event] | None:
     """The events after the first `seen`. None if the run has been read anew in other batches."""
-    query = "SELECT seq, batch FROM events WHERE run = ? AND seq >= ? ORDER BY seq"
-    rows = db.rows(query, [stored.key, seen])
-    if (rows[0][0] if rows else stored.events) != seen:
-        return None
-    return _decoded(db, (batch for _, batch in rows))
+    return events_after_each(db, [(stored, seen)])[0]
+
+
+def events_after_each(
+    db: Database, places: Sequence[tuple[StoredRun, int]]
+) -> list[Iterator[Event] | None]:
+    """As `events_after`, for up to a few hundred runs in one query."""
+    if not places:
+        return []
+    wanted = ", ".join(f"({stored.key}, {seen:d})" for stored, seen in places)
+    batches: dict[int, dict[int, str]] = {stored.key: {} for stored, _ in places}
+    for run, seq, batch in db.rows(
+        f"""WITH wanted (run, seen) AS (VALUES {wanted})
+        SELECT events.run, seq, batch FROM wanted
+        JOIN events ON events.run = wanted.run AND seq >= seen ORDER BY seq"""
+    ):
+        batches[run][seq] = batch
+    return [
+        _decoded(db, batches[stored.key].values())
+        if next(iter(batches[stored.key]), stored.events) == seen
+        else None
+        for stored, seen in places
+    ]
 
 
 def checksum(db: Database, stored: StoredRun, seen: int) -> int:
@@ -55,6 +66,18 @@ def checksum(db: Database, stored: StoredRun, seen: int) -> int:
     for (batch,) in db.stream(query, [stored.key, seen]):
         total = crc32(batch.encode(), total)
     return total
+
+
+def _encoded(events: Sequence[Event]) -> str:
+    import msgspec
+
+    batch = [
+        ("Item", (*event[:_TEXT], None, *event[_TEXT + 1 :]))
+        if type(event) is Item and event.text is not None
+        else (type(event).__name__, event)
+        for event in events
+    ]
+    return msgspec.json.encode(batch).decode()
 
 
 def _decoded(db: Database, batches: Iterable[str]) -> Iterator[Event]:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import count
 from typing import Any
 
 import psycopg
@@ -27,6 +26,9 @@ _FOUNDATION = (
 # A laptop that falls asleep in a transaction must not keep its locks.
 _SESSION = """SET search_path = ctxwatch; SET jit = off;
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3"""
+_INSERT = re.compile(r"(?s)(INSERT .*?VALUES )(\(.*?\))((?:\s+ON CONFLICT .*)?)")
+_ROWS_AT_ONCE = 200
+_MOST_PREPARED_VALUES = 20  # a statement with more is made for its batch, and seldom comes again
 _LONGEST_PAUSE_MS = 60_000
 _ASK_AGAIN_S = 0.25
 _RECONNECT_AFTER_S = 0.5
@@ -85,6 +87,12 @@ class Postgres(Database):
         batch = list(rows)
         if len(batch) == 1:
             self.execute(sql, batch[0])
+        elif insert := _INSERT.fullmatch(sql):
+            head, row, tail = insert.groups()
+            for start in range(0, len(batch), _ROWS_AT_ONCE):
+                some = batch[start : start + _ROWS_AT_ONCE]
+                values = [value for each in some for value in each]
+                self.execute(head + ", ".join([row] * len(some)) + tail, values)
         elif batch:
             try:  # pipelined: one round trip for all
                 self._connected().cursor().executemany(_numbered(sql), batch)
@@ -94,7 +102,9 @@ class Postgres(Database):
     @contextmanager
     def writing(self, subject: str, *more: str) -> Iterator[None]:
         new = {subject, *more} - self._subjects
-        locks = ", ".join(sorted(map(_lock_on, new)))  # in one order, so that none deadlock
+        # In one order, so that none deadlock.
+        keys = ",".join(map(str, sorted(map(_lock_key, new))))
+        locks = f"COUNT(pg_advisory_xact_lock(key)) FROM unnest('{{{keys}}}'::BIGINT[]) AS key"
         if self._is_open:
             if new:
                 self._run(f"SELECT {locks}")
@@ -167,7 +177,7 @@ class Postgres(Database):
 
     def _commit(self, transaction: int) -> None:
         """In one round trip, as all writers take turns for the numbers in `runs.changed`."""
-        numbering = f"""SELECT {_lock_on("changes")};
+        numbering = f"""SELECT pg_advisory_xact_lock({_lock_key("changes")});
             UPDATE runs SET changed = nextval('changes')
             WHERE key IN ({", ".join(map(str, self._changed))});"""
         try:
@@ -194,7 +204,8 @@ class Postgres(Database):
         may_be_stale = self._connection is not None and not self._is_open
         connection = self._connected()
         try:
-            return connection.execute(sql, values or None, prepare=None if values else False)
+            prepare = None if 0 < len(values) <= _MOST_PREPARED_VALUES else False
+            return connection.execute(sql, values or None, prepare=prepare)
         except psycopg.Error as error:
             if connection.closed:
                 self._disconnect()
@@ -227,10 +238,10 @@ class Postgres(Database):
 
 @lru_cache(maxsize=256)
 def _numbered(sql: str) -> str:
-    numbers = count(1)
-    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
+    first, *rest = sql.split("?")
+    return first + "".join(f"${number}{piece}" for number, piece in enumerate(rest, 1))
 
 
-def _lock_on(subject: str) -> str:
+def _lock_key(subject: str) -> int:
     digest = blake2b(subject.encode(errors="replace"), digest_size=7, person=b"ctxwatch").digest()
-    return f"pg_advisory_xact_lock({int.from_bytes(digest)})"
+    return int.from_bytes(digest)

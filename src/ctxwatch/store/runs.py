@@ -29,6 +29,16 @@ class StoredRun(NamedTuple):
     reading: str
 
 
+class Standing(NamedTuple):
+    """What new events change of a run."""
+
+    key: int
+    events: int
+    updated_at: int
+    startup_load: int | None
+    checkpoint: Json
+
+
 class Filter(NamedTuple):
     project: str | None = None  # its path, or the last part of that
     client: str | None = None
@@ -50,6 +60,11 @@ def _from_row(db: Database, row: Row) -> StoredRun:
 
 def get(db: Database, run_id: str) -> StoredRun | None:
     return next(iter(_select(db, "id = ?", [run_id])), None)
+
+
+def by_id(db: Database, run_ids: Iterable[str]) -> dict[str, StoredRun]:
+    """Those of them that exist."""
+    return {row[1]: _from_row(db, row) for row in db.rows_among(f"{_SELECT} WHERE id IN", [*run_ids])}
 
 
 def by_key(db: Database, key: int) -> StoredRun | None:
@@ -104,6 +119,10 @@ def active_since(db: Database, at: int, also_ids: Iterable[str] = ()) -> list[St
     found = {stored.key: stored for stored in _select(db, "updated_at >= ?", [at])}
     found.update((s.key, s) for run_id in also_ids if (s := get(db, run_id)))
     return list(found.values())
+
+
+def ids_active_since(db: Database, at: int) -> set[str]:
+    return {run_id for (run_id,) in db.rows("SELECT id FROM runs WHERE updated_at >= ?", [at])}
 
 
 def changed_after(db: Database, change: int, limit: int) -> list[StoredRun]:
@@ -191,15 +210,14 @@ def begin(
     return stored
 
 
-def save(
-    db: Database, key: int, events: int, updated_at: int, startup_load: int | None, checkpoint: Json
-) -> None:
-    db.execute(
+def save(db: Database, standings: Sequence[Standing]) -> None:
+    db.execute_many(
         """UPDATE runs SET events = ?, updated_at = ?, startup_load = ?, checkpoint = ?
         WHERE key = ?""",
-        [events, updated_at, startup_load, json.dumps(checkpoint), key],
+        ((*each[1:4], json.dumps(each.checkpoint), each.key) for each in standings),
     )
-    db.mark_changed(key)
+    for each in standings:
+        db.mark_changed(each.key)
 
 
 def delete(db: Database, stored: StoredRun) -> None:

@@ -2,10 +2,12 @@
 
 import json
 import os
+from collections.abc import Collection, Iterable
+from itertools import starmap
 from typing import NamedTuple
 
 from ctxwatch.events import Json
-from ctxwatch.store.database import Database
+from ctxwatch.store.database import Database, Row
 
 
 class Progress(NamedTuple):
@@ -22,50 +24,38 @@ class Source(NamedTuple):
     text_position: Json | None = None  # None while text keeps up; {} for the file's start
 
 
-def progress(db: Database) -> dict[str, Progress]:
-    rows = db.rows("SELECT path, stamp, read_bytes, text_bytes FROM sources")
-    return {os.fsdecode(path): Progress(*rest) for path, *rest in rows}
+def progress(db: Database, paths: Iterable[str] | None = None) -> dict[str, Progress]:
+    """Of these transcripts, or else of all."""
+    columns = "stamp, read_bytes, text_bytes"
+    return {path: Progress(*rest) for path, rest in _select(db, columns, paths).items()}
 
 
 def progress_of(db: Database, path: str) -> Progress | None:
-    query = "SELECT stamp, read_bytes, text_bytes FROM sources WHERE path = ?"
-    row = db.row(query, [os.fsencode(path)])
-    return Progress(*row) if row else None
+    return progress(db, [path]).get(path)
 
 
-def load(db: Database, path: str) -> Source:
-    row = db.row(
-        "SELECT revision, stamp, fingerprint, position, text_position FROM sources WHERE path = ?",
-        [os.fsencode(path)],
-    )
-    if row is None:
-        return Source()
-    return Source(row[0], row[1], row[2], *(db.decode(text) if text else None for text in row[3:]))
+def load(db: Database, paths: Collection[str]) -> dict[str, Source]:
+    rows = _select(db, "revision, stamp, fingerprint, position, text_position", paths)
+    return dict.fromkeys(paths, Source()) | {
+        path: Source._make([*row[:3], *(db.decode(text) if text else None for text in row[3:])])
+        for path, row in rows.items()
+    }
 
 
-def revision(db: Database, path: str) -> int:
-    return db.value("SELECT revision FROM sources WHERE path = ?", [os.fsencode(path)]) or 0
+def revisions(db: Database, paths: Collection[str]) -> dict[str, int]:
+    rows = _select(db, "revision", paths)
+    return {path: rows[path][0] if path in rows else 0 for path in paths}
 
 
-def save(db: Database, path: str, source: Source, problems: list[str]) -> None:
-    read_bytes = source.position["offset"] if source.position else 0
-    behind = source.text_position
-    db.execute(
+def save(db: Database, sources: Iterable[tuple[str, Source, list[str]]]) -> None:
+    """Each comes between its path and its problems."""
+    db.execute_many(
         """INSERT INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (path) DO UPDATE SET revision = excluded.revision, stamp = excluded.stamp,
             read_bytes = excluded.read_bytes, text_bytes = excluded.text_bytes,
             problems = excluded.problems, fingerprint = excluded.fingerprint,
             position = excluded.position, text_position = excluded.text_position""",
-        [
-            os.fsencode(path),
-            source.revision + 1,
-            source.stamp,
-            read_bytes,
-            read_bytes if behind is None else behind.get("offset", 0),
-            json.dumps(problems),
-            source.fingerprint,
-            *(None if each is None else json.dumps(each) for each in (source.position, behind)),
-        ],
+        starmap(_as_row, sources),
     )
 
 
@@ -81,3 +71,27 @@ def with_problems(db: Database) -> list[tuple[str, list[str], bool]]:
         FROM sources WHERE problems <> '[]' ORDER BY path"""
     )
     return [(os.fsdecode(path), db.decode(text), bool(has_run)) for path, text, has_run in rows]
+
+
+def _select(db: Database, columns: str, paths: Iterable[str] | None) -> dict[str, Row]:
+    query = f"SELECT path, {columns} FROM sources"
+    if paths is None:
+        rows = db.rows(query)
+    else:
+        rows = db.rows_among(f"{query} WHERE path IN", [*map(os.fsencode, paths)])
+    return {os.fsdecode(row[0]): row[1:] for row in rows}
+
+
+def _as_row(path: str, source: Source, problems: list[str]) -> Row:
+    read_bytes = source.position["offset"] if source.position else 0
+    behind = source.text_position
+    return (
+        os.fsencode(path),
+        source.revision + 1,
+        source.stamp,
+        read_bytes,
+        read_bytes if behind is None else behind.get("offset", 0),
+        json.dumps(problems),
+        source.fingerprint,
+        *(None if each is None else json.dumps(each) for each in (source.position, behind)),
+    )

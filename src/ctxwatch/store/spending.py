@@ -31,12 +31,14 @@ class Spent(NamedTuple):
     counts: dict[str, int]
 
 
-def add(db: Database, run: int, requests: Iterable[Request]) -> None:
+def add(db: Database, requests: Iterable[tuple[int, Request]]) -> None:
+    """Each comes with the key of its run."""
+    latest = {(run, request.id): request for run, request in requests if not request.inherited}
     db.execute_many(
         f"""INSERT INTO requests (run, {", ".join(_COLUMNS)}) VALUES (?{", ?" * len(_COLUMNS)})
         ON CONFLICT (run, id) DO UPDATE SET
             {", ".join(f"{column} = excluded.{column}" for column in _COLUMNS[1:])}""",
-        [(run, *request[: len(_COLUMNS)]) for request in requests if not request.inherited],
+        [(run, *request[: len(_COLUMNS)]) for (run, _), request in latest.items()],
     )
 
 

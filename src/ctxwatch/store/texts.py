@@ -1,14 +1,13 @@
 """The text of items, as their transcripts have it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ctxwatch.events import Item
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import Filter, StoredRun, condition_of
 
 PART_CHARS = 500_000
-_BATCH = 500
 _PAGE = 100
 _SELECT = "SELECT key, handle, run, part, kind, at, tool, call_id, body FROM texts"
 
@@ -27,29 +26,29 @@ class Text(NamedTuple):
     body: str
 
 
-def add(db: Database, stored: StoredRun, items: Iterable[Item]) -> None:
-    kept = [item for item in items if item.text and item.at >= stored.text_pruned_before]
-    if not kept:
-        return
+def add(db: Database, items: Iterable[tuple[StoredRun, Item]]) -> None:
+    kept = {
+        (item.handle, stored.key): (stored, item)
+        for stored, item in items
+        if item.text and item.at >= stored.text_pruned_before
+    }
+    # A rewritten transcript may hold another text under the same handle.
+    query, outdated = "SELECT handle, run FROM texts WHERE part = 0 AND handle IN", []
+    for place in kept.keys() & db.rows_among(query, [handle for handle, _ in kept]):
+        stored, item = kept[place]
+        if text_of(db, stored, item.handle) == item.text:
+            del kept[place]
+        else:
+            outdated.append(place)
 
     def parts() -> Iterator[tuple[str, int, int, str, int, str, str, str]]:
-        for item in kept:
+        for stored, item in kept.values():
             text = item.text or ""
             for part, start in enumerate(range(0, len(text), PART_CHARS)):
                 about = (item.kind, item.at, item.tool, item.call_id)
                 yield item.handle, stored.key, part, *about, text[start : start + PART_CHARS]
 
-    # A rewritten transcript may hold another text under the same handle.
-    known = places(db, stored, [item.handle for item in kept])
-    kept = [
-        item
-        for item in {item.handle: item for item in kept}.values()
-        if item.handle not in known or text_of(db, stored, item.handle) != item.text
-    ]
-    db.execute_many(
-        "DELETE FROM texts WHERE handle = ? AND run = ?",
-        ((item.handle, stored.key) for item in kept if item.handle in known),
-    )
+    db.execute_many("DELETE FROM texts WHERE handle = ? AND run = ?", outdated)
     db.execute_many(
         """INSERT INTO texts (handle, run, part, kind, at, tool, call_id, body)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
@@ -59,28 +58,12 @@ def add(db: Database, stored: StoredRun, items: Iterable[Item]) -> None:
 
 def places(db: Database, stored: StoredRun, handles: Sequence[str]) -> dict[str, int]:
     """For each of these items that has text, a number that grows in the order of storing."""
-    return {
-        handle: key
-        for marks, some in _in_batches(handles)
-        for handle, run, key in db.rows(
-            f"SELECT handle, run, key FROM texts WHERE handle IN ({marks})", some
-        )
-        if run == stored.key
-    }
-
-
-def _in_batches(values: Sequence[Any]) -> Iterator[tuple[str, Sequence[Any]]]:
-    for start in range(0, len(values), _BATCH):
-        some = values[start : start + _BATCH]
-        yield ", ".join("?" * len(some)), some
+    rows = db.rows_among("SELECT handle, run, key FROM texts WHERE handle IN", handles)
+    return {handle: key for handle, run, key in rows if run == stored.key}
 
 
 def by_key(db: Database, keys: Sequence[int]) -> dict[int, Text]:
-    return {
-        row[0]: Text._make(row)
-        for marks, some in _in_batches(keys)
-        for row in db.rows(f"{_SELECT} WHERE key IN ({marks})", some)
-    }
+    return {row[0]: Text._make(row) for row in db.rows_among(f"{_SELECT} WHERE key IN", keys)}
 
 
 def after(db: Database, run: int, key: int = 0) -> Iterator[Text]:

@@ -110,7 +110,7 @@ def _store_remainder(workspace: Workspace, stored: StoredRun, kind: str, value: 
     if kind == "earlier_item":
         record_text(workspace.db, workspace.settings, [(stored.run.id, value)], None)
     elif kind == "earlier_request":
-        spending.add(workspace.db, stored.key, [value])
+        spending.add(workspace.db, [(stored.key, value)])
     elif stored.run.client == BUDGET:
         label = value.label and workspace.as_stored(value.label)
         budget_sessions.add(workspace.db, value._replace(label=label))

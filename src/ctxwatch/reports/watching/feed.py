@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterator
-from heapq import nlargest
+from heapq import merge
+from itertools import islice
 from typing import NamedTuple
 
 from ctxwatch import events as ev
@@ -15,6 +16,7 @@ from ctxwatch.ingest.discovery import LIVE_MS
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import alerts, history, runs
 from ctxwatch.store.alerts import Alert
+from ctxwatch.store.runs import StoredRun
 from ctxwatch.wording import iso_time
 
 LOG_LINES = 60
@@ -106,8 +108,8 @@ class Feed:
         self._told: dict[str, set[tuple[str, str]]] = {}
         db = workspace.db
         self._change, self._alert = runs.last_change(db), alerts.last_key(db)
-        for stored in runs.active_since(db, now() - LIVE_MS):
-            self._advance(stored.run.id)
+        with db.reading():
+            self._advance(runs.active_since(db, now() - LIVE_MS))
 
     def news(self) -> list[Happening | Alert]:
         """Old history that is only being read now is no news."""
@@ -117,49 +119,53 @@ class Feed:
         while page := alerts.after(db, self._alert, _PAGE):
             fired, self._alert = fired + page, page[-1].key
         happened: list[Happening] = []
-        while changed := runs.changed_after(db, self._change, _PAGE):
-            self._change = changed[-1].changed
-            for stored in changed:
-                if stored.updated_at >= now() - LIVE_MS:
-                    happened += self._advance(stored.run.id)
+        with db.reading():
+            while changed := runs.changed_after(db, self._change, _PAGE):
+                self._change = changed[-1].changed
+                happened += self._advance([s for s in changed if s.updated_at >= now() - LIVE_MS])
         fresh: list[Happening | Alert] = [*happened, *fired]
         return [each for each in sorted(fresh, key=lambda e: e.at) if each.at > now() - FRESH_MS]
 
     def log(self) -> list[Json]:
         """The latest happenings of all recent runs, the newest first."""
         self._drop_the_past()
-        every = [each for c in self._chronicles.values() for each in reversed(c.latest)]
-        return [self._describe(each) for each in nlargest(LOG_LINES, every, key=lambda h: h.at)]
+        logs = (reversed(chronicle.latest) for chronicle in self._chronicles.values())
+        newest = islice(merge(*logs, key=lambda each: -each.at), LOG_LINES)
+        return [self._describe(each) for each in sorted(newest, key=lambda each: -each.at)]
 
     def trends(self) -> dict[str, list[int]]:
         """For each recent run, the size of its latest requests."""
         return {run_id: list(each.trend) for run_id, each in self._chronicles.items()}
 
-    def _advance(self, run_id: str) -> list[Happening]:
-        db, evidence = self._workspace.db, self._workspace.evidence()
-        with db.reading():
-            stored = runs.get(db, run_id)
-            if stored is None:
-                return []
-            chronicle = self._chronicles.get(run_id)
-            if chronicle and chronicle.monitor.evidence.settings != evidence.settings:
-                chronicle = None
-            events = history.events_after(db, stored, chronicle.seen) if chronicle else None
-            found: list[Happening] = []
-            if chronicle is None or events is None:
-                monitor = Monitor(stored.run, self._workspace.evidence_for(stored, evidence))
-                chronicle = self._chronicles[run_id] = _Chronicle(monitor)
-                events, found = history.events_of(db, stored), list(chronicle.latest)
-            for event in events:
-                found += [h for h in chronicle.feed(event) if h.at > now() - FRESH_MS]
-        told = self._told.setdefault(run_id, set())
-        found = [each for each in found if each[:2] not in told]
-        told.update(each[:2] for each in found)
-        return found
+    def _advance(self, changed: list[StoredRun]) -> list[Happening]:
+        """To be called in the transaction in which these runs were read."""
+        workspace, evidence = self._workspace, self._workspace.evidence()
+        known = [
+            (stored, chronicle.seen)
+            for stored in changed
+            if (chronicle := self._chronicles.get(stored.run.id))
+            and chronicle.monitor.evidence.settings == evidence.settings
+        ]
+        added = history.events_after_each(workspace.db, known)
+        new_events = {stored.key: events for (stored, _), events in zip(known, added, strict=True)}
+        news: list[Happening] = []
+        for stored in changed:
+            run_id, found = stored.run.id, list[Happening]()
+            if (events := new_events.get(stored.key)) is None:
+                monitor = Monitor(stored.run, workspace.evidence_for(stored, evidence))
+                self._chronicles[run_id] = _Chronicle(monitor)
+                events = history.events_of(workspace.db, stored)
+                found += self._chronicles[run_id].latest
+            feed, stale = self._chronicles[run_id].feed, now() - FRESH_MS
+            found += [each for event in events for each in feed(event) if each.at > stale]
+            told = self._told.setdefault(run_id, set())
+            news += [each for each in found if each[:2] not in told]
+            told.update(each[:2] for each in found)
+        return news
 
     def _drop_the_past(self) -> None:
         """And whatever has been forgotten."""
-        recent = {each.run.id for each in runs.active_since(self._workspace.db, now() - LIVE_MS)}
+        recent = runs.ids_active_since(self._workspace.db, now() - LIVE_MS)
         for run_id in self._chronicles.keys() - recent:
             del self._chronicles[run_id], self._told[run_id]
 
