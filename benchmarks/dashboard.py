@@ -1,6 +1,6 @@
 """The dashboard's speed and cost, in real Chromium, with a large history in the store.
 
-Usage: python benchmarks/dashboard.py HISTORY
+Usage: python -m benchmarks.dashboard HISTORY
 HISTORY comes from `make_transcripts.py HISTORY --size-mb 500 --files 200`. It is only read.
 The peer for reads is a bare file server of the standard library, asked in the same loop.
 """
@@ -25,7 +25,7 @@ from statistics import median
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+from benchmarks.figures import figure
 from tests.server.session import Session
 
 LONG_RUN_CALLS = 5_000
@@ -100,6 +100,9 @@ def reads(port: int, token: str, peer_port: int, session: Session, *, during_syn
     times["all of ours"] = [t for path, each in times.items() if path != "peer" for t in each]
     for path, each in times.items():
         print(f"  {path:<26} median {median(each):6.1f} ms   p95 {p95(each):6.1f} ms")
+    title = f"API reads {'during' if during_sync else 'after'} the sync, p95"
+    peer = ("a file server", p95(times["peer"]))
+    figure(title, p95(times["all of ours"]), "ms", peer, at_most=100)
 
 
 def appended_lines(page: Page, url: str, session: Session) -> None:
@@ -113,6 +116,7 @@ def appended_lines(page: Page, url: str, session: Session) -> None:
         delays.append(page.evaluate("window.seen") - 1000 * began)
         time.sleep(0.3)
     print(f"Line to page: median {median(delays):.0f} ms, p95 {p95(delays):.0f} ms")
+    figure("From a line to the page, median", median(delays), "ms", at_most=300)
 
 
 def long_run(page: Page, port: int, token: str, folder: Path) -> None:
@@ -140,8 +144,10 @@ def long_run(page: Page, port: int, token: str, folder: Path) -> None:
         page.wait_for_selector(".contents canvas")
     first, *later = (f"{each:.0f}" for each in opens)
     print(f"A live run of {LONG_RUN_CALLS} calls opens in {first} ms, then in {', '.join(later)}")
+    figure("Opening a run of 5,000 calls, the slowest of 4", max(opens), "ms", at_most=1_000)
     frames = page.evaluate(SCROLL)
     print(f"Scrolling it: median {median(frames):.1f} ms a frame, p95 {p95(frames):.1f} ms")
+    figure("A frame while scrolling it, p95", p95(frames), "ms")
 
 
 def idle(process: psutil.Process, name: str) -> None:

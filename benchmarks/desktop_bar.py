@@ -12,9 +12,11 @@ import time
 from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import psutil
 
+from benchmarks.figures import figure
 from tests.agents.process import Process
 from tests.bar.desktop import MIDDLE, TRACK_START, bar_on, desktop_in
 from tests.server.served import eventually, scratch_environment, serving, transcripts
@@ -31,12 +33,20 @@ app.exec()
 """
 
 
+class Idle(NamedTuple):
+    percent: float
+    mb: float
+
+    def __str__(self):
+        return f"{self.percent:.2f}% of a core, {self.mb:.0f} MB resident"
+
+
 def idle_cost(pid):
     process = psutil.Process(pid)
     before = sum(process.cpu_times()[:2])
     time.sleep(IDLE_S)
     share = (sum(process.cpu_times()[:2]) - before) / IDLE_S
-    return f"{share:.2%} of a core, {process.memory_info().rss / 1e6:.0f} MB resident"
+    return Idle(100 * share, process.memory_info().rss / 1e6)
 
 
 def use_everything(desktop, bar):
@@ -79,12 +89,17 @@ def measure(home):
         session.call("ls", 160_000)
         use_everything(desktop, bar)
         bar.pulses("red")
-        yield f"unfolded and pulsing red, after saving the settings: {idle_cost(bar.pid)}"
+        red = idle_cost(bar.pid)
+        yield f"unfolded and pulsing red, after saving the settings: {red}"
         env = scratch_environment(home, DISPLAY=desktop.display, QT_XCB_GL_INTEGRATION="none")
         with Process([sys.executable, "-c", EMPTY_WINDOW], home, env):
             (window,) = eventually(lambda: desktop.windows("^peer$"))
             pid = int(desktop.run("xdotool", "getwindowpid", window))
-            yield f"an empty Qt window: {idle_cost(pid)}"
+            empty = idle_cost(pid)
+        yield f"an empty Qt window: {empty}"
+    figure("Bar: from a line to its pixels, at worst", max(delays), "ms", at_most=300)
+    figure("Bar: pulsing red, of a core", red.percent, "%", at_most=1)
+    figure("Bar: memory", red.mb, "MB", ("an empty Qt window", empty.mb), at_most=90)
 
 
 if __name__ == "__main__":

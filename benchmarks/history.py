@@ -16,6 +16,7 @@ from statistics import median
 
 import psutil
 
+from benchmarks.figures import figure
 from benchmarks.measure import CTXWATCH, PEERS, finish, run, scratch_environment, typical
 
 CCUSAGE = [PEERS / "ccusage", "claude", "daily", "--offline", "--json"]
@@ -67,6 +68,14 @@ def commands(environment, rounds):
     for name, measured in costs.items():
         cpu, wall, peak = typical(measured)
         print(f"{name:24}{cpu:8.2f}{wall:8.2f}{peak:9.0f}{cpu / peer.cpu_s:11.2f}")
+    for name, title, times in (
+        ("sync --no-text, cold", "Cold `sync --no-text`", 4),
+        ("usage, warm", "Warm `usage`", 0.5),
+    ):
+        own = typical(costs[name]).cpu_s
+        figure(f"{title}, CPU", own, "s", ("ccusage", peer.cpu_s), most_times_peer=times)
+    most_mb = max(cost.peak_mb for name in costs.keys() - {"ccusage"} for cost in costs[name])
+    figure("Peak memory of a sync", most_mb, "MB", ("ccusage", peer.peak_mb), at_most=200)
     print(
         f"Totals equal ccusage's; cost ${totals['cost_usd']:.2f} against ${theirs['totalCost']:.2f}"
     )
@@ -94,7 +103,9 @@ def watching(environment, live):
             return (sum(process.cpu_times()[:2]) - before) / seconds
 
         process = psutil.Process(watcher.pid)
-        print(f"First gauge after a cold start: {delay_until(20_000, started):.2f} s")
+        first_s = delay_until(20_000, started)
+        print(f"First gauge after a cold start: {first_s:.2f} s")
+        figure("First gauge after a cold start", first_s, "s", at_most=1.5)
         busy = list(append_delays(21_000))
         while cpu_share(3) > 0.05:
             pass
@@ -103,9 +114,13 @@ def watching(environment, live):
             ("later", list(append_delays(50_000))),
         ):
             print(f"A new line shows, {name}: {median(delays):.2f} s, at worst {max(delays):.2f} s")
-        print(f"Idle: {cpu_share(IDLE_S):.2%} of a core")
+        figure("A new line shows during the first sync, at worst", max(busy), "s", at_most=1)
+        idle = 100 * cpu_share(IDLE_S)
         watcher.terminate()
-        print(f"Peak while watching: {finish(watcher, started).peak_mb:.0f} MB")
+        peak_mb = finish(watcher, started).peak_mb
+        print(f"Idle: {idle:.2f}% of a core. Peak while watching: {peak_mb:.0f} MB")
+        figure("Idle watcher and server, of a core", idle, "%", at_most=1)
+        figure("Their peak memory, through the first sync and index", peak_mb, "MB", at_most=200)
 
 
 def one_huge_file(home, history):

@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+from benchmarks.figures import figure
 from benchmarks.history import generate
 from benchmarks.measure import PEERS, finish, scratch_environment
 
@@ -106,6 +107,16 @@ def main():
             own, bare = (median(c.cpu_s for c in costs[key]) for key in (name, "python -c pass"))
             cells.append(f"{own * 1000:,.0f} ({own / bare:.1f}) |")
         print(f"| {name} |", *cells)
+    small, medium, large = (
+        {name: 1000 * median(cost.cpu_s for cost in each) for name, each in costs.items()}
+        for costs in by_size
+    )
+    for name in ("statusline", "hook", "hook, with a config.toml"):
+        bare = ("`python -c pass`", small["python -c pass"])
+        figure(f"{name.capitalize()}, CPU", small[name], "ms", bare, most_times_peer=4)
+    for peer in ("ccstatusline", "ccusage, uncached"):
+        figure("Statusline on 200 MB, CPU", large["statusline"], "ms", (peer, large[peer]))
+    figure("Handoff on 20 MB, CPU", medium["handoff hook"], "ms", at_most=500)
 
 
 if __name__ == "__main__":

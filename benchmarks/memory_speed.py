@@ -1,7 +1,7 @@
 """Times the MCP server and search, each beside a yardstick from the same run.
 
-    python benchmarks/memory_speed.py session
-    python benchmarks/memory_speed.py history CLAUDE_CONFIG_DIR [--ccusage PATH]
+    python -m benchmarks.memory_speed session
+    python -m benchmarks.memory_speed history CLAUDE_CONFIG_DIR [--ccusage PATH]
 
 `session` fills 10,000 messages over stdio; its yardstick is a call of an unknown tool, which is
 what the SDK and the pipe cost alone. `history` indexes what make_transcripts.py wrote, beside
@@ -23,6 +23,7 @@ from statistics import median, quantiles
 import psutil
 from mcp import Client, StdioServerParameters
 
+from benchmarks.figures import figure
 from ctxwatch.ingest.indexing import update_index
 from ctxwatch.reports.recall.search import search
 from ctxwatch.reports.workspace import Workspace
@@ -77,6 +78,10 @@ async def session() -> dict[str, object]:
         searches = [await timed("hybrid_search_context", query=q, top_k=10) for q in queries]
         cpu.append(server_cpu())
         packs = [await timed("get_token_ready_context", query=q) for q in queries[:20]]
+    empty = ("an empty call", 1000 * median(idle))
+    figure("MCP: from start to `tools/list`", listed, "s", at_most=2)
+    figure("MCP: `add_message`, median", 1000 * median(adds[-1_000:]), "ms", empty, at_most=5)
+    figure("MCP: search in 10,000 messages", 1000 * median(searches), "ms", empty, at_most=30)
     return {
         "tools_list_s": round(listed, 2),
         "server_cpu": {
@@ -113,6 +118,10 @@ def history(ccusage: str | None) -> dict[str, object]:
             search(workspace, query)
             wall.append(time.perf_counter() - start)
             cpu.append(time.process_time() - cpu_start)
+    if ccusage:
+        peer = ("ccusage", report["ccusage_cpu_s"])
+        figure("Building the text index, CPU", report["index_cpu_s"], "s", peer, most_times_peer=15)
+    figure("Search in all history, p95", milliseconds(wall)["p95_ms"], "ms", at_most=150)
     return {**report, "search": milliseconds(wall), "search_cpu": milliseconds(cpu)}
 
 

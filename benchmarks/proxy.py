@@ -1,6 +1,6 @@
 """What the proxy adds to a call and to start-up, beside a direct connection and fastmcp's proxy.
 
-Usage: python benchmarks/proxy.py [--fastmcp PYTHON]
+Usage: python -m benchmarks.proxy [--fastmcp PYTHON]
 
 PYTHON is the interpreter of an environment with fastmcp. All paths lead to server-everything, and
 take turns call by call, so that a busy machine slows them alike.
@@ -16,7 +16,9 @@ from pathlib import Path
 from statistics import median, quantiles
 
 import psutil
-from measure import CTXWATCH, PEERS, run, scratch_environment
+
+from benchmarks.figures import figure
+from benchmarks.measure import CTXWATCH, PEERS, run, scratch_environment
 
 SERVER = [str(PEERS / "mcp-server-everything"), "stdio"]
 FASTMCP = """
@@ -106,6 +108,10 @@ def main():
         calls = (median(small[name]), quantiles(small[name], n=20)[-1], median(large[name]))
         cells = [f"{median(starts[name]):.2f} s", *(f"{ms:.2f} ms" for ms in calls)]
         print(f"| {name} | {' | '.join(cells)} | {memory[name]:.0f} MB |")
+    for title, times, unit, most in ("a call", small, "ms", 0.5), ("start-up", starts, "s", 0.15):
+        added = {name: median(each) - median(times["direct"]) for name, each in times.items()}
+        peer = ("fastmcp's", added["fastmcp"]) if options.fastmcp else None
+        figure(f"Proxy: added to {title}, median", added["ctxwatch"], unit, peer, at_most=most)
     print(f"Recorded: {costs['servers'][0]['calls']} of {SMALL_CALLS + LARGE_CALLS} calls")
 
 

@@ -1,23 +1,34 @@
 """Speed of redaction on ordinary and on hostile text. Equal MB/s at both sizes means linear time.
 
-Usage: python benchmarks/redaction.py [SMALL_MB LARGE_MB]
-With detect-secrets installed, it is measured too.
+Usage: python -m benchmarks.redaction [SMALL_MB LARGE_MB] [--detect-secrets PYTHON]
+PYTHON is the interpreter of an environment with detect-secrets.
 """
 
+import argparse
 import json
-import sys
+import subprocess
 import sysconfig
 import tempfile
 import time
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 
+from benchmarks.figures import figure
 from ctxwatch.redact import Redactor
 
 MB = 1_000_000
 PEER_SAMPLE_BYTES = 200_000
 PEM_HEADER = "-----BEGIN PRIVATE " + "KEY-----"
+PEER = """
+import sys, time
+from detect_secrets import SecretsCollection, settings
+with settings.default_settings() as chosen:
+    # This filter would send what it finds to the providers.
+    chosen.disable_filters("detect_secrets.filters.common.is_ignored_due_to_verification_policies")
+    start = time.process_time()
+    SecretsCollection().scan_file(sys.argv[1])
+    print(time.process_time() - start)
+"""
 
 
 def cpu_seconds(work: Callable[[str], object], text: str) -> float:
@@ -35,23 +46,20 @@ def repeated(unit: str, size: float) -> str:
     return (encoded * (int(size) // len(encoded) + 1))[: int(size)].decode(errors="ignore")
 
 
-def peer_speed(text: str) -> float | None:
-    try:
-        peer = import_module("detect_secrets")
-    except ImportError:
-        return None
-    with tempfile.TemporaryDirectory() as folder, peer.settings.default_settings() as settings:
-        # This filter would send what it finds to the providers.
-        settings.disable_filters(
-            "detect_secrets.filters.common.is_ignored_due_to_verification_policies"
-        )
+def peer_speed(python: str, text: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
         sample = Path(folder, "sample.py")
         sample.write_text(text, encoding="utf-8")
-        return speed(lambda _: peer.SecretsCollection().scan_file(str(sample)), text)
+        seconds = subprocess.check_output([python, "-c", PEER, sample], env={"HOME": folder})
+    return len(text.encode()) / MB / float(seconds)
 
 
 def main() -> None:
-    sizes = [float(size) for size in sys.argv[1:]] or [1, 4]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", type=float, default=[1, 4])
+    parser.add_argument("--detect-secrets", metavar="PYTHON")
+    options = parser.parse_args()
+    sizes = options.sizes
     modules = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     source = "".join(module.read_text(encoding="utf-8") for module in modules)
     key = "sk-" + "proj-" + "aB3dE5gH7jK9" * 4
@@ -79,15 +87,19 @@ def main() -> None:
     print(f"Short clean string: {seconds / 50_000 * 1e6:.1f} µs\n")
 
     print(f"{'MB/s':34}" + "".join(f"{size:>7g} MB" for size in sizes))
+    slowest = float("inf")
     for name, (start, unit) in texts.items():
         redact(start + repeated(unit, MB / 10) + unit)  # rules compile on first use
-        speeds = (speed(redact, start + repeated(unit, size * MB)) for size in sizes)
+        speeds = [speed(redact, start + repeated(unit, size * MB)) for size in sizes]
+        slowest = min(slowest, *speeds)
         print(f"{name:34}" + "".join(f"{value:10.1f}" for value in speeds))
 
-    sample = source[:PEER_SAMPLE_BYTES]
-    peer = peer_speed(sample)
-    result = "is not installed" if peer is None else f"{peer:.2f} MB/s"
-    print(f"\n200 kB of source: ctxwatch {speed(redact, sample):.0f} MB/s, detect-secrets {result}")
+    peer = None
+    if options.detect_secrets:
+        peer = ("detect-secrets", peer_speed(options.detect_secrets, source[:PEER_SAMPLE_BYTES]))
+        print(f"\ndetect-secrets, on source: {peer[1]:.2f} MB/s")
+    figure("Redaction of source code", speed(redact, source), "MB/s", peer, at_least=15)
+    figure("Redaction of the slowest text: nothing but secrets", slowest, "MB/s")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """What watching adds to a call with 100,000 tokens of history, beside the unwatched client.
 
-    python benchmarks/sdk.py
+    python -m benchmarks.sdk
 
 The model is a mock transport that answers at once, and each call follows the last with no pause.
 So ctxwatch's threads get no idle time, and the figures include all of their work, the store's too.
@@ -20,6 +20,7 @@ import httpx2
 import openai
 
 import ctxwatch
+from benchmarks.figures import figure
 from ctxwatch.vocabularies import count_tokens
 
 HISTORY_TOKENS = 100_000
@@ -100,6 +101,9 @@ def compare(library):
             f"{library.__name__:<10} {name:<16} call {wait:6.2f} ms ({added[0]:+6.2f})"
             f"   CPU {cpu:6.2f} ms ({added[1]:+6.2f})"
         )
+        if name == "watched":
+            peer = ("the call itself", wait - added[0])
+            figure(f"SDK: added to a call of {library.__name__}", added[0], "ms", peer, at_most=2)
     for chat in chats.values():
         if chat.watcher:
             chat.watcher.close()
@@ -118,7 +122,9 @@ def main():
         folders = ("HOME", "USERPROFILE", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "CTXWATCH_HOME")
         os.environ.update(dict.fromkeys(folders, home), CTXWATCH_DESKTOP_NOTIFICATIONS="false")
         os.chdir(home)
-        print(f"import ctxwatch: {import_ms():.2f} ms")
+        took = import_ms()
+        print(f"import ctxwatch: {took:.2f} ms")
+        figure("SDK: `import ctxwatch`", took, "ms")
         for library in (openai.OpenAI, anthropic.Anthropic):
             compare(library)
 

@@ -25,6 +25,7 @@ from websockets import ConnectionClosed
 from websockets.sync.client import connect
 
 from benchmarks.dashboard import fetch, first_match, p95, running
+from benchmarks.figures import figure
 from benchmarks.measure import CTXWATCH, scratch_environment
 from ctxwatch import events as ev
 from ctxwatch.ingest.record import record
@@ -130,6 +131,8 @@ def fleet(url, servers, agents, events_per_s):
     print(
         f"Each server: {max(shares):.0%} of a core, {servers[0][2].memory_info().rss / 1e6:.0f} MB"
     )
+    figure(f"Team: events stored from {agents} agents", added / took, "a second", at_least=2_000)
+    figure("Team: to the other server's dashboard, p95", p95(delays), "s", at_most=1)
 
 
 def old_run(number):
@@ -183,6 +186,9 @@ def pages(port):
             times[name].append(fetch(port, path, TOKEN)[0])
     for name, each in times.items():
         print(f"  {name:<18} median {median(each):6.1f} ms   p95 {p95(each):6.1f} ms")
+    for name in ("a page of runs", "a run"):
+        peer = ("`/healthz`", p95(times["/healthz"]))
+        figure(f"Team: {name} in the full store, p95", p95(times[name]), "ms", peer, at_most=200)
 
 
 def main():
