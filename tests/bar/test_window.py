@@ -122,7 +122,7 @@ def test_a_long_list_scrolls_and_tells_runs_of_one_project_apart(desktop, server
 
 def test_a_click_unfolds_a_pin_holds_and_a_double_click_opens(desktop, server, home):
     browser = home / "browser"
-    script = '#!/bin/sh\necho "$1" $(env) > ~/opening; mv ~/opening ~/opened'
+    script = '#!/bin/sh\nPATH=/usr/bin:/bin\necho "$1" $(env) > ~/opening; mv ~/opening ~/opened'
     browser.write_text(script, encoding="utf-8")
     browser.chmod(0o700)
     urgent, calm = Session(transcripts(home), "shop-api"), Session(transcripts(home), "<b>docs")

@@ -211,3 +211,16 @@ def test_several_processes_share_a_new_store(home):
     start_afresh(home)
     report("sync")
     assert shared == everything()
+
+
+def test_live_runs_that_are_read_together_do_not_hold_each_other_up(home):
+    """One is a shorter copy of another, and one is no transcript."""
+    logs = [Claude(f"s{n}").prompt().reply(20_000 + n) for n in range(120)]
+    logs[0].path.with_name("backup.jsonl").write_bytes(logs[0].path.read_bytes())
+    logs[0].path.with_name("odd.jsonl").write_text("no JSON\n", "utf-8")
+    for step in (30_000, 40_000):
+        for number, log in enumerate(logs):
+            log.bash(step + number, f"make {step}")
+        used = {each["run"]["id"]: each["gauge"]["used"] for each in report("status")}
+        assert used == {f"s{number}": step + number for number in range(120)}
+    assert report("usage")["totals"]["requests"] == 3 * 120

@@ -47,7 +47,7 @@ def free_port() -> int:
 class Served:
     def __init__(self, home: Path, process: Process, http: httpx2.Client) -> None:
         self.home, self.process, self._http = home, process, http
-        found = process.expect(r"Dashboard: ((http://[\d.]+:(\d+))/(?:\?token=(\w+))?)$")
+        found = process.expect(r"Dashboard: ((http://[\d.]+:(\d+))/(?:\?token=([\w-]+))?)$")
         self.url, self.origin, self.port, self.token = found.groups()
         self.bearer = {"Authorization": f"Bearer {self.token}"} if self.token else {}
 

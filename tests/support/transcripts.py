@@ -57,7 +57,8 @@ class Claude(Log):
 
     def subagent(self, agent):
         path = self.path.parent / self.session / "subagents" / f"agent-{agent}.jsonl"
-        return Claude(self.session, path=path, start=self.clock, isSidechain=True, agentId=agent)
+        own = {"cwd": self.common["cwd"], "isSidechain": True, "agentId": agent}
+        return Claude(self.session, path=path, start=self.clock, **own)
 
     def record(self, kind, **fields):
         self.count += 1

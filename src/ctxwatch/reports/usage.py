@@ -19,14 +19,14 @@ TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_creation_tokens", "cache
 class Total:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
-        self._dollars = 0.0
+        self._picodollars = 0  # whole, so that the sum is the same in any order
         self._unpriced: set[str] = set()
         self._requests = 0
 
     def add(self, model: str, requests: int, counts: dict[str, int], cost: float | None) -> None:
         self._counts.update(counts)
         self._requests += requests
-        self._dollars += cost or 0
+        self._picodollars += round((cost or 0) * 1e12)
         if cost is None:
             self._unpriced.add(model)
 
@@ -36,7 +36,7 @@ class Total:
             **counts,
             "total_tokens": sum(counts.values()),
             "requests": self._requests,
-            "cost_usd": round(self._dollars, 6),
+            "cost_usd": round(self._picodollars / 1e12, 6),
             "unpriced_models": sorted(self._unpriced),  # their tokens count, and their cost not
         }
 

@@ -130,8 +130,8 @@ class Hub:
             self._feed, self._edition = None, edition
         with follower.giving_way():
             feed = self._feed = self._feed or Feed(workspace)
-            news = feed.news()
-            told = (socket_event(workspace, each) for each in news if self._hearing_events)
+            feed.wants_gauges = bool(self._hearing_events)
+            told = [socket_event(workspace, each) for each in feed.news() if feed.wants_gauges]
             events = list(filter(None, told))
             latest = {**overview(workspace, follower, feed), "demo": self._desk.is_demo}
         self._seen, self._seen_at = state, time.monotonic()

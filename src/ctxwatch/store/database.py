@@ -1,6 +1,5 @@
 """A connection to the store, for one thread. Any number of processes may have one."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Protocol, TypeVar, cast
 
 from ctxwatch.errors import CtxwatchError
+from ctxwatch.store import columns
 
 BUSY_TIMEOUT_S = 60
 _MOST_MARKS = 500
@@ -71,10 +71,10 @@ class Database(ABC):
     def stream(self, sql: str, values: Sequence[Any] = ()) -> Iterator[Row]:
         return iter(self.rows(sql, values))
 
-    def decode(self, text: str, loads: Callable[[str], Any] = json.loads) -> Any:
+    def decode(self, text: str) -> Any:
         """A column's JSON. No checksum covers what a row holds, so damage may first show here."""
         try:
-            return loads(text)
+            return columns.decode(text)
         except (ValueError, TypeError):
             self.mend("a row is garbled")
 

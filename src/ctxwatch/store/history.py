@@ -10,6 +10,7 @@ from typing import Any
 from zlib import crc32
 
 from ctxwatch.events import Compaction, End, Event, Facts, InnerCall, Item, Removal, Request, Rewind
+from ctxwatch.store import columns
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun
 
@@ -69,22 +70,18 @@ def checksum(db: Database, stored: StoredRun, seen: int) -> int:
 
 
 def _encoded(events: Sequence[Event]) -> str:
-    import msgspec
-
     batch = [
         ("Item", (*event[:_TEXT], None, *event[_TEXT + 1 :]))
         if type(event) is Item and event.text is not None
         else (type(event).__name__, event)
         for event in events
     ]
-    return msgspec.json.encode(batch).decode()
+    return columns.encode(batch)
 
 
 def _decoded(db: Database, batches: Iterable[str]) -> Iterator[Event]:
-    import msgspec
-
     for batch in batches:
-        for kind, fields in db.decode(batch, msgspec.json.decode):
+        for kind, fields in db.decode(batch):
             if kind == "Item":  # by far the most, and only this field is a list
                 fields[_INNER_CALLS] = _tuple(fields[_INNER_CALLS]) if fields[_INNER_CALLS] else ()
             elif kind != "Request":

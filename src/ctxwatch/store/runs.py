@@ -1,12 +1,12 @@
 """Runs, each with the checkpoint from which its gauge comes."""
 
-import json
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ctxwatch.events import Json, Run
 from ctxwatch.origin import Origin
+from ctxwatch.store.columns import encode
 from ctxwatch.store.database import Database, Row
 
 _SELECT = """SELECT key, id, session_id, client, started_at, parent_id, cwd, label, project, source,
@@ -64,7 +64,9 @@ def get(db: Database, run_id: str) -> StoredRun | None:
 
 def by_id(db: Database, run_ids: Iterable[str]) -> dict[str, StoredRun]:
     """Those of them that exist."""
-    return {row[1]: _from_row(db, row) for row in db.rows_among(f"{_SELECT} WHERE id IN", [*run_ids])}
+    return {
+        row[1]: _from_row(db, row) for row in db.rows_among(f"{_SELECT} WHERE id IN", [*run_ids])
+    }
 
 
 def by_key(db: Database, key: int) -> StoredRun | None:
@@ -214,7 +216,7 @@ def save(db: Database, standings: Sequence[Standing]) -> None:
     db.execute_many(
         """UPDATE runs SET events = ?, updated_at = ?, startup_load = ?, checkpoint = ?
         WHERE key = ?""",
-        ((*each[1:4], json.dumps(each.checkpoint), each.key) for each in standings),
+        ((*each[1:4], encode(each.checkpoint), each.key) for each in standings),
     )
     for each in standings:
         db.mark_changed(each.key)

@@ -1,12 +1,12 @@
 """How far each transcript has been read."""
 
-import json
 import os
 from collections.abc import Collection, Iterable
 from itertools import starmap
 from typing import NamedTuple
 
 from ctxwatch.events import Json
+from ctxwatch.store.columns import encode
 from ctxwatch.store.database import Database, Row
 
 
@@ -91,7 +91,7 @@ def _as_row(path: str, source: Source, problems: list[str]) -> Row:
         source.stamp,
         read_bytes,
         read_bytes if behind is None else behind.get("offset", 0),
-        json.dumps(problems),
+        encode(problems),
         source.fingerprint,
-        *(None if each is None else json.dumps(each) for each in (source.position, behind)),
+        *(None if each is None else encode(each) for each in (source.position, behind)),
     )

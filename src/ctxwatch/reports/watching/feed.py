@@ -44,7 +44,7 @@ class _Chronicle:
         self.trend: deque[int] = deque(maxlen=_TREND_REQUESTS)
         self._open: dict[str, Item] = {}
 
-    def feed(self, event: Event) -> list[Happening]:
+    def feed(self, event: Event, with_gauges: bool) -> list[Happening]:
         monitor, run = self.monitor, self.monitor.run
         tracker = monitor.tracker
         before, request_id = tracker.expected, tracker.request_id
@@ -59,18 +59,18 @@ class _Chronicle:
             tokens = event.tokens_before or before
             found = [Happening("compaction", event.id, event.at, run, tokens=tokens)]
         elif type(event) is Item and not event.inherited:
-            found = list(self._of_item(event))
+            found = list(self._of_item(event, with_gauges))
         self.latest += found
         return found
 
-    def _of_item(self, item: Item) -> Iterator[Happening]:
+    def _of_item(self, item: Item, with_gauges: bool) -> Iterator[Happening]:
         run, scale = self.monitor.run, self.monitor.tracker.scale
         if item.kind == ev.USER:
             yield Happening("prompt", item.handle, item.at, run, tokens=scale.of(item))
         elif item.kind == ev.TOOL_INPUTS and item.call_id:
             self._open[item.call_id] = item
         elif item.kind == ev.TOOL_RESULTS and (begun := self._open.pop(item.call_id, None)):
-            gauge = self.monitor.gauge() if item.at > now() - FRESH_MS else None
+            gauge = self.monitor.gauge() if with_gauges and item.at > now() - FRESH_MS else None
             for call in _calls(begun, item, scale.of(begun), scale.of(item)):
                 yield Happening("tool_call", call.id, item.at, run, gauge, call, call.tokens)
 
@@ -103,6 +103,7 @@ class Feed:
     """Starts from the store as it is. `news` then gives each later happening and alert once."""
 
     def __init__(self, workspace: Workspace) -> None:
+        self.wants_gauges = True  # with each tool call
         self._workspace = workspace
         self._chronicles: dict[str, _Chronicle] = {}
         self._told: dict[str, set[tuple[str, str]]] = {}
@@ -157,7 +158,12 @@ class Feed:
                 events = history.events_of(workspace.db, stored)
                 found += self._chronicles[run_id].latest
             feed, stale = self._chronicles[run_id].feed, now() - FRESH_MS
-            found += [each for event in events for each in feed(event) if each.at > stale]
+            found += [
+                each
+                for event in events
+                for each in feed(event, self.wants_gauges)
+                if each.at > stale
+            ]
             told = self._told.setdefault(run_id, set())
             news += [each for each in found if each[:2] not in told]
             told.update(each[:2] for each in found)
