@@ -23,9 +23,12 @@ _FOUNDATION = (
     "CREATE TABLE formats (part TEXT PRIMARY KEY, version INTEGER NOT NULL)",
     "CREATE SEQUENCE changes",
 )
-# A laptop that falls asleep in a transaction must not keep its locks.
+# A laptop that falls asleep in a transaction must not keep its locks. And the default
+# compression would take most of the time of writing a checkpoint.
 _SESSION = """SET search_path = ctxwatch; SET jit = off;
-    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3"""
+    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;
+    SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"""
 _INSERT = re.compile(r"(?s)(INSERT .*?VALUES )(\(.*?\))((?:\s+ON CONFLICT .*)?)")
 _ROWS_AT_ONCE = 200
 _MOST_PREPARED_VALUES = 20  # a statement with more is made for its batch, and seldom comes again
