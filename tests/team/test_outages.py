@@ -82,7 +82,7 @@ def test_while_it_is_away_agents_carry_on_and_the_api_says_why(fragile, join, ho
         for path in ("/api/v1/runs", "/api/v1/overview", "/api/runs", "/healthz"):
             answer = server.ask(path)
             assert answer.status_code == 503
-            assert "Connection refused" in answer.text and PASSWORD not in answer.text
+            assert "postgresql://team@127.0.0.1" in answer.text and PASSWORD not in answer.text
         assert "ctxwatch_store_up 0.0" in server.ask("/metrics").text
         shown = eventually(
             lambda: (o := json.loads(page.recv(60)))["troubles"] and not o["runs"] and o

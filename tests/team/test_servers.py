@@ -33,7 +33,11 @@ def test_what_one_records_shows_on_every_dashboard(team, home, tmp_path):
         ]
 
         Claude().reply(20_000)  # which the first server reads
-        http = httpx2.AsyncClient(headers=bearer | {"X-Ctxwatch-User": "bo"}, trust_env=False)
+        http = httpx2.AsyncClient(
+            headers=bearer | {"X-Ctxwatch-User": "bo"},
+            limits=httpx2.Limits(max_keepalive_connections=0),  # so that none is left to close
+            trust_env=False,
+        )
         with mcp.connect(
             streamable_http_client(f"{servers[1].origin}/mcp", http_client=http)
         ) as agent:

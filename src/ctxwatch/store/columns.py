@@ -1,0 +1,20 @@
+"""JSON in a column. Only `json` takes half a surrogate pair, which a path may hold."""
+
+import json
+from typing import Any
+
+import msgspec
+
+
+def encode(value: Any) -> str:
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeError:
+        return json.dumps(value)
+
+
+def decode(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:
+        return json.loads(text)
