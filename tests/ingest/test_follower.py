@@ -46,3 +46,15 @@ def test_a_folder_added_in_the_settings_is_followed_at_once(shows, home):
     change_settings({"transcripts": [str(home / "elsewhere")]})
 
     assert shows(s1=20_000)
+
+
+@pytest.mark.sqlite_only("the index is a file of its own")
+def test_an_index_that_cannot_be_written_is_told_until_it_can(home, monkeypatch):
+    monkeypatch.setattr("ctxwatch.ingest.indexer._RETRY_S", 0.05)
+    in_the_way = home / "ctxwatch" / "index.db"
+    in_the_way.mkdir(parents=True)
+
+    with following.Follower(SettingsWatch()) as follower:
+        eventually(lambda: any("index.db" in error for error in follower.errors))
+        in_the_way.rmdir()
+        eventually(lambda: not follower.errors)

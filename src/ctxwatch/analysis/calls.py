@@ -73,21 +73,28 @@ class CallLog:
                 continue
             result = answer.item if answer else None
             result_tokens = self._ledger.tokens_of(answer) if answer else 0
-            call = ToolCall(
-                id=call_id,
-                name=intern(begun.tool),
-                label=begun.label,
-                action=begun.action,
-                at=begun.at,
-                duration_ms=max(0, result.at - begun.at) if result else None,
-                tokens=self._ledger.tokens_of(entry) + result_tokens,
-                result_tokens=result_tokens,
-                failed=bool(result and result.failed),
-                handle=begun.handle,
-                result_handle=result.handle if result else None,
-                script=None,
-            )
-            yield from _inside(call, result) if result and result.inner_calls else [call]
+            yield from calls_made(begun, result, self._ledger.tokens_of(entry), result_tokens)
+
+
+def calls_made(
+    begun: Item, result: Item | None, input_tokens: int, result_tokens: int
+) -> list[ToolCall]:
+    """The call itself; but a script gives way to the real calls inside it."""
+    call = ToolCall(
+        id=begun.call_id,
+        name=intern(begun.tool),
+        label=begun.label,
+        action=begun.action,
+        at=begun.at,
+        duration_ms=max(0, result.at - begun.at) if result else None,
+        tokens=input_tokens + result_tokens,
+        result_tokens=result_tokens,
+        failed=bool(result and result.failed),
+        handle=begun.handle,
+        result_handle=result.handle if result else None,
+        script=None,
+    )
+    return list(_inside(call, result)) if result and result.inner_calls else [call]
 
 
 def _inside(script: ToolCall, result: Item) -> Iterator[ToolCall]:

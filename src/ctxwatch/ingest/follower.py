@@ -85,13 +85,14 @@ class Follower:
 
     @property
     def errors(self) -> list[str]:
-        """What keeps it from reading, from taking up new settings, or from sharing.
+        """What keeps it from reading, from indexing, from taking up new settings, or from sharing.
 
         And each rebuild that is news, for as long as the damaged file is kept.
         """
-        errors = [self.status.error, self.settings.error, *self._forwarder.errors]
+        indexing = self._indexer.error if self._indexer else None
+        errors = [self.status.error, indexing, self.settings.error, *self._forwarder.errors]
         rebuilds = [note for kept, note in damage.notes().items() if kept not in self._old_news]
-        return [*filter(None, errors), *rebuilds]
+        return [*dict.fromkeys(filter(None, errors)), *rebuilds]
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:

@@ -25,7 +25,6 @@ class Indexer:
         self._place = place
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
-        self.is_building = False
         self.error: str | None = None
 
     def __enter__(self) -> "Indexer":
@@ -49,11 +48,9 @@ class Indexer:
         done, idle_s = None, _SHARED_IDLE_S if db.is_shared else _IDLE_S
         while not self._stopping.is_set():
             version = (db.version_of_data(), index_of(db).generation())
-            self.is_building = version != done and index_batch(db)
-            has_more = self.is_building or (
-                version != done
-                and has_model()
-                and embed_batch(db, texts.last_keys(db, None, Filter()))
+            has_more = version != done and (
+                index_batch(db)
+                or (has_model() and embed_batch(db, texts.last_keys(db, None, Filter())))
             )
             done, self.error = None if has_more else version, None
             self._stopping.wait(_PAUSE_S if has_more else idle_s)

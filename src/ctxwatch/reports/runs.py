@@ -22,7 +22,7 @@ def live_runs(workspace: Workspace, glances: Sequence[Monitor] = ()) -> list[Jso
     described = describe_stored(workspace, runs.active_since(db, since, running))
     for monitor in glances:
         run = monitor.run
-        if not any(map(workspace.state.is_forgotten, {run.id, run.session_id})):
+        if not workspace.state.is_any_forgotten(run.id, run.session_id):
             project = project_of(run.cwd) if run.cwd else None
             described.append(describe(workspace, monitor, project, running))
     entries = {entry["run"]["id"]: entry for entry in described if entry["run"]["live"]}

@@ -65,6 +65,8 @@ class Link:
         return kind(f"cannot use {self.name}: {self._reason(error)}")
 
     def _reason(self, error: Exception) -> str:
+        if isinstance(error, psycopg.errors.LockNotAvailable):
+            return "database is locked"  # in SQLite's words, whatever the server's language
         reason = str(error).strip().partition("\n")[0]
         reason = re.sub(r"^connection .*(?:failed|bad): (?:FATAL: +)?", "", reason)
         password = self._options.get("password") or os.environ.get("PGPASSWORD")

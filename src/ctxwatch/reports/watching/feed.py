@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from ctxwatch import events as ev
 from ctxwatch.alerts.causes import FRESH_MS
-from ctxwatch.analysis.calls import ToolCall
-from ctxwatch.analysis.ledger import share
+from ctxwatch.analysis.calls import ToolCall, calls_made
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.events import Compaction, End, Event, Item, Json, Request, Run, now
 from ctxwatch.ingest.discovery import LIVE_MS
@@ -71,32 +70,8 @@ class _Chronicle:
             self._open[item.call_id] = item
         elif item.kind == ev.TOOL_RESULTS and (begun := self._open.pop(item.call_id, None)):
             gauge = self.monitor.gauge() if with_gauges and item.at > now() - FRESH_MS else None
-            for call in _calls(begun, item, scale.of(begun), scale.of(item)):
+            for call in calls_made(begun, item, scale.of(begun), scale.of(item)):
                 yield Happening("tool_call", call.id, item.at, run, gauge, call, call.tokens)
-
-
-def _calls(begun: Item, result: Item, asked: int, answered: int) -> Iterator[ToolCall]:
-    """A script gives way to the real calls inside it."""
-    made = result.inner_calls or [
-        ev.InnerCall(begun.call_id, begun.tool, begun.label, begun.action, failed=result.failed)
-    ]
-    inputs, outputs = share(asked, [1] * len(made)), share(answered, [1 + c.size for c in made])
-    for call, input_tokens, output_tokens in zip(made, inputs, outputs, strict=True):
-        took = max(0, result.at - begun.at) if call.duration_ms is None else call.duration_ms
-        yield ToolCall(
-            id=call.id,
-            name=call.tool,
-            label=call.label,
-            action=call.action,
-            at=begun.at,
-            duration_ms=took,
-            tokens=input_tokens + output_tokens,
-            result_tokens=output_tokens,
-            failed=call.failed,
-            handle=begun.handle,
-            result_handle=result.handle,
-            script=begun.call_id if result.inner_calls else None,
-        )
 
 
 class Feed:
