@@ -1,0 +1,296 @@
+"""Maltreats real ctxwatch processes, and compares the store with one that was left in peace.
+
+    uv run python benchmarks/faults.py [kills] [writers] [full-disk] [damage] [--times N]
+
+For Linux. `full-disk` mounts a small tmpfs in a namespace of its own, with `unshare`.
+"""
+
+import argparse
+import hashlib
+import json
+import os
+import random
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from measure import CTXWATCH, scratch_environment
+
+HERE = Path(__file__).parent
+LAB = HERE.parent / "tests" / "fixtures" / "lab" / "transcripts"
+PAGE_BYTES = 16_384
+PATIENCE_S = 120
+OF_RUN = "JOIN runs ON runs.key = run WHERE source IS NOT NULL"
+# All that does not depend on the order in which transcripts were read.
+CONTENTS = {
+    "runs": """SELECT id, session_id, parent_id, client, project, label, source, started_at,
+        updated_at, events FROM runs WHERE source IS NOT NULL ORDER BY id""",
+    "events": f"""SELECT runs.id, each.value FROM events, json_each(batch) AS each {OF_RUN}
+        ORDER BY runs.id, seq, each.key""",
+    "requests": f"""SELECT runs.id, requests.id, at, model, context_tokens, output_tokens,
+        input_tokens, cache_creation_tokens, cache_read_tokens FROM requests {OF_RUN}
+        ORDER BY 1, 2""",
+    "texts": f"SELECT runs.id, handle, part, kind, at, body FROM texts {OF_RUN} ORDER BY 1, 2, 3",
+    "alerts": f"SELECT runs.id, kind, episode, at FROM alerts {OF_RUN} ORDER BY 1, 2, 3",
+    "sources": "SELECT path, stamp, read_bytes, text_bytes, problems FROM sources ORDER BY path",
+    "index": f"""SELECT runs.id, handle, part, chars FROM other.items
+        JOIN texts ON texts.key = text {OF_RUN} ORDER BY 1, 2, 3""",
+}
+WRITER = """
+import sys
+from ctxwatch.events import Request, Run, now
+from ctxwatch.ingest.record import record
+from ctxwatch.reports.workspace import Workspace
+
+name = sys.argv[1]
+with Workspace() as w:
+    record(w.db, w.settings, w.state, [(name, Run(name, name, "sdk", now()))])
+    for number in range(int(sys.argv[2])):
+        record(w.db, w.settings, w.state, [(name, Request(str(number), now(), None, 1000, 1))])
+"""
+
+
+class Bench:
+    def __init__(self, home, size_mb):
+        self.home, self.folder = home, home / "ctxwatch"
+        make = [sys.executable, HERE / "make_transcripts.py", home / ".claude", "--files", "20"]
+        made = subprocess.run([*make, "--size-mb", str(size_mb)], capture_output=True, check=True)
+        self.totals = json.loads(made.stdout)["totals"]
+        self.environment = scratch_environment(home, home / ".claude")
+        self.run("sync")
+        spent = json.loads(self.run("usage", "--json").stdout)["totals"]
+        assert spent["output_tokens"] == self.totals["output_tokens"], "the clean store is wrong"
+        self.environment["CTXWATCH_TRANSCRIPTS"] = str(LAB)  # three clients, and subagents
+        self.start_afresh()
+        self.run("sync")
+        self.clean, self.clean_extent = self.contents(), self.extent()
+
+    def run(self, *arguments, check=True):
+        return subprocess.run(
+            [*CTXWATCH, *arguments], env=self.environment, capture_output=True, check=check
+        )
+
+    def start_afresh(self):
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @contextmanager
+    def watcher(self):
+        """It is killed at the end. What it printed is in `self.said` then."""
+        with tempfile.TemporaryFile() as log:
+            process = subprocess.Popen(CTXWATCH, env=self.environment, stdout=log, stderr=log)
+            try:
+                yield process
+                assert process.poll() is None, "the watcher ended by itself"
+            finally:
+                process.send_signal(signal.SIGKILL)
+                process.wait()
+                log.seek(0)
+                self.said = log.read().decode()
+                assert "Traceback" not in self.said, self.said
+
+    @contextmanager
+    def opened(self, folder=None):
+        folder = folder or self.folder
+        with closing(sqlite3.connect(f"file:{folder}/store.db?mode=rw", uri=True)) as db:
+            with suppress(sqlite3.OperationalError):
+                db.execute("ATTACH ? AS other", [f"file:{folder}/index.db?mode=rw"])
+            yield db
+
+    def contents(self):
+        with self.opened() as db:
+            assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+            return {
+                name: hashlib.sha256(repr(db.execute(query).fetchall()).encode()).hexdigest()
+                for name, query in CONTENTS.items()
+            }
+
+    def extent(self, folder=None):
+        """Bytes read for numbers, bytes read for text, and items indexed."""
+        found = [0, 0, 0]
+        with suppress(sqlite3.Error), self.opened(folder) as db:
+            query = "SELECT TOTAL(read_bytes), TOTAL(text_bytes) FROM sources"
+            found[:2] = db.execute(query).fetchone()
+            query = f"SELECT COUNT(*) FROM other.items JOIN texts ON texts.key = text {OF_RUN}"
+            found[2:] = db.execute(query).fetchone()
+        return found
+
+    def stage_left_at(self):
+        """From a copy, so that the next watcher meets the files just as the kill left them."""
+        with tempfile.TemporaryDirectory() as copy:
+            if self.folder.exists():
+                shutil.copytree(self.folder, copy, dirs_exist_ok=True)
+            extent = self.extent(copy)
+        stages = zip(("numbers", "text", "index"), extent, self.clean_extent, strict=True)
+        return next((stage for stage, done, whole in stages if done < whole), None)
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            assert time.monotonic() < deadline, "it never caught up"
+            time.sleep(0.05)
+
+    def wait_until_done(self):
+        self.wait_for(lambda: self.extent() == self.clean_extent)
+
+    def assert_clean(self):
+        found = self.contents()
+        assert found == self.clean, [name for name in found if found[name] != self.clean[name]]
+
+
+def kills(bench, chance, times=200):
+    """Each watcher takes over from the last. A kill counts if it left work undone."""
+    bench.start_afresh()
+    with bench.watcher():
+        bench.wait_for(bench.folder.exists)
+        started = time.monotonic()
+        bench.wait_until_done()
+        whole_s = time.monotonic() - started
+    stages, stores = Counter(), 0
+    while stages.total() < times:
+        bench.start_afresh()
+        while stages.total() < times:
+            opened = bench.folder / "store.db-shm"
+            before = opened.exists() and opened.stat().st_mtime_ns
+            with bench.watcher():
+                bench.wait_for(lambda: opened.exists() and opened.stat().st_mtime_ns != before)  # noqa: B023
+                time.sleep(chance.uniform(0, whole_s / 2))
+            if not (stage := bench.stage_left_at()):
+                break
+            stages[stage] += 1
+        else:
+            with bench.watcher():
+                bench.wait_until_done()
+        bench.assert_clean()
+        assert not (bench.folder / "damaged").exists(), "a kill was taken for damage"
+        stores += 1
+    return f"{times} kills, with these left to do: {dict(stages)}; all {stores} stores equal"
+
+
+def writers(bench, _, times=16):
+    """So many syncs on a new store, and then so many programs that record at once."""
+    requests = 200
+    bench.start_afresh()
+    for commands in (
+        [[*CTXWATCH, "sync"]] * times,
+        [[sys.executable, "-c", WRITER, f"writer{n}", str(requests)] for n in range(times)],
+    ):
+        options = {"env": bench.environment, "stdout": subprocess.DEVNULL}
+        processes = [subprocess.Popen(command, **options) for command in commands]
+        assert [process.wait() for process in processes] == [0] * times
+    bench.assert_clean()
+    with bench.opened() as db:
+        query = "SELECT COUNT(*) FROM requests JOIN runs ON key = run WHERE source IS NULL"
+        assert db.execute(query).fetchone() == (times * requests,)
+    return f"{times} syncs at once gave an equal store; {times} recorders kept all their requests"
+
+
+def full_disk(bench, chance, times=10):
+    """The disk fills at a random point, under a command and then under the watcher."""
+    needed = sum(path.stat().st_size for path in bench.folder.glob("*.db"))
+    bench.start_afresh()
+    bench.folder.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", bench.folder], check=True)
+
+    def resize(size):
+        subprocess.run(["mount", "-o", f"remount,size={size}", bench.folder], check=True)
+
+    messages = Counter()
+    try:
+        for trial in range(times):
+            for path in bench.folder.iterdir():
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            resize(chance.randrange(8_192, needed if trial else 16_384))
+            failed = bench.run("sync", check=False)
+            (line,) = failed.stderr.decode().splitlines()
+            assert failed.returncode == 1
+            messages[line.rpartition(": ")[2]] += 1
+            if trial:  # else there is no room for it to start
+                with bench.watcher():
+                    time.sleep(3)
+                    resize(10 * needed)
+                    bench.wait_until_done()
+            else:
+                resize(10 * needed)
+                bench.run("sync")
+            bench.assert_clean()
+            assert not (bench.folder / "damaged").exists(), "a full disk was taken for damage"
+    finally:
+        subprocess.run(["umount", bench.folder], check=True)
+    return f"{times} full disks, all equal once there was room; `sync` said {dict(messages)}"
+
+
+def damage(bench, chance, times=40):
+    """Under a running watcher, while four commands go for the store at once."""
+    bench.start_afresh()
+    bench.run("sync")
+    sound = shutil.copytree(bench.folder, bench.home / "sound")
+    rebuilds = 0
+    for _ in range(times):
+        bench.start_afresh()
+        shutil.copytree(sound, bench.folder)
+        path = bench.folder / chance.choice(["store.db"] * 3 + ["index.db"])
+        with bench.watcher():
+            time.sleep(chance.uniform(0, 2))
+            _wreck(path, chance)
+            commands = [["sync"], ["doctor"], ["usage"], ["search", "the", "--all-projects"]]
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+            processes = [
+                subprocess.Popen([*CTXWATCH, *command], env=bench.environment, **pipes)
+                for command in commands
+            ]
+            for process in processes:
+                said = process.communicate()[0].decode()
+                assert process.returncode == 0, (process.args, said)
+            bench.wait_until_done()
+        bench.assert_clean()
+        kept = list(bench.folder.glob("damaged/*/*.db"))
+        assert [each.name for each in kept] in ([], [path.name]), kept
+        rebuilds += len(kept)
+    return f"{times} files damaged, {rebuilds} rebuilt once and kept; all stores equal"
+
+
+def _wreck(path, chance):
+    pages = path.stat().st_size // PAGE_BYTES
+    page = chance.choice([0, chance.randrange(1, 30), chance.randrange(pages)])
+    if chance.random() < 0.2:
+        os.truncate(path, page * PAGE_BYTES + 100)
+        return
+    with path.open("r+b") as file:
+        file.seek(page * PAGE_BYTES)
+        size = PAGE_BYTES * chance.choice([1, 1, 50])
+        file.write(chance.choice([bytes, chance.randbytes])(size))
+
+
+CAMPAIGNS = {"kills": kills, "writers": writers, "full-disk": full_disk, "damage": damage}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("campaigns", nargs="*", help=", ".join(CAMPAIGNS))
+    parser.add_argument("--times", type=int)
+    parser.add_argument("--size-mb", type=float, default=30)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    names = options.campaigns or list(CAMPAIGNS)
+    if "full-disk" in names and not options.unshared:
+        again = [sys.executable, *sys.argv, "--unshared"]
+        os.execvp("unshare", ["unshare", "--map-root-user", "--mount", *again])
+    with tempfile.TemporaryDirectory() as home:
+        bench = Bench(Path(home), options.size_mb)
+        for name in names:
+            times = [options.times] if options.times else []
+            print(
+                f"{name}:", CAMPAIGNS[name](bench, random.Random(options.seed), *times), flush=True
+            )
+
+
+if __name__ == "__main__":
+    main()
