@@ -51,7 +51,7 @@ from ctxwatch.reports.workspace import Workspace
 
 name = sys.argv[1]
 with Workspace() as w:
-    record(w.db, w.settings, w.state, [(name, Run(name, name, "sdk", now()))])
+    record(w.db, w.settings, w.state, [(name, Run(name, name, "openai", now()))])
     for number in range(int(sys.argv[2])):
         record(w.db, w.settings, w.state, [(name, Request(str(number), now(), None, 1000, 1))])
 """

@@ -144,7 +144,7 @@ def hook_input(data):
                 continue
             answer = hook.answer if arguments[0] == "hook" else statusline.answer
             with (
-                patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(given))),
+                patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(given), "utf-8")),
                 patch.object(Job, "log_error", fail_unless_explained),
                 suppress(CtxwatchError, OSError),
             ):
