@@ -87,13 +87,13 @@ class Bench:
             process = subprocess.Popen(CTXWATCH, env=self.environment, stdout=log, stderr=log)
             try:
                 yield process
-                assert process.poll() is None, "the watcher ended by itself"
             finally:
                 process.send_signal(signal.SIGKILL)
                 process.wait()
                 log.seek(0)
                 self.said = log.read().decode()
-                assert "Traceback" not in self.said, self.said
+                was_alive = process.returncode == -signal.SIGKILL
+                assert was_alive and "Traceback" not in self.said, (process.returncode, self.said)
 
     @contextmanager
     def opened(self, folder=None):
@@ -201,29 +201,28 @@ def full_disk(bench, chance, times=10):
     def resize(size):
         subprocess.run(["mount", "-o", f"remount,size={size}", bench.folder], check=True)
 
-    messages = Counter()
+    messages, told = Counter(), 0
     try:
         for trial in range(times):
             for path in bench.folder.iterdir():
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
-            resize(chance.randrange(8_192, needed if trial else 16_384))
+            resize(size := chance.randrange(8_192, needed if trial else 16_384))
             failed = bench.run("sync", check=False)
             (line,) = failed.stderr.decode().splitlines()
             assert failed.returncode == 1
             messages[line.rpartition(": ")[2]] += 1
-            if trial:  # else there is no room for it to start
-                with bench.watcher():
-                    time.sleep(3)
-                    resize(10 * needed)
-                    bench.wait_until_done()
-            else:
+            resize(size + (1 << 20))  # enough for the watcher to start
+            with bench.watcher():
+                time.sleep(3)
                 resize(10 * needed)
-                bench.run("sync")
+                bench.wait_until_done()
+            told += "disk" in bench.said
             bench.assert_clean()
             assert not (bench.folder / "damaged").exists(), "a full disk was taken for damage"
     finally:
         subprocess.run(["umount", bench.folder], check=True)
-    return f"{times} full disks, all equal once there was room; `sync` said {dict(messages)}"
+    said = f"`sync` said {dict(messages)}, and the watcher told of it {told} times"
+    return f"{times} full disks, all equal once there was room; {said}"
 
 
 def damage(bench, chance, times=40):

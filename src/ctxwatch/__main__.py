@@ -2,8 +2,32 @@
 
 import sys
 
+_TERMINAL = "terminal_encoding"
+_TAKE_TYPED_WORDS = (["search"], ["config"])
+
+
+def _start_again_in_utf8() -> None:
+    """Clients name folders in UTF-8 whatever the locale, and Python chooses only as it starts."""
+    import os
+    from contextlib import suppress
+
+    given: list[str | bytes] = list(sys.orig_argv[1:])
+    for place, word in enumerate(sys.orig_argv[1:] if sys.argv[1:2] in _TAKE_TYPED_WORDS else ()):
+        try:
+            os.fsencode(word).decode()
+        except UnicodeDecodeError:
+            given[place] = word.encode(errors="surrogateescape")
+    options = ["-Xutf8", f"-X{_TERMINAL}={getattr(sys.stdout, 'encoding', 'ascii')}"]
+    with suppress(OSError):
+        os.execv(sys.executable, [sys.executable, *options, *given])
+
 
 def main() -> None:
+    if encoding := sys._xoptions.get(_TERMINAL):
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.reconfigure(encoding=encoding, errors="replace")  # type: ignore[union-attr]
+    elif sys.getfilesystemencoding() != "utf-8":  # never on Windows and macOS
+        _start_again_in_utf8()
     arguments = sys.argv[1:]
     # An agent waits for these two, so they start before any framework is imported.
     if arguments[:1] in (["hook"], ["statusline"]) and arguments[1:] not in (["-h"], ["--help"]):

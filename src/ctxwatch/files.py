@@ -1,9 +1,13 @@
 """Where ctxwatch keeps its files, and how it writes them: privately and atomically."""
 
+import errno
 import os
 import sys
 
 from ctxwatch.errors import CtxwatchError
+
+MAX_SETTINGS_BYTES = 1 << 20  # of a file that a person writes
+MAX_CLIENT_SETTINGS_BYTES = 256 << 20  # Claude Code has kept whole prompts in its own
 
 
 def config_folder() -> str:
@@ -61,11 +65,26 @@ def write_private(path: str, text: str) -> None:
         raise CtxwatchError(f"cannot write {path}: {error.strerror}") from error
 
 
-def read_text(path: str) -> str:
-    """A small text file as editors save it: UTF-8 or UTF-16, with or without a byte order mark."""
+def read_bytes(path: str, most_bytes: int) -> bytes:
+    """A larger file is an OSError. What has no size, such as a device or a pipe, is empty."""
+    size = os.stat(path).st_size
+    if size > most_bytes:
+        raise OSError(errno.EFBIG, f"it is larger than the limit of {most_bytes >> 20} MB", path)
+    if not size:
+        return b""
     with open(path, "rb") as file:
-        data = file.read()
+        return file.read()
+
+
+def read_text(path: str, most_bytes: int = MAX_CLIENT_SETTINGS_BYTES) -> str:
+    """A text file as editors save it: UTF-8 or UTF-16, with or without a byte order mark."""
+    data = read_bytes(path, most_bytes)
     return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+
+
+def working_folder() -> str:
+    """As a client would log it, whatever the locale, and whatever bytes are in its name."""
+    return os.fsencode(os.getcwd()).decode(errors="replace")
 
 
 def project_of(cwd: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ctxwatch.clients.values import mapping
 from ctxwatch.events import Json
-from ctxwatch.files import read_text
+from ctxwatch.files import MAX_CLIENT_SETTINGS_BYTES, read_bytes, read_text
 
 _STRING_OR_COMMENT = r'(?s)("(?:[^"\\]|\\.)*")|//[^\r\n]*|/\*.*?\*/'
 _parsed: dict[str, tuple[tuple[int, int], Json]] = {}
@@ -38,8 +38,8 @@ def json_entry(path: str, key: str) -> Json:
         status = os.stat(path)
         stamp, place = (status.st_mtime_ns, status.st_size), f"{path}\0{key}"
         if place not in _parsed or _parsed[place][0] != stamp:
-            with open(path, "rb") as file:
-                whole = load_json(path) if key.encode() in file.read() else {}
+            has_key = key.encode() in read_bytes(path, MAX_CLIENT_SETTINGS_BYTES)
+            whole = load_json(path) if has_key else {}
             _parsed[place] = (stamp, {key: whole[key]} if key in whole else {})
     except (OSError, ValueError):
         return {}

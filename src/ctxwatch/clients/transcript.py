@@ -23,6 +23,7 @@ UNKNOWN_FORMAT = "unknown format: not a transcript of " + ", ".join(
     client.title for client in TRANSCRIPT_CLIENTS.values()
 )
 MAX_NAMED_PROBLEMS = 50
+_UTF16 = "it is UTF-16, which no client writes: save it as UTF-8"
 _STEP_BYTES = 1 << 16
 _WRITING_TAKES_S = 60  # until then, half a line is a line on its way
 
@@ -75,7 +76,10 @@ class Transcript:
         position = self.position
         if position["offset"] >= stop or "document" in position:
             return []
-        if position["offset"] == 0 and _is_document(file):
+        if position["offset"] == 0 and _is_utf16(file):
+            position["document"] = True
+            lines: Iterator[Line] = iter([(os.fstat(file.fileno()).st_size, [], _UTF16, True)])
+        elif position["offset"] == 0 and _is_document(file):
             position["document"] = True
             lines = _read_document(file)
         else:
@@ -84,6 +88,8 @@ class Transcript:
         position["cut_short"] = False
         for end, records, problem, closed in lines:
             for record in records:
+                if type(kind := record.get("type")) is str and not kind.islower():
+                    record["type"] = kind.lower()  # else it would be passed over as a new kind
                 if reader := self._reader or self._choose_reader(record):
                     try:
                         reader.read(record, position["line"])
@@ -148,6 +154,12 @@ def problems_at(position: Json) -> list[str]:
     if position.get("cut_short"):
         problems.append(f"line {position['line']}: skipped, cut short at the end of the file")
     return problems
+
+
+def _is_utf16(file: BinaryIO) -> bool:
+    """As after PowerShell's `>`."""
+    file.seek(0)
+    return file.read(2) in (b"\xff\xfe", b"\xfe\xff")
 
 
 def _is_document(file: BinaryIO) -> bool:

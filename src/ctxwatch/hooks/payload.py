@@ -2,14 +2,19 @@
 
 import sys
 
-from ctxwatch.clients.lines import parse
+from ctxwatch.clients.lines import MAX_LINE_BYTES, TOO_LONG, parse
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 
 
 def read_payload() -> Json:
     """Always as UTF-8, whatever the locale."""
-    records, problem = parse(sys.stdin.buffer.read())
+    data = sys.stdin.buffer.read(MAX_LINE_BYTES + 1)
+    if len(data) > MAX_LINE_BYTES:
+        while sys.stdin.buffer.read(1 << 20):  # or the client's write would fail
+            pass
+        raise CtxwatchError(f"the input is {TOO_LONG}")
+    records, problem = parse(data)
     if not records:
         raise CtxwatchError(f"the input is {problem or 'empty'}")
     return records[0]

@@ -10,6 +10,7 @@ from ctxwatch.clients.proxy.content import definition_text
 from ctxwatch.clients.proxy.traffic import Traffic
 from ctxwatch.errors import NotFoundError
 from ctxwatch.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
+from ctxwatch.files import working_folder
 from ctxwatch.ingest.record import record
 from ctxwatch.settings import SettingsWatch
 from ctxwatch.state import State
@@ -97,7 +98,7 @@ class SharedRun:
 
     def _opening(self, run_id: str, traffic: Traffic, at: int) -> Run:
         try:
-            cwd = os.getcwd().encode(errors="replace").decode()
+            cwd = working_folder()
         except OSError:
             cwd = None
         label = title_of(client_behind(Facts(traffic.client))) if traffic.client else None

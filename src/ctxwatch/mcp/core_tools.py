@@ -9,6 +9,7 @@ from ctxwatch.reports.agents import own_run
 from ctxwatch.reports.agents.caller import Identified
 from ctxwatch.wording import short_id
 
+MOST_HITS = 20
 PAGE_BYTES = 8_000
 _NO_RUN = (
     "ctxwatch has no transcript of this conversation. For an estimate of how full it is, call"
@@ -47,7 +48,7 @@ def context_status(call: Call, session_id: str | None) -> Answer:
 )
 def recall(call: Call, words: str, limit: int, all_projects: bool, all_users: bool) -> Answer:
     hits, found, is_complete = own_run.recall(
-        call.workspace, call.caller, words, all_projects, all_users, min(limit, 20)
+        call.workspace, call.caller, words, all_projects, all_users, min(limit, MOST_HITS)
     )
     lines, room = [], PAGE_BYTES
     for hit in hits:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,7 @@ from mcp.server.lowlevel import Server
 
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
+from ctxwatch.files import working_folder
 from ctxwatch.mcp import budget_tools, canary_tools, core_tools, memory_tools
 from ctxwatch.mcp.tool import Answer, Call, Tool
 from ctxwatch.reports.agents.caller import Caller
@@ -43,7 +43,7 @@ class Service:
         chosen = TOOL_SETS.keys() if "all" in sets else set(sets)
         self._tools = {t.name: t for name in TOOL_SETS if name in chosen for t in TOOL_SETS[name]}
         self._settings = settings
-        self._cwd = os.getcwd() if is_child else None
+        self._cwd = working_folder() if is_child else None
         self._estimates: dict[str, str] = {}
         self._workspaces: dict[int, Workspace] = {}
         # One thread keeps a single client's messages in the order in which it sent them.

@@ -5,6 +5,7 @@ import queue
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO
@@ -46,7 +47,7 @@ class _Probe:
     ) -> None:
         self.traffic = Traffic("", usual_name(command))
         self._server, self._program, self._log = server, command[0], log
-        self._timeout_s, self._deadline = timeout_s, now() + timeout_s * 1000
+        self._timeout_s, self._deadline = timeout_s, time.monotonic() + timeout_s
         self._messages: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
         self._requests = 0
         threading.Thread(target=self._read, daemon=True).start()
@@ -76,9 +77,9 @@ class _Probe:
         self._send({"id": self._requests, "method": method, "params": params})
         while True:
             try:
-                if now() > self._deadline:
+                if (left_s := self._deadline - time.monotonic()) < 0:
                     raise queue.Empty
-                message = self._messages.get(timeout=max(0, self._deadline - now()) / 1000)
+                message = self._messages.get(timeout=left_s)
             except queue.Empty:
                 raise self._failure(f"did not answer within {self._timeout_s:g} s") from None
             if message is None:

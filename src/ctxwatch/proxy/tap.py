@@ -39,7 +39,7 @@ class Tap:
         arguments = [name, usual_name, *map(str, (max_result_tokens, os.getppid(), server))]
         with suppress(OSError):  # then all is dropped, and `close` says so
             self._recorder = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ctxwatch.proxy.recorder", *arguments],
+                [sys.executable, "-P", "-Xutf8", "-m", "ctxwatch.proxy.recorder", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=environment.for_recorder(),

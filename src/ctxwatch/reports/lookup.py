@@ -11,7 +11,7 @@ from ctxwatch.clients.proxy import PROXY, is_alerted_elsewhere
 from ctxwatch.clients.transcript import Transcript
 from ctxwatch.errors import CtxwatchError, NotFoundError
 from ctxwatch.events import Event, Facts, Item, Request, Run
-from ctxwatch.files import project_of
+from ctxwatch.files import project_of, working_folder
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import history, runs, sources, texts
@@ -53,7 +53,7 @@ def history_of(workspace: Workspace, name: str | None, catch_up: Callable[[], ob
 def find_run(workspace: Workspace, name: str | None) -> StoredRun:
     db = workspace.db
     if not name:
-        project = project_of(os.getcwd())
+        project = project_of(working_folder())
         user = workspace.own_user
         if newest := runs.newest_main_run(db, project, user):
             # The proxy of a watched client sees a mere part of the run that is meant.

@@ -15,6 +15,7 @@ from ctxwatch.clients.api.conversation import Conversation
 from ctxwatch.clients.api.matching import match
 from ctxwatch.clients.api.requests import Prompt
 from ctxwatch.events import End, Run
+from ctxwatch.files import working_folder
 from ctxwatch.sdk.feed import Seen
 from ctxwatch.sdk.recorder import recorder_for
 from ctxwatch.settings import Settings
@@ -48,7 +49,7 @@ class LiveRuns:
         self.label: str | None = None
         self.window: int | None = None
         self.recorder = recorder_for(settings)
-        self._client, self._settings, self._cwd = client, settings, os.getcwd()
+        self._client, self._settings, self._cwd = client, settings, working_folder()
         self._process = os.getpid()
         self._runs: dict[Conversation, LiveRun] = {}
 

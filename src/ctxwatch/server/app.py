@@ -15,6 +15,7 @@ from ctxwatch.events import Json
 from ctxwatch.server import api, operations, pages, pulse
 from ctxwatch.server.access import Access
 from ctxwatch.server.ahead import Ahead
+from ctxwatch.server.body_limit import BodyLimit
 from ctxwatch.server.canary import CanarySocket
 from ctxwatch.server.desk import Desk
 from ctxwatch.server.errors import explain
@@ -57,7 +58,7 @@ def build_app(desk: Desk, access: Access) -> ASGIApp:
     app.state.mcp = LazyMcp(desk.follower.settings)
     app.router.routes.append(Route("/mcp", app.state.mcp))  # a mount would redirect to /mcp/
     app.include_router(pages.router)
-    return CanarySocket(Guard(app, access), desk, app.state.hub)
+    return CanarySocket(Guard(BodyLimit(app), access), desk, app.state.hub)
 
 
 @asynccontextmanager

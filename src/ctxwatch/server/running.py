@@ -8,6 +8,8 @@ import threading
 import uvicorn
 from starlette.types import ASGIApp
 
+from ctxwatch.server.body_limit import MAX_REQUEST_BYTES
+
 # A query gives up the interpreter's lock for every row. While the follower reads history, getting
 # it back takes this long, and the usual 5 ms would make seconds of a page's rows.
 _SWITCH_S = 0.0002
@@ -32,6 +34,7 @@ def run(
         proxy_headers=False,
         lifespan="on",
         ws="websockets-sansio",
+        ws_max_size=MAX_REQUEST_BYTES,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=1,
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
-from ctxwatch.files import config_folder, read_text, write_private
+from ctxwatch.files import MAX_SETTINGS_BYTES, config_folder, read_text, write_private
 from ctxwatch.settings import values
 
 
@@ -210,7 +210,7 @@ def change_settings(changes: Json) -> None:
 def _file_text() -> str:
     path = settings_path()
     try:
-        return read_text(path)
+        return read_text(path, MAX_SETTINGS_BYTES)
     except (FileNotFoundError, NotADirectoryError):
         return ""
     except OSError as error:

@@ -11,7 +11,13 @@ from contextlib import suppress
 from ctxwatch.clients.config_files import load_json
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import blake2b
-from ctxwatch.files import data_folder, make_private_folder, write_private
+from ctxwatch.files import (
+    MAX_CLIENT_SETTINGS_BYTES,
+    data_folder,
+    make_private_folder,
+    read_bytes,
+    write_private,
+)
 from ctxwatch.setup.documents import Document, TomlDocument
 from ctxwatch.setup.json_document import JsonDocument
 
@@ -93,8 +99,7 @@ class SettingsFile:
         if os.path.exists(self._target) and not os.path.isfile(self._target):
             raise CtxwatchError(f"cannot read {self.path}: not a regular file")
         try:
-            with open(self._target, "rb") as file:
-                return file.read()
+            return read_bytes(self._target, MAX_CLIENT_SETTINGS_BYTES)
         except FileNotFoundError:
             return None
         except OSError as error:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.ledger import share
-from ctxwatch.clients.api.parts import Part, definition_of, parts_of
+from ctxwatch.clients.api.parts import Part, decoded_arguments, definition_of, parts_of
 from ctxwatch.clients.values import compact_json
 from ctxwatch.events import Json
 from ctxwatch.snapshots.models import (
@@ -54,6 +54,12 @@ def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
                 {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}, within
             )
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def plain_arguments(arguments: Any) -> Any:
+    """As `decoded_arguments`, and no deeper than what walks through them can go."""
+    decoded = decoded_arguments(arguments)
+    return arguments if decoded is arguments else plain(decoded)
 
 
 def plain_messages(messages: Iterable[Any]) -> list[Json]:

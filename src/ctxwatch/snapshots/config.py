@@ -8,10 +8,11 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args
 
 from ctxwatch.events import Json
-from ctxwatch.files import read_text
+from ctxwatch.files import MAX_SETTINGS_BYTES, read_text
 from ctxwatch.snapshots.models import ContextError, Format, Frequency, WriteMode
 
 CONFIG_FILE = "config.yaml"
+MAX_YAML_VALUES = 100_000
 _PREFIXES = ("CTXWATCH_", "PRAISONAI_CONTEXT_")
 _TRUE, _FALSE = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
 
@@ -120,12 +121,21 @@ def _file_settings() -> Json:
     import yaml
 
     path = os.path.abspath(CONFIG_FILE)
+    if os.path.getsize(path) > MAX_SETTINGS_BYTES:
+        raise ContextError(f"{path} is larger than the limit of {MAX_SETTINGS_BYTES >> 20} MB")
     try:
-        section = next(yaml.safe_load_all(text), None)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        loader = yaml.SafeLoader(text)
+        root = loader.get_node() if loader.check_node() else None
+        is_too_large = root and _count_values(root, {}) > MAX_YAML_VALUES
+        section = loader.construct_document(root) if root and not is_too_large else None
+    except RecursionError:
+        raise ContextError(f"{path} is nested too deeply") from None
+    except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)  # the error's own text quotes the file
         place = f": see line {mark.line + 1}" if mark else ""
         raise ContextError(f"{path} is not valid YAML{place}") from None
+    if is_too_large:
+        raise ContextError(f"{path} has more than {MAX_YAML_VALUES:,} values, aliases written out")
     for key in ("context", "monitor"):
         section = section.get(key) if isinstance(section, dict) else None
     if section is None or isinstance(section, bool):
@@ -136,6 +146,16 @@ def _file_settings() -> Json:
             f"context.monitor in {path} takes {', '.join(_OPTIONS)}, not {str(wrong)[:60]!r}"
         )
     return section
+
+
+def _count_values(node: Any, known: dict[int, int]) -> int:
+    """Aliases of aliases let a few lines stand for billions."""
+    if id(node) not in known:
+        known[id(node)] = 1  # for one that holds itself
+        inner = node.value if isinstance(node.value, list) else []
+        parts = (part for each in inner for part in (each if type(each) is tuple else [each]))
+        known[id(node)] += sum(_count_values(part, known) for part in parts)
+    return known[id(node)]
 
 
 @dataclass(init=False)

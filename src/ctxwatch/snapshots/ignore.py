@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from functools import cache
@@ -9,10 +10,11 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from ctxwatch.clients.api.parts import FILES, call_in, decoded_arguments, file_name_in, result_in
+from ctxwatch.clients.api.parts import FILES, call_in, file_name_in, result_in
 from ctxwatch.clients.values import compact_json
 from ctxwatch.events import Json
-from ctxwatch.files import project_of, read_text
+from ctxwatch.files import MAX_SETTINGS_BYTES, project_of, read_text
+from ctxwatch.snapshots.assemble import plain_arguments
 from ctxwatch.snapshots.models import ContextError
 from ctxwatch.snapshots.paths import StrPath
 
@@ -37,7 +39,7 @@ def should_include_content(
     include_patterns: Sequence[str] | None = None,
 ) -> bool:
     """Globs match the name or the whole path. If there are any to include, one must match."""
-    path = os.fspath(file_path).replace("\\", "/")
+    path = _composed(os.fspath(file_path)).replace("\\", "/")
 
     def matches(patterns: Sequence[str]) -> bool:
         return any(fnmatch(each, glob) for glob in patterns for each in (path, path.split("/")[-1]))
@@ -49,13 +51,18 @@ def should_include_content(
 def _lines(folder: StrPath, name: str) -> list[str]:
     path = os.path.join(folder, name)
     try:
-        lines = [line.strip() for line in read_text(path).splitlines()]
+        lines = [line.strip() for line in read_text(path, MAX_SETTINGS_BYTES).splitlines()]
     except (FileNotFoundError, NotADirectoryError):
         return []
     except (OSError, UnicodeError) as error:  # going on would show what it is meant to hide
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise ContextError(f"cannot read {path}: {reason}") from error
-    return [line for line in lines if line and not line.startswith("#")]
+    return [_composed(line) for line in lines if line and not line.startswith("#")]
+
+
+def _composed(text: str) -> str:
+    """macOS takes an accent as one character or as two for the same name."""
+    return unicodedata.normalize("NFC", text)
 
 
 class _Rules:
@@ -77,7 +84,7 @@ class _Rules:
         inner = path.removeprefix(start).replace("\\", "/").lstrip("/")
         included = self.included if is_surely_path else None
         return (
-            self.spec.match_file(inner + "/" if os.path.isdir(path) else inner)
+            self.spec.match_file(_composed(inner) + ("/" if os.path.isdir(path) else ""))
             or not should_include_content(inner, self.globs, included)
             or not should_include_content(path, self.globs)
         )
@@ -100,7 +107,7 @@ class IgnoredFiles:
         if type(value) is list:
             return [self.leave_out(each) for each in value]
         if call := call_in(value):
-            arguments = decoded_arguments(call.text)
+            arguments = plain_arguments(call.text)
             self._hidden_calls.pop(call.call_id, None)  # some providers use an id again
             if named := list(self._ignored_in(arguments, "")):
                 self._hidden_calls[call.call_id] = _note(named[0])
@@ -167,7 +174,7 @@ def _without_content(call: Json, named: list[str]) -> Json:
         if key in ("function", "custom") and type(value) is dict:
             hidden[key] = _without_content(value, named)
         elif key in ("arguments", "input", "action", "operation"):
-            decoded = decoded_arguments(value)
+            decoded = plain_arguments(value)
             hidden[key] = hide(value) if decoded is value else compact_json(hide(decoded))
     return hidden
 

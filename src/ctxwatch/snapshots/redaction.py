@@ -4,10 +4,10 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from ctxwatch.clients.api.parts import decoded_arguments
 from ctxwatch.clients.values import compact_json
 from ctxwatch.redact import REDACTED, Redactor
 from ctxwatch.settings import load_settings
+from ctxwatch.snapshots.assemble import plain_arguments
 from ctxwatch.wording import Redact
 
 # The keys of the APIs' own envelopes, which say nothing about their values.
@@ -35,7 +35,7 @@ def redact_nested(value: Any, redact: Redact, key: str = "") -> Any:
     if type(value) is list:
         return [redact_nested(each, redact, key) for each in value]
     if type(value) is str:
-        if key == "arguments" and (decoded := decoded_arguments(value)) is not value:
+        if key == "arguments" and (decoded := plain_arguments(value)) is not value:
             cleaned = redact_nested(decoded, redact)
             return value if cleaned == decoded else compact_json(cleaned)
         value = redact(value)

@@ -8,7 +8,8 @@ from ctxwatch.store.alerts import Alert
 from ctxwatch.store.database import Database
 
 COURIER, WORKER = "courier", "worker"
-_FAR_MS = 3_600_000  # a time further ahead was set before the clock was put back
+# A time further ahead was set before the clock was put back. A claim allows for a team's clocks.
+_FAR_RETRY_MS, _FAR_MS = 360_000, 3_600_000
 _SUBSCRIPTION_MS = 7 * 24 * 3_600_000
 _OF_DESTINATION = "channel = ? AND target = ?"
 
@@ -49,8 +50,8 @@ def _select(db: Database, condition: str, values: list[Any], limit: int) -> list
 def due(db: Database, destination: Destination, now: int, limit: int) -> list[Delivery]:
     """The oldest first. It takes no lock, so an idle watcher never does."""
     has_passed = " AND ".join(f"{at} NOT BETWEEN ? AND ?" for at in ("due_at", "held_until"))
-    ahead = [now + 1, now + _FAR_MS]
-    return _select(db, f"{_OF_DESTINATION} AND {has_passed}", [*destination, *ahead * 2], limit)
+    ahead = [now + 1, now + _FAR_RETRY_MS, now + 1, now + _FAR_MS]
+    return _select(db, f"{_OF_DESTINATION} AND {has_passed}", [*destination, *ahead], limit)
 
 
 def find(db: Database, alert: int, destination: Destination) -> Delivery | None:

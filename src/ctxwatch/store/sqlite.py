@@ -14,6 +14,7 @@ from ctxwatch.store.database import (
     BUSY_TIMEOUT_S,
     Database,
     RebuiltError,
+    RefusedError,
     Row,
     StoreError,
     statements_of,
@@ -272,5 +273,7 @@ class Sqlite(Database):
             if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
                 raise
             raise StoreError(f"cannot use the store {self.name}: {error}") from error
+        except UnicodeEncodeError as error:  # as of a name in a legacy encoding
+            raise RefusedError(f"{error.object[:80]!a} is not valid UTF-8") from error
         except UnicodeDecodeError:  # SQLite's message quotes a garbled schema
             self.mend("its schema is garbled")

@@ -1,11 +1,10 @@
-import os
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
-from ctxwatch.files import project_of
+from ctxwatch.files import project_of, working_folder
 from ctxwatch.reports.recall import search as reports
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.wording import one_line, short_id, utc_minute
@@ -35,7 +34,7 @@ def search(
     limit
         The most hits to show.
     """
-    project = None if all_projects or run else project_of(os.getcwd())
+    project = None if all_projects or run else project_of(working_folder())
     with Workspace(redact=not no_redact) as workspace:
         with output.progress_bar() as on_progress:
             run = reports.catch_up_for_search(workspace, run, project, all_users, on_progress)

@@ -1,5 +1,7 @@
 """What Claude Code tells its status line."""
 
+from contextlib import suppress
+
 from ctxwatch.clients.dialects import Call
 from ctxwatch.clients.values import count, mapping, name
 from ctxwatch.events import Json
@@ -17,7 +19,8 @@ class StatusCall(Call):
         # The latest request's context: 0 just after a compaction, None where it is not told.
         self.used: int | None = None
         if "input_tokens" in mapping(usage):
-            self.used = sum(count(usage.get(key)) for key in _INPUT_COUNTS)
+            with suppress(ValueError):  # then the transcript tells
+                self.used = sum(count(usage.get(key)) for key in _INPUT_COUNTS)
         self._percent = context.get("used_percentage")
 
     def works_to(self) -> list[int] | None:

@@ -15,6 +15,9 @@ from ctxwatch.events import InnerCall, Item, Json, Request, Run
 from ctxwatch.reports.transfer.export import FORMAT, VERSION
 from ctxwatch.store.budget_sessions import BudgetSession
 
+# The longest text that the store takes, with every character written as an escape.
+MAX_EXPORT_LINE_BYTES = 256 << 20
+_BLOCK = 1 << 20
 _LATEST_TIME = 221_845_392_000_000  # the year 9000
 _MOST_TOKENS = 1 << 31
 _UNBOUNDED = ("digest", "duration_ms")
@@ -46,10 +49,12 @@ def read_export(file: "BufferedReader") -> Iterator[tuple[str, Any]]:
     is_open, is_in_run, number = False, False, 0
     try:
         for number, raw in enumerate(_raw_lines(file), 1):  # noqa: B007 (it names a failure)
+            if raw is None:
+                raise ValueError(f"longer than the limit of {MAX_EXPORT_LINE_BYTES >> 20} MB")
             if not raw.strip():
                 continue
             line = msgspec.json.decode(raw.removeprefix(BOM_UTF8), type=dict[str, Any])
-            kind = str(line.get("type"))
+            kind = str(line.get("type")).lower()
             if not is_open:
                 _check_header(line)
                 is_open = True
@@ -67,12 +72,28 @@ def read_export(file: "BufferedReader") -> Iterator[tuple[str, Any]]:
         raise CtxwatchError(f"it is cut off after line {number}" if number else "it is empty")
 
 
-def _raw_lines(file: "BufferedReader") -> Iterator[bytes]:
+def _raw_lines(file: "BufferedReader") -> Iterator[bytes | None]:
     if file.peek(2)[:2] in (BOM_UTF16_LE, BOM_UTF16_BE):  # as PowerShell's `>` writes it
         with TextIOWrapper(file, "utf-16") as text:
-            yield from map(str.encode, text)
+            yield from _joined(iter(lambda: text.readline(_BLOCK).encode(), b""))
     else:
-        yield from file
+        yield from _joined(iter(lambda: file.readline(_BLOCK), b""))
+
+
+def _joined(pieces: Iterator[bytes]) -> Iterator[bytes | None]:
+    """Lines. One that is too long is None, and the last."""
+    line: list[bytes] = []
+    size = 0
+    for piece in pieces:
+        line.append(piece)
+        if (size := size + len(piece)) > MAX_EXPORT_LINE_BYTES:
+            yield None
+            return
+        if piece.endswith(b"\n"):
+            whole, line, size = b"".join(line), [], 0
+            yield whole
+    if line:
+        yield b"".join(line)
 
 
 def _check_header(line: Json) -> None:

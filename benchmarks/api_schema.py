@@ -1,0 +1,56 @@
+"""Runs schemathesis against a server of its own, on loopback, with the tests' transcripts.
+
+uv run --with schemathesis python benchmarks/api_schema.py [OPTIONS OF schemathesis run]
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.server.served import serving
+from tests.support.transcripts import LAB
+from tests.support.webhook import Receiver
+
+# So that most requests name something that exists.
+CONFIG = """
+[dictionaries.runs]
+values = {runs}
+
+[parameters]
+{parameters}
+"""
+NAMES_OF_RUNS = ("path.run", "path.run_id", "path.session_id", "query.a", "query.b")
+
+
+def main():
+    # A made-up address that is saved in the settings must never be called: variables outrank it,
+    # no run is live, and the route that sends a test alert is left out.
+    with tempfile.TemporaryDirectory() as home, Receiver() as receiver:
+        threading.Thread(target=receiver.serve_forever, daemon=True).start()
+        pinned = {"CTXWATCH_WEBHOOK_URL": receiver.url, "CTXWATCH_NOTIFY_URLS": '[""]'}
+        folder = shutil.copytree(LAB / "transcripts", Path(home, "transcripts"))
+        with serving(Path(home), "serve", CTXWATCH_TRANSCRIPTS=str(folder), **pinned) as served:
+            served.wait_for_sync()
+            runs = [entry["run"]["id"] for entry in served.get("/api/v1/runs")]
+            bindings = (
+                f'"{name}" = {{ dictionary = "runs", probability = 0.7 }}' for name in NAMES_OF_RUNS
+            )
+            config = CONFIG.format(runs=runs, parameters="\n".join(bindings))
+            Path(home, "schemathesis.toml").write_text(config, encoding="utf-8")
+            command = [
+                *("schemathesis", "run", f"{served.origin}/api/v1/openapi.json"),
+                *("--header", f"Authorization: Bearer {served.token}"),
+                *("--exclude-path", "/api/v1/settings/test-alert"),
+                *("--seed", "1", "--max-redirects", "0", "--continue-on-failure", *sys.argv[1:]),
+            ]
+            environment = {"PATH": os.environ["PATH"], "HOME": home}
+            return subprocess.run(command, cwd=home, env=environment, check=False).returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,273 @@
+"""docs/limits.md states what the source enforces, and enforcing it takes little memory."""
+
+import json
+import re
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from ctxwatch.context import ContextError, MonitorConfig, load_ignore_patterns
+from ctxwatch.server.app import api_app
+from tests.hooks.calls import logged_errors
+from tests.mcp_server.support import in_process
+from tests.server.served import serving
+from tests.support.command import ctxwatch, report
+from tests.support.transcripts import Claude
+
+PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
+UNITS = {"MB": 1 << 20}
+MEMORY_CAP = 500 << 20
+HUGE = 600 << 20  # so that whoever reads it whole fails
+DEEP = "[" * 100_000 + "]" * 100_000
+
+
+def source(name):
+    module, _, constant = name.rpartition(".")
+    return getattr(import_module(f"ctxwatch.{module}"), constant)
+
+
+def in_schema(path, parameter, bound="maximum"):
+    parameters = api_app().openapi()["paths"][f"/api/v1{path}"]["get"]["parameters"]
+    return next(each["schema"][bound] for each in parameters if each["name"] == parameter)
+
+
+def enforced():
+    named = {
+        "A line, or a Gemini document": "clients.lines.MAX_LINE_BYTES",
+        "One text within a line": "clients.lines._GIANT_TEXT_BYTES",
+        "An id, a name or a path": "clients.values._MAX_NAME_CHARS",
+        "The label of a tool call": "clients.reader._MAX_LABEL_CHARS",
+        "Named problems of one file": "clients.transcript.MAX_NAMED_PROBLEMS",
+        "A chain of Codex forks": "clients.codex.reader._MAX_FORK_DEPTH",
+        "`config.toml`, `config.yaml`, an ignore file": "files.MAX_SETTINGS_BYTES",
+        "Values in `config.yaml`, aliases written out": "snapshots.config.MAX_YAML_VALUES",
+        "A client's settings file": "files.MAX_CLIENT_SETTINGS_BYTES",
+        "A line of an export": "reports.transfer.export_reader.MAX_EXPORT_LINE_BYTES",
+        "Waiting for a locked store": "store.database.BUSY_TIMEOUT_S",
+        "Rebuilds of a [damaged store](faults.md) in an hour": "store.damage.MAX_REBUILDS_PER_HOUR",
+        "Their input": "hooks.payload.MAX_LINE_BYTES",
+        "Their time": "hooks.guard.DEADLINE_S",
+        "Their time for a handoff": "hooks.guard.HANDOFF_DEADLINE_S",
+        "A handoff note": "memory.handoff.note.MAX_CHARS",
+        "A text argument": "mcp.tool.MAX_MESSAGE_BYTES",
+        "An id": "mcp.tool._NAME_BYTES",
+        "A number of tokens": "mcp.tool._MOST_TOKENS",
+        "A pin": "reports.agents.own_run.PIN_CHARS",
+        "Pins of one run": "reports.agents.own_run.MOST_PINS",
+        "A request over HTTP": "mcp.http.MAX_BODY_BYTES",
+        "A page of `expand`": "mcp.core_tools.PAGE_BYTES",
+        "A query": "memory.terms.MAX_QUERY_CHARS",
+        "Words of a query": "memory.terms._MAX_WORDS",
+        "Phrases of a query": "memory.terms._MAX_PHRASES",
+        "A request's body, or a WebSocket message": "server.body_limit.MAX_REQUEST_BYTES",
+        "A Context Canary message": "reports.agents.canary._MOST_CHARS",
+        "Messages that wait to be read": "proxy.tap.MAX_QUEUED_BYTES",
+        "Messages that wait to be saved": "proxy.recording.MAX_UNSAVED_BYTES",
+        "Waiting for a locked store at exit": "proxy.recording._LAST_TRIES_S",
+        "Requests without an answer": "clients.proxy.traffic._MAX_OPEN",
+        "Redirects": "proxy.http_session._MAX_REDIRECTS",
+        "Pages of a tool list, in `ctxwatch tools`": "proxy.probe._MAX_PAGES",
+        "Conversations that one watcher follows": "sdk.runs.MAX_RUNS",
+        "Their size together": "sdk.runs._MAX_BYTES",
+        "Calls that wait to be read": "sdk.background._MAX_WAITING_JOBS",
+        "Events that wait for the store": "sdk.recorder._MAX_UNSTORED_EVENTS",
+        "Nesting of an object in a snapshot": "snapshots.assemble._MAX_DEPTH",
+        "A webhook's answer": "alerts.destinations.TIMEOUT_S",
+    }
+    return {what: source(name) for what, name in named.items()} | {
+        "A token count": source("clients.values.MAX_COUNT") - 1,
+        "Hits of `recall`": source("mcp.core_tools.MOST_HITS"),
+        "Rows in a page": in_schema("/runs", "limit"),
+        "The offset into search hits": in_schema("/search", "offset"),
+        "Characters of an item in one answer": in_schema("/runs/{run}/items/{handle}", "limit"),
+        "Runs in `/captions`": in_schema("/captions", "run", "maxItems"),
+        "Waiting for a result to be shortened": source("proxy.frames.ANSWER_WITHIN_MS") / 1000,
+        "The age of an alert's cause": source("alerts.causes.FRESH_MS") / 1000,
+        "The time between two tries": source("alerts.delivery.LONGEST_RETRY_MS") / 1000,
+    }
+
+
+def test_the_page_states_what_the_source_enforces():
+    rows = re.findall(r"(?m)^\| (.+?) \| ([\d,]+) ?(\w*) \|", PAGE.read_text(encoding="utf-8"))
+    stated = {what: int(n.replace(",", "")) * UNITS.get(unit, 1) for what, n, unit in rows}
+
+    assert stated == enforced()
+
+
+CAPPED = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({MEMORY_CAP},) * 2)\n"
+CAPPED += "resource.setrlimit(resource.RLIMIT_CPU, (20, 20))\n"
+CTXWATCH = "from ctxwatch.__main__ import main; main()"
+capped_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps to the cap")
+
+
+def capped(*arguments, program=CTXWATCH, **options):
+    command = [sys.executable, "-c", CAPPED + program, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def huge(path, start=b"", end=b""):
+    """Its middle is a hole, which takes no room on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        file.write(start)
+        file.truncate(HUGE)
+        file.write(end)
+    return path
+
+
+@capped_only
+def test_the_cap_stops_a_program_that_reads_it_all(home):
+    assert "MemoryError" in capped(program=f"open('{huge(home / 'file')}', 'rb').read()").stderr
+
+
+@capped_only
+def test_a_huge_line_and_a_huge_document(home):
+    log = Claude().reply(9_000)
+    huge(log.path, b'{"text": "', b'"}\n')
+    huge(log.reply(10_000).path.with_name("document.jsonl"), b'{\n "sessionId": "g"')
+
+    problems = json.loads(capped("sync", "--json").stdout)["problems"]
+
+    assert [each["problems"] for each in problems] == [
+        [f"{place}: skipped, longer than the limit of 64 MB"]
+        for place in ("the document", "line 2")
+    ]
+    assert report("show", "s1")["gauge"]["used"] == 10_000
+
+
+@capped_only
+@pytest.mark.parametrize(
+    ("name", "command", "cause"),
+    [
+        ("ctxwatch/config.toml", "status", "config.toml: it is larger than the limit of 1 MB"),
+        (".claude/settings.json", "install claude-code --yes", "larger than the limit of 256 MB"),
+        ("export", "import export", "line 1: longer than the limit of 256 MB"),
+    ],
+)
+def test_a_huge_file(home, name, command, cause):
+    huge(home / name)
+    done = capped(*command.split())
+
+    assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr
+
+
+@capped_only
+def test_a_huge_hook_input(home):
+    with huge(home / "input").open("rb") as file:
+        done = capped("hook", "claude-code", stdin=file)
+
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert "longer than the limit of 64 MB" in " ".join(logged_errors())
+
+
+@capped_only
+def test_huge_files_of_the_sdk_and_a_yaml_bomb(home):
+    huge(home / ".ctxwatchignore")
+    levels = "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(40))
+    bomb = f"a0: &a0 {{x: 1}}\n{levels}context: {{monitor: {{format: *a40}}}}\n"
+    (home / "config.yaml").write_text(bomb, encoding="utf-8")
+    program = (
+        "from ctxwatch.context import *\n"
+        "for read in (load_ignore_patterns, MonitorConfig):\n"
+        "    try: read()\n"
+        "    except ContextError as error: print(error)"
+    )
+
+    first, second = capped(program=program).stdout.splitlines()
+
+    assert "larger than the limit of 1 MB" in first and "more than 100,000 values" in second
+
+
+def test_a_file_at_the_limit_is_read_and_one_past_it_is_not(home):
+    path, text = home / "config.yaml", "context: {monitor: true}\n#"
+    path.write_text(text.ljust(1 << 20), encoding="utf-8", newline="")
+    (home / ".ctxwatchignore").write_text(".env".ljust(1 << 20), encoding="utf-8")
+    assert MonitorConfig().enabled and load_ignore_patterns()[0] == [".env"]
+
+    path.write_text(text.ljust((1 << 20) + 1), encoding="utf-8", newline="")
+    with pytest.raises(ContextError, match="limit of 1 MB"):
+        MonitorConfig()
+
+
+@capped_only
+def test_the_servers_limits(home):
+    from websockets.exceptions import ConnectionClosed
+    from websockets.sync.client import connect
+
+    # Each thread's stack counts against the cap.
+    program = (
+        sys.executable,
+        "-c",
+        f"import threading; threading.stack_size(1 << 20)\n{CAPPED}{CTXWATCH}",
+    )
+    with serving(home, "serve", program=program) as served:
+
+        def refusal(path, method="GET", **options):
+            answer = served.ask(f"/api/v1{path}", method=method, **options)
+            return answer.status_code, answer.json()["error"]
+
+        endless = (bytes(1 << 20) for _ in range(HUGE >> 20))
+        too_large = (413, "the body is larger than the limit of 1 MB")
+        assert refusal("/settings", "PATCH", content=endless) == too_large
+        headers = served.bearer | {"Content-Type": "application/json"}
+        assert refusal("/settings", "PATCH", content=DEEP, headers=headers)[0] == 400
+        for path, cause in {
+            "/runs?limit=1001": "1000",
+            "/search?q=a&offset=1001": "1000",
+            "/runs/a/items/b?limit=1000001": "1000000",
+            "/captions?" + "run=a&" * 201: "200",
+        }.items():
+            status, error = refusal(path)
+            assert status == 400 and cause in error
+        address = f"ws://127.0.0.1:{served.port}/"
+        with connect(address, proxy=None) as socket, pytest.raises(ConnectionClosed):
+            socket.send("x" * ((1 << 20) + 1))
+            for _ in range(3):  # past the gauge that it is sent first
+                socket.recv(60)
+        assert served.get("/healthz") == {"status": "ok"}
+
+
+def test_the_limits_of_mcp_arguments():
+    with in_process() as agent:
+        message = {"session_id": "s", "role": "user", "content": "a"}
+        assert "10 MB" in agent.error("add_message", **message | {"content": "a" * 10_000_001})
+        assert "256 bytes" in agent.error("add_message", **message | {"session_id": "s" * 257})
+        assert "1,000,000,000" in agent.error("cp_start_session", contextLimit=10**9 + 1)
+    assert report("runs") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "command"),
+    [
+        ("ctxwatch/config.toml", f"a = {DEEP}", "status"),
+        (".codex/config.toml", f"a = {DEEP}", "install codex --yes"),
+        (".claude/settings.json", f'{{"a": {DEEP}}}', "install claude-code --yes"),
+        ("export", f'{{"a": {DEEP}}}', "import export"),
+    ],
+    ids=["config.toml", "a client's TOML", "a client's JSON", "an export"],
+)
+def test_a_file_that_is_nested_too_deeply(home, name, text, command):
+    (home / name).parent.mkdir(exist_ok=True)
+    (home / name).write_text(text, encoding="utf-8")
+    outcome = ctxwatch(*command.split())
+
+    assert outcome.code == 1 and re.search("nested too deeply|recursion", outcome.err)
+
+
+def test_yaml_that_is_nested_too_deeply(home):
+    (home / "config.yaml").write_text("context:\n monitor:\n  " + "- " * 2_000, encoding="utf-8")
+    with pytest.raises(ContextError, match="nested too deeply"):
+        MonitorConfig()
+
+
+@pytest.mark.parametrize("depth", [200, 400, 800])
+def test_nesting_that_the_parser_takes_breaks_nothing_later(depth):
+    arguments = json.loads('{"a":' * depth + "1" + "}" * depth)
+    log = Claude().call(9_000, "Deep", arguments).reply(10_000)
+
+    for command in (["show"], ["handoff"], ["export"], ["snapshot"], ["snapshot", "--json"]):
+        assert ctxwatch(*command, log).code == 0
+    assert len(report("show", log)["tool_calls"]) == 1
