@@ -68,6 +68,8 @@ class Bench:
         spent = json.loads(self.run("usage", "--json").stdout)["totals"]
         assert spent["output_tokens"] == self.totals["output_tokens"], "the clean store is wrong"
         self.environment["CTXWATCH_TRANSCRIPTS"] = str(LAB)  # three clients, and subagents
+        # Else when an old run's alert fell depends on which compactions had been read before it.
+        self.environment["CTXWATCH_COMPACTS_AT"] = "160k"
         self.start_afresh()
         self.run("sync")
         self.clean, self.clean_extent = self.contents(), self.extent()

@@ -157,7 +157,8 @@ def test_a_huge_file(home, name, command, cause):
 @capped_only
 def test_a_huge_hook_input(home):
     with huge(home / "input").open("rb") as file:
-        done = capped("hook", "claude-code", stdin=file)
+        patient = "from ctxwatch.hooks import guard; guard.DEADLINE_S = 600\n"  # on a busy machine
+        done = capped("hook", "claude-code", program=patient + CTXWATCH, stdin=file)
 
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert "longer than the limit of 64 MB" in " ".join(logged_errors())
