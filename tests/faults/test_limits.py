@@ -4,6 +4,8 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from importlib import import_module
 from pathlib import Path
 
@@ -59,6 +61,10 @@ def enforced():
         "Pins of one run": "reports.agents.own_run.MOST_PINS",
         "A request over HTTP": "mcp.http.MAX_BODY_BYTES",
         "A page of `expand`": "mcp.core_tools.PAGE_BYTES",
+        "A message in a list": "reports.sessions.queries._OWN_CHARS",
+        "A watched run's message in a list": "reports.sessions.queries._WATCHED_CHARS",
+        "Runs in ContextPulse's `/api/runs`": "server.pulse.MOST_RUNS",
+        "Alerts in its `/api/alerts`": "server.pulse.MOST_ALERTS",
         "A query": "memory.terms.MAX_QUERY_CHARS",
         "Words of a query": "memory.terms._MAX_WORDS",
         "Phrases of a query": "memory.terms._MAX_PHRASES",
@@ -80,6 +86,8 @@ def enforced():
     return {what: source(name) for what, name in named.items()} | {
         "A token count": source("clients.values.MAX_COUNT") - 1,
         "Hits of `recall`": source("mcp.core_tools.MOST_HITS"),
+        "Time that `recall` spends on other runs": source("reports.agents.own_run._READING_S")
+        + source("reports.agents.own_run._INDEXING_S"),
         "Rows in a page": in_schema("/runs", "limit"),
         "The offset into search hits": in_schema("/search", "offset"),
         "Characters of an item in one answer": in_schema("/runs/{run}/items/{handle}", "limit"),
@@ -210,9 +218,11 @@ def test_the_servers_limits(home):
             answer = served.ask(f"/api/v1{path}", method=method, **options)
             return answer.status_code, answer.json()["error"]
 
-        endless = (bytes(1 << 20) for _ in range(HUGE >> 20))
-        too_large = (413, "the body is larger than the limit of 1 MB")
-        assert refusal("/settings", "PATCH", content=endless) == too_large
+        with closing(HTTPConnection("127.0.0.1", int(served.port), timeout=60)) as http:
+            promise = served.bearer | {"Content-Length": str(HUGE)}  # it must not wait for the rest
+            http.request("PATCH", "/api/v1/settings", bytes(2 << 20), promise)
+            answer = http.getresponse()
+            assert answer.status == 413 and b"larger than the limit of 1 MB" in answer.read()
         headers = served.bearer | {"Content-Type": "application/json"}
         assert refusal("/settings", "PATCH", content=DEEP, headers=headers)[0] == 400
         for path, cause in {

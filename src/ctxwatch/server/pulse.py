@@ -13,6 +13,7 @@ from ctxwatch.server.desk import AtDesk, Desk
 from ctxwatch.server.hub import Hub
 from ctxwatch.wording import iso_time
 
+MOST_RUNS, MOST_ALERTS = 100, 200
 _NAMESPACE = "/events"
 
 router = APIRouter(
@@ -44,7 +45,7 @@ async def session(desk: AtDesk, session_id: str) -> Response:
 async def runs(
     desk: AtDesk, session_id: Annotated[str, Query(alias="sessionId")] = "", limit: str = ""
 ) -> Response:
-    return await desk.answer(pulse.run_list, session_id or None, _limit(limit, 20, 100))
+    return await desk.answer(pulse.run_list, session_id or None, _limit(limit, 20, MOST_RUNS))
 
 
 @router.get("/runs/live/active")
@@ -76,7 +77,7 @@ async def run(desk: AtDesk, run_id: str) -> Response:
 async def alerts(
     desk: AtDesk, alert_type: Annotated[str, Query(alias="type")] = "", limit: str = ""
 ) -> Response:
-    return await desk.answer(pulse.alert_list, alert_type, _limit(limit, 50, 200))
+    return await desk.answer(pulse.alert_list, alert_type, _limit(limit, 50, MOST_ALERTS))
 
 
 @router.get("/diff")
