@@ -43,7 +43,9 @@ def forget(workspace: Workspace, name: str) -> Json:
         run_id = history_in_file(workspace, name).replay.monitor.run.id
     else:
         run_id = find_run(workspace, name).run.id
-    with db.writing(run_id):
+    root = runs.get(db, run_id)
+    # All locks at once: a recorder may hold a subagent's, and wait for its parent's.
+    with db.writing(run_id, *(each.run.id for each in (runs.family(db, root) if root else []))):
         root = runs.get(db, run_id)
         family = runs.family(db, root) if root else []
         forgotten = list(dict.fromkeys([run_id, *(each.run.id for each in family)]))
@@ -68,8 +70,7 @@ def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
     db, before = workspace.db, max(0, now() - age_ms)
     items = texts.count_before(db, before)
     if not dry_run:
-        with db.writing("prune"):
-            texts.prune(db, before)
+        texts.prune(db, before)
         db.wipe_deleted()
         ProxyState().prune(before)
         workspace.state.drop_notes_before(before, _NOTES_WITH_TEXT)

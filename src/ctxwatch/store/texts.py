@@ -118,5 +118,14 @@ def count_before(db: Database, at: int) -> int:
 
 def prune(db: Database, before: int) -> None:
     """Drop older text, and keep it from coming back when a transcript is read again."""
-    db.execute("DELETE FROM texts WHERE at < ?", [before])
-    db.execute("UPDATE runs SET text_pruned_before = ? WHERE text_pruned_before < ?", [before] * 2)
+    found = db.rows("SELECT key, id FROM runs")
+    for start in range(0, len(found), _PAGE):
+        keys, run_ids = zip(*found[start : start + _PAGE], strict=True)
+        listed = ", ".join(map(str, keys))
+        with db.writing(*run_ids):  # as their recorders do, or the two would deadlock over rows
+            db.execute(f"DELETE FROM texts WHERE run IN ({listed}) AND at < ?", [before])
+            db.execute(
+                f"""UPDATE runs SET text_pruned_before = ?
+                WHERE key IN ({listed}) AND text_pruned_before < ?""",
+                [before] * 2,
+            )
