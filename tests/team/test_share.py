@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 
 import pytest
 
@@ -9,7 +10,7 @@ from tests.mcp_server.support import in_process
 from tests.server.served import SECRET, serving
 from tests.support.command import contexts, ctxwatch, eventually, failure, report
 from tests.support.services import PASSWORD, everything_in, query
-from tests.support.transcripts import LONG_AGO, Claude
+from tests.support.transcripts import LONG_AGO, Claude, Codex
 from tests.team.members import member
 
 
@@ -68,6 +69,34 @@ def test_text_goes_redacted_and_from_the_moment_that_it_is_asked_for(url):
     log.prompt("Later: zebrafish.").reply(22_000)
     report("sync")
     assert "zebrafish" not in everything_in(url) and SECRET not in everything_in(url)
+
+
+def test_earlier_text_does_not_come_along_as_a_copy_with_a_new_date(url):
+    def said(text):
+        return {"type": "message", "role": "user", "content": text}
+
+    log = Codex(start=time.time() - 100).message("user", "Earlier: zebrafish.").tokens(900, 900)
+    report("share", url, "--text", "--project", "/code/billing")
+    log.clock = time.time()
+    log.message("user", "Plan okapi.").tokens(1_000, 1_900)
+    report("sync")
+    call = {"type": "function_call", "name": "shell", "call_id": "c"}
+    kept = [said("Earlier: zebrafish."), {**call, "arguments": '{"command": "cat zebrafish"}'}]
+    log.record("compacted", message="", replacement_history=kept).message("user", "Go on.")
+    report("sync")
+
+    assert sorted(query(url, "SELECT body FROM texts")) == [("Go on.",), ("Plan okapi.",)]
+    assert "zebrafish" not in everything_in(url)
+
+
+def test_a_short_prompt_cannot_be_guessed_from_its_checksum(url):
+    report("share", url)
+    session().prompt("PIN 4711").reply(20_000)
+    report("sync")
+
+    checksum = str(zlib.crc32(b"PIN 4711"))
+    assert checksum in ctxwatch("export").out
+    assert team_runs(url) == ["s1"] and checksum not in everything_in(url)
 
 
 def test_it_is_listed_and_stopped(url):
@@ -136,8 +165,9 @@ def test_forgetting_on_either_side_holds(url):
     assert "okapi" not in everything_in(url)
 
 
-def test_another_members_run_is_never_overwritten(url):
-    with member("bo", url=url), in_process() as agent:
+@pytest.mark.parametrize("user", ["bo", "ann"])
+def test_a_run_from_another_machine_is_never_overwritten(url, user):
+    with member(user, url=url), in_process() as agent:
         agent.add("Of bo.", session_id="notes")
     report("share", url, "--text")
     with in_process() as agent:
@@ -145,6 +175,16 @@ def test_another_members_run_is_never_overwritten(url):
 
     assert "another run with this id" in ctxwatch("share").out
     assert query(url, "SELECT body FROM texts") == [("Of bo.",)]
+
+
+def test_a_session_that_was_cleared_and_begun_again_is_still_sent(url):
+    report("share", url, "--text")
+    for note in ("First.", "Second."):
+        with in_process() as agent:
+            agent.add(note, session_id="notes")
+        assert report("sync")["shares"][0]["skipped"] == {}
+        assert (note,) in query(url, "SELECT body FROM texts")
+        report("forget", "notes")
 
 
 def test_the_teams_server_tells_of_a_shared_runs_alerts(url, home, tmp_path, webhook, monkeypatch):

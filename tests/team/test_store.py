@@ -15,7 +15,7 @@ from tests.mcp_server.support import in_process
 from tests.server.served import SECRET
 from tests.support.command import COMMAND, contexts, ctxwatch, failure, gauge, report
 from tests.support.services import PASSWORD, everything_in, query
-from tests.support.transcripts import LAB, Claude
+from tests.support.transcripts import LAB, Claude, Codex
 from tests.team.members import member
 
 
@@ -75,6 +75,20 @@ def test_no_secret_is_written_by_any_source(url, join, monkeypatch, tmp_path):
     assert SECRET[4:14].lower() not in written.lower()
     assert SECRET[-10:].lower() not in written.lower()
     assert "zebra" not in written
+
+
+@pytest.mark.parametrize("first_sync", [["--no-text"], []])
+def test_no_secret_is_kept_with_a_script_that_is_still_running(team, first_sync):
+    log = Codex().call("exec", f'await tools.exec_command({{cmd: "deploy {SECRET}"}});')
+    log.event("exec_command_end", call_id="e1", command=["login", SECRET])
+    log.call("exec", f'await tools.exec_command({{cmd: "push {SECRET}"}});')
+    report("sync", *first_sync)
+    assert SECRET not in everything_in(team)
+
+    log.result("Script completed").tokens(10_000, 10_000)
+    report("sync")
+    assert SECRET not in everything_in(team)
+    assert "push [REDACTED]" in [call["label"] for call in report("show", "t1")["tool_calls"]]
 
 
 @pytest.fixture

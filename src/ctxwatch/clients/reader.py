@@ -3,7 +3,7 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ctxwatch import events as ev
@@ -59,6 +59,9 @@ class Reader(ABC):
     @abstractmethod
     def read(self, record: Json, line: int) -> None:
         """Take one record. ValueError says that it is damaged."""
+
+    def mask_state(self, redact: Callable[[str], str]) -> None:  # noqa: B027
+        """For a reader whose state holds the user's words, and not only ids and numbers."""
 
     def take_events(self) -> list[tuple[str, Event]]:
         events, self.events = self.events, []

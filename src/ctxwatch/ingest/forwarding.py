@@ -6,7 +6,7 @@ interruption loses and doubles nothing.
 
 from collections.abc import Iterator
 
-from ctxwatch.clients.self_reported import BUDGET
+from ctxwatch.clients.self_reported import BUDGET, SELF_REPORTED
 from ctxwatch.events import Event, Item, Run
 from ctxwatch.ingest.masking import without_words
 from ctxwatch.ingest.record import Copy, record, record_text
@@ -33,6 +33,7 @@ class Forwarding:
         self._settings = settings._replace(database_url=share.url)
         self._team = Place(url=share.url).open()
         self._sent: dict[str, Extent] | None = None
+        self._inherited: dict[str, tuple[int, set[str]]] = {}  # by reading: events seen, handles
 
     def close(self) -> None:
         self._team.close()
@@ -66,10 +67,10 @@ class Forwarding:
             stored, theirs = runs.get(local, run_id), runs.get(team, run_id)
             if stored is None:
                 return False
-            if theirs and (theirs.source or _owner(theirs) != _owner(stored)):
+            sent = copies.extent_of(team, run_id)
+            if theirs and not _may_replace(stored, theirs, is_forwarded=sent is not None):
                 self.skipped[run_id] = "the team's store has another run with this id"
                 return False
-            sent = copies.extent_of(team, run_id)
             sent = sent if sent and sent.reading == stored.reading else None
             new = history.events_after(local, stored, sent.events) if sent else None
             events = [stored.run, *history.events_of(local, stored)] if new is None else new
@@ -107,17 +108,29 @@ class Forwarding:
 
     def _texts_after(self, stored: StoredRun, key: int) -> Iterator[tuple[int, Item | None]]:
         """Each item whole, as a secret may lie across two parts."""
+        inherited = self._inherited_handles(stored)
         for text in texts.after(self._local, stored.key, key):
-            is_wanted = not text.part and self._may_have_words(text.at)
+            is_wanted = not text.part and self._may_have_words(text.at, text.handle in inherited)
             yield text.key, texts.item_of(self._local, stored, text) if is_wanted else None
 
-    def _allowed(self, event: Event) -> Event:
-        if isinstance(event, Item | Run) and not self._may_have_words(event.at):
-            return without_words(event)
-        return event
+    def _inherited_handles(self, stored: StoredRun) -> set[str]:
+        seen, handles = self._inherited.get(stored.reading, (0, set()))
+        new = history.events_after(self._local, stored, seen) if seen else None
+        events = history.events_of(self._local, stored) if new is None else new
+        handles.update(event.handle for event in events if type(event) is Item and event.inherited)
+        self._inherited[stored.reading] = (stored.events, handles)
+        return handles
 
-    def _may_have_words(self, at: int) -> bool:
-        return self._share.text_since is not None and at >= self._share.text_since
+    def _allowed(self, event: Event) -> Event:
+        if not isinstance(event, Item | Run):
+            return event
+        is_inherited = type(event) is Item and event.inherited
+        return event if self._may_have_words(event.at, is_inherited) else without_words(event)
+
+    def _may_have_words(self, at: int, is_inherited: bool) -> bool:
+        """What a fork or a compaction copies can be of any age, whatever its date."""
+        since = self._share.text_since
+        return since is not None and at >= since and not is_inherited
 
     def _take_back(self, run_id: str) -> None:
         with self._team.writing(run_id):
@@ -131,6 +144,15 @@ class Forwarding:
         index_of(self._team).erase()
 
 
-def _owner(stored: StoredRun) -> tuple[str, str]:
-    """Without the host, whose name a laptop takes from its network."""
-    return stored.origin.user, stored.run.client
+def _may_replace(own: StoredRun, theirs: StoredRun, is_forwarded: bool) -> bool:
+    """The host alone decides nothing, as a laptop takes its name from its network."""
+    if (
+        theirs.source
+        or theirs.origin.user != own.origin.user
+        or theirs.run.client != own.run.client
+    ):
+        return False
+    if own.run.client not in SELF_REPORTED or theirs.run.at == own.run.at:
+        return True
+    # An agent chose this id, perhaps on two machines, or again after it cleared the session.
+    return is_forwarded and theirs.origin.host == own.origin.host

@@ -16,7 +16,9 @@ from ctxwatch.clients.transcript import Transcript, problems_at
 from ctxwatch.events import Event
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
 from ctxwatch.ingest.discovery import is_within, named_folders, stamp_of
+from ctxwatch.ingest.masking import mask_position
 from ctxwatch.ingest.record import OvertakenError, record, record_text
+from ctxwatch.redact import Redactor
 from ctxwatch.settings import Settings
 from ctxwatch.state import State
 from ctxwatch.store import sources
@@ -166,6 +168,9 @@ class Importer:
         stop = start + BATCH_BYTES if end is None else min(end, start + BATCH_BYTES)
         batch = transcript.read_until(file, stop)
         self.bytes_read += transcript.offset - start
+        if self.db.is_shared:
+            redact = Redactor(self.settings.redact_patterns)
+            mask_position(transcript.path, transcript.position, redact)
         return batch, transcript.offset >= stop and "document" not in transcript.position
 
 

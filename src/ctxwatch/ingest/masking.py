@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from ctxwatch import events as ev
-from ctxwatch.events import Event, Item, Run
+from ctxwatch.clients import TRANSCRIPT_CLIENTS
+from ctxwatch.events import Event, Item, Json, Run
 from ctxwatch.wording import Redact
 
 
@@ -15,12 +16,20 @@ def without_secrets(event: Event, redact: Redact) -> Event:
     return event
 
 
+def mask_position(path: str, position: Json, redact: Redact) -> None:
+    """What a reader remembers is stored too, such as the commands that have no result yet."""
+    if "client" in position:
+        TRANSCRIPT_CLIENTS[position["client"]].reader(path, position["reader"]).mask_state(redact)
+
+
 def without_words(event: Run | Item) -> Event:
     """Sizes, times and the names of tools stay. Prompts, output, commands and file names go."""
     if isinstance(event, Run):
         return event._replace(label=None)
     label = event.tool if event.kind == ev.TOOL_DEFINITIONS else ""
-    return _relabelled(event, lambda _: "")._replace(text=None, label=label)
+    # A short text can be guessed from its checksum, and only those of calls are needed, for loops.
+    digest = event.digest if event.kind in (ev.TOOL_INPUTS, ev.TOOL_RESULTS) else 0
+    return _relabelled(event, lambda _: "")._replace(text=None, label=label, digest=digest)
 
 
 def _relabelled(item: Item, change: Callable[[str], str]) -> Item:

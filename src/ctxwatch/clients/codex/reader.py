@@ -1,5 +1,7 @@
 """Reads a Codex rollout."""
 
+from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 from ctxwatch import events as ev
@@ -57,6 +59,12 @@ class CodexReader(Reader):
         if kind != "session_meta":  # a later one is the parent's, or marks a resume
             self._inherited = self._copied.covers(record, payload, self._at)
             self._dispatch(kind, payload, f"line {line}")
+
+    def mask_state(self, redact: Callable[[str], str]) -> None:
+        label = InnerCall._fields.index("label")
+        for spelled, reported in self._scripts.values():
+            for call in chain(spelled, reported):
+                call[label] = redact(call[label])
 
     def _dispatch(self, kind: Any, payload: Json, record: str) -> None:
         if kind == "response_item":
