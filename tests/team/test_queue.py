@@ -121,6 +121,29 @@ def test_redis_killed(redis, team, webhook):
     assert taken(webhook) == ["direct", "later", "queued"]
 
 
+def test_sigterm_stops_a_worker_while_redis_is_away(redis, team, webhook):
+    with worker() as process:
+        raise_alerts("s1")
+        wait_until_delivered(team)
+        redis.kill()
+        assert "cannot reach redis://127.0.0.1" in ctxwatch("doctor").out
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == 0
+    assert "Traceback" not in "".join(process.lines)
+
+
+def test_sigterm_lets_a_delivery_finish(redis, team, webhook):
+    webhook.may_answer.clear()
+    raise_alerts("s1")
+    with worker() as process:
+        eventually(lambda: webhook.attempts)
+        process.send_signal(signal.SIGTERM)
+        webhook.may_answer.set()
+        assert process.wait() == 0
+    assert (taken(webhook), query(team, "SELECT * FROM outbox")) == (["s1"], [])
+    assert jobs(redis, "active") == 0
+
+
 def test_a_worker_killed_in_the_middle_of_a_delivery(redis, team, webhook):
     webhook.may_answer.clear()
     webhook.statuses = [503]  # for the attempt that is cut off

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
@@ -55,9 +56,12 @@ def work(
         running = asyncio.create_task(worker.run())
         while not stopping.is_set() and not running.done():
             await asyncio.wait([running], timeout=_CHECK_S)
-        closing_down = asyncio.create_task(worker.close())
-        await asyncio.wait([closing_down], timeout=_FINISH_S)
-        worker.cancelProcessing()
+        # BullMQ's own gentle close never ends while Redis is away, and cannot be cancelled.
+        await worker.pause(do_not_wait_active=True)
+        deadline = time.monotonic() + _FINISH_S
+        while worker.jobs and time.monotonic() < deadline:
+            await asyncio.sleep(_CHECK_S)
+        await worker.close(force=True)
         running.cancel()
         with suppress(asyncio.CancelledError, RedisError, OSError):
             await running

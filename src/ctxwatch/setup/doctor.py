@@ -74,7 +74,11 @@ def diagnose() -> Json:
     checks += _check_errors(errors)
     tokens = sum(int(entry[3]) for entry in added if entry[3].isdecimal())
     said = f"about {plural(tokens, 'token')} in {plural(len(added), 'hook answer')}, in 7 days"
-    checks += [Check("Added to contexts", OK, said), *_check_store(settings)]
+    checks += [
+        Check("Added to contexts", OK, said),
+        *_check_store(settings),
+        *_check_queue(settings),
+    ]
     redact = Redactor(settings.redact_patterns)
     return {
         "checks": [c._replace(finding=snippet(c.finding, redact, 600))._asdict() for c in checks],
@@ -217,3 +221,17 @@ def _check_store(settings: Settings) -> Iterator[Check]:
     if unread:
         finding = f"{plural(len(unread), 'file')} could not be read, such as {unread[0]['path']}"
         yield Check("Transcripts", WARNING, finding, "`ctxwatch sync` names each with its reason.")
+
+
+def _check_queue(settings: Settings) -> Iterator[Check]:
+    if not settings.redis_url:
+        return
+    from ctxwatch.alerts.queue import check_reachable, name_of
+
+    try:
+        check_reachable(settings.redis_url)
+    except CtxwatchError as error:
+        fix = "Check redis_url, and that its server runs. Until then, alerts go directly."
+        yield Check("Alert queue", WARNING, str(error), fix)
+    else:
+        yield Check("Alert queue", OK, f"{name_of(settings.redis_url)} answers")
