@@ -66,11 +66,12 @@ def usage(workspace: Workspace, by: str, where: Filter) -> Json:
 
 def priced(db: Database, where: Filter) -> list[Priced]:
     listings = spending.listings(db, [])
-    steps = {start for listing in listings.values() for start in prices.step_starts(listing.rates)}
-    found = spending.spent(db, where, sorted(steps))
-    if unlisted := {each.model for each in found if each.model} - listings.keys():
-        spending.listings(db, unlisted)  # they may bring price steps of their own
-        return priced(db, where)
+    while True:
+        steps = {start for each in listings.values() for start in prices.step_starts(each.rates)}
+        found = spending.spent(db, where, sorted(steps))
+        if not (unlisted := {each.model for each in found if each.model} - listings.keys()):
+            break
+        listings |= spending.listings(db, unlisted)  # they may bring price steps of their own
     rates: dict[str | None, list[Json]] = {name: each.rates for name, each in listings.items()}
     return [
         (each, prices.cost(rates.get(each.model, []), each.at, each.prompt_tokens, each.counts))

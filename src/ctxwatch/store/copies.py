@@ -46,3 +46,8 @@ def note(db: Database, run_id: str, reading: str, last_text: int) -> None:
             last_text = excluded.last_text""",
         [reading, last_text, run_id],
     )
+
+
+def check_rights(db: Database) -> None:
+    """Raises now what the first copy would, in the background."""
+    db.execute("INSERT INTO copies SELECT * FROM copies WHERE 1 = 0")

@@ -19,6 +19,10 @@ class StoreError(CtxwatchError):
     """The store cannot be opened, read or written."""
 
 
+class DeniedError(StoreError):
+    """The database's user lacks a right."""
+
+
 class RefusedError(StoreError):
     """The store works, and will never take these values."""
 

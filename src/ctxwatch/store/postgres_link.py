@@ -11,7 +11,7 @@ from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import IntLoader
 
-from ctxwatch.store.database import RefusedError, StoreError
+from ctxwatch.store.database import DeniedError, RefusedError, StoreError
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -60,6 +60,9 @@ class Link:
         return connection
 
     def failure(self, error: psycopg.Error) -> StoreError:
+        if isinstance(error, psycopg.errors.InsufficientPrivilege):
+            reason = f"{self._reason(error)}; docs/teams.md lists the rights that a user needs"
+            return DeniedError(f"cannot use {self.name}: {reason}")
         is_refusal = (error.sqlstate or "").startswith(("22", "54"))  # bad data, a limit
         kind = RefusedError if is_refusal else StoreError
         return kind(f"cannot use {self.name}: {self._reason(error)}")

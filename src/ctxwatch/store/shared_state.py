@@ -39,12 +39,13 @@ class SharedState(State):
         return was_pinned
 
     def clear(self, run_id: str) -> None:
-        super().clear(run_id)
         self._db().execute("DELETE FROM pins WHERE run_id = ?", [run_id])
+        super().clear(run_id)
 
     def forget(self, run_id: str) -> None:
-        super().forget(run_id)
+        """The database comes first: if it refuses, the run is not forgotten here either."""
         self._db().execute("INSERT INTO forgotten VALUES (?) ON CONFLICT DO NOTHING", [run_id])
+        super().forget(run_id)
 
     def is_forgotten(self, run_id: str) -> bool:
         return super().is_forgotten(run_id) or is_any_forgotten(self._db(), [run_id])

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ctxwatch import prices
 from ctxwatch.events import Json, Request
-from ctxwatch.store.database import Database
+from ctxwatch.store.database import Database, DeniedError
 from ctxwatch.store.runs import Filter, condition_of
 
 # Every time zone's midnight falls on a multiple of this.
@@ -54,7 +55,9 @@ def listings(db: Database, models: Iterable[str]) -> dict[str, Listing]:
     known = {model: Listing(window, db.decode(rates)) for model, window, rates in rows}
     for model in set(models) - known.keys():
         known[model] = Listing(prices.listed_window(model), prices.rates_of(model))
-        if not db.in_transaction:  # where it could clash with another process that adds it
+        if db.in_transaction:  # where it could clash with another process that adds it
+            continue
+        with suppress(DeniedError):  # it is only a cache, and a team's user may be a mere reader
             db.execute(
                 "INSERT INTO rates VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 [model, catalogue, known[model].window, json.dumps(known[model].rates)],

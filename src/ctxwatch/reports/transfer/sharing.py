@@ -7,6 +7,7 @@ from ctxwatch.events import Json, now
 from ctxwatch.ingest.forwarder import forward_all
 from ctxwatch.ingest.shares import Share, load_shares, save_shares
 from ctxwatch.reports.workspace import Workspace
+from ctxwatch.store import copies
 from ctxwatch.store.opening import Place
 from ctxwatch.wording import iso_time
 
@@ -16,6 +17,7 @@ def start_sharing(workspace: Workspace, project: str, url: str, with_text: bool)
     if workspace.settings.database_url:
         raise CtxwatchError("share forwards from a local store, and database_url is set here")
     with closing(Place(url=url).open()) as team:
+        copies.check_rights(team)
         name = team.name
     shares, at = {share.project: share for share in load_shares()}, now()
     earlier = shares.get(project)
