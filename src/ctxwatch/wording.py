@@ -28,19 +28,22 @@ def utc_minute(iso: str) -> str:
 
 
 def short_count(tokens: int) -> str:
-    """154k, 8.2k, 640, 1.05M."""
-    if abs(tokens) < 1_000:
+    """154k, 8.2k, 640, 1.05M. A half goes up, as on the dashboard: `round` would go to even."""
+    size = abs(tokens)
+    if size < 1_000:
         return str(tokens)
-    if abs(tokens) < 9_950:
-        return f"{tokens / 1e3:.1f}".removesuffix(".0") + "k"
-    if abs(tokens) < 999_500:
-        return f"{tokens / 1e3:.0f}k"
-    scaled, unit = (tokens / 1e6, "M") if abs(tokens) < 999_500_000 else (tokens / 1e9, "B")
-    return f"{scaled:.3g}{unit}"
+    step = 100 if size < 10_000 else 1_000 if size < 1_000_000 else 10 ** (len(str(int(size))) - 3)
+    size = (size + step // 2) // step * step
+    unit, letter = (1e3, "k") if size < 1e6 else (1e6, "M") if size < 1e9 else (1e9, "B")
+    return f"{'-' if tokens < 0 else ''}{size / unit:g}{letter}"
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def request_range(low: int, high: int) -> str:
+    return plural(low, "request") if low == high else f"{low}–{high} requests"
 
 
 def may_have_colours(text: str) -> bool:

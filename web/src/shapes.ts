@@ -69,6 +69,8 @@ export interface Detail {
   run: Run;
   gauge: Gauge;
   startup_tokens: number | null;
+  startup_parts: Record<string, number>;
+  startup_before: EarlierStartup | null;
   saved_tokens: number;
   requests: Step[];
   tool_calls: ToolCall[];
@@ -92,6 +94,13 @@ export interface Diff {
   token_change_percent: number | null;
   winner: "a" | "b" | "tie";
   summary: string;
+  caution: string;
+}
+
+export interface EarlierStartup {
+  tokens: number;
+  runs: number;
+  until: string;
 }
 
 export interface Entry {

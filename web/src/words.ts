@@ -5,7 +5,7 @@ export const COMPONENTS: Record<string, string> = {
   system_prompt: "System prompt",
   tool_definitions: "Tool definitions",
   instructions: "Instructions",
-  startup: "Start-up load",
+  startup: "Other start-up",
   summary: "Summary",
   user: "Your prompts",
   assistant: "Replies",
@@ -31,13 +31,17 @@ export const whole = (count: number) => exact.format(count);
 export const plural = (count: number, noun: string) =>
   `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+export const requestRange = ([low, high]: number[]) =>
+  low === high ? plural(low, "request") : `${low}–${high} requests`;
+
 /** 154k, 8.2k, 640, 1.05M: as the terminal has them. */
 export function short(tokens: number): string {
   const size = Math.abs(tokens);
   if (size < 1000) return String(Math.round(tokens));
-  if (size < 999_500) return `${Number((tokens / 1e3).toFixed(size < 9950 ? 1 : 0))}k`;
-  const [scaled, unit] = size < 999_500_000 ? [tokens / 1e6, "M"] : [tokens / 1e9, "B"];
-  return `${Number(scaled.toPrecision(3))}${unit}`;
+  const step = size < 1e4 ? 100 : size < 1e6 ? 1000 : 10 ** (String(Math.floor(size)).length - 3);
+  const rounded = Math.round(size / step) * step;
+  const [unit, letter] = rounded < 1e6 ? [1e3, "k"] : rounded < 1e9 ? [1e6, "M"] : [1e9, "B"];
+  return `${Math.sign(tokens) * rounded / unit}${letter}`;
 }
 
 export const signed = (change: number, write = short) =>
@@ -71,6 +75,8 @@ const dayAndTime = new Intl.DateTimeFormat(undefined, {
   timeStyle: "short",
   hourCycle: "h23",
 });
+const dayOfYear = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+export const day = (at: string) => dayOfYear.format(new Date(at));
 export const clock = (at: string) => timeOfDay.format(new Date(at));
 export const moment = (at: string) => dayAndTime.format(new Date(at));
 
@@ -99,6 +105,9 @@ export const withinProject = (label: string, project: string | null) =>
 
 /** An MCP tool's own name comes first: a cut would else leave only its server's. */
 export const toolName = (name: string) => name.replace(/^mcp__(.+?)__(.+)/, "$2 ($1)");
+
+/** Its client has asked the user something, and stands still until the answer. */
+export const isWaiting = (run: Run) => run.activity === "waiting";
 
 export const limitOf = (gauge: Gauge) => gauge.compacts_at ?? gauge.window;
 export const isGuessed = (gauge: Gauge) =>

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from ctxwatch.clients import CLIENTS
 from ctxwatch.events import Json
 from ctxwatch.store.alerts import Alert
-from ctxwatch.wording import Redact, iso_time, project_name, short_count, snippet
+from ctxwatch.wording import Redact, iso_time, project_name, request_range, short_count, snippet
 
 _HEADLINES = {
     "warning": "is filling up",
@@ -31,7 +31,7 @@ def text_of(alert: Alert, redact: Redact) -> str:
     if left > 0:
         text += f", {short_count(left)} left until {goal}"
         if countdown := details["requests_left"]:
-            text += f" ({countdown[0]}–{countdown[1]} requests)"
+            text += f" ({request_range(*countdown)})"
     else:
         text += f", past the limit of {short_count(details['limit'])}"
     return text + (". The limit is a guess." if details["limit_is_guess"] else ".")

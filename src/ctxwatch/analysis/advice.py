@@ -41,13 +41,17 @@ def advice_for(
     replay: Replay, calls: Sequence[ToolCall], earlier_startups: Sequence[int] = ()
 ) -> list[Advice]:
     """`earlier_startups` are the start-up loads of the project's earlier runs."""
+    outsized = list(_outsized_results(calls))
     kinds = (
-        _outsized_results(calls),
+        outsized,
         _lines_read_again(replay),
         _grown_startup(replay.monitor.tracker.startup_load, earlier_startups),
         _unused_definitions(replay, calls),
     )
     groups = [sorted(kind, key=lambda each: -each.tokens)[:MOST_OF_A_KIND] for kind in kinds]
+    # Whoever saw the gauge jump is looking for the latest one, however large the others were.
+    if outsized and outsized[-1] not in groups[0]:
+        groups[0][-1] = outsized[-1]
     groups.sort(key=lambda group: -sum(each.tokens for each in group))
     return [each for group in groups for each in group]
 

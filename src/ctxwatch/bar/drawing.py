@@ -13,7 +13,7 @@ TEXT, MUTED, GREY, BLUE = "#f2f4f8", "#a3abbd", "#7c8496", "#8f9bff"
 GREEN, YELLOW, RED = "#2fb47c", "#f5c02e", "#f0475b"
 STATUS_COLOURS = {"ok": GREEN, "warning": YELLOW, "critical": RED, "overflow": RED}
 STATE_COLOURS = {"connected": GREEN, "starting": YELLOW, "disconnected": RED}
-BADGE_COLOURS = {"looping": RED, "compacted": BLUE}
+BADGE_COLOURS = {"looping": RED, "waiting": YELLOW, "compacted": BLUE}
 
 
 def font(pixels: int, *, bold: bool = False) -> QFont:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctxwatch.bar.link import News
 from ctxwatch.events import Json
 from ctxwatch.reports import gauge_words
-from ctxwatch.reports.watching.spotlight import most_urgent
+from ctxwatch.reports.watching.spotlight import is_waiting, most_urgent
 from ctxwatch.wording import project_name, short_id
 
 FRESH_COMPACTION_S = 120
@@ -21,6 +21,7 @@ class Row(NamedTuple):
     gauge: Json
     is_compacted: bool
     is_pinned: bool
+    is_waiting: bool = False
 
     @property
     def percent(self) -> str:
@@ -32,7 +33,9 @@ class Row(NamedTuple):
 
     @property
     def badge(self) -> str:
-        return "looping" if self.gauge["loop"] else "compacted" if self.is_compacted else ""
+        if self.gauge["loop"]:
+            return "looping"
+        return "waiting" if self.is_waiting else "compacted" if self.is_compacted else ""
 
     @property
     def summary(self) -> str:
@@ -58,9 +61,11 @@ class Scene(NamedTuple):
 
     @property
     def elsewhere(self) -> Row | None:
-        """Another run that loops, or else one that has just compacted."""
+        """Another run that loops, or else one that waits, or else one that has just compacted."""
         others = [row for row in self.rows if row.badge and row is not self.followed]
-        return min(others, key=lambda row: not row.gauge["loop"], default=None)
+        return min(
+            others, key=lambda row: (not row.gauge["loop"], not row.is_waiting), default=None
+        )
 
     @property
     def summary(self) -> str:
@@ -97,7 +102,7 @@ class Director:
         rows, titles = {}, overview["client_titles"]
         for entry, name in zip(entries, _names(entries, titles), strict=True):
             run = entry["run"]
-            marks = (run["id"] in self._compacted_at, run["id"] == pinned)
+            marks = (run["id"] in self._compacted_at, run["id"] == pinned, is_waiting(run))
             rows[run["id"]] = Row(run["id"], name, titles[run["client"]], entry["gauge"], *marks)
         return Scene(
             "connected",

@@ -8,6 +8,7 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.hooks.guard import Job
 from ctxwatch.hooks.payload import read_payload
+from ctxwatch.reports import gauge_words
 from ctxwatch.reports.inside.live import status_gauge
 from ctxwatch.wording import short_count
 
@@ -33,13 +34,14 @@ def answer(job: Job) -> str:
 
 
 def status_line(gauge: Json, width: int, *, has_colour: bool) -> str:
-    """`~` marks an estimate, and `?` a limit that is a guess."""
+    """`~` marks an estimate, and `?` a limit or a window that is a guess."""
     colour = _COLOURS[gauge["status"]]
     about = "~" if gauge["used"] and not gauge["measured"] else ""
     doubt = "?" if gauge["limit_is_guess"] else ""
     bar = (_bar(gauge), colour)
-    percent = (f"{about}{int(gauge['percent'] + 0.5)}%{doubt}", colour)
-    figure = (f"{about}{short_count(gauge['used'])}/{short_count(gauge['window'])}{doubt}", _DIM)
+    percent = (f"{about}{gauge_words.percent(gauge)}{doubt}", colour)
+    window = short_count(gauge["window"]) + ("?" if gauge_words.is_window_guessed(gauge) else "")
+    figure = (f"{about}{short_count(gauge['used'])}/{window}", _DIM)
     left, compacts = gauge["tokens_left"], gauge["compacts_at"]
     if left > 0:
         words = f"{'compacts' if compacts else 'full'} in {short_count(left)}"

@@ -7,7 +7,8 @@ from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, quer
 from ctxwatch.memory.own_answers import QUOTING
 from ctxwatch.reports.agents import own_run
 from ctxwatch.reports.agents.caller import Identified
-from ctxwatch.wording import short_id
+from ctxwatch.reports.gauge_words import percent
+from ctxwatch.wording import request_range, short_id
 
 MOST_HITS = 20
 PAGE_BYTES = 8_000
@@ -112,11 +113,11 @@ def _gauge_lines(gauge: Json) -> list[str]:
     limit = (
         f"compaction at {gauge['compacts_at']:,}" if gauge["compacts_at"] else "the window's end"
     )
-    requests = " ({}-{} requests)".format(*gauge["requests_left"]) if gauge["requests_left"] else ""
+    requests = f" ({request_range(*gauge['requests_left'])})" if gauge["requests_left"] else ""
     guess = " That limit is a guess." if gauge["limit_is_guess"] else ""
     lines = [
         f"{gauge['status']}: {about}{gauge['used']:,} of {gauge['window']:,} tokens"
-        f" ({gauge['percent']:.0f}%).",
+        f" ({percent(gauge)}).",
         f"{max(0, gauge['tokens_left']):,} left until {limit}{requests}.{guess}",
     ]
     if loop := gauge["loop"]:

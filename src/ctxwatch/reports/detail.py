@@ -1,6 +1,6 @@
 """Everything about one run."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 
 from ctxwatch import events as ev
@@ -14,6 +14,7 @@ from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import running_sessions
 from ctxwatch.reports.lookup import History
 from ctxwatch.reports.runs import describe, describe_loop, describe_stored
+from ctxwatch.reports.startup import EarlierStartups, earlier_startups, startup_of
 from ctxwatch.reports.tools.proxy_losses import losses_of
 from ctxwatch.reports.tools.proxy_runs import saved_tokens
 from ctxwatch.reports.workspace import Workspace
@@ -27,7 +28,7 @@ LARGEST_ITEMS = 15
 def run_detail(workspace: Workspace, history: History) -> Json:
     replay, stored = history.replay, history.stored
     subagents = [each.monitor for each in history.subagents]
-    startups = runs.earlier_startup_loads(workspace.db, stored) if stored else []
+    startups = earlier_startups(workspace.db, stored) if stored else EarlierStartups()
     return {
         **present_of(
             workspace, replay.monitor, history.project, history.problems, stored, subagents
@@ -65,11 +66,12 @@ def present_of(
     }
 
 
-def past_of(workspace: Workspace, replay: Replay, earlier_startups: Sequence[int]) -> Json:
+def past_of(workspace: Workspace, replay: Replay, earlier: EarlierStartups) -> Json:
     contents, calls = replay.ledger.contents(), list(replay.calls)
+    advice = advice_for(replay, calls, [load for _, load in earlier.latest])
     show = cache(workspace.show)  # names and labels recur
     return {
-        "startup_tokens": replay.monitor.tracker.startup_load,
+        **startup_of(replay, earlier),
         "requests": [_request(step) for step in replay.steps],
         "tool_calls": [_tool_call(show, call) for call in calls],
         "ledger": totals_of(contents),
@@ -77,7 +79,7 @@ def past_of(workspace: Workspace, replay: Replay, earlier_startups: Sequence[int
         "largest_pending": _largest(workspace, replay.ledger.unsent()),
         "compactions": [_compaction(show, record) for record in replay.compactions],
         "loops": [describe_loop(workspace, loop) for loop in replay.loops],
-        "advice": [_advice(show, each) for each in advice_for(replay, calls, earlier_startups)],
+        "advice": [_advice(show, each) for each in advice],
     }
 
 

@@ -12,7 +12,18 @@ from ctxwatch.store import runs, spending
 
 def run_diff(workspace: Workspace, a: History, b: History) -> Json:
     (figures_a, side_a), (figures_b, side_b) = _side(workspace, a), _side(workspace, b)
-    return {"a": figures_a, "b": figures_b, **compare(side_a, side_b)}
+    caution = _caution(figures_a["run"], figures_b["run"])
+    return {"a": figures_a, "b": figures_b, **compare(side_a, side_b), "caution": caution}
+
+
+def _caution(a: Json, b: Json) -> str:
+    sentences = [
+        "One run on each side is too few to tell a change from chance: runs of one task vary."
+        " Repeat both before you conclude."
+    ]
+    if unlike := [key for key in ("client", "model", "project") if a[key] != b[key]]:
+        sentences.append(f"These two differ in {' and '.join(unlike)}.")
+    return " ".join(sentences)
 
 
 def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:

@@ -1,7 +1,7 @@
 """A gauge in words, the same in the terminal and on the desktop bar."""
 
 from ctxwatch.events import Json
-from ctxwatch.wording import short_count
+from ctxwatch.wording import request_range, short_count
 
 
 def is_window_guessed(gauge: Json) -> bool:
@@ -25,7 +25,7 @@ def countdown(gauge: Json, *, with_requests: bool = True) -> str:
         return "about to compact" if gauge["compacts_at"] else "the window is full"
     words = f"{'compacts' if gauge['compacts_at'] else 'full'} in {short_count(left)}"
     if with_requests and gauge["requests_left"]:
-        words += " ({}–{} requests)".format(*gauge["requests_left"])
+        words += f" ({request_range(*gauge['requests_left'])})"
     return words
 
 

@@ -134,8 +134,16 @@ class Advice(BaseModel):
     handle: str | None
 
 
+class EarlierStartup(BaseModel):
+    tokens: int
+    runs: int
+    until: str
+
+
 class Detail(Entry):
     startup_tokens: int | None
+    startup_parts: dict[str, int]
+    startup_before: EarlierStartup | None
     saved_tokens: int
     requests: list[Step]
     tool_calls: list[ToolCall]
@@ -234,6 +242,7 @@ class Diff(BaseModel):
     token_change_percent: float | None
     winner: Literal["a", "b", "tie"]
     summary: str
+    caution: str
 
 
 class ToolCost(BaseModel):

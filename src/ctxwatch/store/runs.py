@@ -179,17 +179,18 @@ def condition_of(
     return condition, values
 
 
-def earlier_startup_loads(db: Database, stored: StoredRun) -> list[int]:
+def earlier_startups(db: Database, stored: StoredRun, by_ms: int = 0) -> list[tuple[int, int]]:
+    """When the project's latest runs before this one began, and with what load. Latest first."""
     if stored.run.parent_id:
         return []
     rows = db.rows(
-        """SELECT startup_load FROM runs
+        """SELECT started_at, startup_load FROM runs
         WHERE project = ? AND client = ? AND parent_id IS NULL AND started_at < ?
             AND startup_load IS NOT NULL
         ORDER BY started_at DESC LIMIT ?""",
-        [stored.project, stored.run.client, stored.run.at, _EARLIER_RUNS],
+        [stored.project, stored.run.client, stored.run.at - by_ms, _EARLIER_RUNS],
     )
-    return [load for (load,) in rows]
+    return [(at, load) for at, load in rows]
 
 
 def begin(

@@ -85,7 +85,10 @@ export function Compare({ overview, address }: PageProps) {
 function Comparison({ diff, overview }: { diff: Diff; overview: Overview }) {
   return (
     <>
-      <p class="verdict">{diff.summary}</p>
+      <div class="verdict">
+        <p>{diff.summary}</p>
+        <p class="muted small">{diff.caution}</p>
+      </div>
       <div class="halves even">
         {SIDES.map((side) => <SideCard key={side} {...{ side, diff, overview }} />)}
       </div>

@@ -11,6 +11,7 @@ import type { Entry, Happening, Overview } from "../shapes.ts";
 import {
   age,
   clock,
+  isWaiting,
   loopWords,
   plural,
   runName,
@@ -51,7 +52,8 @@ export function Now({ overview: all, address }: PageProps) {
     if (families.length && ids.has(entry.run.parent_id ?? "")) families.at(-1)!.push(entry);
     else families.push([entry]);
   }
-  const troubled = runs.filter(({ gauge }) => gauge.loop || gauge.status !== "ok").length;
+  const troubled =
+    runs.filter(({ run, gauge }) => gauge.loop || gauge.status !== "ok" || isWaiting(run)).length;
   useTitle(troubled ? `(${troubled}) Now` : "Now");
   if (!overview.run_count && !runs.length) return <Welcome overview={overview} />;
   const state = troubled ? `${troubled} need${troubled > 1 ? "" : "s"} attention` : "all is well";
@@ -105,6 +107,7 @@ function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) 
         </h2>
         <span class="muted small cut">{about}</span>
         <div class="actions">
+          {isWaiting(run) && <span class="badge accent">Waiting for you</span>}
           {gauge.loop && <Badge kind="loop" />}
           {!(gauge.loop && gauge.status === "ok") && <Badge kind={gauge.status} />}
         </div>
@@ -120,7 +123,7 @@ function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) 
         <span class="muted small">
           {plural(run.request_count, "request")}
           {run.compaction_count > 0 && ` · ${plural(run.compaction_count, "compaction")}`}
-          {` · ${run.activity === "waiting" ? "waiting for you" : age(run.updated_at)}`}
+          {` · ${run.activity === "idle" ? "idle, " : ""}${age(run.updated_at)}`}
         </span>
       </div>
       {gauge.loop && (

@@ -1,5 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { runPath, useApi, withQuery } from "../api.ts";
+import { useClock } from "../live.ts";
 import { Badge, Card, Figure, Heading, Pending, Tokens } from "../parts/basics.tsx";
 import { useCaptions } from "../parts/captions.ts";
 import { BudgetBar, Countdown, Fullness } from "../parts/gauge.tsx";
@@ -13,7 +14,19 @@ import { Advice, Compactions } from "../run/findings.tsx";
 import { Reset } from "../run/reset.tsx";
 import { Timeline } from "../run/timeline.tsx";
 import type { Alert, Detail, Entry } from "../shapes.ts";
-import { duration, moment, runName, short, shortId, SOURCES, whole } from "../words.ts";
+import {
+  age,
+  day,
+  duration,
+  isWaiting,
+  moment,
+  runName,
+  short,
+  shortId,
+  signed,
+  SOURCES,
+  whole,
+} from "../words.ts";
 import { clientTitle, type PageProps } from "./page.ts";
 
 /** A dragged slider comes to rest before the window at its request is asked for. */
@@ -23,6 +36,7 @@ export function RunPage({ overview, address }: PageProps) {
   const id = decodeURIComponent(address.pathname.slice("/runs/".length));
   const family = overview.runs.filter(({ run }) => run.id.startsWith(id) || run.parent_id === id);
   const version = JSON.stringify(family);
+  useClock();
   const { data: detail, error } = useApi<Detail>(runPath(id), version);
   const alertsPath = withQuery("/alerts", { run: id, limit: 1000 });
   const alerts = useApi<Alert[]>(alertsPath, version).data;
@@ -50,7 +64,8 @@ export function RunPage({ overview, address }: PageProps) {
       <Heading title={runName(run)} note={[...about, shortId(run.id)].filter(Boolean).join(" · ")}>
         {run.live && (
           <span class="badge accent">
-            <i class="dot" />Live
+            <i class="dot" />
+            {isWaiting(run) ? "Waiting for you" : "Live"}
           </span>
         )}
         <Reset run={run} />
@@ -84,10 +99,17 @@ export function RunPage({ overview, address }: PageProps) {
   );
 }
 
+function startupChange({ startup_tokens: load, startup_before: before }: Detail) {
+  if (load === null || !before) return undefined;
+  const change = load - before.tokens;
+  return `${change ? signed(change) : "same"} since ${day(before.until)}`;
+}
+
 /** `entry` comes over the socket, and so is ahead of `detail`. */
 function Summary({ detail, entry: { run, gauge } }: { detail: Detail; entry: Entry }) {
   const sources = [`Window ${short(gauge.window)}: ${SOURCES[gauge.window_source]}.`];
   if (gauge.compacts_at) sources.push(`Compaction point: ${SOURCES[gauge.compacts_at_source]}.`);
+  const last = detail.requests.at(-1);
   return (
     <section class="card summary" aria-label="Gauge">
       <div>
@@ -104,12 +126,17 @@ function Summary({ detail, entry: { run, gauge } }: { detail: Detail; entry: Ent
           <Countdown gauge={gauge} />
         </div>
         <p class="muted small">{[gauge.note, ...sources].join(" ").trim()}</p>
+        {last && (
+          <p class="muted small cut">
+            Last measured {age(last.at)}, in request <code>{last.id}</code>
+          </p>
+        )}
       </div>
       <dl class="figures">
         <Figure name="Peak">
           {run.request_count ? <Tokens count={run.peak_tokens} measured /> : "–"}
         </Figure>
-        <Figure name="Start-up load">
+        <Figure name="Start-up load" note={startupChange(detail)}>
           {detail.startup_tokens === null ? "–" : <Tokens count={detail.startup_tokens} />}
         </Figure>
         <Figure name="Duration">

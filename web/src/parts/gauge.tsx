@@ -1,5 +1,5 @@
 import type { Gauge } from "../shapes.ts";
-import { isGuessed, limitOf, short, SOURCES, whole } from "../words.ts";
+import { isGuessed, limitOf, requestRange, short, SOURCES, whole } from "../words.ts";
 import { Tokens } from "./basics.tsx";
 
 /** Solid is measured and hatched is estimated. The mark is where the client compacts. */
@@ -54,7 +54,7 @@ export function Countdown({ gauge }: { gauge: Gauge }) {
     <span>
       <strong>{compacts ? "Compacts" : "Full"} in {short(gauge.tokens_left)}</strong>
       <span class="muted">
-        {requests && ` · ${[...new Set(requests)].join("–")} requests`}
+        {requests && ` · ${requestRange(requests)}`}
         {gauge.limit_is_guess && " · the limit is a guess"}
       </span>
     </span>

@@ -78,11 +78,12 @@ def _print_tables(report: Json) -> None:
     from ctxwatch.cli.views import style
     from ctxwatch.cli.views.style import text
 
-    def change(before: float | None, after: float | None, form: str = "+,") -> Text:
+    def change(before: float | None, after: float | None, form: str = "{:,}") -> Text:
         if before is None or after is None or before == after:
             return text("")
         share = f" ({(after - before) / before:+.0%})" if before else ""
-        return text(f"{after - before:{form}}{share}", "green" if after < before else "red")
+        sign, colour = ("-", "green") if after < before else ("+", "red")
+        return text(sign + form.format(abs(after - before)) + share, colour)
 
     a, b = report["a"], report["b"]
     console = output.console()
@@ -94,7 +95,7 @@ def _print_tables(report: Json) -> None:
     for key, name in _FIGURES.items():
         if key == "cost_usd":
             is_whole = not a["unpriced_models"] and not b["unpriced_models"]
-            moved = change(a[key], b[key], "+,.2f") if is_whole else text("")
+            moved = change(a[key], b[key], "${:,.2f}") if is_whole else text("")
             figures.add_row(name, style.dollars(a), style.dollars(b), moved)
         else:
             values = ("unknown" if side[key] is None else f"{side[key]:,}" for side in (a, b))
@@ -107,7 +108,5 @@ def _print_tables(report: Json) -> None:
     for part in (figures, tools) if report["tools"] else (figures,):
         console.print("", part)
     console.print("\n" + report["summary"], style="bold", soft_wrap=True)
-    caution = (
-        "Tokens and cost include subagents. Runs of one task vary: repeat before you conclude."
-    )
-    console.print(caution, style="dim")
+    console.print(style.prose(report["caution"], "yellow"))
+    console.print("Tokens and cost include subagents.", style="dim")

@@ -55,12 +55,13 @@ def runs(
 
 def _print_table(entries: list[Json], total: int) -> None:
     from ctxwatch.cli.views import style
+    from ctxwatch.cli.views.gauges import legend
     from ctxwatch.cli.views.style import STATUS_COLOURS, text
     from ctxwatch.clients import CLIENTS
 
     console = output.console()
     columns = ["run", "*project", "client", "last active", ">in use", ">", ">peak", ">requests"]
-    columns = [*columns, ">compactions"][: 9 if console.width >= 110 else 6]
+    columns = [*columns, ">compactions"][: 9 if console.width >= 120 else 6]
     grid = style.table(*columns)
     for entry in entries:
         run, gauge = entry["run"], entry["gauge"]
@@ -77,5 +78,7 @@ def _print_table(entries: list[Json], total: int) -> None:
         ]
         grid.add_row(*cells[: len(columns)])
     console.print(grid)
+    for line in legend(entries, has_bars=False):
+        console.print(text(line, "dim"))
     if total > len(entries):
         console.print(text(f"{len(entries)} of {total:,} runs; --limit shows more.", "dim"))

@@ -5,6 +5,7 @@ from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.reports.detail import run_detail
 from ctxwatch.reports.lookup import history_of
 from ctxwatch.reports.workspace import Workspace
+from ctxwatch.wording import one_line
 
 _WIDEST = 110
 
@@ -29,6 +30,7 @@ def show(
     with Workspace(redact=not no_redact) as workspace:
         history = history_of(workspace, run, partial(output.catch_up, workspace))
         detail = run_detail(workspace, history)
+        source = history.source and one_line(workspace.redact(history.source))
     if as_json:
         output.print_json(detail)
         return
@@ -36,5 +38,5 @@ def show(
 
     console = output.console()
     console.width = min(console.width, _WIDEST)
-    for part in detail_page(detail, console.width, full):
+    for part in detail_page(detail, source, console.width, full):
         console.print(part)

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
+from ctxwatch.analysis.advice import OUTSIZED_TOKENS
 from ctxwatch.cli.views import gauges, style
 from ctxwatch.cli.views.chart import growth_chart
 from ctxwatch.cli.views.style import COMPONENT_COLOURS, STATUS_COLOURS, heading, prose, text
 from ctxwatch.clients import CLIENTS
 from ctxwatch.events import Json
 from ctxwatch.reports.gauge_words import countdown, figure, loop_words, percent
+from ctxwatch.reports.watching.spotlight import is_waiting
 from ctxwatch.wording import one_line, plural, project_name, short_count
 
 _SOURCES = {
@@ -29,14 +31,19 @@ _LOSS_ORDER = ("prompt", "error", "command", "file")
 _SHOWN = {"items": 8, "compactions": 3, "losses": 3, "loops": 5, "problems": 10}
 
 
-def detail_page(detail: Json, width: int, everything: bool) -> Iterator[RenderableType]:
+def detail_page(
+    detail: Json, source: str | None, width: int, everything: bool
+) -> Iterator[RenderableType]:
     shown = dict.fromkeys(_SHOWN, 1 << 30) if everything else _SHOWN
     yield from _gauge(detail, width)
+    yield from _evidence(detail, source)
     if detail["requests"]:
         yield heading("Growth", _growth_note(detail))
         yield growth_chart(detail, width)
+    yield from _latest_jump(detail)
     if detail["gauge"]["used"]:
         yield from _ledger(detail, width)
+    yield from _startup(detail)
     yield from _largest(detail, shown["items"])
     yield from _loops(detail["loops"], shown["loops"])
     yield from _advice(detail["advice"], detail["run"]["project"])
@@ -61,7 +68,8 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     facts = [run["label"] or (run["parent_id"] and "subagent"), client, run["model"]]
     title = text(facts.pop(0) if style.goes_by_label(run) else project_name(run["project"]), "bold")
     yield title.append(text("  " + " · ".join(filter(None, facts)), "not bold"))
-    activity = f"live, {style.age(run['updated_at'])}" if run["live"] else None
+    state = "waiting for you" if is_waiting(run) else "live"
+    activity = f"{state}, {gauges.activity(run)}" if run["live"] else None
     when = activity or style.local_time(run["updated_at"])
     yield text(f"{one_line(run['id'])} · {when}", "dim")
     figures = text(f"  {figure(gauge)}  ", "bold")
@@ -87,6 +95,48 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
         f" {trigger}: {_SOURCES[gauge['compacts_at_source']]}.",
         "dim",
     )
+
+
+def _evidence(detail: Json, source: str | None) -> Iterator[Text]:
+    """Enough to find the record behind the figure, and to check it."""
+    if detail["requests"]:
+        last = detail["requests"][-1]
+        yield prose(
+            f"Last measured {style.age(last['at'])}: {last['context_tokens']:,} in request"
+            f" {one_line(last['id'])}, at {last['at']}.",
+            "dim",
+        )
+    if source:
+        yield Text(f"Read from {source}", "dim", overflow="fold")
+
+
+def _latest_jump(detail: Json) -> Iterator[Text]:
+    large = [call for call in detail["tool_calls"] if call["result_tokens"] >= OUTSIZED_TOKENS]
+    for call in large[-1:]:
+        label = style.within_project(call["label"], detail["run"]["project"])
+        yield text(
+            f"Latest jump: {call['result_tokens']:,} tokens, {style.age(call['at'])},"
+            f" from {call['name']} {label}"
+        )
+
+
+def _startup(detail: Json) -> Iterator[Text]:
+    load, before = detail["startup_tokens"], detail["startup_before"]
+    if not load:
+        return
+    yield heading("Start-up load", f"about {load:,} tokens before the first prompt")
+    names = {kind: _component_name(kind) for kind in detail["startup_parts"]}
+    names["startup"] = "not itemised by the client"
+    parts = (f"{names[kind]} {tokens:,}" for kind, tokens in detail["startup_parts"].items())
+    yield prose(" · ".join(parts))
+    if before:
+        change = load - before["tokens"]
+        moved = (
+            f"{abs(change):,} {'more' if change > 0 else 'less'} than" if change else "The same as"
+        )
+        runs = "run of" if before["runs"] == 1 else f"median of {before['runs']} runs up to"
+        day = style.local_time(before["until"])[:10]
+        yield prose(f"{moved} this project's {runs} {day} ({before['tokens']:,}).")
 
 
 def _growth_note(detail: Json) -> str:

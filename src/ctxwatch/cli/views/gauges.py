@@ -10,10 +10,12 @@ from ctxwatch.cli.views.style import STATUS_COLOURS, drawable, text
 from ctxwatch.clients import CLIENTS
 from ctxwatch.events import Json
 from ctxwatch.reports.gauge_words import countdown, figure, is_window_guessed, loop_words, percent
+from ctxwatch.reports.watching.spotlight import is_waiting
 from ctxwatch.wording import one_line, plural, short_id
 
 _SUBAGENTS_SHOWN = 5
 _WIDE = 118
+_WAITING = "waiting for you"
 
 
 def bar(gauge: Json, width: int) -> Text:
@@ -31,10 +33,12 @@ def bar(gauge: Json, width: int) -> Text:
     return Text.assemble(*((drawable(cell), shade) for cell, shade in cells))
 
 
-def outlook(gauge: Json) -> Text:
+def outlook(run: Json, gauge: Json) -> Text:
     words = style.prose("")  # it wraps: on a narrow terminal, its end matters most
     if gauge["status"] != "ok":
         words.append(f"{gauge['status']}  ", f"bold {STATUS_COLOURS[gauge['status']]}")
+    if is_waiting(run):
+        words.append(f"{_WAITING}  ", "bold cyan")
     if gauge["loop"]:
         words.append(drawable(f"looping: {loop_words(gauge['loop'])}"), "bold red")
     else:
@@ -47,6 +51,8 @@ def plain_line(entry: Json) -> str:
     name = style.full_name(run)
     parts = [name, CLIENTS[run["client"]].title, figure(gauge), percent(gauge), gauge["status"]]
     parts.append(countdown(gauge))
+    if is_waiting(run):
+        parts.append(_WAITING)
     if gauge["loop"]:
         parts.append(f"looping: {loop_words(gauge['loop'])}")
     return drawable("  ".join([*parts, short_id(run["id"])]))
@@ -77,28 +83,31 @@ def gauge_table(entries: list[Json], width: int, *, fold: bool = False) -> Rende
             bar(gauge, 20 if is_wide else 12),
             text(figure(gauge)),
             text(percent(gauge), STATUS_COLOURS[gauge["status"]]),
-            outlook(gauge),
-            text(_activity(run), "dim"),
+            outlook(run, gauge),
+            text(activity(run), "dim"),
         ]
+        if not is_wide and run["live"] and activity(run) != "now":
+            cells[-2].append(f"  {activity(run)}", "dim")
         grid.add_row(*(cells if is_wide else [cells[0], *cells[2:-1]]))
     hidden = sum(max(0, count - _SUBAGENTS_SHOWN) for count in siblings.values()) if fold else 0
     notes = [f"and {plural(hidden, 'more subagent')}"] if hidden else []
-    return Group(grid, *(text(note, "dim") for note in notes + _legend(entries)))
+    return Group(grid, *(text(note, "dim") for note in notes + legend(entries)))
 
 
-def _activity(run: Json) -> str:
-    return "waiting for you" if run["activity"] == "waiting" else style.age(run["updated_at"])
+def activity(run: Json) -> str:
+    """When it last did something, and whether its client has ended its turn."""
+    return ("idle, " if run["activity"] == "idle" else "") + style.age(run["updated_at"])
 
 
-def _legend(entries: list[Json]) -> list[str]:
+def legend(entries: list[Json], *, has_bars: bool = True) -> list[str]:
     gauges = [entry["gauge"] for entry in entries]
     marks = {
-        "│ compaction point": any(gauge["compacts_at"] for gauge in gauges),
+        "│ compaction point": has_bars and any(gauge["compacts_at"] for gauge in gauges),
         "~ estimated": any(not gauge["measured"] for gauge in gauges),
         "? window is a guess": any(map(is_window_guessed, gauges)),
     }
     shown = [mark for mark, is_used in marks.items() if is_used]
-    notes = list(dict.fromkeys(gauge["note"] for gauge in gauges if gauge["note"]))
+    notes = list(dict.fromkeys(gauge["note"] for gauge in gauges if has_bars and gauge["note"]))
     return [*notes, "   ".join(shown)] if shown else notes
 
 

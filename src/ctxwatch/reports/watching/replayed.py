@@ -12,6 +12,7 @@ from ctxwatch.errors import NotFoundError
 from ctxwatch.events import Json
 from ctxwatch.reports.detail import past_of, present_of
 from ctxwatch.reports.lookup import with_text
+from ctxwatch.reports.startup import earlier_startups
 from ctxwatch.reports.window import window_of
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import history, runs, sources
@@ -40,7 +41,7 @@ class Replayed:
             read = sources.progress_of(db, stored.source) if stored.source else None
             text_ends = read.text_bytes if read and read.text_bytes < read.read_bytes else None
             terms = (stored.run, workspace.settings, stored.text_pruned_before, text_ends)
-            startups = runs.earlier_startup_loads(db, stored)
+            startups = earlier_startups(db, stored)
             if (version := (terms, stored.reading, stored.changed, startups)) == self._version:
                 self.stored = stored
                 return

@@ -5,11 +5,16 @@ from ctxwatch.clients.self_reported import CANARY_HOOK
 from ctxwatch.events import Json
 
 
-def urgency(entry: Json) -> tuple[bool, int, int, str]:
+def is_waiting(run: Json) -> bool:
+    """Its client has asked the user something, and stands still until the answer."""
+    return bool(run["activity"] == "waiting")
+
+
+def urgency(entry: Json) -> tuple[bool, int, bool, int, str]:
     """The lowest is the most urgent."""
-    gauge = entry["gauge"]
+    run, gauge = entry["run"], entry["gauge"]
     status = -STATUSES.index(gauge["status"])
-    return gauge["loop"] is None, status, gauge["tokens_left"], entry["run"]["id"]
+    return gauge["loop"] is None, status, not is_waiting(run), gauge["tokens_left"], run["id"]
 
 
 def is_measured(entry: Json) -> bool:

@@ -1,0 +1,53 @@
+"""What a run carried before its first prompt, and how that has changed."""
+
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+from ctxwatch import events as ev
+from ctxwatch.analysis.replay import Replay
+from ctxwatch.events import Json
+from ctxwatch.store import runs
+from ctxwatch.store.database import Database
+from ctxwatch.store.runs import StoredRun
+from ctxwatch.wording import iso_time
+
+_WEEK_MS = 7 * 86_400_000
+_NAMED_PARTS = ("system_prompt", "tool_definitions", "instructions")
+
+
+class EarlierStartups(NamedTuple):
+    """Times and loads of the same project and client, the latest first."""
+
+    latest: Sequence[tuple[int, int]] = ()
+    week_before: Sequence[tuple[int, int]] = ()
+
+
+def earlier_startups(db: Database, stored: StoredRun) -> EarlierStartups:
+    return EarlierStartups(*(runs.earlier_startups(db, stored, by) for by in (0, _WEEK_MS)))
+
+
+def startup_of(replay: Replay, earlier: EarlierStartups) -> Json:
+    load = replay.monitor.tracker.startup_load
+    # A project that is younger than a week is held against what it has.
+    before = earlier.week_before or earlier.latest
+    return {
+        "startup_tokens": load,
+        "startup_parts": _parts(replay, load) if load else {},
+        "startup_before": _usual(before) if before and load is not None else None,
+    }
+
+
+def _usual(startups: Sequence[tuple[int, int]]) -> Json:
+    tokens = round(median(load for _, load in startups))
+    return {"tokens": tokens, "runs": len(startups), "until": iso_time(startups[0][0])}
+
+
+def _parts(replay: Replay, load: int) -> dict[str, int]:
+    """They add up to the load: what the first request does not name is `startup`."""
+    first = dict(zip(ev.COMPONENTS, replay.steps[0].ledger, strict=True)) if replay.steps else {}
+    parts = {}
+    for kind in _NAMED_PARTS:
+        parts[kind] = min(load, first.get(kind, 0))
+        load -= parts[kind]
+    return {kind: tokens for kind, tokens in {**parts, "startup": load}.items() if tokens}

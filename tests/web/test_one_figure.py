@@ -1,0 +1,77 @@
+"""One live run reads the same in the terminal, dashboard, bar, status line and MCP."""
+
+import json
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from ctxwatch.bar.link import News
+from ctxwatch.bar.scene import Director
+from ctxwatch.wording import short_count
+from tests.hooks import calls
+from tests.mcp_server.support import in_process
+from tests.server.served import transcripts
+from tests.server.session import Session
+from tests.support.command import ctxwatch, eventually, report
+
+# Each lies on a half, where Python and JavaScript round differently if left to themselves.
+STEPS = [(2_250, "2.3k", "1%"), (124_500, "125k", "62%"), (125_000, "125k", "63%")]
+
+
+def test_every_surface_gives_the_same_figures(page, fresh):
+    page.goto(fresh.url)
+    shop = Session(transcripts(fresh.home), "shop")
+    card = page.get_by_role("article", name="shop")
+    payload = {"session_id": shop.id, "transcript_path": str(shop.path), **calls.WINDOW}
+    with in_process() as agent:
+        for tokens, used, percent in STEPS:
+            shop.call(f"make step-{tokens}", tokens)
+            line = calls.run(["statusline"], payload, NO_COLOR="1")
+            gauge = json.loads(calls.run(["statusline", "--json"], payload))
+            assert (gauge["used"], gauge["compacts_at"]) == (tokens, 167_000)
+            left = short_count(167_000 - tokens - gauge["pending"])
+
+            assert f"{percent}  {used}/200k  compacts in {left}" in line
+            for command in (["status"], ["show", shop.id]):
+                shown = " ".join(ctxwatch(*command).out.lower().split())
+                assert f"{used} / 200k {percent}" in shown
+                assert f"compacts in {left}" in shown
+            assert report("status")[0]["gauge"] == gauge
+
+            told = agent.text("context_status", session_id=shop.id)
+            assert f"{gauge['status']}: {tokens:,} of 200,000 tokens ({percent})" in told
+            assert f"{gauge['tokens_left']:,} left until compaction at 167,000" in told
+
+            overview = eventual_overview(fresh, gauge)
+            expect(card.locator(".reading")).to_contain_text(f"{used} / 200k{percent}")
+            expect(card).to_contain_text(f"Compacts in {left}")
+
+            row = Director().scene(News("connected", overview=overview), None, time.time()).followed
+            assert row.summary == f"shop {percent}, compacts in {left}"
+            assert row.details[1].startswith(f"{used} / 200k tokens")
+
+
+def eventual_overview(server, gauge):
+    def agrees():
+        overview = server.get("/api/v1/overview")
+        return [entry["gauge"] for entry in overview["runs"]] == [gauge] and overview
+
+    return eventually(agrees)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "written"),
+    [
+        (999, "999"),
+        (1_150, "1.2k"),
+        (9_949, "9.9k"),
+        (9_950, "10k"),
+        (-10_500, "-11k"),
+        (999_500, "1M"),
+        (1_125_000, "1.13M"),
+        (999_500_000, "1B"),
+    ],
+)
+def test_a_half_is_rounded_up(tokens, written):
+    assert short_count(tokens) == written
