@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from ctxwatch.store.opening import Place
 from tests.mcp_server.support import in_process
+from tests.proxy.support import TOY, Wire, proxied
 from tests.server.served import SECRET
 from tests.support.command import COMMAND, contexts, ctxwatch, failure, gauge, report
 from tests.support.services import PASSWORD, everything_in, query
@@ -108,6 +109,7 @@ def test_runs_carry_their_user_and_host(two_members):
         ["bo"],
         [],
     )
+    assert "ann@laptop" in (table := ctxwatch("runs").out) and "bo@ci-1" in table
     assert report("usage", "--user", "bo")["totals"]["total_tokens"] == 30_000
 
 
@@ -119,6 +121,29 @@ def test_recall_stays_within_ones_own_runs_unless_asked(two_members):
         assert "of ann" in (own := agent.text("recall", query="okapi")) and "of bo" not in own
         assert "of bo" in agent.text("recall", query="okapi", all_users=True)
         assert report("show")["run"]["id"] == "ann"
+
+
+def test_a_members_notes_are_not_added_to_or_cleared_by_another(team):
+    with member("ann"), in_process() as agent:
+        agent.add("Of ann.", session_id="default")
+    with member("bo"), in_process() as agent:
+        added = agent.error("add_message", session_id="default", role="user", content="Of bo.")
+        assert "is a session of ann: choose another id" in added
+        assert "is a session of ann" in agent.error("clear_session", session_id="default")
+    with member("ann", "desktop"), in_process() as agent:
+        agent.add("More.", session_id="default")
+
+    assert query(team, "SELECT body FROM texts ORDER BY key") == [("Of ann.",), ("More.",)]
+
+
+def test_proxies_on_two_hosts_whose_clients_have_one_id_stay_apart(team):
+    for host in ("ci-1", "ci-2", "ci-1"):
+        with member("ci", host), Wire(proxied(TOY)) as wire:
+            wire.greet()
+            wire.call("say", text="hi")
+
+    calls = {e["run"]["host"]: report("show", e["run"]["id"])["tool_calls"] for e in report("runs")}
+    assert {host: len(each) for host, each in calls.items()} == {"ci-1": 2, "ci-2": 1}
 
 
 def test_all_see_the_limits_that_the_recorder_knows(team):

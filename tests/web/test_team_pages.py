@@ -31,4 +31,10 @@ def test_runs_are_filtered_by_user_and_host(page, installed, postgres, home):
         page.get_by_label("Whose runs").select_option("true")
         page.get_by_role("button", name="Search").click()
         expect(page.locator(".hits li")).to_have_count(3)
+
+        visit(page, server, "/")
+        expect(page.locator("article")).to_have_count(3)
+        postgres.drop(url)
+        expect(page.locator(".empty")).to_contain_text("No live run is known")
+        expect(page.locator(".empty")).to_contain_text("does not exist")
         page.goto("about:blank")

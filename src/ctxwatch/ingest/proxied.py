@@ -12,6 +12,7 @@ from ctxwatch.errors import NotFoundError
 from ctxwatch.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
 from ctxwatch.files import working_folder
 from ctxwatch.ingest.record import record
+from ctxwatch.origin import own_origin
 from ctxwatch.settings import SettingsWatch
 from ctxwatch.state import State
 from ctxwatch.store import history, runs
@@ -90,7 +91,11 @@ class SharedRun:
             self._record(self.id, traffic, [whole, removal, short])
 
     def _latest(self) -> StoredRun | None:
-        return next(reversed(runs.of_session(self._db, self._session_id, PROXY)), None)
+        found = runs.of_session(self._db, self._session_id, PROXY)
+        if self._db.is_shared:  # machines booted from one image give their clients the same ids
+            origin = own_origin(self._settings.current())
+            found = [stored for stored in found if stored.origin == origin]
+        return next(reversed(found), None)
 
     def _is_over(self, stored: StoredRun, at: int) -> bool:
         idle_for = at - stored.updated_at

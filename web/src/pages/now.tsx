@@ -56,6 +56,7 @@ export function Now({ overview: all, address }: PageProps) {
     runs.filter(({ run, gauge }) => gauge.loop || gauge.status !== "ok" || isWaiting(run)).length;
   useTitle(troubled ? `(${troubled}) Now` : "Now");
   if (!overview.run_count && !runs.length) return <Welcome overview={overview} />;
+  const trouble = overview.troubles.at(0);
   const state = troubled ? `${troubled} need${troubled > 1 ? "" : "s"} attention` : "all is well";
   return (
     <>
@@ -76,9 +77,10 @@ export function Now({ overview: all, address }: PageProps) {
           {families.map((family) => <LiveRun key={family[0].run.id} {...{ family, overview }} />)}
           {!runs.length && (
             <section class="card empty">
-              <h2>No agent is at work</h2>
+              {/* With the store away there are no runs either, whatever the agents do. */}
+              <h2>{trouble ? "No live run is known" : "No agent is at work"}</h2>
               <p class="muted">
-                Start Claude Code, Codex or Gemini CLI, and it shows here at once.
+                {trouble ?? "Start Claude Code, Codex or Gemini CLI, and it shows here at once."}
               </p>
               <a class="button" href="/history">See {plural(overview.run_count, "earlier run")}</a>
             </section>

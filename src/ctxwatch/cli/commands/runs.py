@@ -42,7 +42,7 @@ def runs(
         if as_json:
             output.print_json(entries)
         elif entries:
-            _print_table(entries, count_runs(workspace, where))
+            _print_table(entries, count_runs(workspace, where), workspace.db.is_shared)
         elif transcripts or any(where):
             print("No runs fit." if any(where) else "No runs yet.")
         else:
@@ -53,7 +53,7 @@ def runs(
             output.remark(line)
 
 
-def _print_table(entries: list[Json], total: int) -> None:
+def _print_table(entries: list[Json], total: int, is_team: bool) -> None:
     from ctxwatch.cli.views import style
     from ctxwatch.cli.views.gauges import legend
     from ctxwatch.cli.views.style import STATUS_COLOURS, text
@@ -62,13 +62,15 @@ def _print_table(entries: list[Json], total: int) -> None:
     console = output.console()
     columns = ["run", "*project", "client", "last active", ">in use", ">", ">peak", ">requests"]
     columns = [*columns, ">compactions"][: 9 if console.width >= 120 else 6]
+    if is_team:
+        columns[2] = "recorded by"
     grid = style.table(*columns)
     for entry in entries:
         run, gauge = entry["run"], entry["gauge"]
         cells = [
             text(short_id(run["id"]), "dim"),
             text(style.full_name(run)),
-            text(CLIENTS[run["client"]].title),
+            text(f"{run['user']}@{run['host']}" if is_team else CLIENTS[run["client"]].title),
             text("live", "green") if run["live"] else text(style.local_time(run["updated_at"])),
             text(figure(gauge)),
             text(percent(gauge), STATUS_COLOURS[gauge["status"]]),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ctxwatch.clients import CLIENTS
-from ctxwatch.clients.self_reported import SELF_REPORTED
+from ctxwatch.clients.self_reported import MEMORY, SELF_REPORTED
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Event, Run
 from ctxwatch.ingest.record import record
@@ -21,6 +21,9 @@ def own_run(workspace: Workspace, run_id: str, client: str) -> StoredRun | None:
         if stored.run.client in SELF_REPORTED:
             raise CtxwatchError(f"{run_id!r} is the id of an {title} run: choose another id")
         raise CtxwatchError(f"{run_id!r} is a watched run of {title}, which is read-only here")
+    # Agents pick names like "default", and a team's members would mix and clear each other's notes.
+    if stored and client == MEMORY and workspace.own_user not in (None, stored.origin.user):
+        raise CtxwatchError(f"{run_id!r} is a session of {stored.origin.user}: choose another id")
     return stored
 
 
