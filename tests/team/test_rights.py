@@ -43,5 +43,8 @@ def test_a_reader_reads_and_changes_nothing(url, url_of):
         assert report("show", "first")["gauge"]["used"] == 20_000
         assert "permission denied" in failure("forget", "first")
         assert not State().is_forgotten("first")
+        assert len(report("search", "okapi", "--all-users", "--all-projects")) == 1
+        query(url, "TRUNCATE progress, items, words")
+        assert "permission denied" in failure("search", "okapi", "--all-users", "--all-projects")
     with member("cy", url=url_of("stranger")):
         assert "lists the rights" in failure("runs")
