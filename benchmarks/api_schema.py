@@ -23,8 +23,15 @@ values = {runs}
 
 [parameters]
 {parameters}
+
+# These refuse, with the cause, what a schema cannot rule out: a run of the wrong kind, the same
+# run twice, one threshold above another.
+[[operations]]
+include-path = ["/api/diff", "/api/v1/runs/{{run}}/reset", "/api/v1/settings"]
+checks.positive_data_acceptance.expected-statuses = ["2xx", "400", "401", "404"]
 """
 NAMES_OF_RUNS = ("path.run", "path.run_id", "path.session_id", "query.a", "query.b")
+NAMES_OF_RUNS += ("query.runA", "query.runB")
 
 
 def main():

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket, WebSocketDisconnect
+from pydantic import BeforeValidator
 
 from ctxwatch.alerts.destinations import send_test_alert
 from ctxwatch.errors import CtxwatchError
@@ -46,14 +47,15 @@ router = APIRouter(
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
+Day = Annotated[date, BeforeValidator(date.fromisoformat)]  # or a number would pass as one
 Name = Annotated[str, Query(min_length=1, description="A run's id, or the start of one.")]
 
 
 async def _filter(
     project: str | None = None,
     client: str | None = None,
-    since: date | None = None,
-    until: date | None = None,
+    since: Day | None = None,
+    until: Day | None = None,
     user: str | None = None,
     host: str | None = None,
 ) -> Filter:

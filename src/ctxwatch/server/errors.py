@@ -1,5 +1,6 @@
 """Failures as JSON: ContextPulse's body on its routes, and `{"error": …}` on all others."""
 
+import re
 from http import HTTPStatus
 
 from fastapi import Request, Response
@@ -7,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from ctxwatch.errors import NotFoundError
+from ctxwatch.events import Json
 from ctxwatch.server.desk import as_response
 from ctxwatch.store.database import StoreError
 
@@ -24,10 +26,19 @@ def refusal(path: str, status: int, message: str) -> Response:
     return as_response(body, status)
 
 
+def _methods_at(path: str, described: Json) -> str:
+    """The router names only those of the first route that fits, and each route has one."""
+    fitting = [each for each in described if re.fullmatch(re.sub(r"\{\w+\}", ".+", each), path)]
+    return ", ".join(described[max(fitting, key=len)]).upper() if fitting else "GET"
+
+
 async def explain(request: Request, error: Exception) -> Response:
     path = request.scope["path"]
     if isinstance(error, HTTPException):
-        return refusal(path, error.status_code, error.detail)
+        response = refusal(path, error.status_code, error.detail)
+        if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+            response.headers["Allow"] = _methods_at(path, request.app.openapi()["paths"])
+        return response
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         return refusal(path, 400, f"{fault['loc'][-1]}: {fault['msg']}")

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 
 from ctxwatch.events import Json
 from ctxwatch.reports.vitals import vitals
+from ctxwatch.server import shapes
 from ctxwatch.server.desk import AtDesk, as_response
 from ctxwatch.store import runs
 from ctxwatch.store.database import StoreError
@@ -15,14 +16,14 @@ HEALTH = "/healthz"
 router = APIRouter(tags=["operations"])
 
 
-@router.get(HEALTH)
+@router.get(HEALTH, openapi_extra={"security": []})
 async def health(desk: AtDesk) -> Response:
     """200 while the store answers, and else 503 with the cause. It needs no token."""
     await desk.ask(lambda workspace: runs.last_change(workspace.db))
     return as_response({"status": "ok"})
 
 
-@router.get("/metrics", response_class=Response)
+@router.get("/metrics", response_class=Response, responses={"4XX": {"model": shapes.Failure}})
 async def metrics(desk: AtDesk) -> Response:
     """In Prometheus's text format."""
     from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector
