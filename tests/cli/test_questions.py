@@ -9,7 +9,7 @@ import pytest
 
 from ctxwatch.bar.link import News
 from ctxwatch.bar.scene import Director
-from tests.support.command import ctxwatch, report
+from tests.support.command import ctxwatch, failure, report
 from tests.support.transcripts import LONG_AGO, Claude, Codex, iso, prose
 
 pytestmark = pytest.mark.sqlite_only
@@ -113,7 +113,64 @@ def test_a_comparison_says_how_little_it_proves():
     assert "too few" in caution
     assert "differ" not in caution
     assert caution in words("diff", "a", "b")
-    assert report("diff", "a", "c")["caution"].endswith("These two differ in model.")
+    assert report("diff", "a", "c")["caution"].endswith("The runs differ in model.")
+
+
+def runs_of(prefix, *thousands):
+    for number, size in enumerate(thousands):
+        Claude(f"{prefix}{number}").prompt().reply(size * 1_000 - 10)
+    return ",".join(f"{prefix}{number}" for number in range(len(thousands)))
+
+
+@pytest.mark.parametrize(
+    ("after", "is_clear", "caution"),
+    [
+        ((20, 22, 21, 29), True, ""),
+        ((20, 22, 21, 30), False, "The two sides overlap"),
+        # Like runs fall wholly apart 2 times in 35 here, and 2 in 70 with four a side.
+        ((20, 22, 21), False, "4 runs against 3 is too few"),
+    ],
+)
+def test_sets_of_runs_differ_clearly_only_beyond_chance(after, is_clear, caution):
+    sides = runs_of("a", 40, 30, 36, 32), runs_of("b", *after)
+
+    diff = report("diff", *sides)
+    assert diff["spread"]["tokens"]["a"] == {"low": 30_000, "median": 34_000, "high": 40_000}
+    assert (diff["a"]["run"]["id"], diff["b"]["run"]["id"]) == ("a3", "b2")
+    assert diff["spread"]["tokens"]["is_clear"] is is_clear
+    assert diff["caution"].startswith(caution)
+    assert bool(diff["caution"]) is not is_clear
+    assert diff["summary"].startswith("The median run used 34,000 tokens on side A")
+    shown = words("diff", *sides)
+    assert "tokens 34k 30k–40k" in shown
+    assert (" clear" in shown) is is_clear
+
+
+def test_a_limit_on_sets_goes_by_their_medians():
+    sides = runs_of("a", 20, 20), runs_of("b", 20, 30)
+
+    assert ctxwatch("diff", *sides, "--max-increase", "24%").code == 3
+    assert ctxwatch("diff", *sides, "--max-increase", "25%").code == 0
+
+
+def test_a_set_names_each_run_once():
+    runs_of("a", 20, 30)
+
+    assert "a0 is named twice" in failure("diff", "a0,a1,a0", "a1")
+    assert "missing" in failure("diff", "a0,", "a1")
+    assert report("diff", Claude("x,y").prompt().reply(9_000), "a1")["runs_a"] == 1
+
+
+def test_a_comparison_counts_what_was_read_again():
+    for name, second in (("a", "one"), ("b", "two")):
+        log = Claude(name).prompt()
+        log.call(20_000, "Read", {"file_path": "/code/shop/x.py"}, prose(10_000, "one"))
+        log.call(24_000, "Read", {"file_path": "/code/shop/x.py"}, prose(10_000, second))
+        log.reply(28_000)
+
+    diff = report("diff", "a", "b")
+    assert diff["a"]["reread_tokens"] == pytest.approx(4_000, rel=0.05)
+    assert diff["b"]["reread_tokens"] == 0
 
 
 def test_a_figure_comes_with_its_age_and_its_record():

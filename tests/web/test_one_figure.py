@@ -1,6 +1,7 @@
 """One live run reads the same in the terminal, dashboard, bar, status line and MCP."""
 
 import json
+import os
 import time
 
 import pytest
@@ -50,6 +51,20 @@ def test_every_surface_gives_the_same_figures(page, fresh):
             row = Director().scene(News("connected", overview=overview), None, time.time()).followed
             assert row.summary == f"shop {percent}, compacts in {left}"
             assert row.details[1].startswith(f"{used} / 200k tokens")
+
+
+def test_the_page_hears_of_a_wait_that_no_transcript_records(page, fresh):
+    shop = Session(transcripts(fresh.home), "shop")
+    shop.call("ls", 30_000)
+    page.goto(fresh.url)
+    expect(page.get_by_text("all is well")).to_be_visible()
+
+    file = fresh.home / ".claude/sessions/1.json"
+    file.parent.mkdir()
+    running = {"pid": os.getpid(), "sessionId": shop.id, "status": "waiting"}
+    file.write_text(json.dumps(running), encoding="utf-8")
+    expect(page.get_by_role("article", name="shop")).to_contain_text("Waiting for you")
+    expect(page.get_by_text("1 needs attention")).to_be_visible()
 
 
 def eventual_overview(server, gauge):

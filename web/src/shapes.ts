@@ -94,6 +94,9 @@ export interface Diff {
   token_change_percent: number | null;
   winner: "a" | "b" | "tie";
   summary: string;
+  runs_a: number;
+  runs_b: number;
+  spread: Record<string, Spread>;
   caution: string;
 }
 
@@ -229,6 +232,12 @@ export interface Progress {
   percent: number;
 }
 
+export interface Range {
+  low: number;
+  median: number;
+  high: number;
+}
+
 export interface Run {
   id: string;
   session_id: string;
@@ -285,6 +294,7 @@ export interface Side {
   unpriced_models: string[];
   requests: number;
   tool_calls: number;
+  reread_tokens: number;
   compactions: number;
   loops: number;
   growth: number[];
@@ -299,6 +309,12 @@ export interface Spent {
   requests: number;
   cost_usd: number;
   unpriced_models: string[];
+}
+
+export interface Spread {
+  a: Range;
+  b: Range;
+  is_clear: boolean;
 }
 
 export interface Step {

@@ -27,7 +27,8 @@ def text_of(alert: Alert, redact: Redact) -> str:
         return f"{call}: {details['count']} calls, {short_count(details['tokens'])} tokens spent."
     left = details["limit"] - details["used"]
     goal = "compaction" if details["compacts_at"] else "the window is full"
-    text = f"{short_count(details['used'])} tokens in use"
+    # It counts what is not sent yet, so it is ahead of the gauge's measured figure.
+    text = f"About {short_count(details['used'])} tokens in use"
     if left > 0:
         text += f", {short_count(left)} left until {goal}"
         if countdown := details["requests_left"]:

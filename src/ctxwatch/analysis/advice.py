@@ -71,7 +71,7 @@ def _outsized_results(calls: Sequence[ToolCall]) -> Iterator[Advice]:
 
 def _lines_read_again(replay: Replay) -> Iterator[Advice]:
     for path, repeats in replay.rereads.by_file.items():
-        tokens = round(sum(replay.ledger.tokens_of(entry) * part for entry, part in repeats))
+        tokens = replay.tokens_read_again(path)
         if tokens >= REREAD_TOKENS:
             latest = repeats[-1][0].item
             times = "once" if len(repeats) == 1 else f"{len(repeats)} times"

@@ -17,15 +17,27 @@ class Side(NamedTuple):
 def compare(a: Side, b: Side) -> Json:
     new = sorted(set(b.looping_tools) - set(a.looping_tools))
     resolved = sorted(set(a.looping_tools) - set(b.looping_tools))
-    change = b.tokens - a.tokens
     return {
         "tools": _tools(a.calls, b.calls),
         "new_loops": new,
         "resolved_loops": resolved,
-        "token_change": change,
-        "token_change_percent": round(100 * change / a.tokens, 2) if a.tokens else None,
-        "winner": "tie" if not change else "b" if change < 0 else "a",
+        **_change(a.tokens, b.tokens),
         "summary": _summary(a.tokens, b.tokens, new, resolved),
+    }
+
+
+def compare_medians(a: float, b: float) -> Json:
+    """The verdict on two sets of runs."""
+    a, b = round(a), round(b)
+    summary = f"The median run used {a:,} tokens on side A, and {b:,} on side B."
+    return {**_change(a, b), "summary": summary}
+
+
+def _change(a: int, b: int) -> Json:
+    return {
+        "token_change": b - a,
+        "token_change_percent": round(100 * (b - a) / a, 2) if a else None,
+        "winner": "tie" if a == b else "b" if b < a else "a",
     }
 
 

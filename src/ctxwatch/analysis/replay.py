@@ -77,6 +77,10 @@ class Replay:
         """While it is, `finish` must be the last call."""
         return self._compacting is not None
 
+    def tokens_read_again(self, path: str) -> int:
+        repeats = self.rereads.by_file[path]
+        return round(sum(self.ledger.tokens_of(entry) * part for entry, part in repeats))
+
     def finish(self) -> None:
         """Settle the latest compaction, once all that it kept has been seen."""
         record, self._compacting = self._compacting, None

@@ -1,6 +1,11 @@
-"""Two runs compared."""
+"""Two runs compared, or two sets of runs."""
 
-from ctxwatch.analysis.diff import Side, compare
+from collections import Counter
+from collections.abc import Iterable
+
+from ctxwatch.analysis.diff import Side, compare, compare_medians
+from ctxwatch.analysis.spread import are_enough, spread_of
+from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json, Request
 from ctxwatch.ingest.discovery import running_sessions
 from ctxwatch.reports.lookup import History
@@ -8,21 +13,65 @@ from ctxwatch.reports.runs import describe
 from ctxwatch.reports.usage import total_of
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs, spending
+from ctxwatch.wording import one_line, plural
+
+FIGURES = (
+    "startup_tokens", "peak_tokens", "tokens", "cost_usd", "requests", "tool_calls",
+    "reread_tokens", "compactions", "loops",
+)  # fmt: skip
 
 
 def run_diff(workspace: Workspace, a: History, b: History) -> Json:
-    (figures_a, side_a), (figures_b, side_b) = _side(workspace, a), _side(workspace, b)
-    caution = _caution(figures_a["run"], figures_b["run"])
-    return {"a": figures_a, "b": figures_b, **compare(side_a, side_b), "caution": caution}
+    return sets_diff(workspace, [a], [b])
 
 
-def _caution(a: Json, b: Json) -> str:
-    sentences = [
-        "One run on each side is too few to tell a change from chance: runs of one task vary."
-        " Repeat both before you conclude."
+def sets_diff(workspace: Workspace, a: Iterable[History], b: Iterable[History]) -> Json:
+    """Of several runs on a side, the middle one by tokens gives its tools and loops."""
+    sets = [
+        sorted((_side(workspace, each) for each in side), key=lambda pair: pair[1].tokens)
+        for side in (a, b)
     ]
-    if unlike := [key for key in ("client", "model", "project") if a[key] != b[key]]:
-        sentences.append(f"These two differ in {' and '.join(unlike)}.")
+    (figures_a, side_a), (figures_b, side_b) = (each[(len(each) - 1) // 2] for each in sets)
+    all_a, all_b = ([figures for figures, _ in each] for each in sets)
+    for side in (all_a, all_b):
+        run_id, times = Counter(each["run"]["id"] for each in side).most_common(1)[0]
+        if times > 1:
+            raise CtxwatchError(f"the run {one_line(run_id)} is named twice on one side")
+    spread = _spread(all_a, all_b)
+    compared = compare(side_a, side_b)
+    if len(all_a + all_b) > 2:
+        compared |= compare_medians(*(spread["tokens"][side]["median"] for side in "ab"))
+    return {
+        "a": figures_a,
+        "b": figures_b,
+        **compared,
+        "runs_a": len(all_a),
+        "runs_b": len(all_b),
+        "spread": spread,
+        "caution": _caution(all_a, all_b, spread["tokens"]["is_clear"]),
+    }
+
+
+def _spread(a: list[Json], b: list[Json]) -> Json:
+    """Without the figures that some run lacks."""
+    known = [key for key in FIGURES if all(each[key] is not None for each in a + b)]
+    if any(each["unpriced_models"] for each in a + b):
+        known = [key for key in known if key != "cost_usd"]
+    return {key: spread_of([each[key] for each in a], [each[key] for each in b]) for key in known}
+
+
+def _caution(a: list[Json], b: list[Json], is_clear: bool) -> str:
+    sentences = []
+    if not are_enough(len(a), len(b)):
+        sentences.append(
+            f"{plural(len(a), 'run')} against {len(b)} is too few to tell a change from chance."
+            " Give four a side: ctxwatch diff A1,A2,A3,A4 B1,B2,B3,B4."
+        )
+    elif not is_clear:
+        sentences.append("The two sides overlap in tokens, so the difference may be chance.")
+    facts = ("client", "model", "project")
+    if unlike := [key for key in facts if len({each["run"][key] for each in a + b}) > 1]:
+        sentences.append(f"The runs differ in {' and '.join(unlike)}.")
     return " ".join(sentences)
 
 
@@ -44,6 +93,7 @@ def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
         "unpriced_models": spent["unpriced_models"],
         "requests": len(replay.steps),
         "tool_calls": len(calls),
+        "reread_tokens": sum(map(replay.tokens_read_again, replay.rereads.by_file)),
         "compactions": len(replay.compactions),
         "loops": len(replay.loops),
         "growth": [step.request.context_tokens for step in replay.steps],

@@ -46,8 +46,10 @@ def _usual(startups: Sequence[tuple[int, int]]) -> Json:
 def _parts(replay: Replay, load: int) -> dict[str, int]:
     """They add up to the load: what the first request does not name is `startup`."""
     first = dict(zip(ev.COMPONENTS, replay.steps[0].ledger, strict=True)) if replay.steps else {}
-    parts = {}
+    # A fork's first request also holds the instructions that its parent was given later on.
+    parts, room = {}, max(0, load - first.get("startup", 0))
     for kind in _NAMED_PARTS:
-        parts[kind] = min(load, first.get(kind, 0))
-        load -= parts[kind]
-    return {kind: tokens for kind, tokens in {**parts, "startup": load}.items() if tokens}
+        parts[kind] = min(room, first.get(kind, 0))
+        room -= parts[kind]
+    parts["startup"] = load - sum(parts.values())
+    return {kind: tokens for kind, tokens in parts.items() if tokens}

@@ -218,6 +218,7 @@ class Side(BaseModel):
     unpriced_models: list[str]
     requests: int
     tool_calls: int
+    reread_tokens: int
     compactions: int
     loops: int
     growth: list[int]
@@ -232,6 +233,18 @@ class ToolChange(BaseModel):
     only_in: Literal["a", "b"] | None
 
 
+class Range(BaseModel):
+    low: float
+    median: float
+    high: float
+
+
+class Spread(BaseModel):
+    a: Range
+    b: Range
+    is_clear: bool
+
+
 class Diff(BaseModel):
     a: Side
     b: Side
@@ -242,6 +255,9 @@ class Diff(BaseModel):
     token_change_percent: float | None
     winner: Literal["a", "b", "tie"]
     summary: str
+    runs_a: int
+    runs_b: int
+    spread: dict[str, Spread]
     caution: str
 
 

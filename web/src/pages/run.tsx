@@ -127,8 +127,8 @@ function Summary({ detail, entry: { run, gauge } }: { detail: Detail; entry: Ent
         </div>
         <p class="muted small">{[gauge.note, ...sources].join(" ").trim()}</p>
         {last && (
-          <p class="muted small cut">
-            Last measured {age(last.at)}, in request <code>{last.id}</code>
+          <p class="muted small" title={`Request ${last.id}, at ${last.at}`}>
+            Last measured: {age(last.at)}, at request {whole(detail.requests.length)}.
           </p>
         )}
       </div>

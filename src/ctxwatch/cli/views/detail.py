@@ -101,9 +101,11 @@ def _evidence(detail: Json, source: str | None) -> Iterator[Text]:
     """Enough to find the record behind the figure, and to check it."""
     if detail["requests"]:
         last = detail["requests"][-1]
+        # An id with spaces is our own, for a client that gives its requests none.
+        record = "the record" if " " in last["id"] else f"request {one_line(last['id'])}"
         yield prose(
-            f"Last measured {style.age(last['at'])}: {last['context_tokens']:,} in request"
-            f" {one_line(last['id'])}, at {last['at']}.",
+            f"Last measured {style.age(last['at'])}: {last['context_tokens']:,} in {record},"
+            f" at {last['at']}.",
             "dim",
         )
     if source:
