@@ -224,6 +224,9 @@ def test_the_servers_limits(home):
             answer = http.getresponse()
             assert answer.status == 413 and b"larger than the limit of 1 MB" in answer.read()
         headers = served.bearer | {"Content-Type": "application/json"}
+        with closing(HTTPConnection("127.0.0.1", int(served.port), timeout=60)) as http:
+            http.request("POST", "/mcp", b"{", headers | {"Content-Length": "70000001"})
+            assert http.getresponse().status == 413
         assert refusal("/settings", "PATCH", content=DEEP, headers=headers)[0] == 400
         for path, cause in {
             "/runs?limit=1001": "1000",

@@ -1,0 +1,99 @@
+"""One step past the limits on number and length. test_limits.py has those on size."""
+
+import json
+import sys
+import threading
+
+import pytest
+
+from ctxwatch.clients.proxy.traffic import Traffic
+from ctxwatch.errors import CtxwatchError
+from ctxwatch.events import End, now
+from ctxwatch.memory.terms import terms_of
+from ctxwatch.proxy import frames, recording
+from ctxwatch.reports.agents.canary import read_update
+from ctxwatch.sdk.background import Worker, writer
+from ctxwatch.sdk.recorder import Recorder
+from ctxwatch.settings import Settings
+from tests.support.command import contexts, failure, report
+from tests.support.transcripts import Claude
+
+
+def test_a_token_count_a_path_and_a_call_that_is_longer_than_its_label():
+    log = Claude(cwd="/" + "a/" * 3_000).bash(9_000, "echo " * 1_000)
+    log.reply(0, usage={"input_tokens": 2**31})
+
+    detail = report("show", log)
+
+    assert (contexts(log), len(detail["run"]["project"])) == ([9_000], 4_096)
+    assert detail["problems"] == ["line 3: skipped, a token count is not a whole number in range"]
+    assert (
+        len(report("expand", report("search", "echo", "--run", "s1")[0]["handle"])["text"]) > 5_000
+    )
+
+
+def test_a_query():
+    many = terms_of(" ".join(f"word{number}" for number in range(100)))
+
+    assert 24 <= len(many) <= 24 + 8
+    assert terms_of(" " * 1_994 + "walrus") and not terms_of(" " * 2_000 + "walrus")
+
+
+def test_a_context_canary_message():
+    message = json.dumps({"type": "context_update", "tokens": 5})
+
+    assert read_update(message.ljust(4_096)) and not read_update(message.ljust(4_097))
+
+
+def test_proxied_requests_without_an_answer():
+    traffic = Traffic("toy", "")
+    for number in range(10_001):
+        traffic.from_client({"id": number, "method": "tools/call", "params": {"name": "a"}}, 1)
+
+    assert [len(traffic.from_server({"id": n, "result": {}}, 2)) for n in (0, 1)] == [0, 1]
+
+
+def test_proxied_messages_that_no_store_takes(home, capfd):
+    (home / "ctxwatch").write_text("a file where the folder should be", encoding="utf-8")
+    taking = recording.Recording("session", "toy", "", 0)
+    for number in range(10):
+        params = {"name": "a", "arguments": {"text": "x" * (8 << 20)}}
+        line = json.dumps({"id": number, "method": "tools/call", "params": params}).encode()
+        taking.take(frames.Frame(frames.FROM_CLIENT, now() * 10**6, line))
+
+    assert sum(item.size for item in taking._unsaved) <= 64 << 20
+    taking.finish()
+    assert "20 messages without recording" in capfd.readouterr().err  # with their lost answers
+
+
+def test_a_tool_list_that_never_ends():
+    server = (
+        "import json, sys\n"
+        "for line in sys.stdin:\n"
+        "    answer = {'id': json.loads(line).get('id'), 'result': {'nextCursor': 'more'}}\n"
+        "    print(json.dumps(answer), flush=True)"
+    )
+
+    assert "never ends" in failure("tools", "--", sys.executable, "-c", server)
+
+
+def test_calls_that_wait_in_the_sdk():
+    worker, may_go_on = Worker("test"), threading.Event()
+    worker.submit(may_go_on.wait)
+    try:
+        for _ in range(10_000):
+            worker.submit(int)
+        with pytest.raises(CtxwatchError, match="faster than they can be recorded"):
+            for _ in range(2):
+                worker.submit(int)
+    finally:
+        may_go_on.set()
+
+
+def test_events_that_wait_for_the_store(monkeypatch):
+    monkeypatch.setattr(writer, "submit", lambda _: None)  # as if it waited for a lock
+    recorder = Recorder(Settings())
+    recorder.add("run", [End(1)] * 100_001)
+
+    with pytest.raises(CtxwatchError, match="calls go unrecorded"):
+        recorder.add("run", [End(1)])
