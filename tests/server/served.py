@@ -45,10 +45,11 @@ def free_port() -> int:
 
 
 class Served:
-    def __init__(self, home: Path, process: Process, http: httpx2.Client) -> None:
+    def __init__(self, home: Path, process: Process, http: httpx2.Client, token=None) -> None:
         self.home, self.process, self._http = home, process, http
         found = process.expect(r"Dashboard: ((http://[\d.]+:(\d+))/(?:\?token=([\w-]+))?)$")
-        self.url, self.origin, self.port, self.token = found.groups()
+        self.url, self.origin, self.port, printed = found.groups()
+        self.token = printed or token
         self.bearer = {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
     def ask(self, path: str, headers=None, method="GET", **options) -> httpx2.Response:
@@ -76,5 +77,5 @@ def serving(home: Path, *arguments: str, program=CTXWATCH, **variables: str):
         Process([*program, *arguments], home, scratch_environment(home, **variables)) as process,
         httpx2.Client(trust_env=False, timeout=DEADLINE_SECONDS) as http,
     ):
-        yield Served(home, process, http)
+        yield Served(home, process, http, variables.get("CTXWATCH_TOKEN"))
     assert not [line for line in process.lines if "Traceback" in line]

@@ -94,6 +94,7 @@ def test_behind_a_tls_proxy(home):
         assert status(Host=f"other.{PUBLIC}") == status(Origin=f"https://{PUBLIC}:8443") == 403
         assert server.ask("/api/v1/runs", {"Host": PUBLIC}).status_code == 401
         assert "; Secure" in server.ask(f"/?token={TOKEN}", {"Host": PUBLIC}).headers["set-cookie"]
+        assert TOKEN not in "".join(server.process.lines)
 
 
 def test_a_public_server_needs_a_good_token(home):

@@ -54,7 +54,9 @@ def serve(
             dashboard.keep_serving(follower)
         if not is_loopback(access.host) and not access.public_host:
             output.remark(f"Listening on {access.host}: traffic, the token too, is not encrypted.")
-        print(f"Dashboard: {dashboard.url}", flush=True)
+        # Whoever has chosen the token knows it, and a server's output goes to logs.
+        url = dashboard.url.partition("?")[0] if settings.current().token else dashboard.url
+        print(f"Dashboard: {url}", flush=True)
         if access.public_host:
             print(f"Behind its proxy: https://{access.public_host}/", flush=True)
         if compat:
