@@ -94,6 +94,17 @@ def stored_events(url):
     return int(query(url, "SELECT COALESCE(SUM(events), 0) FROM runs")[0][0])
 
 
+def script_of(session, calls, choose):
+    """The tokens and the two lines of each call, made beforehand to leave the cores to ctxwatch."""
+    tokens = [20_150 + 150 * number for number in range(calls)]
+    with tempfile.TemporaryDirectory() as folder:
+        real, session.path = session.path, Path(folder, "draft")
+        for number, each in enumerate(tokens):
+            session.call(f"cat file{number}.py", each, output(choose))
+        lines, session.path = session.path.read_bytes().splitlines(keepends=True), real
+    return zip(tokens, lines[::2], lines[1::2], strict=True)
+
+
 def fleet(url, servers, agents, events_per_s):
     sessions = [Session(servers[n % 2][1], f"project-{n % 20}") for n in range(agents)]
     for session in sessions:
@@ -102,7 +113,8 @@ def fleet(url, servers, agents, events_per_s):
         time.sleep(0.2)
     # By the server that must show them: the one that does not record them.
     unseen = [{each.id: deque() for each in sessions[1 - n :: 2]} for n in range(2)]
-    delays, choose = [], random.Random(1)
+    delays, choose, calls = [], random.Random(1), LIVE_S * events_per_s // EVENTS_PER_CALL
+    scripts = [script_of(each, calls // agents + 1, choose) for each in sessions]
     listeners = [
         threading.Thread(target=listen, args=[servers[n][0], unseen[n], delays], daemon=True)
         for n in range(2)
@@ -110,14 +122,14 @@ def fleet(url, servers, agents, events_per_s):
     for listener in listeners:
         listener.start()
     time.sleep(2)
-    calls = LIVE_S * events_per_s // EVENTS_PER_CALL
     before, began = stored_events(url), time.monotonic()
     cpu = [sum(process.cpu_times()[:2]) for *_, process in servers]
     for number in range(calls):
         time.sleep(max(0, began + LIVE_S * number / calls - time.monotonic()))
-        session, tokens = sessions[number % agents], 20_150 + 150 * (number // agents)
+        session, (tokens, *lines) = sessions[number % agents], next(scripts[number % agents])
         unseen[1 - number % agents % 2][session.id].append((tokens, time.monotonic()))
-        session.call(f"cat file{number}.py", tokens, output(choose))
+        with session.path.open("ab", buffering=0) as transcript:
+            transcript.writelines(lines)
     while (added := stored_events(url) - before) < calls * EVENTS_PER_CALL:
         time.sleep(0.05)
     took = time.monotonic() - began

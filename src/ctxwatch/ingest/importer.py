@@ -27,6 +27,7 @@ from ctxwatch.store.sources import Source
 
 BATCH_BYTES = 4 << 20
 _FINGERPRINT_BYTES = 4_096
+_MOST_AT_HAND = 200
 
 Batch = list[tuple[str, Event]]
 
@@ -47,6 +48,8 @@ class Importer:
         self.settings = settings
         self.state = state
         self.bytes_read = 0
+        # As `read_together` last stored them. Loading one costs more than reading a few lines.
+        self._at_hand: dict[str, Source] = {}
         self._named_folders = named_folders(*settings.transcripts)
 
     def read_numbers(self, path: str, with_text: bool) -> bool:
@@ -60,7 +63,9 @@ class Importer:
         """
         readings: list[_Reading] = []
         run_ids, most_bytes = set[str](), self.bytes_read + BATCH_BYTES
-        for path, source in sources.load(self.db, [*filter(self._may_read, paths)]).items():
+        known = {path: self._at_hand.pop(path) for path in paths if path in self._at_hand}
+        known |= sources.load(self.db, [p for p in paths if p not in known and self._may_read(p)])
+        for path, source in known.items():
             if self.bytes_read > most_bytes:
                 break
             with suppress(OSError), open_transcript(path) as file:
@@ -69,9 +74,15 @@ class Importer:
                 if reading and run_ids.isdisjoint(own):  # else two files hold one run
                     readings.append(reading)
                     run_ids |= own
-        with suppress(OvertakenError, RefusedError):
-            return {reading.path for reading in self._store(readings) if not reading.has_more}
-        return set()
+        try:
+            readings = self._store(readings)
+        except (OvertakenError, RefusedError):
+            return set()
+        for path, _, after, *_ in readings:
+            self._at_hand[path] = after._replace(revision=after.revision + 1)
+        for path in list(self._at_hand)[:-_MOST_AT_HAND]:
+            del self._at_hand[path]
+        return {reading.path for reading in readings if not reading.has_more}
 
     def read_text(self, path: str) -> bool:
         """Read one batch of the text that was left for later. True if more is left."""
@@ -96,6 +107,7 @@ class Importer:
             return False
 
     def _source(self, path: str) -> Source:
+        self._at_hand.pop(path, None)
         return sources.load(self.db, [path])[path]
 
     def _read_numbers(self, path: str, file: BinaryIO, with_text: bool) -> bool:

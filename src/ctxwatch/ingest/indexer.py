@@ -5,17 +5,21 @@ from contextlib import closing
 
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.ingest.embeddings import embed_batch, has_model
-from ctxwatch.ingest.indexing import index_batch
-from ctxwatch.store import texts
+from ctxwatch.ingest.indexing import BATCH_CHARS, index_batch
+from ctxwatch.store import runs, texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.index import index_of
 from ctxwatch.store.opening import Place
 from ctxwatch.store.runs import Filter
 
 _IDLE_S = 1
-_SHARED_IDLE_S = 10  # a fleet's runs all change all the time, and a search indexes its own first
 _RETRY_S = 5
 _PAUSE_S = 0.05  # in which a search that waits to index its own run gets the lock
+# In a team, recording comes first, and a search indexes its own runs anyway.
+_TEAM_IDLE_S = 10
+_FLEET = 20  # changes of runs from one batch to the next
+_IN_A_TEAM = (1 << 20, _PAUSE_S)  # a batch's characters, and the pause after it
+_BESIDE_A_FLEET = (1 << 17, 0.3)
 
 
 class Indexer:
@@ -45,12 +49,16 @@ class Indexer:
                 self._stopping.wait(_RETRY_S)
 
     def _follow(self, db: Database) -> None:
-        done, idle_s = None, _SHARED_IDLE_S if db.is_shared else _IDLE_S
+        done, change, idle_s = None, 0, _TEAM_IDLE_S if db.is_shared else _IDLE_S
         while not self._stopping.is_set():
             version = (db.version_of_data(), index_of(db).generation())
+            room, pause_s = BATCH_CHARS, _PAUSE_S
+            if db.is_shared and version != done:
+                before, change = change, runs.last_change(db)
+                room, pause_s = _BESIDE_A_FLEET if change - before > _FLEET else _IN_A_TEAM
             has_more = version != done and (
-                index_batch(db)
+                index_batch(db, room=room)
                 or (has_model() and embed_batch(db, texts.last_keys(db, None, Filter())))
             )
             done, self.error = None if has_more else version, None
-            self._stopping.wait(_PAUSE_S if has_more else idle_s)
+            self._stopping.wait(pause_s if has_more else idle_s)

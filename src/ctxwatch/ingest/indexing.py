@@ -1,9 +1,11 @@
 """Brings the text index up to date with the store, a batch at a time.
 
 A batch is prepared outside the index's write lock; if another process was quicker, it is dropped.
+A team's servers would all prepare the same one, so they take turns.
 """
 
 import time
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from ctxwatch import events as ev
@@ -11,11 +13,11 @@ from ctxwatch.memory.own_answers import is_own_answer, is_own_call
 from ctxwatch.memory.terms import indexable
 from ctxwatch.store import texts
 from ctxwatch.store.database import Database
-from ctxwatch.store.index import Entry, Progress, index_of, number_of
+from ctxwatch.store.index import Entry, Index, Progress, index_of, number_of
 from ctxwatch.store.runs import Filter
 
 _ALL = Filter()
-_BATCH_CHARS = 8 << 20
+BATCH_CHARS = 8 << 20
 _HURRIED_BATCH_CHARS = 1 << 20
 _OPEN_CALLS = 20
 _LONGEST_QUESTION = 2_000
@@ -32,7 +34,7 @@ def update_index(
     db: Database, run: int | None = None, where: Filter = _ALL, deadline: float | None = None
 ) -> bool:
     """Index a run, or else all that fit. False if the deadline, a monotonic time, came first."""
-    most_chars = _BATCH_CHARS if deadline is None else _HURRIED_BATCH_CHARS
+    most_chars = BATCH_CHARS if deadline is None else _HURRIED_BATCH_CHARS
     while index_batch(db, run, where, most_chars):
         if deadline is not None and time.monotonic() > deadline:
             return False
@@ -40,21 +42,32 @@ def update_index(
 
 
 def index_batch(
-    db: Database, run: int | None = None, where: Filter = _ALL, room: int = _BATCH_CHARS
+    db: Database, run: int | None = None, where: Filter = _ALL, room: int = BATCH_CHARS
 ) -> bool:
     """Index some of what is new, the latest active runs first. True if more may be left."""
     index = index_of(db)
     generation = index.generation()
     newest = texts.last_keys(db, run, where)
-    known = index.progress(newest)
-    batches = []
-    for key, last_text in newest.items():
-        before = known.get(key, Progress())
-        if last_text > before.last_text and room > 0:
+    newest = {key: newest[key] for key in _unindexed(index, newest)}
+    if not newest:
+        return False
+    with index.writing() if db.is_shared else nullcontext():
+        return _index_some(db, generation, newest, room)
+
+
+def _unindexed(index: Index, newest: dict[int, int]) -> dict[int, Progress]:
+    """The runs that have new text, and how far each is indexed."""
+    known, nothing = index.progress(newest), Progress()
+    progress = ((run, known.get(run, nothing)) for run in newest)
+    return {run: each for run, each in progress if newest[run] > each.last_text}
+
+
+def _index_some(db: Database, generation: int, newest: dict[int, int], room: int) -> bool:
+    index, batches = index_of(db), []
+    for key, before in _unindexed(index, newest).items():
+        if room > 0:
             batches.append(_prepare(db, key, before, room))
             room -= sum(entry.chars for entry, _ in batches[-1].entries)
-    if not batches:
-        return False
     with index.writing():
         known = index.progress([batch.run for batch in batches])
         is_same_index = index.generation() == generation

@@ -128,7 +128,9 @@ def ids_active_since(db: Database, at: int) -> set[str]:
 
 
 def changed_after(db: Database, change: int, limit: int) -> list[StoredRun]:
-    return _select(db, "changed > ? ORDER BY changed LIMIT ?", [change, limit])
+    """Without their checkpoints, which are most of their size."""
+    query = _SELECT.replace("checkpoint", "'{}'") + " WHERE changed > ? ORDER BY changed LIMIT ?"
+    return [_from_row(db, row) for row in db.rows(query, [change, limit])]
 
 
 def count_changed_after(db: Database, change: int) -> int:

@@ -72,6 +72,8 @@ def after(db: Database, run: int, key: int = 0) -> Iterator[Text]:
         f"{_SELECT} WHERE run = ? AND key > ? ORDER BY key LIMIT {_PAGE}", [run, key]
     ):
         yield from map(Text._make, rows)
+        if len(rows) < _PAGE:
+            return
         key = rows[-1][0]
 
 

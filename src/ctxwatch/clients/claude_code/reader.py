@@ -58,8 +58,8 @@ class ClaudeReader(Reader):
     def __init__(self, path: str, state: Json) -> None:
         super().__init__(path, state)
         self._runs: dict[str, Json] = state.setdefault("runs", {})
-        # The latest records: id -> [time, run id].
-        self._recent: dict[str, list[int | str]] = state.setdefault("recent", {})
+        # The latest records: by id, the subagent's run that each is in, or "".
+        self._recent: dict[str, str] = state.setdefault("recent", {})
         self._is_in_subagents = os.path.basename(os.path.dirname(path)) == "subagents"
         self._roots: list[str] = state.setdefault("roots", [])
 
@@ -117,10 +117,13 @@ class ClaudeReader(Reader):
 
     def _remember(self, uuid: str, parent: str, at: int) -> None:
         recent = self._recent
-        recent[uuid] = [at, self.run_id if self.run_id != self.state["session"] else ""]
-        if len(recent) > 2 * _REMEMBERED_RECORDS:
-            older = [recent.pop(each) for each in list(recent)[:_REMEMBERED_RECORDS]]
-            self.state["forgotten_until"] = int(older[-1][0]) + 1
+        recent[uuid] = self.run_id if self.run_id != self.state["session"] else ""
+        if len(recent) == 2 * _REMEMBERED_RECORDS:
+            for older in list(recent)[:_REMEMBERED_RECORDS]:
+                del recent[older]
+            self.state["forgotten_until"] = self.state["older_half_ends"] + 1
+        if len(recent) == _REMEMBERED_RECORDS:
+            self.state["older_half_ends"] = at
         if not parent:
             self._roots.append(uuid)
             del self._roots[:-_REMEMBERED_RECORDS]
@@ -185,8 +188,8 @@ class ClaudeReader(Reader):
         if agent := self.state.get("agent") or name(record.get("agentId")):
             return f"{session}:{agent}"
         # Version 1 wrote subagents into the session's file, told apart only by their chains.
-        if parent in self._recent and self._recent[parent][1]:
-            return str(self._recent[parent][1])
+        if of_parent := self._recent.get(parent):
+            return of_parent
         reply = name(mapping(record.get("message")).get("id"))
         for run_id, run in self._runs.items():
             continues = (parent and run.get("last") == parent) or reply in run.get("replies", ())

@@ -128,6 +128,7 @@ class Feed:
         for stored in changed:
             run_id, found = stored.run.id, list[Happening]()
             if (events := new_events.get(stored.key)) is None:
+                stored = runs.by_key(workspace.db, stored.key) or stored  # with its checkpoint
                 monitor = Monitor(stored.run, workspace.evidence_for(stored, evidence))
                 self._chronicles[run_id] = _Chronicle(monitor)
                 events = history.events_of(workspace.db, stored)
