@@ -49,7 +49,8 @@ def test_the_store_tells_the_same_as_the_file(scenario, monkeypatch):
     assert len(listed) == len(names)
     for name in names:
         from_file = report("show", LAB / "transcripts" / name)
-        assert report("show", from_file["run"]["id"]) == from_file
+        # Only the store knows the runs before it.
+        assert report("show", from_file["run"]["id"]) | {"startup_before": None} == from_file
         assert listed[from_file["run"]["id"]] == from_file["gauge"]
 
 

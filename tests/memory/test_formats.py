@@ -86,7 +86,8 @@ def test_a_store(home, version):
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_an_export(version):
+def test_an_export(version, monkeypatch):
+    monkeypatch.setenv("CTXWATCH_USER_NAME", "ci")  # in a team, no other user may add to a session
     assert len(report("import", FORMATS / f"export-{version}.jsonl")["imported"]) == 5
     check_content()
     assert "Deploy on Friday." in report("handoff", "shop")["text"]

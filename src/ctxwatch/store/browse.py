@@ -62,9 +62,11 @@ def count_alerts(db: Database, kind: str | None) -> int:
 def version_before(db: Database, at: int) -> Row | None:
     """Changes when earlier requests do: history is read, read anew, or forgotten."""
     return db.row(
-        """SELECT (SELECT COUNT(*) FROM requests WHERE at < ?),
-            (SELECT MAX(changed) FROM runs WHERE updated_at < ?)""",
-        [at, at],
+        """SELECT COUNT(*), MAX(changed), (
+            SELECT COUNT(CASE WHEN at < ? THEN 1 END) FROM requests
+            WHERE run IN (SELECT key FROM runs WHERE updated_at >= ?)
+        ) FROM runs WHERE updated_at < ?""",
+        [at] * 3,
     )
 
 
