@@ -27,6 +27,8 @@ HERE = Path(__file__).parent
 LAB = HERE.parent / "tests" / "fixtures" / "lab" / "transcripts"
 PAGE_BYTES = 16_384
 PATIENCE_S = 120
+# As a share of a whole sync, by the stage to come, so that the short stages get their kills too.
+KILL_WITHIN = {"numbers": 0.15, "text": 0.15, "index": 1}
 OF_RUN = "JOIN runs ON runs.key = run WHERE source IS NOT NULL"
 # All that does not depend on the order in which transcripts were read.
 CONTENTS = {
@@ -68,8 +70,6 @@ class Bench:
         spent = json.loads(self.run("usage", "--json").stdout)["totals"]
         assert spent["output_tokens"] == self.totals["output_tokens"], "the clean store is wrong"
         self.environment["CTXWATCH_TRANSCRIPTS"] = str(LAB)  # three clients, and subagents
-        # Else when an old run's alert fell depends on which compactions had been read before it.
-        self.environment["CTXWATCH_COMPACTS_AT"] = "160k"
         self.start_afresh()
         self.run("sync")
         self.clean, self.clean_extent = self.contents(), self.extent()
@@ -157,12 +157,13 @@ def kills(bench, chance, times=200):
     stages, stores = Counter(), 0
     while stages.total() < times:
         bench.start_afresh()
+        stage = "numbers"
         while stages.total() < times:
             opened = bench.folder / "store.db-shm"
             before = opened.exists() and opened.stat().st_mtime_ns
             with bench.watcher():
                 bench.wait_for(lambda: opened.exists() and opened.stat().st_mtime_ns != before)  # noqa: B023
-                time.sleep(chance.uniform(0, whole_s / 2))
+                time.sleep(chance.uniform(0, whole_s * KILL_WITHIN[stage]))
             if not (stage := bench.stage_left_at()):
                 break
             stages[stage] += 1

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ctxwatch.events import Json, blake2b, now
 from ctxwatch.files import data_folder, make_private_folder, write_private
 
-KEPT_PER_VERSION = 5
+_KEPT_PER_VERSION = 12  # five count; the rest stand in for those that a batch is about to repeat
 
 
 class SeenCompaction(NamedTuple):
@@ -46,7 +46,7 @@ class State:
         groups: dict[tuple[object, ...], list[SeenCompaction]] = {}
         for compaction in sorted(known.union(seen)):
             groups.setdefault(compaction[:4], []).append(compaction)
-        kept = [each for group in groups.values() for each in group[-KEPT_PER_VERSION:]]
+        kept = [each for group in groups.values() for each in group[-_KEPT_PER_VERSION:]]
         if set(kept) != known:
             write_private(os.path.join(self._folder, "compactions.json"), json.dumps(kept))
 

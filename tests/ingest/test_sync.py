@@ -224,3 +224,17 @@ def test_live_runs_that_are_read_together_do_not_hold_each_other_up(home):
         used = {each["run"]["id"]: each["gauge"]["used"] for each in report("status")}
         assert used == {f"s{number}": step + number for number in range(120)}
     assert report("usage")["totals"]["requests"] == 3 * 120
+
+
+def test_what_an_unfinished_try_learned_moves_no_alert(home):
+    log = Claude(start=LONG_AGO).prompt()
+    for tokens in range(20_000, 141_000, 10_000):
+        log.reply(tokens)
+    log.compact(140_500).reply(25_000)
+    alerts = "SELECT kind, at FROM alerts ORDER BY at"
+    report("sync")
+    clean = stored(alerts)
+    delete_store()  # as a kill before the commit leaves it: the lesson is in a file of its own
+
+    report("sync")
+    assert stored(alerts) == clean and [kind for kind, _ in clean] == ["warning"]

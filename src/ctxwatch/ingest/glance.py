@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from ctxwatch.analysis.limits import Evidence
+from ctxwatch.analysis.limits import LEARN_FROM_LAST, Evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients.transcript import DecoderMaker, Transcript
 from ctxwatch.events import Compaction, Event, Json, Request, Run
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
-from ctxwatch.state import KEPT_PER_VERSION, SeenCompaction
+from ctxwatch.state import SeenCompaction
 
 END_BYTES = 1 << 20
 _STEP_BYTES = 1 << 15
@@ -57,7 +57,7 @@ class Reading:
             "position": self.transcript.position,
             "compacted_at": self.compacted_at,
             "runs": [
-                (m.run, m.save(), m.lessons[-KEPT_PER_VERSION:]) for m in self.monitors.values()
+                (m.run, m.save(), m.lessons[-LEARN_FROM_LAST:]) for m in self.monitors.values()
             ],
         }
 

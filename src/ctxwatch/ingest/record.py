@@ -10,7 +10,7 @@ from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.self_reported import SELF_REPORTED
-from ctxwatch.events import Event, Item, Request, Run, now
+from ctxwatch.events import Compaction, Event, Item, Request, Run, now
 from ctxwatch.files import project_of
 from ctxwatch.ingest.discovery import is_superseded
 from ctxwatch.ingest.masking import without_secrets
@@ -61,7 +61,7 @@ def record(
     if not (by_run := _by_run(db, settings, events)):
         return
     with db.writing(*by_run):
-        evidence = stored_evidence(db, settings, state).for_many_runs()
+        evidence = _before(by_run.values(), stored_evidence(db, settings, state)).for_many_runs()
         known, additions, standings = runs.by_id(db, by_run), [], []
         for run_id, of_run in by_run.items():
             stored, source = known.get(run_id), sources[run_id] if sources else None
@@ -106,6 +106,12 @@ def _by_run(
     for run_id, event in events:
         by_run.setdefault(run_id, []).append(event)
     return by_run
+
+
+def _before(batches: Iterable[list[Event]], evidence: Evidence) -> Evidence:
+    """Without what these events teach, which is there already if a try to store them was killed."""
+    times = {event.at for batch in batches for event in batch if type(event) is Compaction}
+    return evidence._replace(compactions=[c for c in evidence.compactions if c.at not in times])
 
 
 def _begin(
