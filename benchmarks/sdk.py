@@ -25,7 +25,7 @@ from ctxwatch.vocabularies import count_tokens
 
 HISTORY_TOKENS = 100_000
 MESSAGE_TOKENS = 500
-ROUNDS, CALLS = 7, 20
+ROUNDS, CALLS = 21, 10
 LINE = "Line {} of the report says that the parser handles nested lists correctly.\n"
 numbers = count()
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from ctxwatch.ingest.discovery import Folder
 
 _NEW_FOLDER_CHECK_MS = 400
-_STEP_MS = 25
+_STEP_MS = 50  # watchfiles wakes this often, also when idle
 _LONGEST_BURST_MS = 100
 _POLL_MS = 400
 

@@ -21,6 +21,7 @@ _REFRESH_S = 10  # with no change, runs still age and leave
 _FRAME_S = 0.04
 _SYNC_FRAME_S = 0.2
 _RETRY_S = 2
+_KEEP_FEED_S = 600  # with no listener: catching up is quicker than starting anew
 
 
 class Hub:
@@ -109,12 +110,14 @@ class Hub:
     async def _advance(self, newcomer: object = None) -> bool:
         async with self._turn:
             if not self._listeners:
-                self._feed = self._seen = None  # what nobody heard is no longer news
+                self._seen = None
+                if time.monotonic() > self._seen_at + _KEEP_FEED_S:
+                    self._feed = None
             found = await asyncio.get_running_loop().run_in_executor(self._thread, self._look)
             if found:
                 latest, events = found
                 self._publish(latest)
-                for name, payload in events:
+                for name, payload in events if self._listeners else ():  # else it is no news
                     await self._emit(name, payload)
             if newcomer in self._joining:  # else it has left meanwhile
                 self._joining.remove(newcomer)

@@ -1,5 +1,6 @@
 """Runs an app under uvicorn, in a thread that is not the main one."""
 
+import asyncio
 import logging
 import socket
 import sys
@@ -13,6 +14,8 @@ from ctxwatch.server.body_limit import MAX_REQUEST_BYTES
 # A query gives up the interpreter's lock for every row. While the follower reads history, getting
 # it back takes this long, and the usual 5 ms would make seconds of a page's rows.
 _SWITCH_S = 0.0002
+_TICK_S = 0.1  # uvicorn's, which would be a third of what an idle ctxwatch does
+_TICKS_AS_ONE = 5
 
 
 def run(
@@ -21,7 +24,10 @@ def run(
     class Server(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:
             ready.set()
-            return stopping.is_set() or await super().on_tick(counter)
+            if await super().on_tick(counter * _TICKS_AS_ONE):
+                return True
+            await asyncio.sleep(_TICK_S * (_TICKS_AS_ONE - 1))
+            return stopping.is_set()
 
     sys.setswitchinterval(_SWITCH_S)
     # Requests are not logged: an address may hold the token. Nor are other programs' bad ones.

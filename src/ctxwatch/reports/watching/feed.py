@@ -78,7 +78,7 @@ class Feed:
     """Starts from the store as it is. `news` then gives each later happening and alert once."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.wants_gauges = True  # with each tool call
+        self.wants_gauges = False  # with each tool call
         self._workspace = workspace
         self._chronicles: dict[str, _Chronicle] = {}
         self._told: dict[str, set[tuple[str, str]]] = {}
