@@ -63,8 +63,9 @@ def version_before(db: Database, at: int) -> Row | None:
     """Changes when earlier requests do: history is read, read anew, or forgotten."""
     return db.row(
         """SELECT COUNT(*), MAX(changed), (
-            SELECT COUNT(CASE WHEN at < ? THEN 1 END) FROM requests
-            WHERE run IN (SELECT key FROM runs WHERE updated_at >= ?)
+            SELECT SUM((
+                SELECT COUNT(CASE WHEN at < ? THEN 1 END) FROM requests WHERE run = later.key
+            )) FROM runs AS later WHERE updated_at >= ?
         ) FROM runs WHERE updated_at < ?""",
         [at] * 3,
     )

@@ -79,7 +79,8 @@ def spent(db: Database, where: Filter, price_steps: Sequence[int]) -> list[Spent
         FROM requests AS own JOIN runs ON runs.key = own.run
         WHERE {condition} AND NOT EXISTS (
             SELECT 1 FROM requests AS other
-            WHERE other.at = own.at AND other.id = own.id AND other.run < own.run)
+            WHERE other.at = own.at AND other.id = own.id AND other.run < own.run
+                AND other.at >= {where.since or 0:d}) -- or PostgreSQL would go through them all
         GROUP BY at / {_SLOT_MS}, model, project, client, {step}""",
         values,
     )
