@@ -19,8 +19,9 @@ import psutil
 from benchmarks.figures import figure
 from tests.agents.process import Process
 from tests.bar.desktop import MIDDLE, TRACK_START, bar_on, desktop_in
-from tests.server.served import eventually, scratch_environment, serving, transcripts
+from tests.server.served import scratch_environment, serving, transcripts
 from tests.server.session import Session
+from tests.support.command import eventually
 
 IDLE_S = 20
 UPDATES = 20

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from tests.agents.process import DEADLINE_SECONDS, Process
 from tests.agents.programs import require_program
-from tests.server.served import CTXWATCH, eventually, scratch_environment
+from tests.server.served import CTXWATCH, scratch_environment
+from tests.support.command import eventually
 
 WIDTH, HEIGHT = 1280, 720
 # Points of the bar, from its corner.

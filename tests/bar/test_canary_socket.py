@@ -15,8 +15,9 @@ from ctxwatch.reports.agents.canary import read_update
 from ctxwatch.server.canary import CanarySocket
 from tests.agents.process import DEADLINE_SECONDS
 from tests.mcp_server.support import on_stdio
-from tests.server.served import eventually, transcripts
+from tests.server.served import transcripts
 from tests.server.session import Session
+from tests.support.command import eventually
 
 
 def peer(server, path="", host="localhost", **options):

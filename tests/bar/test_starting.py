@@ -9,9 +9,10 @@ import time
 import psutil
 
 from tests.bar.desktop import DOT, bar_on, server_pid
-from tests.server.served import free_port, run_ctxwatch, transcripts
+from tests.server.served import run_ctxwatch, transcripts
 from tests.server.session import Session
 from tests.support.command import failure
+from tests.support.services import free_port
 
 
 def test_two_bars_start_one_server_and_again_after_each_crash(desktop, home):

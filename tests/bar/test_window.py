@@ -16,9 +16,9 @@ from tests.bar.desktop import (
     row_point,
 )
 from tests.mcp_server.support import on_stdio
-from tests.server.served import eventually, serving, transcripts
+from tests.server.served import serving, transcripts
 from tests.server.session import Session
-from tests.support.command import report
+from tests.support.command import eventually, report
 
 EVERY_ONE = str(0xFFFFFFFF)  # of the workspaces
 # A server whose overview has another shape while the file `newer` exists.

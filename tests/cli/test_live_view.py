@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from tests.agents.programs import require_program
-from tests.server.served import CTXWATCH, eventually, scratch_environment
+from tests.server.served import CTXWATCH, scratch_environment
+from tests.support.command import eventually
 from tests.support.transcripts import Claude
 
 

@@ -17,8 +17,8 @@ from ctxwatch.proxy.event_stream import EventStream
 from tests.agents.process import Process
 from tests.proxy.support import SDK, Wire, calls_so_far, only_run, real_server, text_of
 from tests.proxy.test_relay import everything
-from tests.server.served import free_port
 from tests.support.command import COMMAND, eventually
+from tests.support.services import free_port
 
 STREAM = {"content-type": "text/event-stream"}
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -37,11 +36,6 @@ def run_ctxwatch(home: Path, *arguments: str, **variables: str) -> subprocess.Co
     return subprocess.run(
         [*CTXWATCH, *arguments], env=env, capture_output=True, text=True, timeout=DEADLINE_SECONDS
     )
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Served:

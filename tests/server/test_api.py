@@ -8,8 +8,9 @@ from pydantic import TypeAdapter
 
 from ctxwatch.server import api
 from tests.agents.programs import CHECKOUT
-from tests.server.served import SECRET, eventually, serving, transcripts
+from tests.server.served import SECRET, serving, transcripts
 from tests.server.session import Session
+from tests.support.command import eventually
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,9 @@ from urllib.request import url2pathname
 
 import pytest
 
-from tests.server.served import (
-    CTXWATCH,
-    eventually,
-    free_port,
-    run_ctxwatch,
-    scratch_environment,
-    serving,
-)
+from tests.server.served import CTXWATCH, run_ctxwatch, scratch_environment, serving
+from tests.support.command import eventually
+from tests.support.services import free_port
 
 
 @pytest.mark.parametrize("command", [[], ["serve"]])

@@ -23,14 +23,14 @@ _TRANSCRIPTS = (".claude/projects", ".codex/sessions", ".codex/archived_sessions
 _DEADLINE_S = 120
 
 
-def _free_port():
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 
 
 class Service:
     def __init__(self):
-        self.port = _free_port()
+        self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="ctxwatch-service-"))
         self._process = None
         self._options = {"cwd": self.folder, "env": {"LC_ALL": "C"}, "stdout": subprocess.DEVNULL}

@@ -15,7 +15,7 @@ from tests.mcp_server.support import in_process
 from tests.proxy.support import TOY, Wire, proxied
 from tests.server.served import SECRET
 from tests.support.command import COMMAND, contexts, ctxwatch, failure, gauge, report
-from tests.support.services import PASSWORD, everything_in, query
+from tests.support.services import PASSWORD, everything_in, free_port, query
 from tests.support.transcripts import LAB, Claude, Codex
 from tests.team.members import member
 
@@ -246,8 +246,6 @@ def test_a_database_that_cannot_hold_all_text_is_refused(postgres, join):
     ],
 )
 def test_a_wrong_url_gets_one_line_without_its_password(postgres, monkeypatch, wrong, cause):
-    from tests.server.served import free_port
-
     wrong = wrong.format(host=f"127.0.0.1:{postgres.port}", closed=free_port())
     lines = [failure("share", wrong), failure("import", "--from-contextpulse", wrong)]
     monkeypatch.setenv("CTXWATCH_DATABASE_URL", wrong)

@@ -5,8 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.served import eventually, free_port, serving, transcripts
+from tests.server.served import serving, transcripts
 from tests.server.session import Session
+from tests.support.command import eventually
+from tests.support.services import free_port
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

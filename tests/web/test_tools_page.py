@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.proxy.support import TOY, Wire, proxied
-from tests.server.served import eventually
+from tests.support.command import eventually
 from tests.web.test_pages import MARKUP, card, visit
 
 
