@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -156,18 +157,33 @@ def test_the_servers_own_packages_do_not_reach_the_recorder(tmp_path):
     assert (len(only_run()["tool_calls"]), wire.stderr) == (1, "")
 
 
+def awaiting(name):
+    """A server that ends with 42 at that signal, however soon after its first line it comes."""
+    return python(f"""
+import signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.{name}])
+print("ready", flush=True)
+signal.sigwait([signal.{name}])
+sys.exit(42)
+""")
+
+
 @posix_only
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP"])
 def test_a_signal_reaches_the_server(name):
-    server = f"""
-import signal, sys, time
-signal.signal(signal.{name}, lambda *_: sys.exit(42))
-print("ready", flush=True)
-time.sleep(300)
-"""
-    with Wire(proxied(python(server))) as wire:
+    with Wire(proxied(awaiting(name))) as wire:
         wire.line()
         wire.process.send_signal(getattr(signal, name))
+        assert wire.process.wait(DEADLINE_S) == 42
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets `kill` choose the thread")
+def test_a_signal_that_does_not_wake_the_main_thread_reaches_the_server():
+    with Wire(proxied(awaiting("SIGINT"))) as wire:
+        wire.line()
+        time.sleep(0.3)  # for the main thread to begin its wait
+        threads = psutil.Process(wire.process.pid).threads()
+        os.kill(next(each.id for each in threads if each.id != wire.process.pid), signal.SIGINT)
         assert wire.process.wait(DEADLINE_S) == 42
 
 

@@ -46,10 +46,12 @@ class _Relay:
     def run(self) -> int:
         output = threading.Thread(target=self._copy_output, daemon=True)
         output.start()
-        for work in (self._copy_input, self._watch_client):
+        for work in (self._copy_input, self._watch_client, self._await_server):
             threading.Thread(target=work, daemon=True).start()
-        code = self._server.wait()
-        self._ended.set()
+        # Only this thread runs signal handlers. A signal that another thread takes, or that comes
+        # just before a wait begins, does not end the wait: so no wait here is endless.
+        while not self._ended.wait(_LOOK_EVERY_S):
+            pass
         self._was_signalled = False
         processes.stop_group(self._server.pid)
         # Its last words are still on their way. A daemon that it left may hold the pipe for good.
@@ -59,7 +61,11 @@ class _Relay:
             if not self._is_delivering and self._quiet_s() > _ORPHAN_GRACE_S:
                 break
         self._tap.close()
-        return code
+        return self._server.returncode
+
+    def _await_server(self) -> None:
+        self._server.wait()
+        self._ended.set()
 
     def _pass_on(self, number: int) -> None:
         self._was_signalled = True
