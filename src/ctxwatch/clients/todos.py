@@ -3,7 +3,7 @@
 import json
 import re
 
-from ctxwatch.clients.values import mapping, mappings, string
+from ctxwatch.clients.values import keyword, mapping, mappings, string
 from ctxwatch.events import Item, Json
 
 # Tools that replace the whole list: the argument that holds it, and the key of an entry's text.
@@ -42,13 +42,13 @@ class TodoList:
                 text, status, handle = self._entries[key]
                 if subject := string(arguments.get("subject")):
                     text, handle = subject, call.handle
-                self._entries[key] = (text, string(arguments.get("status")) or status, handle)
+                self._entries[key] = (text, keyword(arguments.get("status")) or status, handle)
         else:
             argument, key = _WHOLE_LISTS.get(call.tool, _WHOLE_LISTS["update_plan"])
             is_script = call.tool == "exec"
             listed = _in_script(call.text or "") if is_script else mappings(arguments.get(argument))
             self._entries = {
-                str(index): (string(each.get(key)), string(each.get("status")), call.handle)
+                str(index): (string(each.get(key)), keyword(each.get("status")), call.handle)
                 for index, each in enumerate(listed)
             }
 

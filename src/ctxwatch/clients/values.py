@@ -38,6 +38,11 @@ def string(value: Any) -> str:
     return value if type(value) is str else ""
 
 
+def keyword(value: Any) -> str:
+    """One of a fixed set of words, such as a type or a role, in lower case."""
+    return value.lower() if type(value) is str else ""
+
+
 def name(value: Any) -> str:
     """An id, path or name: never long, and free of NUL, which paths and databases refuse."""
     if type(value) is not str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from ctxwatch import events as ev
 from ctxwatch.clients.reader import tag_of
-from ctxwatch.clients.values import compact_json, mapping, mappings, name, sequence, string
+from ctxwatch.clients.values import compact_json, keyword, mapping, mappings, name, sequence, string
 from ctxwatch.events import Json
 from ctxwatch.tokens import MAX_IMAGE_TOKENS, image_tokens
 
@@ -55,7 +55,7 @@ _UNSENT_ATTACHMENTS = frozenset(
     ("hook_system_message", "hook_error_during_execution", "hook_non_blocking_error")
 )
 # The hooks whose plain output reaches the model.
-_HEARD_HOOKS = ("SessionStart", "UserPromptSubmit")
+_HEARD_HOOKS = ("sessionstart", "userpromptsubmit")
 
 
 def blocks_of(content: Any) -> list[Json]:
@@ -68,12 +68,12 @@ def flatten(content: Any) -> tuple[str, int]:
         return content, 0
     texts, media = [], 0
     for block in mappings(content):
-        kind = block.get("type")
+        kind = keyword(block.get("type"))
         if kind == "text":
             texts.append(string(block.get("text")))
         elif kind in ("image", "document"):
             source = mapping(block.get("source"))
-            if source.get("type") == "text":
+            if keyword(source.get("type")) == "text":
                 texts.append(string(source.get("data")))
                 continue
             data = string(source.get("data"))
@@ -86,7 +86,7 @@ def flatten(content: Any) -> tuple[str, int]:
 
 
 def blocks_of_type(kind: str, content: Any) -> list[Json]:
-    return [block for block in mappings(content) if block.get("type") == kind]
+    return [block for block in mappings(content) if keyword(block.get("type")) == kind]
 
 
 def author_of(record: Json, text: str) -> tuple[str, str]:
@@ -102,22 +102,22 @@ def author_of(record: Json, text: str) -> tuple[str, str]:
         return ev.INSTRUCTIONS, "interruption"
     if record.get("isMeta"):
         return ev.INSTRUCTIONS, "skill" if text.startswith("Base directory for") else "note"
-    origin = name(mapping(record.get("origin")).get("kind"))
+    origin = name(mapping(record.get("origin")).get("kind")).lower()
     return (ev.USER, "") if origin in ("", "human") else (ev.INSTRUCTIONS, origin)
 
 
 def attachment_text(record: Json) -> tuple[str, str, str]:
     """The kind, label and text of an attachment; no text if the model did not get it."""
     attachment = mapping(record.get("attachment"))
-    kind = name(attachment.get("type"))
-    if kind == "queued_command" and attachment.get("commandMode") in (None, "prompt"):
+    kind = name(attachment.get("type")).lower()
+    if kind == "queued_command" and keyword(attachment.get("commandMode")) in ("", "prompt"):
         prompt = flatten(attachment.get("prompt"))[0]
         return (*author_of(attachment, prompt), prompt)
     label = name(attachment.get("filename") or attachment.get("path")) or kind.replace("_", " ")
     if "rendered" in record:
         parts = [flatten(part.get("content"))[0] for part in mappings(record["rendered"])]
     elif kind in _UNSENT_ATTACHMENTS or (
-        kind == "hook_success" and attachment.get("hookEvent") not in _HEARD_HOOKS
+        kind == "hook_success" and keyword(attachment.get("hookEvent")) not in _HEARD_HOOKS
     ):
         parts = []
     else:

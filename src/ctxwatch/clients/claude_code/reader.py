@@ -9,6 +9,7 @@ from ctxwatch.clients.config_files import load_json
 from ctxwatch.clients.reader import Reader, stem_of
 from ctxwatch.clients.values import (
     count,
+    keyword,
     mapping,
     mappings,
     name,
@@ -143,7 +144,7 @@ class ClaudeReader(Reader):
         if kind in ("user", "assistant") and not record.get("isCompactSummary"):
             state["copy_ended"] = True
         # A boundary with no conversation before it compacted another file's history.
-        return record.get("subtype") == "compact_boundary" and not self._runs
+        return keyword(record.get("subtype")) == "compact_boundary" and not self._runs
 
     def _own_session(self, logged: str) -> str:
         """Older versions open a resumed session with lines that carry the old session's id."""
@@ -207,7 +208,7 @@ class ClaudeReader(Reader):
             self.emit_facts(run, requested_model=name(record.get("requestedModel")))
         self._read_usage(run, message, name(message.get("id")) or uuid, at, inherited)
         for index, block in enumerate(content.blocks_of(message.get("content"))):
-            kind = string(block.get("type"))
+            kind = keyword(block.get("type"))
             if kind == "text":
                 text = string(block.get("text"))
                 self.item(uuid, index, at, ev.ASSISTANT, text, inherited=inherited)
@@ -233,7 +234,7 @@ class ClaudeReader(Reader):
         billed = _input_counts(usage)
         context = sum(billed)
         for each_round in mappings(usage.get("iterations")):
-            if each_round.get("type") in ("message", None):
+            if keyword(each_round.get("type")) in ("message", ""):
                 context = sum(_input_counts(each_round)) or context
         if not context:
             return
@@ -256,17 +257,17 @@ class ClaudeReader(Reader):
         previous: str | None,
     ) -> None:
         blocks = content.blocks_of(mapping(record.get("message")).get("content"))
-        if parent and blocks and blocks[0].get("type") != "tool_result":
-            self._notice_rewind(run, uuid, at, parent, previous)
         for index, block in enumerate(blocks):
-            if block.get("type") == "tool_result":
+            if block.get("type") == "tool_result" or keyword(block.get("type")) == "tool_result":
                 self._read_result(block, uuid, index, at, inherited)
                 continue
+            if parent and index == 0:
+                self._notice_rewind(run, uuid, at, parent, previous)
             text, media = content.flatten([block])
             kind, label = content.author_of(record, text)
             fields: Json = {"label": label, "inherited": inherited}
             if media:
-                label = name(block.get("type"))
+                label = keyword(block.get("type"))
                 fields.update(label=label, media_tokens=media, unsized=label == "document")
             self.item(uuid, index, at, kind, text, **fields)
 
@@ -312,14 +313,15 @@ class ClaudeReader(Reader):
         self, run: Json, record: Json, uuid: str, at: int, inherited: bool
     ) -> None:
         attachment = mapping(record.get("attachment"))
-        if attachment.get("type") == "prompt_snapshot":
+        subtype = keyword(attachment.get("type"))
+        if subtype == "prompt_snapshot":
             if "has_shape" not in run:  # which has the same, as it was sent
                 system = "\n".join(map(string, sequence(attachment.get("systemPrompt"))))
                 self.define(run, at, ev.SYSTEM_PROMPT, "system prompt", system)
                 if "tools" in attachment:
                     self.define_only(run, at, content.tool_definitions(attachment["tools"]))
             return
-        if attachment.get("type") == "model":
+        if subtype == "model":
             chosen = name(mapping(attachment.get("identity")).get("modelId"))
             self.emit_facts(run, requested_model=chosen)
         kind, label, text = content.attachment_text(record)
@@ -327,7 +329,7 @@ class ClaudeReader(Reader):
             self.item(uuid, 0, at, kind, text, label=label, inherited=inherited)
 
     def _read_system(self, run: Json, record: Json, uuid: str, at: int, inherited: bool) -> None:
-        subtype = record.get("subtype")
+        subtype = keyword(record.get("subtype"))
         if subtype == "api_error":
             run["after_error"] = True
         elif subtype == "microcompact_boundary":
@@ -341,7 +343,7 @@ class ClaudeReader(Reader):
                 Compaction(
                     uuid,
                     at,
-                    trigger=name(details.get("trigger")) or None,
+                    trigger=name(details.get("trigger")).lower() or None,
                     tokens_before=count(details.get("preTokens")) or None,
                     tokens_after=count(details.get("postTokens")) or None,
                     kept_records=names(mapping(details.get("preservedMessages")).get("uuids")),

@@ -61,7 +61,7 @@ class Codex(TranscriptClient):
             found.append(Window(facts.window, size, REPORTED))
         if chosen := _setting("model_context_window", cwd):
             found.append(Window(max(1, chosen * USABLE_PERCENT // 100), chosen, CONFIGURED))
-        if not facts.model or facts.model.startswith(("gpt-5", "gpt-6")):
+        if not facts.model or facts.model.lower().startswith(("gpt-5", "gpt-6")):
             usable = USUAL_MODEL_WINDOW * USABLE_PERCENT // 100
             found.append(Window(usable, USUAL_MODEL_WINDOW, ASSUMED))
         return found

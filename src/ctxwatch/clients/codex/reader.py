@@ -10,7 +10,16 @@ from ctxwatch.clients.codex.forks import CopiedHistory
 from ctxwatch.clients.codex.rollouts import find_rollout
 from ctxwatch.clients.lines import records_of
 from ctxwatch.clients.reader import Reader, cut_label, result_digest, stem_of, tag_of
-from ctxwatch.clients.values import compact_json, count, mapping, mappings, name, string
+from ctxwatch.clients.values import (
+    compact_json,
+    count,
+    keyword,
+    mapping,
+    mappings,
+    name,
+    sequence,
+    string,
+)
 from ctxwatch.events import Compaction, InnerCall, Json, Request, Rewind, Run
 from ctxwatch.tokens import image_tokens
 
@@ -112,10 +121,10 @@ class CodexReader(Reader):
             if index == 0:
                 self._read_history_base(payload, depth - 1)
             else:
-                self._dispatch(record.get("type"), payload, f"{parent} {index}")
+                self._dispatch(keyword(record.get("type")), payload, f"{parent} {index}")
 
     def _read_event(self, event: Json, record: str) -> None:
-        kind = event.get("type")
+        kind = keyword(event.get("type"))
         if kind == "token_count":
             self._read_token_count(mapping(event.get("info")), record)
         elif kind == "task_started":
@@ -193,7 +202,7 @@ class CodexReader(Reader):
         self.state.update(late=0, usage_comes_first=None, prompts=[])
 
     def _read_item(self, item: Json, record: str) -> None:
-        kind = string(item.get("type"))
+        kind = keyword(item.get("type"))
         if kind == "message":
             self._read_message(item, record)
         elif kind == "reasoning":
@@ -210,9 +219,10 @@ class CodexReader(Reader):
             self._add(record, 0, ev.INSTRUCTIONS, text, label="message from another agent")
 
     def _read_message(self, message: Json, record: str) -> None:
-        role = message.get("role")
+        role = keyword(message.get("role"))
         passthrough = mapping(message.get("internal_chat_message_metadata_passthrough"))
-        is_base = passthrough.get("content_item_kinds") == ["model.base_instructions"]
+        kinds = sequence(passthrough.get("content_item_kinds"))
+        is_base = len(kinds) == 1 and keyword(kinds[0]) == "model.base_instructions"
         self.state["mid_turn"] = self.state.get("mid_turn") and role == "assistant"
         blocks = message.get("content")
         for index, block in enumerate([blocks] if type(blocks) is str else mappings(blocks)):
@@ -291,10 +301,11 @@ class CodexReader(Reader):
 
     def _define_tools(self, definitions: Any) -> None:
         for tool in mappings(definitions):
-            if tool.get("type") == "namespace":
+            kind = keyword(tool.get("type"))
+            if kind == "namespace":
                 self._define_tools(tool.get("tools"))
             elif not tool.get("deferLoading"):
-                title, text = name(tool.get("name") or tool.get("type")), compact_json(tool)
+                title, text = name(tool.get("name") or kind), compact_json(tool)
                 self.define(self.state, self._at, ev.TOOL_DEFINITIONS, title, text)
 
     def _add(self, record: str, block: int, kind: str, text: str, **fields: Any) -> None:
@@ -320,7 +331,7 @@ def _flatten(content: Any) -> tuple[str, int]:
         return content or "", 0
     texts, media = [], 0
     for block in mappings(content) if type(content) is list else [mapping(content)]:
-        if block.get("type") == "input_image":
+        if keyword(block.get("type")) == "input_image":
             data = string(block.get("image_url")).partition(",")[2]
             media += image_tokens(data)
             texts.append(f"[image, {len(data) * 3 // 4:,} bytes]")

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctxwatch import events as ev
 from ctxwatch.clients.reader import command_line, cut_label, label_of
-from ctxwatch.clients.values import compact_json, mapping, name, sequence, string
+from ctxwatch.clients.values import compact_json, keyword, mapping, name, sequence, string
 from ctxwatch.events import InnerCall, Json
 
 TOOL_ACTIONS = {
@@ -84,18 +84,18 @@ def calls_in_script(call_id: str, script: str) -> list[InnerCall]:
 
 def call_in_event(event: Json) -> InnerCall | None:
     """The call that an event reports as finished, in the forms of every version."""
-    kind = event.get("type")
-    failed = event.get("status") in ("failed", "declined")
-    if kind in ("CommandExecution", "exec_command_end"):
+    kind = keyword(event.get("type"))
+    failed = keyword(event.get("status")) in ("failed", "declined")
+    if kind in ("commandexecution", "exec_command_end"):
         tool, label = "exec_command", cut_label(command_line(sequence(event.get("command"))))
         size = len(string(event.get("aggregated_output")))
         failed = failed or event.get("exit_code") not in (0, None)
-    elif kind in ("McpToolCall", "mcp_tool_call_end"):
+    elif kind in ("mcptoolcall", "mcp_tool_call_end"):
         call, result = mapping(event.get("invocation")) or event, mapping(event.get("result"))
         tool = re.sub(r"\W", "_", f"mcp__{name(call.get('server'))}__{name(call.get('tool'))}")
         label, size = label_of(call.get("arguments")), len(compact_json(result))
         failed = failed or "Err" in result or bool(mapping(result.get("Ok", result)).get("isError"))
-    elif kind in ("FileChange", "patch_apply_end"):
+    elif kind in ("filechange", "patch_apply_end"):
         tool, label = "apply_patch", cut_label(", ".join(mapping(event.get("changes"))))
         size, failed = len(string(event.get("stdout"))), failed or event.get("success") is False
     else:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from ctxwatch.clients.base import TranscriptClient
 from ctxwatch.clients.config_files import home
 from ctxwatch.clients.reader import Reader
+from ctxwatch.clients.values import keyword
 from ctxwatch.events import ASSUMED, Facts, Json, Run, Trigger, Window
 
 TRANSCRIPTS, SUBAGENTS = "agent-transcripts", "subagents"
@@ -27,7 +28,8 @@ class Cursor(TranscriptClient):
     def recognises(self, record: Json) -> bool:
         if "type" in record:
             return bool(record["type"] == "turn_ended")
-        return record.get("role") in ("user", "assistant") and type(record.get("message")) is dict
+        role = keyword(record.get("role"))
+        return role in ("user", "assistant") and type(record.get("message")) is dict
 
     def reader_type(self) -> type[Reader]:
         from ctxwatch.clients.cursor.reader import CursorReader

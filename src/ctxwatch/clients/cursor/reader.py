@@ -11,7 +11,7 @@ from ctxwatch.clients.cursor import SUBAGENTS
 from ctxwatch.clients.cursor.workspace import workspace_of
 from ctxwatch.clients.proxy import tool_name
 from ctxwatch.clients.reader import Reader, stem_of
-from ctxwatch.clients.values import mapping, name, string, timestamp
+from ctxwatch.clients.values import keyword, mapping, name, string, timestamp
 from ctxwatch.events import Json, Run
 
 TOOL_ACTIONS = {
@@ -39,7 +39,7 @@ class CursorReader(Reader):
     KEYS = ("message", "role", "timestamp", "type")
 
     def read(self, record: Json, line: int) -> None:
-        role = record.get("role")
+        role = keyword(record.get("role"))
         if role not in ("user", "assistant", "tool"):
             return
         blocks = blocks_of(mapping(record.get("message")).get("content"))
@@ -49,7 +49,7 @@ class CursorReader(Reader):
             self._open(at)
         place = f"line {line}"
         for index, block in enumerate(blocks):
-            kind = block.get("type")
+            kind = keyword(block.get("type"))
             if kind == "tool_use":
                 self._read_call(block, place, index, at)
             elif kind == "thinking":

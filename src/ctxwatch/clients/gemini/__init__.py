@@ -47,7 +47,7 @@ class Gemini(TranscriptClient):
         return filter(self.is_transcript, (os.path.join(folder, file) for file in files))
 
     def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
-        size = GEMMA_WINDOW if (facts.model or "").startswith("gemma-4") else WINDOW
+        size = GEMMA_WINDOW if (facts.model or "").lower().startswith("gemma-4") else WINDOW
         return [Window(size, size, DEFAULT)]
 
     def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:

@@ -10,6 +10,7 @@ from ctxwatch.clients.reader import Reader, result_digest, stem_of, tag_of
 from ctxwatch.clients.values import (
     compact_json,
     count,
+    keyword,
     mapping,
     mappings,
     name,
@@ -73,7 +74,7 @@ class GeminiReader(Reader):
         self.state["run"] = self.run_id = name(header.get("sessionId")) or stem_of(self.path)
         folder = os.path.dirname(self.path)
         parent = None
-        if header.get("kind") == "subagent" and os.path.basename(folder) != "chats":
+        if keyword(header.get("kind")) == "subagent" and os.path.basename(folder) != "chats":
             parent = stem_of(folder)
             folder = os.path.dirname(folder)
         cwd = _project_folder(os.path.dirname(folder)) or next(
@@ -105,7 +106,7 @@ class GeminiReader(Reader):
             self.emit(Rewind(self.state["at"], first))
 
     def _read_message(self, message: Json, record: str) -> None:
-        kind = message.get("type")
+        kind = keyword(message.get("type"))
         if kind not in ("user", "gemini"):  # the others are shown to the user alone
             if message.get("tokens"):
                 raise ValueError("usage in a message of unknown type")
@@ -132,7 +133,7 @@ class GeminiReader(Reader):
             if thoughts:  # kept for the reader: they are not sent to the model again
                 self._add(record, -1, at, ev.THINKING, thoughts, is_sent=False)
             for index, part in enumerate(parts):
-                self._read_part(string(kind), part, record, index, at)
+                self._read_part(kind, part, record, index, at)
         self._messages[record] = done | _CONTENT
         for index, call in enumerate(mappings(message.get("toolCalls"))):
             self._read_tool_call(call, record, len(parts) + 2 * index, at)
@@ -200,7 +201,7 @@ class GeminiReader(Reader):
             self.call(record, block, at, tool, arguments, call_id, TOOL_ACTIONS.get(tool, ""), copy)
         if call.get("result"):
             ended = timestamp(call.get("timestamp")) or at
-            failed = call.get("status") in ("error", "cancelled")
+            failed = keyword(call.get("status")) in ("error", "cancelled")
             self._read_result(_parts_of(call["result"]), call_id, record, block + 1, ended, failed)
 
     def _read_result(
