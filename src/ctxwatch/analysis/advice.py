@@ -1,6 +1,6 @@
 """What wasted room, how much, and one thing to do. Only what reached the model counts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -37,16 +37,14 @@ class Advice(NamedTuple):
     handle: str | None = None
 
 
-def advice_for(
-    replay: Replay, calls: Sequence[ToolCall], earlier_startups: Sequence[int] = ()
-) -> list[Advice]:
+def advice_for(replay: Replay, earlier_startups: Sequence[int] = ()) -> list[Advice]:
     """`earlier_startups` are the start-up loads of the project's earlier runs."""
-    outsized = list(_outsized_results(calls))
+    outsized = list(_outsized_results(replay.calls))
     kinds = (
         outsized,
         _lines_read_again(replay),
         _grown_startup(replay.monitor.tracker.startup_load, earlier_startups),
-        _unused_definitions(replay, calls),
+        _unused_definitions(replay),
     )
     groups = [sorted(kind, key=lambda each: -each.tokens)[:MOST_OF_A_KIND] for kind in kinds]
     # Whoever saw the gauge jump is looking for the latest one, however large the others were.
@@ -56,7 +54,7 @@ def advice_for(
     return [each for group in groups for each in group]
 
 
-def _outsized_results(calls: Sequence[ToolCall]) -> Iterator[Advice]:
+def _outsized_results(calls: Iterable[ToolCall]) -> Iterator[Advice]:
     for call in calls:
         if call.result_tokens >= OUTSIZED_TOKENS:
             yield Advice(
@@ -70,18 +68,17 @@ def _outsized_results(calls: Sequence[ToolCall]) -> Iterator[Advice]:
 
 
 def _lines_read_again(replay: Replay) -> Iterator[Advice]:
-    for path, repeats in replay.rereads.by_file.items():
-        tokens = replay.tokens_read_again(path)
+    for reread in replay.rereads:
+        tokens = round(reread.tokens)
         if tokens >= REREAD_TOKENS:
-            latest = repeats[-1][0].item
-            times = "once" if len(repeats) == 1 else f"{len(repeats)} times"
+            times = "once" if reread.times == 1 else f"{reread.times} times"
             yield Advice(
                 "lines_read_again",
-                path,
+                reread.path,
                 tokens,
                 f"was read again {times}: {tokens:,} tokens of lines already in the window",
                 "Tell the agent to read only the range that changed.",
-                latest.handle if latest else None,
+                reread.handle,
             )
 
 
@@ -99,11 +96,13 @@ def _grown_startup(load: int | None, earlier: Sequence[int]) -> Iterator[Advice]
         )
 
 
-def _unused_definitions(replay: Replay, calls: Sequence[ToolCall]) -> Iterator[Advice]:
+def _unused_definitions(replay: Replay) -> Iterator[Advice]:
     # A proxy sees no requests, but one follows each call.
-    if len(replay.steps or calls) < MIN_REQUESTS_TO_JUDGE_TOOLS:
+    if not replay.definitions or len(replay.steps or replay.calls) < MIN_REQUESTS_TO_JUDGE_TOOLS:
         return
-    used = {call.name for call in calls} | {"exec" for call in calls if call.script}
+    used: set[str] = set()
+    for call in replay.calls:
+        used.update((call.name, "exec") if call.script else (call.name,))
     in_window = dict(replay.ledger.contents())
     groups: dict[str, list[int]] = {}
     for tool, entry in replay.definitions.items():

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.ledger import Entry, Ledger, share
+from ctxwatch.analysis.packed import Packed
 from ctxwatch.events import Item
 
-_MOST_UNSETTLED = 100
+# The latest calls may still get their results, or their tokens.
+_OPEN_AFTER_COMPACTION = 100
+_OPEN = 1_000
 
 
 class ToolCall(NamedTuple):
@@ -29,7 +32,7 @@ class ToolCall(NamedTuple):
 class CallLog:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._settled: list[ToolCall] = []
+        self._settled = Packed(ToolCall._make)
         self._calls: dict[str, Entry] = {}
         self._results: dict[str, Entry] = {}
 
@@ -43,6 +46,8 @@ class CallLog:
         if item.kind == ev.TOOL_INPUTS:
             if item.call_id and known is None:
                 self._calls[item.call_id] = entry
+                if len(self._calls) == 2 * _OPEN:
+                    self._settle(list(self._calls)[:-_OPEN])
             return None
         if known is None or known.item is None:
             return None
@@ -53,17 +58,22 @@ class CallLog:
         return known.item
 
     def settle(self) -> None:
-        """Keep only the figures of earlier calls, so that a long run's items can be let go."""
-        settled = list(self._calls)[:-_MOST_UNSETTLED]
-        self._settled += self._describe(settled)
-        for call_id in settled:
-            del self._calls[call_id]
-            self._results.pop(call_id, None)
+        """At a compaction, keep only the figures of earlier calls, and let their items go."""
+        self._settle(list(self._calls)[:-_OPEN_AFTER_COMPACTION])
+
+    def __len__(self) -> int:
+        return len(self._settled) + sum(1 for _ in self._describe(self._calls))
 
     def __iter__(self) -> Iterator[ToolCall]:
         """The run's own calls. A script gives way to the real calls inside it."""
         yield from self._settled
         yield from self._describe(self._calls)
+
+    def _settle(self, call_ids: list[str]) -> None:
+        self._settled.extend(self._describe(call_ids))
+        for call_id in call_ids:
+            del self._calls[call_id]
+            self._results.pop(call_id, None)
 
     def _describe(self, call_ids: Iterable[str]) -> Iterator[ToolCall]:
         for call_id in call_ids:

@@ -1,23 +1,15 @@
 """A run's whole history, worked out in one pass over its events. No text is kept."""
 
-from array import array
-from collections.abc import Sequence
-from sys import intern
-from typing import NamedTuple
-
 from ctxwatch import events as ev
 from ctxwatch.analysis.calls import CallLog
 from ctxwatch.analysis.ledger import Entry, Ledger
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.losses import Mention, Mentionables
 from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.analysis.packed import Packed
 from ctxwatch.analysis.rereads import Rereads, file_read_by
+from ctxwatch.analysis.steps import Steps
 from ctxwatch.events import Compaction, Event, Item, Json, Removal, Request, Rewind, Run
-
-
-class Step(NamedTuple):
-    request: Request
-    ledger: Sequence[int]  # in the order of COMPONENTS
 
 
 class CompactionRecord:
@@ -29,7 +21,7 @@ class CompactionRecord:
         self.tokens_before = tokens_before
         self.tokens_after: int | None = None  # until a request has measured it
         self.summary_handle: str | None = None
-        self.lost: list[Mention] | None = None  # stays None when the summary cannot be read
+        self.lost: Packed[Mention] | None = None  # stays None when the summary cannot be read
         self.before = before
         self.has_summary = False
         self.texts: list[str] = []  # the summary, and what was kept beside it
@@ -40,9 +32,8 @@ class Replay:
         self.monitor = Monitor(run, evidence)
         self.ledger = Ledger(self.monitor.tracker)
         self.calls = CallLog(self.ledger)
-        self.rereads = Rereads()
-        self.steps: list[Step] = []
-        self.paid: dict[str, Request] = {}  # the steps, and the requests that wrote summaries
+        self.rereads = Rereads(self.ledger)
+        self.steps = Steps()
         self.compactions: list[CompactionRecord] = []
         self.loops: list[Json] = []
         self.definitions: dict[str, Entry] = {}
@@ -77,10 +68,6 @@ class Replay:
         """While it is, `finish` must be the last call."""
         return self._compacting is not None
 
-    def tokens_read_again(self, path: str) -> int:
-        repeats = self.rereads.by_file[path]
-        return round(sum(self.ledger.tokens_of(entry) * part for entry, part in repeats))
-
     def finish(self) -> None:
         """Settle the latest compaction, once all that it kept has been seen."""
         record, self._compacting = self._compacting, None
@@ -88,7 +75,9 @@ class Replay:
             return
         if record.has_summary:
             kept = set(record.event.kept_records)
-            record.lost = self._mentionables.lost_from(record.before, record.texts, kept)
+            lost = self._mentionables.lost_from(record.before, record.texts, kept)
+            record.lost = Packed(Mention._make, lost)
+            record.lost.pack_all()
         record.before, record.texts = Mentionables(), []
 
     def _add(self, item: Item) -> Entry:
@@ -112,26 +101,15 @@ class Replay:
         if self._compacting:
             self._compacting.tokens_after = request.context_tokens
             self.finish()
-        if request.inherited:
-            return
-        request = request._replace(model=request.model and intern(request.model))
-        if request.id not in self.paid:
-            self.steps.append(Step(request, array("I", self.ledger.by_component())))
-        else:  # its output count grew; it is nearly always the last one
-            for index in range(len(self.steps) - 1, -1, -1):
-                if self.steps[index].request.id == request.id:
-                    self.steps[index] = self.steps[index]._replace(request=request)
-                    break
-        self.paid[request.id] = request
+        if not request.inherited:
+            self.steps.add(request, self.ledger.by_component)
 
     def _compact(self, compaction: Compaction) -> None:
         self.finish()
         self.rereads.forget()
         self.calls.settle()
-        tracker = self.monitor.tracker
-        before = tracker.expected
-        if self.steps and self.steps[-1].request.id == compaction.summarising_request:
-            before = self.steps.pop().request.context_tokens
+        summarising = self.steps.withdraw(compaction.summarising_request)
+        before = summarising.context_tokens if summarising else self.monitor.tracker.expected
         if not compaction.inherited:
             self._compacting = CompactionRecord(
                 compaction,

@@ -1,10 +1,12 @@
 """Lines of a file that reach the model while it still has them."""
 
 import re
-from itertools import compress
+from collections.abc import Iterator
+from itertools import compress, takewhile
+from typing import NamedTuple
 
 from ctxwatch import events as ev
-from ctxwatch.analysis.ledger import Entry
+from ctxwatch.analysis.ledger import Entry, Ledger
 from ctxwatch.events import Item
 
 _MIN_LINE_CHARS = 8  # shorter ones, such as a closing brace, recur in any file
@@ -18,18 +20,35 @@ _PLAIN_READ = (
 )
 
 
+class Reread(NamedTuple):
+    path: str
+    times: int = 0
+    tokens: float = 0  # of the lines that were repeated
+    handle: str | None = None  # of the latest result
+
+
 class Rereads:
-    def __init__(self) -> None:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._seen: dict[str, set[int]] = {}
         # Most files are read once, so a first reading is split into lines only when need be.
         self._unsplit: dict[str, str] = {}
         self._unsplit_chars = 0
-        # File -> each result that repeated some of it, with the share of its text that did.
-        self.by_file: dict[str, list[tuple[Entry, float]]] = {}
+        self._earlier: dict[str, Reread] = {}
+        # Each result that repeated some of a file, with the share of its text that did.
+        self._repeats: list[tuple[str, Entry, float]] = []
+
+    def __iter__(self) -> Iterator[Reread]:
+        """One for each file."""
+        return iter(self._with(self._repeats).values())
 
     def forget(self) -> None:
         """Text left the window, so reading it again is no waste."""
         self._seen, self._unsplit, self._unsplit_chars = {}, {}, 0
+        # Only the sum is kept of those whose tokens are final.
+        if sent := list(takewhile(lambda each: each[1].entered is not None, self._repeats)):
+            self._earlier = self._with(sent)
+            del self._repeats[: len(sent)]
 
     def add(self, entry: Entry, result: Item, call: Item) -> None:
         path = file_read_by(call)
@@ -47,8 +66,17 @@ class Rereads:
         hashes = list(map(hash, lines))
         repeated = sum(map(len, compress(lines, map(seen.__contains__, hashes))))
         if repeated and not result.inherited:
-            self.by_file.setdefault(path, []).append((entry, repeated / sum(map(len, lines))))
+            self._repeats.append((path, entry, repeated / sum(map(len, lines))))
         seen.update(hashes)
+
+    def _with(self, repeats: list[tuple[str, Entry, float]]) -> dict[str, Reread]:
+        by_file = dict(self._earlier)
+        for path, entry, part in repeats:
+            before = by_file.get(path) or Reread(path)
+            tokens = before.tokens + self._ledger.tokens_of(entry) * part
+            handle = entry.item.handle if entry.item else None
+            by_file[path] = Reread(path, before.times + 1, tokens, handle)
+        return by_file
 
 
 def _lines_of(text: str) -> list[str]:

@@ -1,17 +1,20 @@
 """Everything about one run."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache, partial
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.advice import Advice, advice_for
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.ledger import Entry, totals_of
+from ctxwatch.analysis.losses import Mention
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.analysis.replay import CompactionRecord, Replay, Step
+from ctxwatch.analysis.replay import CompactionRecord, Replay
+from ctxwatch.analysis.steps import Step
 from ctxwatch.clients import CLIENTS
 from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import running_sessions
+from ctxwatch.reports.listing import Listing
 from ctxwatch.reports.lookup import History
 from ctxwatch.reports.runs import describe, describe_loop, describe_stored
 from ctxwatch.reports.startup import EarlierStartups, earlier_startups, startup_of
@@ -23,6 +26,7 @@ from ctxwatch.store.runs import StoredRun
 from ctxwatch.wording import Redact, iso_time
 
 LARGEST_ITEMS = 15
+_RECURRING_LABELS = 8_000
 
 
 def run_detail(workspace: Workspace, history: History) -> Json:
@@ -67,13 +71,13 @@ def present_of(
 
 
 def past_of(workspace: Workspace, replay: Replay, earlier: EarlierStartups) -> Json:
-    contents, calls = replay.ledger.contents(), list(replay.calls)
-    advice = advice_for(replay, calls, [load for _, load in earlier.latest])
-    show = cache(workspace.show)  # names and labels recur
+    contents = replay.ledger.contents()
+    advice = advice_for(replay, [load for _, load in earlier.latest])
+    show = lru_cache(_RECURRING_LABELS)(workspace.show)
     return {
         **startup_of(replay, earlier),
-        "requests": [_request(step) for step in replay.steps],
-        "tool_calls": [_tool_call(show, call) for call in calls],
+        "requests": Listing(_request, replay.steps),
+        "tool_calls": Listing(partial(_tool_call, show), replay.calls),
         "ledger": totals_of(contents),
         "largest": _largest(workspace, contents),
         "largest_pending": _largest(workspace, replay.ledger.unsent()),
@@ -149,12 +153,13 @@ def _compaction(show: Redact, record: CompactionRecord) -> Json:
         "tokens_after": record.tokens_after,
         "encrypted": event.encrypted,
         "summary_handle": record.summary_handle,
-        "lost": [
-            {"kind": lost.kind, "text": show(lost.text), "handle": lost.handle}
-            for lost in record.lost or ()
-        ],
+        "lost": Listing(partial(_lost, show), record.lost or ()),
         "note": note,
     }
+
+
+def _lost(show: Redact, mention: Mention) -> Json:
+    return {"kind": mention.kind, "text": show(mention.text), "handle": mention.handle}
 
 
 def _advice(show: Redact, advice: Advice) -> Json:

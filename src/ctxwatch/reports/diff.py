@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 
 from ctxwatch.analysis.diff import Side, compare, compare_medians
 from ctxwatch.analysis.spread import are_enough, spread_of
@@ -78,7 +79,7 @@ def _caution(a: list[Json], b: list[Json], is_clear: bool) -> str:
 def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
     replay = history.replay
     tracker = replay.monitor.tracker
-    spent = total_of(workspace, [*replay.paid.values(), *_subagent_requests(workspace, history)])
+    spent = total_of(workspace, chain(replay.steps.paid(), _subagent_requests(workspace, history)))
     calls = [call._replace(name=workspace.show(call.name)) for call in replay.calls]
     # Where nobody reported requests, what entered the window is all that is known.
     tokens = spent["total_tokens"] or (0 if tracker.measured else tracker.used)
@@ -93,7 +94,7 @@ def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
         "unpriced_models": spent["unpriced_models"],
         "requests": len(replay.steps),
         "tool_calls": len(calls),
-        "reread_tokens": sum(map(replay.tokens_read_again, replay.rereads.by_file)),
+        "reread_tokens": sum(round(each.tokens) for each in replay.rereads),
         "compactions": len(replay.compactions),
         "loops": len(replay.loops),
         "growth": [step.request.context_tokens for step in replay.steps],
@@ -105,6 +106,6 @@ def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
 def _subagent_requests(workspace: Workspace, history: History) -> list[Request]:
     """Spending includes subagents, or a run that delegates everything would always win."""
     if history.stored is None:
-        return [request for replay in history.subagents for request in replay.paid.values()]
+        return [request for replay in history.subagents for request in replay.steps.paid()]
     descendants = runs.family(workspace.db, history.stored)[1:]
     return [r for each in descendants for r in spending.requests_of(workspace.db, each.key)]

@@ -45,7 +45,8 @@ def _usual(startups: Sequence[tuple[int, int]]) -> Json:
 
 def _parts(replay: Replay, load: int) -> dict[str, int]:
     """They add up to the load: what the first request does not name is `startup`."""
-    first = dict(zip(ev.COMPONENTS, replay.steps[0].ledger, strict=True)) if replay.steps else {}
+    step = next(iter(replay.steps), None)
+    first = dict(zip(ev.COMPONENTS, step.ledger, strict=True)) if step else {}
     # A fork's first request also holds the instructions that its parent was given later on.
     parts, room = {}, max(0, load - first.get("startup", 0))
     for kind in _NAMED_PARTS:

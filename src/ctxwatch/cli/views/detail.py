@@ -1,6 +1,6 @@
 """The page that `show` prints."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 
 from rich.console import RenderableType
@@ -99,8 +99,7 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
 
 def _evidence(detail: Json, source: str | None) -> Iterator[Text]:
     """Enough to find the record behind the figure, and to check it."""
-    if detail["requests"]:
-        last = detail["requests"][-1]
+    for last in detail["requests"].latest(1):
         # An id with spaces is our own, for a client that gives its requests none.
         record = "the record" if " " in last["id"] else f"request {one_line(last['id'])}"
         yield prose(
@@ -113,8 +112,8 @@ def _evidence(detail: Json, source: str | None) -> Iterator[Text]:
 
 
 def _latest_jump(detail: Json) -> Iterator[Text]:
-    large = [call for call in detail["tool_calls"] if call["result_tokens"] >= OUTSIZED_TOKENS]
-    for call in large[-1:]:
+    large = (call for call in detail["tool_calls"] if call["result_tokens"] >= OUTSIZED_TOKENS)
+    for call in deque(large, 1):
         label = style.within_project(call["label"], detail["run"]["project"])
         yield text(
             f"Latest jump: {call['result_tokens']:,} tokens, {style.age(call['at'])},"
@@ -226,7 +225,8 @@ def _compactions(detail: Json, most: int, most_lost: int) -> Iterator[Renderable
         facts = [f"{short_count(each['tokens_before'])} → {after}", each["trigger"]]
         note = " · ".join(filter(None, [*facts, style.local_time(each["at"])]))
         yield heading(f"Compaction {number}", note)
-        counts = Counter(lost["kind"] for lost in each["lost"])
+        losses = list(each["lost"])
+        counts = Counter(lost["kind"] for lost in losses)
         if not counts:
             yield prose(
                 each["note"] or "Its summary mentions every prompt, command, error and file."
@@ -236,10 +236,10 @@ def _compactions(detail: Json, most: int, most_lost: int) -> Iterator[Renderable
         yield prose(f"Its summary no longer mentions {totals}:")
         grid = style.table("", "", "*", header=False)
         for kind in _LOSS_ORDER:
-            for lost in [lost for lost in each["lost"] if lost["kind"] == kind][-most_lost:]:
+            for lost in [lost for lost in losses if lost["kind"] == kind][-most_lost:]:
                 words = style.within_project(lost["text"], detail["run"]["project"])
                 grid.add_row(text(lost["handle"], "dim"), text(kind), text(words))
         yield grid
-        yield from _more(len(each["lost"]) - grid.row_count)
+        yield from _more(len(losses) - grid.row_count)
     if len(compactions) > most:
         yield text(f"\nand {plural(len(compactions) - most, 'earlier compaction')}", "dim")

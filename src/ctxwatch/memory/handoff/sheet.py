@@ -13,10 +13,11 @@ def cost(text: str) -> int:
 
 
 class Section:
-    def __init__(self, title: str, handles: list[str]) -> None:
-        """`handles` has one for each entry that there is, whether or not it gets a line."""
+    def __init__(self, title: str, handles: list[str], dropped: int = 0) -> None:
+        """`handles` has one for each entry that may get a line. The `dropped` are only counted."""
         self.title = title
         self.handles = handles
+        self._dropped = dropped
         self.lines: dict[int, str] = {}
         self.size = 0
 
@@ -24,8 +25,9 @@ class Section:
         missing = [handle for i, handle in enumerate(self.handles) if i not in self.lines]
         lines = [self.title, *(self.lines[index] for index in sorted(self.lines))]
         if missing:
-            more = f"(and {len(missing):,} more in `context_status`)"  # pins have no handles
-            lines.append(_OMISSION.format(len(missing), missing[-1]) if missing[-1] else more)
+            count = len(missing) + self._dropped
+            more = f"(and {count:,} more in `context_status`)"  # pins have no handles
+            lines.append(_OMISSION.format(count, missing[-1]) if missing[-1] else more)
         return "\n".join(lines)
 
 

@@ -3,6 +3,7 @@
 import json
 import threading
 import zlib
+from collections.abc import Iterable
 
 import msgspec
 
@@ -77,4 +78,9 @@ class Replayed:
 
 
 def _packed(answer: Json) -> bytes:
-    return zlib.compress(msgspec.json.encode(answer), 1)
+    return zlib.compress(msgspec.json.encode(answer, enc_hook=_encoded), 1)
+
+
+def _encoded(rows: Iterable[Json]) -> msgspec.Raw:
+    """For a `Listing`."""
+    return msgspec.Raw(b"[%b]" % b",".join(map(msgspec.json.encode, rows)))
