@@ -25,7 +25,7 @@ from ctxwatch.store import sources
 from ctxwatch.store.database import Database, RefusedError
 from ctxwatch.store.sources import Source
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 1 << 20
 _FINGERPRINT_BYTES = 4_096
 _MOST_AT_HAND = 200
 

@@ -17,8 +17,9 @@ from ctxwatch.store.index import Entry, Index, Progress, index_of, number_of
 from ctxwatch.store.runs import Filter
 
 _ALL = Filter()
-BATCH_CHARS = 8 << 20
+BATCH_CHARS = 4 << 20
 _HURRIED_BATCH_CHARS = 1 << 20
+_RUNS_AT_ONCE = 200
 _OPEN_CALLS = 20
 _LONGEST_QUESTION = 2_000
 
@@ -35,8 +36,12 @@ def update_index(
 ) -> bool:
     """Index a run, or else all that fit. False if the deadline, a monotonic time, came first."""
     most_chars = BATCH_CHARS if deadline is None else _HURRIED_BATCH_CHARS
-    while index_batch(db, run, where, most_chars):
-        if deadline is not None and time.monotonic() > deadline:
+    newest = texts.last_keys(db, run, where)
+    waiting = list(_unindexed(index_of(db), newest))
+    while waiting:  # some runs at a time, or each batch would look through them all
+        if not _index_among(db, {key: newest[key] for key in waiting[:_RUNS_AT_ONCE]}, most_chars):
+            del waiting[:_RUNS_AT_ONCE]
+        if waiting and deadline is not None and time.monotonic() > deadline:
             return False
     return True
 
@@ -45,9 +50,12 @@ def index_batch(
     db: Database, run: int | None = None, where: Filter = _ALL, room: int = BATCH_CHARS
 ) -> bool:
     """Index some of what is new, the latest active runs first. True if more may be left."""
+    return _index_among(db, texts.last_keys(db, run, where), room)
+
+
+def _index_among(db: Database, newest: dict[int, int], room: int) -> bool:
     index = index_of(db)
     generation = index.generation()
-    newest = texts.last_keys(db, run, where)
     newest = {key: newest[key] for key in _unindexed(index, newest)}
     if not newest:
         return False

@@ -233,19 +233,22 @@ class Sqlite(Database):
             return replace(self.name, finding, build)
 
     def _prepare(self, migrations: Sequence[str]) -> None:
-        def version() -> int:
-            found = self._checked(self.value("PRAGMA user_version"), migrations)
-            return found if found >= 0 else self.mend("its header is garbled")
-
-        is_current = version() == len(migrations)
+        is_current = self._version(migrations) == len(migrations)
         self.execute("PRAGMA synchronous = NORMAL")
+        if not is_current:
+            self._migrate(migrations)
+        # Not sooner: SQLite turns it into a number of pages, and a new store's pages grow.
         self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
-        if is_current:
-            return
+
+    def _version(self, migrations: Sequence[str]) -> int:
+        found = self._checked(self.value("PRAGMA user_version"), migrations)
+        return found if found >= 0 else self.mend("its header is garbled")
+
+    def _migrate(self, migrations: Sequence[str]) -> None:
         self.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # takes effect on a new store only
         self._switch_to_wal()
         with self.writing("format"):  # another process may have been first
-            for statement in statements_of(migrations[version() :], _TYPES):
+            for statement in statements_of(migrations[self._version(migrations) :], _TYPES):
                 self.execute(statement)
             self.execute(f"PRAGMA user_version = {len(migrations)}")
 
