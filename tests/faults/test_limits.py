@@ -15,14 +15,16 @@ from ctxwatch.context import ContextError, MonitorConfig, load_ignore_patterns
 from ctxwatch.server.app import api_app
 from tests.hooks.calls import logged_errors
 from tests.mcp_server.support import in_process
+from tests.mcp_server.test_transports import OPENING, as_lines
 from tests.server.served import serving
 from tests.support.command import ctxwatch, report
-from tests.support.transcripts import Claude
+from tests.support.transcripts import Claude, Codex
 
 PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
 UNITS = {"MB": 1 << 20}
 MEMORY_CAP = 500 << 20
 HUGE = 600 << 20  # so that whoever reads it whole fails
+TOO_MANY = "over the limit of 1,000,000 JSON values"
 DEEP = "[" * 100_000 + "]" * 100_000
 
 
@@ -39,11 +41,16 @@ def in_schema(path, parameter, bound="maximum"):
 def enforced():
     named = {
         "A line, or a Gemini document": "clients.lines.MAX_LINE_BYTES",
+        "[Values](#values) in either": "clients.value_limit.MAX_VALUES",
         "One text within a line": "clients.lines._GIANT_TEXT_BYTES",
         "An id, a name or a path": "clients.values._MAX_NAME_CHARS",
         "The label of a tool call": "clients.reader._MAX_LABEL_CHARS",
         "Named problems of one file": "clients.transcript.MAX_NAMED_PROBLEMS",
         "A chain of Codex forks": "clients.codex.reader._MAX_FORK_DEPTH",
+        "A result, for re-reads": "analysis.rereads._MAX_TEXT_CHARS",
+        "A failed result, for its error line": "analysis.losses._SEARCHED_CHARS",
+        "Each end of a prompt, for the user's rules": "memory.handoff.constraints._SEARCHED_CHARS",
+        "Calls listed for one loop": "analysis.loops._MAX_EVIDENCE",
         "`config.toml`, `config.yaml`, an ignore file": "files.MAX_SETTINGS_BYTES",
         "Values in `config.yaml`, aliases written out": "snapshots.config.MAX_YAML_VALUES",
         "A client's settings file": "files.MAX_CLIENT_SETTINGS_BYTES",
@@ -59,7 +66,11 @@ def enforced():
         "A number of tokens": "mcp.tool._MOST_TOKENS",
         "A pin": "reports.agents.own_run.PIN_CHARS",
         "Pins of one run": "reports.agents.own_run.MOST_PINS",
-        "A request over HTTP": "mcp.http.MAX_BODY_BYTES",
+        "The `label` of a session": "mcp.budget_tools._LABEL_BYTES",
+        "`top_k`": "mcp.memory_tools.MOST_RESULTS",
+        "Hits that a token budget is filled from": "reports.sessions.queries._MOST_HITS",
+        "A request": "mcp.tool.MAX_REQUEST_BYTES",
+        "Open calls, once stdin has closed": "mcp.stdio._LAST_CALLS_S",
         "A page of `expand`": "mcp.core_tools.PAGE_BYTES",
         "A message in a list": "reports.sessions.queries._OWN_CHARS",
         "A watched run's message in a list": "reports.sessions.queries._WATCHED_CHARS",
@@ -68,23 +79,32 @@ def enforced():
         "A query": "memory.terms.MAX_QUERY_CHARS",
         "Words of a query": "memory.terms._MAX_WORDS",
         "Phrases of a query": "memory.terms._MAX_PHRASES",
+        "Words of a phrase": "memory.terms._MAX_PHRASE_WORDS",
+        "A message, for search by meaning": "ingest.embeddings._MOST_TOKENS",
+        "Sessions in its `/api/sessions`": "reports.pulse.shapes._SESSIONS",
         "A request's body, or a WebSocket message": "server.body_limit.MAX_REQUEST_BYTES",
         "A Context Canary message": "reports.agents.canary._MOST_CHARS",
         "Messages that wait to be read": "proxy.tap.MAX_QUEUED_BYTES",
         "Messages that wait to be saved": "proxy.recording.MAX_UNSAVED_BYTES",
         "Waiting for a locked store at exit": "proxy.recording._LAST_TRIES_S",
         "Requests without an answer": "clients.proxy.traffic._MAX_OPEN",
+        "Waiting for the recorder at exit": "proxy.tap._FLUSH_WITHIN_S",
+        "Connecting to a server": "proxy.http_session._CONNECT_S",
+        "Failed tries to resume a stream": "proxy.http_session._MAX_FAILED_RESUMES",
         "Redirects": "proxy.http_session._MAX_REDIRECTS",
         "Pages of a tool list, in `ctxwatch tools`": "proxy.probe._MAX_PAGES",
         "Conversations that one watcher follows": "sdk.runs.MAX_RUNS",
         "Their size together": "sdk.runs._MAX_BYTES",
         "Calls that wait to be read": "sdk.background._MAX_WAITING_JOBS",
         "Events that wait for the store": "sdk.recorder._MAX_UNSTORED_EVENTS",
+        "Waiting for either, in `flush()` and at exit": "sdk.background.WAIT_S",
         "Nesting of an object in a snapshot": "snapshots.assemble._MAX_DEPTH",
         "A webhook's answer": "alerts.destinations.TIMEOUT_S",
     }
     return {what: source(name) for what, name in named.items()} | {
         "A token count": source("clients.values.MAX_COUNT") - 1,
+        "Connecting to PostgreSQL": int(source("store.postgres_link._DEFAULTS")["connect_timeout"]),
+        "A path checked against ignore patterns": source("snapshots.ignore._MAX_PATH_CHARS") - 1,
         "Hits of `recall`": source("mcp.core_tools.MOST_HITS"),
         "Time that `recall` spends on other runs": source("reports.agents.own_run._READING_S")
         + source("reports.agents.own_run._INDEXING_S"),
@@ -108,6 +128,8 @@ def test_the_page_states_what_the_source_enforces():
 CAPPED = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({MEMORY_CAP},) * 2)\n"
 CAPPED += "resource.setrlimit(resource.RLIMIT_CPU, (20, 20))\n"
 CTXWATCH = "from ctxwatch.__main__ import main; main()"
+SMALL_STACKS = "import threading; threading.stack_size(1 << 20)\n"  # each counts against the cap
+PATIENT = "from ctxwatch.hooks import guard; guard.DEADLINE_S = 600\n"  # on a busy machine
 capped_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps to the cap")
 
 
@@ -126,9 +148,16 @@ def huge(path, start=b"", end=b""):
     return path
 
 
+def tiny_values():
+    """30 MB, which take over 600 MB when parsed."""
+    return b"[" + b"[]," * 10_000_000 + b"0]"
+
+
 @capped_only
 def test_the_cap_stops_a_program_that_reads_it_all(home):
     assert "MemoryError" in capped(program=f"open('{huge(home / 'file')}', 'rb').read()").stderr
+    parsing = "import gc, json; gc.disable(); json.loads(input())"
+    assert "MemoryError" in capped(program=parsing, input=tiny_values().decode()).stderr
 
 
 @capped_only
@@ -165,11 +194,93 @@ def test_a_huge_file(home, name, command, cause):
 @capped_only
 def test_a_huge_hook_input(home):
     with huge(home / "input").open("rb") as file:
-        patient = "from ctxwatch.hooks import guard; guard.DEADLINE_S = 600\n"  # on a busy machine
-        done = capped("hook", "claude-code", program=patient + CTXWATCH, stdin=file)
+        done = capped("hook", "claude-code", program=PATIENT + CTXWATCH, stdin=file)
 
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert "longer than the limit of 64 MB" in " ".join(logged_errors())
+
+
+@capped_only
+def test_tiny_values_in_a_line_a_document_and_a_string():
+    log = Claude().reply(9_000)
+    log.raw(b'{"type": "user", "message": {"content": %b}}\n' % tiny_values())
+    document = log.reply(10_000).path.with_name("document.jsonl")
+    document.write_bytes(b'{\n "sessionId": "g", "messages": %b}' % tiny_values())
+    Codex().item("function_call", name="a", call_id="c", arguments=tiny_values().decode())
+
+    problems = json.loads(capped("sync", "--json").stdout)["problems"]
+
+    assert sorted(each["problems"] for each in problems) == [
+        [f"{place}: skipped, {TOO_MANY}"] for place in ("line 2", "the document")
+    ]
+    assert report("show", "s1")["gauge"]["used"] == 10_000
+    assert [call["name"] for call in report("show", "t1")["tool_calls"]] == ["a"]
+
+
+@capped_only
+def test_the_costliest_values_within_the_limit_are_read():
+    nest = "".join(f'{{"%(n)d-{level}":' for level in range(10)) + "0" + "}" * 10
+    values = ",".join(nest % {"n": n} for n in range(90_900))  # each has 11
+    log = Claude().raw(f'{{"type": "user", "message": {{"unknown": [{values}]}}}}\n'.encode())
+    log.reply(10_000)
+
+    assert json.loads(capped("sync", "--json").stdout)["problems"] == []
+
+
+@capped_only
+def test_tiny_values_in_a_hook_input_and_an_export(home):
+    (home / "input").write_bytes(b'{"a": %b}' % tiny_values())
+    with (home / "input").open("rb") as file:
+        hook = capped("hook", "claude-code", program=PATIENT + CTXWATCH, stdin=file)
+    export = capped("import", "input")
+
+    assert (hook.returncode, hook.stdout, hook.stderr) == (0, "", "")
+    assert f"the input is {TOO_MANY}" in " ".join(logged_errors())
+    assert export.returncode == 1 and f"line 1: {TOO_MANY}" in export.stderr
+
+
+@capped_only
+def test_tiny_values_pass_the_proxy_unrecorded(home):
+    line = '{"jsonrpc": "2.0", "id": 1, "result": %s}\n' % tiny_values().decode()  # noqa: UP031
+    done = capped("proxy", "--", "cat", program=SMALL_STACKS + CTXWATCH, input=line)
+
+    assert done.returncode == 0 and len(done.stdout) == len(line)
+    assert "2 messages without recording" in done.stderr and TOO_MANY in done.stderr
+
+
+@capped_only
+def test_a_giant_string_of_quotes_that_is_cut_short():
+    log = Claude().reply(9_000).raw(b'{"text": "' + b'\\"word' * 1_500_000 + b"\n").reply(10_000)
+
+    (entry,) = json.loads(capped("sync", "--json").stdout)["problems"]
+
+    assert entry["problems"] == ["line 2: skipped, not valid JSON"]
+    assert report("show", log.session)["gauge"]["used"] == 10_000
+
+
+@capped_only
+def test_mcp_on_stdio_refuses_a_line_and_goes_on(home):
+    def ping(request_id, size):
+        line = b'{"jsonrpc": "2.0", "id": "%b", "method": "ping"}' % request_id
+        return line.ljust(size) + b"\n"
+
+    start = as_lines(OPENING) + b'{"method": "tools/call", "params": {"id": 0, "text": "'
+    with huge(home / "input", start, b'"}, "jsonrpc": "2.0", "id": 7}\n').open("ab") as file:
+        file.write(ping(b"fits", 70_000_000))
+        file.write(ping(b"past", 70_000_001))
+        file.write(b'{"jsonrpc": "2.0", "id": 8, "method": "ping", "params": %b}\n' % tiny_values())
+        file.write(tiny_values() + b"\n" + ping(b"last", 0))
+    with (home / "input").open("rb") as file:
+        done = capped("mcp", program=SMALL_STACKS + CTXWATCH, stdin=file)
+
+    answers = {each["id"]: each for each in map(json.loads, done.stdout.splitlines())}
+    too_long = "the message is longer than the limit of 70,000,000 bytes"
+    assert {key: each.get("error", {}).get("message") for key, each in answers.items()} == {
+        **dict.fromkeys(["opening", "fits", "last"]),
+        **dict.fromkeys([7, "past"], too_long),
+        **dict.fromkeys([8, None], f"the message is {TOO_MANY}"),
+    }
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 @capped_only
@@ -206,12 +317,7 @@ def test_the_servers_limits(home):
     from websockets.exceptions import ConnectionClosed
     from websockets.sync.client import connect
 
-    # Each thread's stack counts against the cap.
-    program = (
-        sys.executable,
-        "-c",
-        f"import threading; threading.stack_size(1 << 20)\n{CAPPED}{CTXWATCH}",
-    )
+    program = (sys.executable, "-c", SMALL_STACKS + CAPPED + CTXWATCH)
     with serving(home, "serve", program=program) as served:
 
         def refusal(path, method="GET", **options):
@@ -227,6 +333,8 @@ def test_the_servers_limits(home):
         with closing(HTTPConnection("127.0.0.1", int(served.port), timeout=60)) as http:
             http.request("POST", "/mcp", b"{", headers | {"Content-Length": "70000001"})
             assert http.getresponse().status == 413
+        answer = served.ask("/mcp", method="POST", content=tiny_values(), headers=headers)
+        assert answer.status_code == 413 and TOO_MANY in answer.text
         assert refusal("/settings", "PATCH", content=DEEP, headers=headers)[0] == 400
         for path, cause in {
             "/runs?limit=1001": "1000",
@@ -250,6 +358,9 @@ def test_the_limits_of_mcp_arguments():
         assert "10 MB" in agent.error("add_message", **message | {"content": "a" * 10_000_001})
         assert "256 bytes" in agent.error("add_message", **message | {"session_id": "s" * 257})
         assert "1,000,000,000" in agent.error("cp_start_session", contextLimit=10**9 + 1)
+        assert "2,000 bytes" in agent.error("cp_start_session", label="a" * 2_001)
+        search = {"session_id": "s", "query": "a", "top_k": 1_001}
+        assert "1 to 1,000," in agent.error("hybrid_search_context", **search)
     assert report("runs") == []
 
 

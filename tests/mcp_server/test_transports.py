@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 from tests.agents.programs import PINNED_FOLDER, require_program
 from tests.mcp_server.support import COMMAND, connect, on_stdio, serving
+from tests.proxy.support import posix_only
 from tests.support.command import failure
 
 HERE = Path(__file__).parent
@@ -116,6 +118,32 @@ def test_a_call_is_carried_out_even_if_the_input_closes_right_after_it(agent):
     done = subprocess.run(COMMAND, input=lines, stdout=subprocess.PIPE, check=True, timeout=120)
     assert all(json.loads(line)["jsonrpc"] == "2.0" for line in done.stdout.splitlines())
     assert agent.json("get_context_health", session_id="s")["message_count"] == 1
+
+
+@posix_only
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "the client goes"])
+def test_it_ends_quietly_and_keeps_what_it_answered(agent, ending):
+    def as_in_a_terminal():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a job in the background ignores it
+
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(COMMAND, bufsize=0, preexec_fn=as_in_a_terminal, **pipes) as server:
+        server.stdin.write(as_lines([*OPENING, adding("Kept.")]))
+        assert [json.loads(server.stdout.readline())["id"] for _ in "12"] == ["opening", "Kept."]
+        if number := getattr(signal, ending, 0):
+            server.send_signal(number)  # with its input still open
+        else:
+            server.stdout.close()
+            server.stdin.write(as_lines([{"id": 1, "method": "ping"}]))
+            server.stdin.close()
+        assert (server.wait(60), server.stderr.read()) == (-number, b"")
+    assert agent.json("get_context_health", session_id="s")["message_count"] == 1
+
+
+@posix_only
+def test_it_ends_quietly_with_no_input_at_all():
+    done = subprocess.run(["sh", "-c", 'exec "$@" <&-', "sh", *COMMAND], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
 def test_an_unknown_set_is_a_usage_error():

@@ -160,6 +160,53 @@ def test_every_failure_is_an_answer_that_names_its_cause():
     assert [call["failed"] for call in only_run()["tool_calls"]] == [True] * len(replies)
 
 
+def test_three_redirects_are_followed_and_a_fourth_is_not():
+    seen = []
+
+    def respond(method, headers, message):
+        seen.append(message["id"])
+        if seen.count(message["id"]) <= message["params"]["redirects"]:
+            return 307, {"location": "/elsewhere"}, ""
+        return 200, {}, result(message["id"])
+
+    with scripted(respond) as port, Wire(through(port)) as wire:
+        assert wire.ask("ping", redirects=3)["result"] == {}
+        assert "only 3 redirects" in wire.ask("ping", redirects=4)["error"]["message"]
+    assert seen == [1] * 4 + [2] * 4
+
+
+def test_a_stream_is_given_up_after_three_failed_resumes():
+    seen = []
+
+    def respond(method, headers, message):
+        seen.append(method)
+        return (200, STREAM, "id: 7\nretry: 1\ndata:\n\n") if method == "POST" else (503, {}, "")
+
+    with scripted(respond) as port, Wire(through(port)) as wire:
+        assert "without an answer" in wire.ask("ping")["error"]["message"]
+    assert seen == ["POST", "GET", "GET", "GET"]
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("[" + "0," * 1_000_000 + "0]", "1,000,000 JSON values"),
+        ("[" * 99_999 + "]" * 99_999, "deep"),
+    ],
+    ids=["values", "nesting"],
+)
+def test_an_answer_past_a_limit_of_the_parser_passes_unrecorded(value, cause):
+    body = f'{{"result": {{"structuredContent": {value}}}, "jsonrpc": "2.0", "id": 1}}'
+    with (
+        scripted(lambda *_: (200, {}, body)) as port,
+        Wire(through(port, "--name", "toy", "--max-result-tokens", "200")) as wire,
+    ):
+        wire.begin("tools/call", name="say")
+        is_unchanged = wire.line() == body.encode() + b"\n"
+    assert is_unchanged and "1 message without recording" in wire.stderr and cause in wire.stderr
+    assert not any(call["failed"] for call in only_run()["tool_calls"])
+
+
 def test_a_server_that_is_down():
     with socket.socket() as held:  # bound and not listening, so nobody else has the port
         held.bind(("127.0.0.1", 0))

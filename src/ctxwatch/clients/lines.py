@@ -5,10 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
+from ctxwatch.clients.value_limit import TOO_MANY_VALUES, has_too_many_values
 from ctxwatch.events import Json
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
 TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES >> 20} MB"
+TOO_DEEP = "nested too deeply"
 
 Decoder = Callable[[bytes], Any]
 # The offset after it, its records, what is wrong with it, and whether a line break closes it.
@@ -17,7 +19,7 @@ Line = tuple[int, list[Json], str | None, bool]
 _BLOCK_BYTES = 1 << 20
 _GIANT_TEXT_BYTES = 8 << 20
 NARROWED = f"a text of over {_GIANT_TEXT_BYTES >> 20} MB is kept with ? for what is not ASCII"
-_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_STRING = rb'"(?:[^"\\]++|\\.)*+"?'  # unclosed too, or each quote within would start a new search
 _WIDE_ESCAPE = rb"\\u(?!00[0-7])[0-9a-fA-F]{4}"
 _TO_ASCII = bytes(range(128)) + b"?" * 128
 _SURROGATE_ESCAPE = re.compile(
@@ -44,16 +46,23 @@ def read_lines(file: BinaryIO, decoder: Callable[[], Decoder | None]) -> Iterato
                 continue
             file.seek(end)
             data = file.read(length)
-            if length > _GIANT_TEXT_BYTES and (narrowed := _narrowed(data)):
-                data, note = narrowed, NARROWED
-                del narrowed
+        if has_too_many_values(data):
+            if data[-1] != 10:
+                return
+            end += len(data)
+            del data
+            yield end, [], TOO_MANY_VALUES, True
+            continue
+        if len(data) > _GIANT_TEXT_BYTES and (narrowed := _narrowed(data)):
+            data, note = narrowed, NARROWED
+            del narrowed
         closed = data[-1] == 10
         end += len(data)
         decode = decode or decoder()
         try:
-            records, problem = ([decode(data)], None) if decode else parse(data)
+            records, problem = ([decode(data)], None) if decode else _parse(data)
         except (ValueError, RecursionError):
-            records, problem = parse(data)
+            records, problem = _parse(data)
         if problem and not closed and data[:64].lstrip(b"\xef\xbb\xbf\0 \t\r")[:1] in b"{":
             return
         del data  # it may be 64 MB, and the caller has work to do on the records
@@ -94,6 +103,10 @@ def _measure_long_line(file: BinaryIO) -> tuple[int, bool]:
 
 def parse(data: bytes) -> tuple[list[Json], str | None]:
     """The records in a line or document, and what is wrong with the rest of it."""
+    return ([], TOO_MANY_VALUES) if has_too_many_values(data) else _parse(data)
+
+
+def _parse(data: bytes) -> tuple[list[Json], str | None]:
     text = data.decode("utf-8", "replace").strip("\ufeff\0 \t\r\n")
     if "\\ud" in text or "\\uD" in text:
         # Half a surrogate pair parses, and then fails wherever it is written.
@@ -104,7 +117,7 @@ def parse(data: bytes) -> tuple[list[Json], str | None]:
         try:
             record, position = _raw_decode(text, position)
         except RecursionError:
-            return records, "nested too deeply"
+            return records, TOO_DEEP
         except ValueError:
             return records, "extra data after a record" if records else "not valid JSON"
         if type(record) is not dict:

@@ -1,8 +1,8 @@
 """The agent's to-do list, followed through the calls with which each client keeps it."""
 
-import json
 import re
 
+from ctxwatch.clients.value_limit import loads
 from ctxwatch.clients.values import keyword, mapping, mappings, string
 from ctxwatch.events import Item, Json
 
@@ -55,7 +55,7 @@ class TodoList:
 
 def _arguments(text: str) -> Json:
     try:
-        return mapping(json.loads(text))
+        return mapping(loads(text))
     except (ValueError, RecursionError):
         return {}
 

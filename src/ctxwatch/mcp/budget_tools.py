@@ -10,7 +10,8 @@ from ctxwatch.reports.pulse import budget_runs
 from ctxwatch.reports.pulse.budget import budget_shape, percent_used
 
 TOOLS = ToolSet()
-_LABEL = Parameter("string", high=2_000).optional()
+_LABEL_BYTES = 2_000
+_LABEL = Parameter("string", high=_LABEL_BYTES).optional()
 _YEAR_MS = 365 * 86_400_000
 
 

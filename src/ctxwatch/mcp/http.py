@@ -18,14 +18,17 @@ from contextlib import asynccontextmanager
 
 from anyio.to_thread import run_sync
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.types import Receive, Scope, Send
+from starlette.responses import PlainTextResponse
+from starlette.types import Message, Receive, Scope, Send
 
+from ctxwatch.clients.value_limit import TOO_MANY_VALUES, ValueCounter
 from ctxwatch.mcp.server import Service
-from ctxwatch.mcp.tool import MAX_MESSAGE_BYTES
+from ctxwatch.mcp.tool import MAX_REQUEST_BYTES
 from ctxwatch.settings import SettingsWatch
 
-# Escaped as JSON, a message at the limit can take six times its size.
-MAX_BODY_BYTES = 7 * MAX_MESSAGE_BYTES
+
+class _TooManyValuesError(Exception):
+    pass
 
 
 class McpEndpoint:
@@ -34,7 +37,7 @@ class McpEndpoint:
     def __init__(self, settings: SettingsWatch, sets: Iterable[str] = ("all",)) -> None:
         self._service = Service(sets, settings, is_child=False)
         self._sessions = StreamableHTTPSessionManager(
-            self._service.server, max_request_body_size=MAX_BODY_BYTES
+            self._service.server, max_request_body_size=MAX_REQUEST_BYTES
         )
 
     @asynccontextmanager
@@ -46,4 +49,15 @@ class McpEndpoint:
             await run_sync(self._service.close)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._sessions.handle_request(scope, receive, send)
+        counter = ValueCounter()
+
+        async def counting() -> Message:
+            message = await receive()
+            if counter.is_past_limit_with(message.get("body", b"")):
+                raise _TooManyValuesError
+            return message
+
+        try:
+            await self._sessions.handle_request(scope, counting, send)
+        except _TooManyValuesError:  # the SDK reads the whole body before it does anything else
+            await PlainTextResponse(f"the body is {TOO_MANY_VALUES}", 413)(scope, receive, send)

@@ -14,7 +14,8 @@ from ctxwatch.reports.sessions.session import Session, open_session, session_ids
 TOOLS = ToolSet()
 _SESSION = identifier("A session made by add_message, or the id of a watched run")
 _RATIO = Parameter("number", "The share of tokens to keep", changes.TARGET_RATIO, 0, 1)
-_TOP_K = whole(1, 1_000, "How many messages to return").optional(5)
+MOST_RESULTS = 1_000
+_TOP_K = whole(1, MOST_RESULTS, "How many messages to return").optional(5)
 
 
 def _as_json(data: Json) -> Answer:

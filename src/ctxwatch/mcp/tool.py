@@ -12,6 +12,8 @@ from ctxwatch.reports.agents.estimates import Conversations
 from ctxwatch.reports.workspace import Workspace
 
 MAX_MESSAGE_BYTES = 10_000_000
+# Escaped as JSON, a message at the limit can take six times its size.
+MAX_REQUEST_BYTES = 7 * MAX_MESSAGE_BYTES
 _NAME_BYTES = 256
 _MOST_TOKENS = 1_000_000_000
 _REQUIRED: Any = object()

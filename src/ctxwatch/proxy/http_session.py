@@ -41,7 +41,7 @@ class Exchange:
 
     def __init__(self, line: bytes) -> None:
         self.body = line.rstrip(b"\r\n")
-        messages, _ = messages_in(line)
+        messages = messages_in(line).messages
         self.message = messages[0] if len(messages) == 1 else {}
         self.method = string(self.message.get("method"))
         self.awaited = [m["id"] for m in messages if "method" in m and "id" in m]
@@ -182,14 +182,14 @@ class HttpSession:
                     async for chunk in response.aiter_bytes():
                         for data in stream.feed(chunk):
                             if exchange and exchange.awaited:
-                                self._learn(exchange, messages_in(data)[0])
+                                self._learn(exchange, messages_in(data).messages)
                             await deliver(data)
                         if exchange and not exchange.awaited and limit.when() is None:
                             limit.reschedule(asyncio.get_running_loop().time() + _LINGER_S)
             return
         assert exchange
         body = await response.aread()
-        messages = [message for message in messages_in(body)[0] if "jsonrpc" in message]
+        messages = [message for message in messages_in(body).messages if "jsonrpc" in message]
         is_expired = response.status_code == 404 and SESSION in response.request.headers
         if (
             not is_expired
@@ -217,6 +217,10 @@ class HttpSession:
         reason = f"{self._url.host} answered {status} {response.reason_phrase}".rstrip()
         if status in (401, 403):
             reason += ": give its credentials with --header"
+        elif response.has_redirect_location:
+            reason += (
+                f": only {_MAX_REDIRECTS} redirects by 307 or 308 are followed, within its origin"
+            )
         elif response.is_success:
             reason += ", but not in MCP"
         return _RefusedError(reason, status, error)

@@ -102,7 +102,7 @@ class _Probe:
     def _read(self) -> None:
         assert self._server.stdout
         for line in pipes.lines_of(self._server.stdout.fileno()):
-            for message in messages_in(line)[0]:
+            for message in messages_in(line).messages:
                 self._messages.put(message)
         self._messages.put(None)
 

@@ -50,7 +50,12 @@ class Recording:
             return None
         at, traffic, stand_in = frame.number // 10**6, self._traffic, b""
         read = traffic.from_client if frame.kind == frames.FROM_CLIENT else traffic.from_server
-        messages, is_batch = messages_in(frame.data)
+        messages, is_batch, limit = messages_in(frame.data)
+        if limit:
+            self._lose(1, f"they are {limit}")
+            if messages and frame.kind != frames.FROM_CLIENT:
+                traffic.pass_over(messages[0])
+            messages = []
         for message in messages:
             try:
                 items = read(message, at)

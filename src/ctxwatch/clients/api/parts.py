@@ -1,10 +1,10 @@
 """What a message holds, in any dialect: Chat Completions, Responses or Anthropic's Messages."""
 
-import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ctxwatch import events as ev
+from ctxwatch.clients.value_limit import loads
 from ctxwatch.clients.values import compact_json, mapping, mappings, name, string
 from ctxwatch.events import Json
 from ctxwatch.tokens import MAX_IMAGE_TOKENS, image_tokens
@@ -76,7 +76,7 @@ def decoded_arguments(arguments: Any) -> Any:
     """OpenAI's arguments are JSON within a string, which callers often write anew."""
     if type(arguments) is str and arguments.lstrip()[:1] in ("{", "["):
         try:
-            return json.loads(arguments)
+            return loads(arguments)
         except (ValueError, RecursionError):
             pass
     return arguments

@@ -108,7 +108,12 @@ class CodexReader(Reader):
     def _read_history_base(self, meta: Json, depth: int) -> None:
         """A newer fork copies nothing: its window starts with lines of its parent's file."""
         end, parent = meta.get("forked_from_ordinal_exclusive"), name(meta.get("forked_from_id"))
-        if type(end) is not int or not parent or not depth:
+        if type(end) is not int or not parent:
+            return
+        if not depth:
+            self.problems.append(
+                f"the history from over {_MAX_FORK_DEPTH} forks back is shown as start-up"
+            )
             return
         path = find_rollout(self.path, parent)
         if path is None:

@@ -1,12 +1,12 @@
 """Codex's tool calls, and the real calls inside the JavaScript that its `exec` tool runs."""
 
-import json
 import re
 from collections import Counter
 from typing import Any
 
 from ctxwatch import events as ev
 from ctxwatch.clients.reader import command_line, cut_label, label_of
+from ctxwatch.clients.value_limit import loads
 from ctxwatch.clients.values import compact_json, keyword, mapping, name, sequence, string
 from ctxwatch.events import InnerCall, Json
 
@@ -43,7 +43,7 @@ _STATUS_CHARS = 600
 
 def parse_arguments(text: Any) -> Any:
     try:
-        return json.loads(text) if type(text) is str and "\\ud" not in text.lower() else text
+        return loads(text) if type(text) is str and "\\ud" not in text.lower() else text
     except ValueError:
         return text
 

@@ -1,8 +1,8 @@
 """What a client puts before the model, of a server's tools and of their results."""
 
-import json
 from typing import Any
 
+from ctxwatch.clients.value_limit import loads
 from ctxwatch.clients.values import compact_json, mapping, mappings, name, string
 from ctxwatch.events import Json
 from ctxwatch.tokens import MAX_IMAGE_TOKENS, image_tokens
@@ -46,6 +46,6 @@ def result_text(result: Json) -> tuple[str, int]:
 
 def is_json_of(text: str, value: Any) -> bool:
     try:
-        return bool(json.loads(text) == value)
+        return bool(loads(text) == value)
     except (ValueError, RecursionError):
         return False

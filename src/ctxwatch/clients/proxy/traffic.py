@@ -5,9 +5,11 @@ import re
 from typing import Any, NamedTuple
 
 from ctxwatch import events as ev
-from ctxwatch.clients.lines import parse
+from ctxwatch.clients.envelope import envelope_of
+from ctxwatch.clients.lines import TOO_DEEP, parse
 from ctxwatch.clients.proxy import content
 from ctxwatch.clients.reader import label_of, result_digest
+from ctxwatch.clients.value_limit import TOO_MANY_VALUES
 from ctxwatch.clients.values import compact_json, mapping, mappings, name, string
 from ctxwatch.events import Item, Json
 from ctxwatch.tokens import measure
@@ -27,13 +29,22 @@ class _Open(NamedTuple):
     is_first_page: bool = True
 
 
-def messages_in(line: bytes) -> tuple[list[Json], bool]:
-    """None from a line that is not JSON. Also says whether they came as a batch."""
-    if line[:64].lstrip()[:1] == b"[":
-        records, _ = parse(b'{"batch":%b}' % line)
-        return [message for record in records for message in mappings(record["batch"])], True
-    records, problem = parse(line)
-    return records, len(records) > 1 or problem is not None
+class Parsed(NamedTuple):
+    messages: list[Json]
+    is_batch: bool
+    limit: str | None = None  # the one that the line is past: then its message is an envelope
+
+
+def messages_in(line: bytes) -> Parsed:
+    """None from a line that is not JSON."""
+    is_batch = line[:64].lstrip()[:1] == b"["
+    records, problem = parse(b'{"batch":%b}' % line if is_batch else line)
+    if problem in (TOO_DEEP, TOO_MANY_VALUES):
+        envelope = envelope_of(line, line)
+        return Parsed([envelope] if envelope else [], is_batch, problem)
+    if is_batch:
+        return Parsed([each for record in records for each in mappings(record["batch"])], True)
+    return Parsed(records, len(records) > 1 or problem is not None)
 
 
 class Traffic:
@@ -104,6 +115,11 @@ class Traffic:
             text, media = content.result_text(result)
             return [_result(call, at, text, result.get("isError") is True, media)]
         return []
+
+    def pass_over(self, envelope: Json) -> None:
+        """A server's message that cannot be read still ends the wait for it."""
+        if "method" not in envelope:
+            self._open.pop(_key(envelope.get("id")), None)
 
     def unanswered(self, at: int) -> list[Item]:
         """The failures of the calls that are open when the connection ends."""

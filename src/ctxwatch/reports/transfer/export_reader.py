@@ -10,6 +10,7 @@ import msgspec
 
 from ctxwatch import events as ev
 from ctxwatch.clients import CLIENTS
+from ctxwatch.clients.value_limit import TOO_MANY_VALUES, has_too_many_values
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import InnerCall, Item, Json, Request, Run
 from ctxwatch.reports.transfer.export import FORMAT, VERSION
@@ -51,6 +52,8 @@ def read_export(file: "BufferedReader") -> Iterator[tuple[str, Any]]:
         for number, raw in enumerate(_raw_lines(file), 1):  # noqa: B007 (it names a failure)
             if raw is None:
                 raise ValueError(f"longer than the limit of {MAX_EXPORT_LINE_BYTES >> 20} MB")
+            if has_too_many_values(raw):
+                raise ValueError(TOO_MANY_VALUES)
             if not raw.strip():
                 continue
             line = msgspec.json.decode(raw.removeprefix(BOM_UTF8), type=dict[str, Any])
