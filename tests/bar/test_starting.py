@@ -8,11 +8,21 @@ import time
 
 import psutil
 
+from tests.agents.process import Process
 from tests.bar.desktop import DOT, bar_on, server_pid
-from tests.server.served import run_ctxwatch, transcripts
+from tests.server.served import run_ctxwatch, scratch_environment, transcripts
 from tests.server.session import Session
 from tests.support.command import failure
 from tests.support.services import free_port
+
+SIGNALLED_EARLY = """
+import signal
+from ctxwatch.__main__ import main
+from ctxwatch.bar.link import Link
+
+Link.open = lambda _: signal.raise_signal(signal.SIGTERM)
+main()
+"""
 
 
 def test_two_bars_start_one_server_and_again_after_each_crash(desktop, home):
@@ -27,7 +37,9 @@ def test_two_bars_start_one_server_and_again_after_each_crash(desktop, home):
             running = [c for b in bars for c in b.children() if c.status() != psutil.STATUS_ZOMBIE]
             assert [each.pid for each in running] == [server_pid(home)]
             (server,) = running
-            assert server.create_time() > began + 8  # three retries, less the clock's slack
+            assert (
+                server.create_time() > began + 7
+            )  # three retries, not two; it reads up to 1 s early
             if crashes < 2:
                 began = time.time()
                 server.kill()
@@ -61,6 +73,12 @@ def test_it_names_a_taken_port_and_a_server_that_cannot_start(desktop, home):
         for colour in ("yellow", "dark", "yellow"):
             bar.turns(DOT, colour)
         bar.keep_picture("starting")
+
+
+def test_a_signal_just_before_its_loop_begins_ends_it(desktop, home):
+    env = scratch_environment(home, DISPLAY=desktop.display, LANG="C.UTF-8")
+    with Process([sys.executable, "-c", SIGNALLED_EARLY, "bar"], home, env) as bar:
+        assert bar.wait() == 0
 
 
 def test_without_qt_one_line_names_the_extra(monkeypatch):

@@ -24,8 +24,12 @@ def test_it_draws_the_most_urgent_first_and_only_ever_shows_text(home, tmp_path_
         return subprocess.run(command, env=env, capture_output=True).stdout.decode()
 
     def gauges_with(text):
-        screen = eventually(lambda: text in (shown := tmux("capture-pane", "-p")) and shown)
-        return [line for line in screen.splitlines() if "k / " in line]
+        def whole_frame():
+            screen = tmux("capture-pane", "-p")
+            gauges = [line for line in screen.splitlines() if "k / " in line]
+            return text in screen and len(gauges) == 3 and gauges
+
+        return eventually(whole_frame)
 
     tmux("new-session", "-d", "-x", "120", "-y", "30", shlex.join(CTXWATCH))
     try:

@@ -1,4 +1,5 @@
 import shutil
+import time
 
 import pytest
 
@@ -32,6 +33,8 @@ def test_new_folders_files_and_lines_show(shows):
     assert shows(s1=21_000, t1=9_000)
 
     first_line = log.path.read_bytes().splitlines(True)[0]
+    # Polling compares whole seconds, and leaves a second write within one to the rescan.
+    eventually(lambda: time.time() > int(log.path.stat().st_mtime) + 1.05)
     log.path.write_bytes(first_line)
     assert shows(s1=20_000, t1=9_000)
 

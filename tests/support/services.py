@@ -21,11 +21,16 @@ PASSWORD = "pa55-w0rd-of-the-test"
 STORE_VARIABLES: dict[Path, dict[str, str]] = {}
 _TRANSCRIPTS = (".claude/projects", ".codex/sessions", ".codex/archived_sessions", ".gemini/tmp")
 _DEADLINE_S = 120
+# Below those that systems hand out for port 0 and to connections. Each process has its own start.
+_PORTS = iter(range(20_000 + os.getpid() % 120 * 100, 32_768))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It stays free until its server starts, and while that is down."""
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 class Service:

@@ -42,6 +42,11 @@ def card(page, title):
     return page.get_by_role("region", name=title, exact=True)
 
 
+def chart(page, title):
+    """Once it is drawn. Its frame comes earlier, and would swallow a click."""
+    return card(page, title).get_by_role("img").filter(has=page.locator("canvas"))
+
+
 def test_now_goes_from_empty_to_live_without_a_reload(page, fresh):
     page.goto(fresh.url)
     expect(page.get_by_text("ctxwatch demo")).to_be_visible()
@@ -131,7 +136,7 @@ def test_picking_a_request_shows_the_window_then(page, filled):
     window.locator("canvas").first.click()
     expect(page.get_by_role("dialog")).to_contain_text("a line of the build log")
     page.keyboard.press("Escape")
-    card(page, "Window over time").get_by_role("img").click()
+    chart(page, "Window over time").click()
     expect(window).to_contain_text(re.compile(r"At request 1[4-7]\d"))
 
 
@@ -167,7 +172,7 @@ def test_transcript_text_stays_text_in_pages_and_tooltips(page, filled):
         expect(page.locator(".card").get_by_text(MARKUP).first).to_be_visible()
         assert page.locator("img[src=x]").count() == 0
     visit(page, filled, f"/runs/{filled.marked}")
-    treemap = card(page, "What is in the window").get_by_role("img")
+    treemap = chart(page, "What is in the window")
     treemap.hover(position={"x": 40, "y": 100})
     expect(page.locator(".tip strong")).to_contain_text(MARKUP)
     treemap.click(position={"x": 40, "y": 100})

@@ -68,7 +68,8 @@ def work(
 
     while not stopping.is_set():  # BullMQ's worker ends if Redis is away when it starts
         asyncio.run(run_worker())
-        stopping.wait(_RESTART_S)
+        # Not `stopping.wait`: a signal's handler would then ask for a lock that this thread holds.
+        time.sleep(0 if stopping.is_set() else _RESTART_S)
 
 
 def _deliver(place: Place, settings: Settings, job: Json) -> None:

@@ -8,7 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from urllib.parse import quote, urlsplit
 
-from PySide6.QtCore import QObject, QSocketNotifier, QtMsgType, Signal, qInstallMessageHandler
+from PySide6.QtCore import (
+    QObject,
+    QSocketNotifier,
+    QTimer,
+    QtMsgType,
+    Signal,
+    qInstallMessageHandler,
+)
 from PySide6.QtWidgets import QApplication
 
 from ctxwatch.bar.drawing import GREEN
@@ -74,7 +81,8 @@ def run(find_server: FindServer, open_page: Callable[[str], None]) -> None:
     for number in signal.Signals:
         is_ending = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
         if is_ending and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda *_: app.exit())
+            # Through the loop's queue: until the loop runs, `exit` does nothing.
+            signal.signal(number, lambda *_: QTimer.singleShot(0, app.exit))
     notifier = QSocketNotifier(woken.fileno(), QSocketNotifier.Type.Read)
     notifier.activated.connect(lambda: woken.recv(1))
     link.open()

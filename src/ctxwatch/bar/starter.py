@@ -83,6 +83,7 @@ class Starter:
                 self._server.wait(_STOP_WAIT_S)
             except subprocess.TimeoutExpired:
                 self._server.kill()
+                self._server.wait()
         self._lock.unlock()
 
     def _start(self) -> None:
