@@ -5,20 +5,15 @@ HISTORY comes from `make_transcripts.py HISTORY --size-mb 500 --files 200`. It i
 The peer for reads is a bare file server of the standard library, asked in the same loop.
 """
 
-import http.client
 import json
 import os
 import random
-import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -26,6 +21,7 @@ import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.figures import figure
+from benchmarks.measure import fetch, first_match, p95, running
 from tests.server.session import Session
 
 LONG_RUN_CALLS = 5_000
@@ -47,35 +43,6 @@ WATCH_FOR = """text => { window.seen = new Promise((done) => {
     if (document.body.textContent.includes(text)) observer.disconnect(), done(Date.now());
   }).observe(document.body, {subtree: true, childList: true, characterData: true});
 }) }"""
-
-
-def p95(values: list[float]) -> float:
-    return sorted(values)[int(0.95 * len(values))]
-
-
-@contextmanager
-def running(command: list[str], env: dict[str, str]) -> Iterator[subprocess.Popen]:
-    with subprocess.Popen(
-        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, encoding="utf-8"
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def first_match(process: subprocess.Popen, pattern: str) -> re.Match:
-    return next(match for line in process.stdout if (match := re.search(pattern, line)))
-
-
-def fetch(port: int, path: str, token: str = "") -> tuple[float, bytes]:
-    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-        began = time.perf_counter()
-        connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
-        response = connection.getresponse()
-        body = response.read()
-        assert response.status == 200, (path, body)
-        return 1000 * (time.perf_counter() - began), body
 
 
 def reads(port: int, token: str, peer_port: int, session: Session, *, during_sync: bool) -> None:

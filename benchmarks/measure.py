@@ -1,9 +1,13 @@
 """Runs programs in a scratch HOME and measures what they use. For Linux and macOS."""
 
+import http.client
 import os
+import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -51,3 +55,32 @@ def finish(process, started):
 
 def typical(costs):
     return Cost(*(median(column) for column in zip(*costs, strict=True)))
+
+
+def p95(values: list[float]) -> float:
+    return sorted(values)[int(0.95 * len(values))]
+
+
+@contextmanager
+def running(command: list[str], env: dict[str, str]) -> Iterator[subprocess.Popen]:
+    with subprocess.Popen(
+        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, encoding="utf-8"
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def first_match(process: subprocess.Popen, pattern: str) -> re.Match:
+    return next(match for line in process.stdout if (match := re.search(pattern, line)))
+
+
+def fetch(port: int, path: str, token: str = "") -> tuple[float, bytes]:
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        began = time.perf_counter()
+        connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
+        response = connection.getresponse()
+        body = response.read()
+        assert response.status == 200, (path, body)
+        return 1000 * (time.perf_counter() - began), body

@@ -24,9 +24,8 @@ import psutil
 from websockets import ConnectionClosed
 from websockets.sync.client import connect
 
-from benchmarks.dashboard import fetch, first_match, p95, running
 from benchmarks.figures import figure
-from benchmarks.measure import CTXWATCH, scratch_environment
+from benchmarks.measure import CTXWATCH, fetch, first_match, p95, running, scratch_environment
 from ctxwatch import events as ev
 from ctxwatch.ingest.record import record
 from ctxwatch.settings import Settings
