@@ -192,13 +192,15 @@ def test_a_slow_webhook_does_not_hold_up_the_watcher(webhook):
 def test_other_services_get_redacted_text_through_apprise(webhook, monkeypatch):
     monkeypatch.delenv("CTXWATCH_WEBHOOK_URL")
     monkeypatch.setenv("CTXWATCH_NOTIFY_URLS", webhook.url.replace("http", "json"))
+    monkeypatch.setenv("CTXWATCH_USER_NAME", "ana")
     log = Claude()
     for _ in range(3):
         log.bash(20_000, "login --password hunter2x9", "denied", failed=True)
     report("sync")
 
     [sent] = webhook.taken
-    assert sent["title"] == "shop: Claude Code is looping"
+    user = " (ana)" if os.environ.get("CTXWATCH_DATABASE_URL") else ""
+    assert sent["title"] == f"shop{user}: Claude Code is looping"
     assert sent["message"].startswith("Bash login --password [REDACTED]: 3 calls")
 
 

@@ -1,6 +1,7 @@
 """Alerts on their way through BullMQ."""
 
 import os
+import re
 import signal
 from contextlib import contextmanager
 from pathlib import Path
@@ -108,7 +109,7 @@ def test_redis_killed(redis, team, webhook):
     Claude("direct").reply(125_000)
     log = in_own_process("sync").stderr.decode()
     assert "cannot reach redis://127.0.0.1" in log and PASSWORD not in log
-    assert "Delivering directly: shop: Claude Code is filling up" in log
+    assert re.search(r"Delivering directly: shop \(.+\): Claude Code is filling up", log)
     assert "direct" in taken(webhook)
 
     redis.start()  # empty

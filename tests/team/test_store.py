@@ -113,6 +113,13 @@ def test_runs_carry_their_user_and_host(two_members):
     assert report("usage", "--user", "bo")["totals"]["total_tokens"] == 30_000
 
 
+def test_status_names_the_user_of_a_teammates_run(two_members):
+    with member("ann"):
+        table = ctxwatch("status").out
+
+    assert "bo: " in table and "ann: " not in table
+
+
 def test_recall_stays_within_ones_own_runs_unless_asked(two_members):
     with member("ann", "desktop"), in_process() as agent:
         assert [hit["run_id"] for hit in report("search", "okapi")] == ["ann"]

@@ -34,7 +34,8 @@ def send(alert: Alert, destination: Destination, settings: Settings) -> None:
     """Raises CtxwatchError, with a reason that holds no address, if it was not taken."""
     redact = Redactor(settings.redact_patterns)
     if destination.channel == DESKTOP:
-        desktop.notify(title_of(alert, redact), text_of(alert, redact), TIMEOUT_S)
+        own = alert._replace(user=None)  # a desktop gets only its own user's
+        desktop.notify(title_of(own, redact), text_of(alert, redact), TIMEOUT_S)
     elif destination not in destinations_of(settings):
         raise CtxwatchError("its address is not in the settings of the process that took it")
     elif destination.channel == WEBHOOK:

@@ -17,6 +17,8 @@ _HEADLINES = {
 
 def title_of(alert: Alert, redact: Redact) -> str:
     project = snippet(project_name(alert.project), redact, 60)
+    if alert.user:
+        project += f" ({snippet(alert.user, redact, 40)})"
     return f"{project}: {CLIENTS[alert.client].title} {_HEADLINES[alert.kind]}"
 
 

@@ -10,7 +10,7 @@ from ctxwatch.store.database import Database
 # Whoever adds an alert holds this, so that their keys grow in the order of commits.
 ORDER = "alerts"
 _SELECT = """SELECT alerts.key, runs.id, runs.session_id, runs.project, runs.client,
-    kind, episode, at, details FROM alerts JOIN runs ON runs.key = alerts.run"""
+    kind, episode, at, details, runs.user_name FROM alerts JOIN runs ON runs.key = alerts.run"""
 
 
 class Alert(NamedTuple):
@@ -23,6 +23,7 @@ class Alert(NamedTuple):
     episode: str
     at: int
     details: Json
+    user: str | None = None  # whose run it is, in a team's store
 
 
 def add(db: Database, run: int, kind: str, episode: str, at: int, details: Json) -> int | None:
@@ -41,7 +42,10 @@ def add(db: Database, run: int, kind: str, episode: str, at: int, details: Json)
 
 def _select(db: Database, condition: str, values: Sequence[Any]) -> list[Alert]:
     rows = db.rows(f"{_SELECT} WHERE {condition}", values)
-    return [Alert._make([*row[:-1], db.decode(row[-1])]) for row in rows]
+    return [
+        Alert._make([*start, db.decode(details), user if db.is_shared else None])
+        for *start, details, user in rows
+    ]
 
 
 def by_key(db: Database, key: int) -> Alert | None:

@@ -21,7 +21,7 @@ def status(*, as_json: AsJson = False, no_redact: NoRedact = False) -> None:
 
     if entries:
         console = output.console()
-        console.print(gauges.gauge_table(entries, console.width))
+        console.print(gauges.gauge_table(entries, console.width, workspace.own_user))
     elif found:
         print("No live runs. `ctxwatch runs` lists the earlier ones.")
     else:

@@ -84,6 +84,7 @@ def _scenes(
             entries = live_runs(workspace, status.glances)
         except StoreError as error:  # such as a database that is restarting
             troubles, entries = [str(error)], []
-        yield Scene(entries, status, searched_folders(follower.folders), troubles, *place)
+        folders = searched_folders(follower.folders)
+        yield Scene(entries, workspace.own_user, status, folders, troubles, *place)
         dashboard.keep_serving(follower)
         time.sleep(_FRAME_S)

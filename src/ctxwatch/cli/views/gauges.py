@@ -46,9 +46,14 @@ def outlook(run: Json, gauge: Json) -> Text:
     return words
 
 
-def plain_line(entry: Json) -> str:
+def _with_owner(name: str, run: Json, own_user: str | None) -> str:
+    """In a team's store, a teammate's run says whose it is."""
+    return name if own_user in (None, run["user"]) else f"{run['user']}: {name}"
+
+
+def plain_line(entry: Json, own_user: str | None) -> str:
     run, gauge = entry["run"], entry["gauge"]
-    name = style.full_name(run)
+    name = _with_owner(style.full_name(run), run, own_user)
     parts = [name, CLIENTS[run["client"]].title, figure(gauge), percent(gauge), gauge["status"]]
     parts.append(countdown(gauge))
     if is_waiting(run):
@@ -58,13 +63,16 @@ def plain_line(entry: Json) -> str:
     return drawable("  ".join([*parts, short_id(run["id"])]))
 
 
-def gauge_table(entries: list[Json], width: int, *, fold: bool = False) -> RenderableType:
+def gauge_table(
+    entries: list[Json], width: int, own_user: str | None = None, *, fold: bool = False
+) -> RenderableType:
     """`fold` leaves out all but the most urgent subagents of each run."""
     is_wide = width >= _WIDE
     columns = ("", "", "", ">", ">", "*", "") if is_wide else ("", "", ">", ">", "*")
     grid = style.table(*columns, header=False)
     widest = grid.columns[0].max_width = 30 if is_wide else 18
-    names = Counter((e["run"]["parent_id"], style.run_name(e["run"])) for e in entries)
+    runs = [entry["run"] for entry in entries]
+    names = Counter((run["parent_id"], run["user"], style.run_name(run)) for run in runs)
     depths: dict[str, int] = {}
     siblings: Counter[str] = Counter()
     for entry in entries:
@@ -74,7 +82,9 @@ def gauge_table(entries: list[Json], width: int, *, fold: bool = False) -> Rende
         if fold and siblings[run["parent_id"]] > _SUBAGENTS_SHOWN:
             continue
         name = style.run_name(run)
-        if names[run["parent_id"], name] > 1 and not depth:
+        has_namesake = names[run["parent_id"], run["user"], name] > 1
+        name = name if depth else _with_owner(name, run, own_user)
+        if has_namesake and not depth:
             tag = short_id(run["id"])[: 18 if is_wide else 8]
             name = f"{name[: widest - len(tag) - 1]} {tag}"
         cells = [

@@ -19,6 +19,7 @@ _PROGRESS_CELLS = 20
 
 class Scene(NamedTuple):
     entries: list[Json]
+    own_user: str | None
     status: Status
     folders: list[Json]
     troubles: list[str]
@@ -52,7 +53,7 @@ class _Screen:
             yield text(f"{status.stage} {bar} {done:.0%}", "cyan")
         yield Group(*(prose(one_line(line), "yellow") for line in scene.troubles), "")
         if scene.entries:
-            yield gauges.gauge_table(scene.entries, console.width, fold=True)
+            yield gauges.gauge_table(scene.entries, console.width, scene.own_user, fold=True)
         else:
             yield from map(prose, _empty_lines(scene))
 
@@ -61,7 +62,7 @@ def show_lines(title: str, scenes: Iterable[Scene]) -> None:
     print(f"{title}: watching", flush=True)
     said: set[str] = set()
     for scene in scenes:
-        runs = [gauges.plain_line(entry) for entry in scene.entries]
+        runs = [gauges.plain_line(entry, scene.own_user) for entry in scene.entries]
         others = [*_dashboard_lines(scene), *map(one_line, scene.troubles)]
         others += [] if runs else _empty_lines(scene)
         for line in others + runs:
