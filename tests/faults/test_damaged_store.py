@@ -78,6 +78,15 @@ def test_a_file_that_is_no_database_is_kept_and_named_once(path):
     assert str(old) in ctxwatch("doctor").out
 
 
+@pytest.mark.parametrize("command", [["forget", "first"], ["prune", "--older-than", "0"]])
+def test_deleting_names_the_copy_that_it_cannot_reach(path, command):
+    overwrite(path, 0, b"something else" * 9)
+    ctxwatch("sync")
+
+    (old,) = kept(path)
+    assert f"delete {old.parent} too" in ctxwatch(*command).err
+
+
 def test_damage_in_the_middle_of_a_query_loses_nothing_that_can_be_read(path):
     with in_process() as agent:
         agent.add("Only the store has this narwhal.", "user")

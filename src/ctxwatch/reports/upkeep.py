@@ -11,7 +11,7 @@ from ctxwatch.proxy_state import ProxyState
 from ctxwatch.reports.health import transcript_problems
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.store import budget_sessions, runs, texts
+from ctxwatch.store import budget_sessions, damage, runs, texts
 from ctxwatch.store.index import index_of
 from ctxwatch.store.runs import Filter
 from ctxwatch.wording import iso_time
@@ -34,6 +34,14 @@ def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog],
         "problems": transcript_problems(workspace),
         "shares": forward_all(workspace.db, workspace.settings),
     }
+
+
+def reminders() -> list[str]:
+    """Of the files that may hold what was just deleted."""
+    return [
+        f"A damaged store that was set aside may still hold this text: delete {folder} too."
+        for folder in damage.notes()
+    ]
 
 
 def forget(workspace: Workspace, name: str) -> Json:

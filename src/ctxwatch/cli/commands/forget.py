@@ -19,6 +19,8 @@ def forget(run: str, /, *, as_json: AsJson = False) -> None:
     with Workspace() as workspace:
         output.catch_up(workspace)
         report = upkeep.forget(workspace, run)
+    for line in upkeep.reminders():
+        output.remark(line)
     if as_json:
         output.print_json(report)
         return

@@ -39,6 +39,8 @@ def prune(
     with Workspace() as workspace:
         output.catch_up(workspace)
         report = upkeep.prune(workspace, older_than, dry_run)
+    for line in upkeep.reminders() if report["items"] else ():
+        output.remark(line)
     if as_json:
         output.print_json(report)
     else:
