@@ -82,6 +82,7 @@ MASKED = [
     (f"/a?key={HEX}&X-Amz-Signature={HEX}", "/a?key=[REDACTED]&X-Amz-Signature=[REDACTED]"),
     ("[![b](/b?token=A1)](/c)", "[![b](/b?token=[REDACTED])](/c)"),
     ("postgres://app:" + "ab/cd1@db/x", "postgres://app:[REDACTED]@db/x"),
+    ("postgres://app:" + "7a#b/c!d-1@db/x", "postgres://app:[REDACTED]@db/x"),
     ("/a?b=1&amp;token=abc", "/a?b=1&amp;token=[REDACTED]"),
     # Commands
     ("curl -s -u bob:hunter2 example.org", "curl -s -u bob:[REDACTED] example.org"),

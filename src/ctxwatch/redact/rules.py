@@ -67,6 +67,7 @@ _GENERIC_KEY = rf"sk-(?:(?:[A-Za-z0-9]{{8}}[\w-]*|[\w-]{{32,}}){_ELLIPSIS}?|\w{{
 
 _SLASH = r"\\{0,3}/"
 _URL_CHARACTER = r"""(?:[^\s\x00/"`\\]|\\+u)"""
+_TYPED_PASSWORD = r"\w+=#!$%^&*~-"
 _HEADER_VALUE = rf"(?:(?:{QUOTE})?\]?[ \t]*[:=]|{QUOTE},)[ \t]*(?:{QUOTE})?"
 _CREDENTIAL = r"[\w.~+/=:|%-]*[\w~+/=-](?:\\+/[\w+/=]*)*(?:\.\.\.)?"
 _QUOTED_COOKIE = "|".join(rf'\\{{{count}}}"\w[\w%+/=.:|-]*\\{{{count}}}"' for count in (0, 1, 3))
@@ -77,7 +78,8 @@ _COOKIES = rf"{_COOKIE}(?:; ?(?:{_COOKIE}|[\w.%-]+=|(?i:secure|httponly)\b))*"
 _SECRETS_IN_CONTEXT = {
     "password in a URL": (
         rf""":{_SLASH}{_SLASH}[^\s\x00:/"'`\\?#\[]*:({_URL_CHARACTER}+)@"""
-        rf"|://\w+:([A-Za-z+][\w+=]*/[\w+/=]*)@"  # an unescaped slash, and no port before it
+        # An unescaped slash, and no port before it.
+        rf"|://\w+:(\d*[A-Za-z+][{_TYPED_PASSWORD}]*/[/{_TYPED_PASSWORD}]*)@"
         rf"|:{_SLASH}{_SLASH}([A-Za-z0-9]{{32,}})@"
     ),
     "password in a Go or Oracle connection string": (
