@@ -37,9 +37,8 @@ def test_two_bars_start_one_server_and_again_after_each_crash(desktop, home):
             running = [c for b in bars for c in b.children() if c.status() != psutil.STATUS_ZOMBIE]
             assert [each.pid for each in running] == [server_pid(home)]
             (server,) = running
-            assert (
-                server.create_time() > began + 7
-            )  # three retries, not two; it reads up to 1 s early
+            # Three retries, not two. The time reads up to a second early.
+            assert server.create_time() > began + 7
             if crashes < 2:
                 began = time.time()
                 server.kill()

@@ -15,8 +15,9 @@ from ctxwatch.reports.agents.canary import read_update
 from ctxwatch.sdk.background import Worker, writer
 from ctxwatch.sdk.recorder import Recorder
 from ctxwatch.settings import Settings
+from tests.proxy.support import Wire, posix_only, proxied
 from tests.support.command import contexts, failure, report
-from tests.support.transcripts import Claude
+from tests.support.transcripts import Claude, Codex
 
 
 def test_a_token_count_a_path_and_a_call_that_is_longer_than_its_label():
@@ -30,6 +31,17 @@ def test_a_token_count_a_path_and_a_call_that_is_longer_than_its_label():
     assert (
         len(report("expand", report("search", "echo", "--run", "s1")[0]["handle"])["text"]) > 5_000
     )
+
+
+def test_a_chain_of_codex_forks():
+    for number in range(52):
+        fork = {"forked_from_id": f"t{number - 1}", "forked_from_ordinal_exclusive": 9}
+        log = Codex(f"t{number}", **fork if number else {}).tokens(9_000, 9_000)
+        first, rest = log.path.read_bytes().split(b"\n", 1)
+        log.path.write_bytes(b'{"ordinal": 0, %b\n%b' % (first[1:], rest))
+
+    assert report("show", "t50")["problems"] == []
+    assert "over 50 forks back" in report("show", "t51")["problems"][0]
 
 
 def test_a_query():
@@ -51,6 +63,23 @@ def test_proxied_requests_without_an_answer():
         traffic.from_client({"id": number, "method": "tools/call", "params": {"name": "a"}}, 1)
 
     assert [len(traffic.from_server({"id": n, "result": {}}, 2)) for n in (0, 1)] == [0, 1]
+
+
+@posix_only
+def test_proxied_messages_that_a_stopped_recorder_does_not_read():
+    line = json.dumps({"jsonrpc": "2.0", "method": "note", "params": "x" * (30 << 20)}).encode()
+    with Wire(proxied(["cat"])) as wire:
+        wire.write(b"{}\n")
+        wire.line()
+        (recorder,) = (p for p in wire.descendants() if "ctxwatch.proxy.recorder" in p.cmdline())
+        recorder.suspend()
+        try:
+            for _ in range(3):  # there and back: four fit
+                wire.write(line + b"\n")
+                assert len(wire.line()) == len(line) + 1
+        finally:
+            recorder.resume()
+    assert "2 messages without recording" in wire.stderr
 
 
 def test_proxied_messages_that_no_store_takes(home, capfd):

@@ -51,6 +51,10 @@ def enforced():
         "A failed result, for its error line": "analysis.losses._SEARCHED_CHARS",
         "Each end of a prompt, for the user's rules": "memory.handoff.constraints._SEARCHED_CHARS",
         "Calls listed for one loop": "analysis.loops._MAX_EVIDENCE",
+        "Calls between a call and its result": "analysis.calls._OPEN",
+        "The same, across a compaction": "analysis.calls._OPEN_AFTER_COMPACTION",
+        "Requests between two lines of one request": "analysis.packed.BLOCK_ROWS",
+        "Commands, files or errors that a handoff chooses from": "memory.handoff.work.MOST_DEEDS",
         "`config.toml`, `config.yaml`, an ignore file": "files.MAX_SETTINGS_BYTES",
         "Values in `config.yaml`, aliases written out": "snapshots.config.MAX_YAML_VALUES",
         "A client's settings file": "files.MAX_CLIENT_SETTINGS_BYTES",
@@ -261,7 +265,7 @@ def test_a_giant_string_of_quotes_that_is_cut_short():
 @capped_only
 def test_mcp_on_stdio_refuses_a_line_and_goes_on(home):
     def ping(request_id, size):
-        line = b'{"jsonrpc": "2.0", "id": "%b", "method": "ping"}' % request_id
+        line = b'{"jsonrpc": "2.0", "id": "%b", "method": "ping", "params": {}}' % request_id
         return line.ljust(size) + b"\n"
 
     start = as_lines(OPENING) + b'{"method": "tools/call", "params": {"id": 0, "text": "'

@@ -120,7 +120,10 @@ def test_any_bytes_pass_unchanged(options):
     done = subprocess.run(
         proxied(python(COPY), *options), input=data, capture_output=True, timeout=DEADLINE_S
     )
-    assert (done.stdout, done.stderr, done.returncode) == (data, b"", 0)
+    is_unchanged = done.stdout == data  # spares a failure its megabyte of diff
+    assert is_unchanged and done.returncode == 0
+    causes = {line.rpartition(b": ")[2] for line in done.stderr.splitlines()}
+    assert causes == {b"the JSON is nested too deeply"}
 
 
 @given(st.lists(st.lists(st.sampled_from([b"\n", b"\r", b"a"])).map(b"".join)))

@@ -190,3 +190,19 @@ def test_any_answer_can_be_read(value, endpoint):
     answers = [read_answer(endpoint, 200, each) for each in (data, b"data: %b\n\ndata: {" % data)]
     messages = [value, *(message for answer in answers for message in answer.messages)]
     assert all(type(part.text) is str for message in messages for part in parts_of(message))
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_RUNS", 2), ("_MAX_BYTES", 2_500)])
+def test_past_a_limit_the_least_recently_used_goes_on_as_a_new_run(
+    serve, monkeypatch, limit, value
+):
+    monkeypatch.setattr(f"ctxwatch.sdk.runs.{limit}", value)
+    serve(*(Reply("Done.", context_tokens=1_000 + n) for n in range(5)))
+    with ctxwatch.watch(openai.OpenAI()) as client:
+        first, _, third = (ask(client, [user(letter * 1_000)]) for letter in "abc")
+        for history in (third, first):
+            ask(client, [*history, user("Go on.")])
+
+    assert ctxwatch.watcher(client).flush(60)
+    found = [contexts(report("show", entry["run"]["id"])) for entry in report("runs")]
+    assert sorted(found) == [[1_000], [1_001], [1_002, 1_003], [1_004]]

@@ -52,7 +52,7 @@ class Recording:
         read = traffic.from_client if frame.kind == frames.FROM_CLIENT else traffic.from_server
         messages, is_batch, limit = messages_in(frame.data)
         if limit:
-            self._lose(1, f"they are {limit}")
+            self._lose(1, f"the JSON is {limit}")
             if messages and frame.kind != frames.FROM_CLIENT:
                 traffic.pass_over(messages[0])
             messages = []
