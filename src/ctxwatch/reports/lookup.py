@@ -47,6 +47,7 @@ def history_of(workspace: Workspace, name: str | None, catch_up: Callable[[], ob
     stored = find_run(workspace, name)
     if stored.source:
         workspace.catch_up_text(stored.source)
+    workspace.db.cache_few_pages()  # a replay reads each once
     return stored_history(workspace, stored.run.id)
 
 

@@ -135,7 +135,7 @@ class Database(ABC):
 
     @abstractmethod
     def cache_few_pages(self) -> None:
-        """For one of a server's many connections."""
+        """For one of a server's many connections, or one that reads each page once."""
 
     @abstractmethod
     def faults(self) -> list[str]:
