@@ -154,6 +154,6 @@ class Database(ABC):
         return version
 
 
-def statements_of(scripts: Iterable[str], types: dict[str, str]) -> Iterator[str]:
+def statements_of(scripts: Iterable[str], dialect: dict[str, str]) -> Iterator[str]:
     for script in scripts:
-        yield from filter(str.strip, re.sub(r"--.*", "", script).format(**types).split(";\n"))
+        yield from filter(str.strip, re.sub(r"--.*", "", script).format(**dialect).split(";\n"))

@@ -14,10 +14,11 @@ from ctxwatch.store.database import BUSY_TIMEOUT_S, Database, Row, StoreError, s
 from ctxwatch.store.postgres_link import Connection, Link
 from ctxwatch.store.postgres_listener import CHANNEL, Listener
 
-_TYPES = {
+_DIALECT = {
     "key": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
     "number": "BIGINT",
     "bytes": "BYTEA",
+    "run_and_handle": "handle, run",  # a team has too many runs to look for a handle in each
 }
 _FOUNDATION = (
     "CREATE TABLE formats (part TEXT PRIMARY KEY, version INTEGER NOT NULL)",
@@ -72,7 +73,7 @@ class Postgres(Database):
                 self.execute("CREATE SCHEMA ctxwatch")
             for statement in () if self._has_formats() else _FOUNDATION:
                 self.execute(statement)
-            for statement in statements_of(migrations[self._version(part, migrations) :], _TYPES):
+            for statement in statements_of(migrations[self._version(part, migrations) :], _DIALECT):
                 # Text sorts by code point, as in SQLite, whatever the database's locale.
                 self.execute(re.sub(r" TEXT\b(?! SEARCH)", ' TEXT COLLATE "C"', statement))
             self.execute(

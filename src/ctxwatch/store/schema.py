@@ -1,6 +1,6 @@
 """The schema, as forward-only migrations. A released one is never edited: add another.
 
-Times are milliseconds since the epoch. `{key}` and `{bytes}` stand for the dialect's types.
+Times are milliseconds since the epoch. What stands in braces is the dialect's to fill in.
 """
 
 _RUNS_AND_EVENTS = """
@@ -78,7 +78,7 @@ CREATE TABLE texts (
     tool TEXT NOT NULL,
     call_id TEXT NOT NULL,
     body TEXT NOT NULL,           -- never updated: a new text gets a new key, for the index to see
-    UNIQUE (handle, run, part)
+    UNIQUE ({run_and_handle}, part)
 );
 CREATE INDEX texts_by_run ON texts (run, part, at);
 CREATE INDEX texts_in_order ON texts (run, key);

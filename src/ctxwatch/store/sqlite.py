@@ -21,7 +21,13 @@ from ctxwatch.store.database import (
 )
 from ctxwatch.wording import one_line
 
-_TYPES = {"key": "INTEGER PRIMARY KEY AUTOINCREMENT", "number": "INTEGER", "bytes": "BLOB"}
+_DIALECT = {
+    "key": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "number": "INTEGER",
+    "bytes": "BLOB",
+    # Handles are random, and a commit writes whole pages: with the handle first, one for each item.
+    "run_and_handle": "run, handle",
+}
 _PAGE_BYTES = 16_384  # most rows are long
 _CACHE_KIB = 16_000
 _SMALL_CACHE_KIB = 2_000
@@ -248,7 +254,7 @@ class Sqlite(Database):
         self.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # takes effect on a new store only
         self._switch_to_wal()
         with self.writing("format"):  # another process may have been first
-            for statement in statements_of(migrations[self._version(migrations) :], _TYPES):
+            for statement in statements_of(migrations[self._version(migrations) :], _DIALECT):
                 self.execute(statement)
             self.execute(f"PRAGMA user_version = {len(migrations)}")
 

@@ -9,6 +9,7 @@ from ctxwatch.store.runs import Filter, StoredRun, condition_of
 
 PART_CHARS = 500_000
 _PAGE = 100
+_ITEMS_AT_ONCE = 500
 _SELECT = "SELECT key, handle, run, part, kind, at, tool, call_id, body FROM texts"
 
 
@@ -33,8 +34,8 @@ def add(db: Database, items: Iterable[tuple[StoredRun, Item]]) -> None:
         if item.text and item.at >= stored.text_pruned_before
     }
     # A rewritten transcript may hold another text under the same handle.
-    query, outdated = "SELECT handle, run FROM texts WHERE part = 0 AND handle IN", []
-    for place in kept.keys() & db.rows_among(query, [handle for handle, _ in kept]):
+    outdated = []
+    for place in _first_keys(db, list(kept)):
         stored, item = kept[place]
         if text_of(db, stored, item.handle) == item.text:
             del kept[place]
@@ -58,8 +59,24 @@ def add(db: Database, items: Iterable[tuple[StoredRun, Item]]) -> None:
 
 def places(db: Database, stored: StoredRun, handles: Sequence[str]) -> dict[str, int]:
     """For each of these items that has text, a number that grows in the order of storing."""
-    rows = db.rows_among("SELECT handle, run, key FROM texts WHERE handle IN", handles)
-    return {handle: key for handle, run, key in rows if run == stored.key}
+    found = _first_keys(db, [(handle, stored.key) for handle in handles])
+    return {handle: key for (handle, _), key in found.items()}
+
+
+def _first_keys(db: Database, items: Sequence[tuple[str, int]]) -> dict[tuple[str, int], int]:
+    """By handle and run."""
+    found: dict[tuple[str, int], int] = {}
+    for start in range(0, len(items), _ITEMS_AT_ONCE):
+        some = items[start : start + _ITEMS_AT_ONCE]
+        wanted = ", ".join(f"(?, {run:d})" for _, run in some)
+        rows = db.rows(
+            f"""WITH wanted (handle, run) AS (VALUES {wanted})
+            SELECT texts.handle, texts.run, key FROM wanted CROSS JOIN texts
+            WHERE texts.handle = wanted.handle AND texts.run = wanted.run AND part = 0""",
+            [handle for handle, _ in some],
+        )
+        found |= {(handle, run): key for handle, run, key in rows}
+    return found
 
 
 def by_key(db: Database, keys: Sequence[int]) -> dict[int, Text]:
@@ -79,8 +96,16 @@ def after(db: Database, run: int, key: int = 0) -> Iterator[Text]:
 
 def with_handle(db: Database, start: str, limit: int) -> list[Text]:
     """The first part of each item whose handle starts so."""
-    query = f"{_SELECT} WHERE handle >= ? AND handle < ? AND part = 0 ORDER BY key LIMIT ?"
+    # SQLite's index begins with the run, so the query names them all.
+    query = f"""{_SELECT} WHERE run IN (SELECT key FROM runs) AND handle >= ? AND handle < ?
+        AND part = 0 ORDER BY key LIMIT ?"""
     return list(map(Text._make, db.rows(query, [start, start + "g", limit])))
+
+
+def stored_item(db: Database, stored: StoredRun, handle: str) -> Item | None:
+    """As `item_of`, by a whole handle."""
+    row = db.row(f"{_SELECT} WHERE handle = ? AND run = ? AND part = 0", [handle, stored.key])
+    return item_of(db, stored, Text._make(row)) if row else None
 
 
 def last_keys(db: Database, run: int | None, where: Filter) -> dict[int, int]:

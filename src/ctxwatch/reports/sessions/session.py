@@ -70,8 +70,8 @@ class Session:
         """A pin is the id of a message, or else a note."""
         db, messages = self.workspace.db, []
         for pin in self.pins:
-            if text := texts.text_of(db, self.stored, pin):
-                messages.append(Message(pin, texts.with_handle(db, pin, 1)[0].kind, text))
+            if found := texts.stored_item(db, self.stored, pin):
+                messages.append(Message(pin, found.kind, found.text or ""))
             elif all(item.handle != pin for item in self.window.history):  # else it was pruned
                 messages.append(Message("", ev.INSTRUCTIONS, pin))
         return messages
