@@ -6,10 +6,11 @@ from ctxwatch.clients.lines import parse
 from ctxwatch.events import Json
 
 EDGE_BYTES = 2_048
-_STRING = rb'"(?:[^"\\]|\\.)*+"'
-_PLAIN_MEMBER = rb"\s*+%b\s*+:\s*+(?:%b|[-+.\w]++)\s*+" % (_STRING, _STRING)
-_OPENING = rb"\s*\{((?:%b,)*+)" % _PLAIN_MEMBER
-_CLOSING = rb"((?:,%b)++)\}\s*\Z" % _PLAIN_MEMBER
+# No possessive repeats: before Python 3.11.5, they keep what a failed last round has consumed.
+_STRING = rb'"(?:[^"\\]|\\.)*"'
+_PLAIN_MEMBER = rb"\s*%b\s*:\s*(?:%b|[-+.\w]+)\s*" % (_STRING, _STRING)
+_OPENING = rb"\s*\{((?:%b,)*)" % _PLAIN_MEMBER
+_CLOSING = rb"((?:,%b)+)\}\s*\Z" % _PLAIN_MEMBER
 
 
 def envelope_of(start: bytes, end: bytes) -> Json:
