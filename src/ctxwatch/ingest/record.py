@@ -11,9 +11,9 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.self_reported import SELF_REPORTED
 from ctxwatch.events import Compaction, Event, Item, Request, Run, now
-from ctxwatch.files import project_of
 from ctxwatch.ingest.discovery import is_superseded
 from ctxwatch.ingest.masking import without_secrets
+from ctxwatch.ingest.projects import project_of_run
 from ctxwatch.origin import Origin, own_origin
 from ctxwatch.redact import Redactor
 from ctxwatch.settings import Settings
@@ -120,8 +120,13 @@ def _begin(
     family = set(filter(None, (run.id, run.parent_id, run.session_id)))
     if any(map(state.is_forgotten, family)) or (db.is_shared and is_any_forgotten(db, family)):
         return None
-    project, origin = copy or (project_of(run.cwd) if run.cwd else None, own_origin(settings))
-    return runs.begin(db, run, project, source, origin)
+    if copy:
+        return runs.begin(db, run, copy.project, source, copy.origin)
+    parent = runs.get(db, run.parent_id) if run.parent_id else None
+    project = project_of_run(run, parent.project if parent else None)
+    stored = runs.begin(db, run, project, source, own_origin(settings))
+    runs.hand_project_down(db, stored)
+    return stored
 
 
 def _may_take(source: str | None, stored: StoredRun, first: Event) -> bool:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Run
-from ctxwatch.files import project_of
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.discovery import Found, folders_of, is_within, scan
 from ctxwatch.ingest.importer import Importer
+from ctxwatch.ingest.projects import project_of_run, with_parents_projects
 from ctxwatch.reports.lookup import find_run, first_run_in, history_in_file, is_path
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs, sources
@@ -36,8 +36,9 @@ def heads(workspace: Workspace) -> list[Head]:
         elif file.path in read and read[file.path].stamp == file.stamp:
             continue  # it was read to its end, and gave no run
         elif run := _first_run(file):
-            found.append(Head(file, run, project_of(run.cwd) if run.cwd else None))
-    return found
+            found.append(Head(file, run, project_of_run(run)))
+    projects = with_parents_projects((head.run, head.project) for head in found)
+    return [head._replace(project=projects[head.run.id]) for head in found]
 
 
 def is_watched(workspace: Workspace, run_id: str) -> bool:

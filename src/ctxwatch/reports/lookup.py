@@ -13,6 +13,7 @@ from ctxwatch.errors import CtxwatchError, NotFoundError
 from ctxwatch.events import Event, Facts, Item, Request, Run
 from ctxwatch.files import project_of, working_folder
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
+from ctxwatch.ingest.projects import project_of_run
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import history, runs, sources, texts
 from ctxwatch.store.database import Database
@@ -75,6 +76,8 @@ def find_run(workspace: Workspace, name: str | None) -> StoredRun:
     if own:
         more = f" and {len(own) - _NEAREST} more" if len(own) > _NEAREST else ""
         raise NotFoundError(f"{name!r} fits several runs: {', '.join(own[:_NEAREST])}{more}")
+    if workspace.state.is_forgotten(name):
+        raise NotFoundError(f"the run {name!r} was forgotten: only its transcript's path shows it")
     hint = f"the nearest are {', '.join(_nearest(name, ids))}" if ids else "there are none yet"
     raise NotFoundError(f"no run {name!r}: {hint}")
 
@@ -134,8 +137,7 @@ def history_in_file(workspace: Workspace, path: str) -> History:
         if opened and opened.parent_id in family and opened.id not in family:
             family.add(opened.id)
             subagents += _replay_file(workspace, other)[0]
-    project = project_of(run.cwd) if run.cwd else None
-    return History(main, project, path, problems, subagents=tuple(subagents))
+    return History(main, project_of_run(run), path, problems, subagents=tuple(subagents))
 
 
 def _replay_file(workspace: Workspace, path: str) -> tuple[list[Replay], list[str]]:

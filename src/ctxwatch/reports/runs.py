@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.events import Json, now
-from ctxwatch.files import project_of
 from ctxwatch.ingest.discovery import LIVE_MS, running_sessions
+from ctxwatch.ingest.projects import project_of_run, with_parents_projects
 from ctxwatch.origin import own_origin
 from ctxwatch.reports.watching.spotlight import urgency
 from ctxwatch.reports.workspace import Workspace
@@ -19,12 +19,16 @@ def live_runs(workspace: Workspace, glances: Sequence[Monitor] = ()) -> list[Jso
     """The most urgent first, each followed by its subagents."""
     db, running = workspace.db, running_sessions()
     since = now() - max(LIVE_MS, idle_ms(workspace.settings))
-    described = describe_stored(workspace, runs.active_since(db, since, running))
+    active = runs.active_since(db, since, running)
+    described = describe_stored(workspace, active)
+    projects = with_parents_projects(
+        [(each.run, each.project) for each in active]
+        + [(each.run, project_of_run(each.run)) for each in glances]
+    )
     for monitor in glances:
         run = monitor.run
         if not workspace.state.is_any_forgotten(run.id, run.session_id):
-            project = project_of(run.cwd) if run.cwd else None
-            described.append(describe(workspace, monitor, project, running))
+            described.append(describe(workspace, monitor, projects[run.id], running))
     entries = {entry["run"]["id"]: entry for entry in described if entry["run"]["live"]}
     # A parent that waits for its subagent is at work too.
     waiting = {entry["run"]["parent_id"] for entry in entries.values()} - entries.keys()

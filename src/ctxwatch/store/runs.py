@@ -141,6 +141,11 @@ def last_change(db: Database) -> int:
     return db.value("SELECT MAX(changed) FROM runs") or 0
 
 
+def text_pruned_before(db: Database) -> int:
+    """The latest time up to which any run's text was dropped, or 0."""
+    return db.value("SELECT MAX(text_pruned_before) FROM runs") or 0
+
+
 def newest(db: Database, where: Filter, limit: int | None, offset: int = 0) -> list[StoredRun]:
     condition, values = condition_of(db, where)
     order = "ORDER BY updated_at DESC, id LIMIT ? OFFSET ?"
@@ -213,6 +218,14 @@ def begin(
     stored = _select(db, "id = ?", [run.id])[0]
     db.execute("DELETE FROM events WHERE run = ?", [stored.key])
     return stored
+
+
+def hand_project_down(db: Database, parent: StoredRun) -> None:
+    """To the subagents that were read before it."""
+    for each in family(db, parent)[1:] if parent.project else ():
+        if each.project != parent.project:
+            db.execute("UPDATE runs SET project = ? WHERE key = ?", [parent.project, each.key])
+            db.mark_changed(each.key)
 
 
 def save(db: Database, standings: Sequence[Standing]) -> None:
