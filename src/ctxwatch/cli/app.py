@@ -3,7 +3,6 @@
 import gc
 import io
 import os
-import re
 import sys
 from contextlib import suppress
 from keyword import iskeyword
@@ -97,7 +96,9 @@ def run(arguments: list[str]) -> int:
         code = _despite_damage(arguments)
         sys.stdout.flush()
     except (CycloptsError, UsageError) as error:
-        return _fail(f"{_without_passwords(str(error))} See `ctxwatch --help`.", USAGE)
+        from ctxwatch.cli.mistakes import mistake_in
+
+        return _fail(f"{mistake_in(arguments, error, COMMANDS)} See `ctxwatch --help`.", USAGE)
     except CtxwatchError as error:
         return _fail(str(error), FAILED)
     except KeyboardInterrupt:
@@ -120,11 +121,6 @@ def _despite_damage(arguments: list[str]) -> object:
     finally:
         for note in damage.take_untold():
             print(f"ctxwatch: {one_line(note)}", file=sys.stderr)
-
-
-def _without_passwords(message: str) -> str:
-    """A usage error repeats the arguments, and one may be a database's URL."""
-    return re.sub(r"(://[^\s:/@]*):\S*@", r"\1@", message)
 
 
 def _fail(message: str, code: int) -> int:

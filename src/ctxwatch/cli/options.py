@@ -1,10 +1,12 @@
 """Options that several commands share."""
 
 import os
-from datetime import date
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 from ctxwatch.clients import CLIENTS
 from ctxwatch.files import project_of
@@ -21,6 +23,18 @@ def _is_client(_: object, name: str | None) -> None:
         raise ValueError(f"Choose from {', '.join(CLIENTS)}.")
 
 
+def _day(_: object, tokens: Sequence[Token]) -> date:
+    typed = tokens[0].value.strip().lower()
+    if ago := re.fullmatch(r"(\d{1,4}) ?([dw])", typed):
+        return datetime.now().astimezone().date() - timedelta(
+            days=int(ago[1]) * (7 if ago[2] == "w" else 1)
+        )
+    try:
+        return date.fromisoformat(typed)
+    except ValueError:
+        raise ValueError("Give a day as YYYY-MM-DD, or how long ago, such as 7d or 4w.") from None
+
+
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, and nothing else.")]
 NoRedact = Annotated[bool, Parameter(help="Show secrets as they are.")]
 Project = Annotated[str | None, Parameter(help="Only this project: its folder, or its name.")]
@@ -29,8 +43,11 @@ ClientName = Annotated[
 ]
 User = Annotated[str | None, Parameter(help="Only the runs that this user recorded.")]
 Host = Annotated[str | None, Parameter(help="Only the runs that this machine recorded.")]
-Since = Annotated[date | None, Parameter(help="From this day on, as YYYY-MM-DD.")]
-Until = Annotated[date | None, Parameter(help="Up to and with this day.")]
+Since = Annotated[
+    date | None,
+    Parameter(help="From this day on: YYYY-MM-DD, or how long ago, as 7d or 4w.", converter=_day),
+]
+Until = Annotated[date | None, Parameter(help="Up to and with this day.", converter=_day)]
 
 
 def project_named(name: str | None) -> str | None:

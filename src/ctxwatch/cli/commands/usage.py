@@ -35,6 +35,8 @@ def usage(
             output.print_json(spent)
         elif spent["rows"]:
             _print_table(spent)
+        elif any(where):
+            print("No usage fits these filters.")
         else:
             print("No usage found. `ctxwatch status` says where ctxwatch looks.")
         for line in troubles:
@@ -49,8 +51,10 @@ def _print_table(spent: Json) -> None:
     grid = style.table(f"*{by}", ">input", ">output", ">cache write", ">cache read", ">cost")
     for row in [*spent["rows"], totals]:
         name = "total" if row is totals else one_line(row[by]) or "(no project)"
-        cells = [name, *(f"{row[count]:,}" for count in report.TOKEN_COUNTS), style.dollars(row)]
-        grid.add_row(*map(text, cells), style="bold" if row is totals else None)
+        cells = [*(f"{row[count]:,}" for count in report.TOKEN_COUNTS), style.dollars(row)]
+        first = style.prose(name)
+        first.overflow = "fold"  # paths differ at their ends
+        grid.add_row(first, *map(text, cells), style="bold" if row is totals else None)
     console = output.console()
     console.print(grid)
     if unpriced := totals["unpriced_models"]:
