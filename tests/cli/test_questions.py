@@ -100,8 +100,67 @@ def test_the_latest_jump_is_named_though_earlier_ones_were_larger():
 
     advised = [each["item"] for each in report("show", log)["advice"]]
     assert advised == ["Bash cat a.log", "Bash cat b.log", "Bash cat latest.log"]
-    (line,) = [line for line in ctxwatch("show", log).out.splitlines() if "Latest jump" in line]
-    assert line.endswith("from Bash cat latest.log")
+    jump = report("show", log)["latest_jump"]
+    assert (jump["tokens"], jump["items"][0]["label"]) == (10_000, "cat latest.log")
+
+
+def test_a_jump_is_a_whole_step_though_none_of_its_results_is_large():
+    files = [f"{name}.py" for name in "abcde"]
+    uses = [{"type": "tool_use", "id": f, "name": "Read", "input": {"file_path": f}} for f in files]
+    log = Claude().prompt().reply(20_000, content=uses)
+    assert report("show", log)["latest_jump"] is None
+
+    for file in files:
+        log.prompt([{"type": "tool_result", "tool_use_id": file, "content": prose(15_000, file)}])
+    assert not report("show", log)["latest_jump"]["measured"]
+    assert "Latest jump about" in words("show", log)
+
+    log.reply(50_000).prompt().reply(50_100).compact(50_100).reply(21_000)
+    jump = report("show", log)["latest_jump"]
+    assert (jump["tokens"], jump["measured"]) == (30_000, True)
+    shown = words("show", log).partition("Latest jump 30,000 tokens")[2].partition("What fills")[0]
+    assert [file for file in files if f"Read result {file}" in shown] == files
+
+
+def test_a_jump_leaves_out_a_result_that_was_logged_before_its_requests_count():
+    log = Codex().message("user", "Go.").call("shell", {"command": "cat large"})
+    log.result(prose(40_000)).tokens(20_000, 20_000)
+    log.call("shell", {"command": "cat late"}).result(prose(4_000)).tokens(30_000, 50_000)
+
+    jump = report("show", log)["latest_jump"]
+    assert [item["label"] for item in jump["items"] if item["kind"] == "tool_results"] == [
+        "cat large"
+    ]
+
+
+def test_what_takes_text_to_tell_is_unknown_once_that_is_pruned():
+    log = Claude("old", start=LONG_AGO).prompt("Find the zebra.")
+    for context in (20_000, 24_000):
+        log.call(context, "Read", {"file_path": "a.py"}, prose(10_000))
+    log.reply(28_000)
+    assert report("diff", "old", "old")["a"]["reread_tokens"] > 3_000
+
+    report("prune", "--older-than", "1d")
+
+    assert report("diff", "old", "old")["a"]["reread_tokens"] is None
+    assert "tokens read again unknown unknown" in words("diff", "old", "old")
+    assert words("search", "zebra", "--run", "old").endswith("was pruned.")
+
+
+def test_a_forgotten_run_is_said_to_be():
+    Claude("gone").prompt().reply(20_000)
+    report("forget", "gone")
+
+    assert "was forgotten" in failure("show", "gone")
+
+
+def test_a_chosen_compaction_point_outweighs_a_guessed_window_only():
+    guessed, reported = Claude().prompt().reply(20_000), Codex().tokens(20_000, 20_000)
+    ctxwatch("config", "set", "compacts_at", "900k")
+
+    gauges = [report("show", log)["gauge"] for log in (guessed, reported)]
+    limits = [(gauge["window"], gauge["compacts_at"]) for gauge in gauges]
+    assert limits == [(1_000_000, 900_000), (258_400, 244_800)]
 
 
 def test_a_comparison_says_how_little_it_proves():

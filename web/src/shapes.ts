@@ -77,6 +77,7 @@ export interface Detail {
   ledger: Record<string, number>;
   largest: ItemGroup[];
   largest_pending: ItemGroup[];
+  latest_jump: Jump | null;
   compactions: Compaction[];
   loops: Loop[];
   advice: Advice[];
@@ -181,6 +182,13 @@ export interface ItemText {
   text: string | null;
   total_chars: number;
   next_offset: number | null;
+}
+
+export interface Jump {
+  at: string;
+  tokens: number;
+  measured: boolean;
+  items: ItemGroup[];
 }
 
 export interface Loop {
@@ -294,7 +302,7 @@ export interface Side {
   unpriced_models: string[];
   requests: number;
   tool_calls: number;
-  reread_tokens: number;
+  reread_tokens: number | null;
   compactions: number;
   loops: number;
   growth: number[];

@@ -19,10 +19,10 @@ export const SOURCES: Record<string, string> = {
   settings: "from your settings",
   reported: "reported by the client",
   configured: "from the client's settings",
-  learned: "learned from earlier compactions",
+  learned: "learned from your earlier compactions",
   default: "the client's default",
-  listed: "a guess from the price list",
-  inferred: "inferred from its requests",
+  listed: "from the price table, so a guess",
+  inferred: "inferred from requests that succeeded",
   assumed: "assumed",
 };
 

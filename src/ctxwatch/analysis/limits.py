@@ -18,6 +18,7 @@ LEARN_FROM_LAST = 5
 # A compaction this close to the end of the window was forced by the API, logged or not.
 _FORCED_SHARE = 0.95
 _WINDOW_STEP = 1_000_000
+_GUESSES = (ev.ASSUMED, ev.INFERRED, ev.LISTED)
 
 
 class Limits(NamedTuple):
@@ -32,7 +33,7 @@ class Limits(NamedTuple):
     def is_guess(self) -> bool:
         if self.trigger.source in (ev.FROM_SETTINGS, ev.LEARNED):
             return False
-        return self.window.source in (ev.ASSUMED, ev.INFERRED, ev.LISTED)
+        return self.window.source in _GUESSES
 
 
 class Evidence(NamedTuple):
@@ -86,13 +87,16 @@ def lesson_of(
 
 def _window(run: Run, tracker: Tracker, evidence: Evidence) -> Window:
     disproved = False
+    # The user's compaction point is better evidence than a guessed window that is too small for it.
+    chosen = evidence.settings.for_model(tracker.facts.model, "compacts_at") or 0
+    reached = max(tracker.model_peak, chosen)
     for window in _window_candidates(run, tracker, evidence):
         for tokens in (window.tokens, window.model_tokens):
-            if tokens >= tracker.model_peak:
+            if tokens >= (reached if window.source in _GUESSES else tracker.model_peak):
                 source = ev.INFERRED if disproved else window.source
                 return Window(tokens, window.model_tokens, source)
             disproved = True
-    tokens = -(-tracker.model_peak // _WINDOW_STEP) * _WINDOW_STEP
+    tokens = -(-reached // _WINDOW_STEP) * _WINDOW_STEP
     return Window(tokens, tokens, ev.INFERRED)
 
 

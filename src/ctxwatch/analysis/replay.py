@@ -2,6 +2,7 @@
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.calls import CallLog
+from ctxwatch.analysis.jumps import Jumps
 from ctxwatch.analysis.ledger import Entry, Ledger
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.losses import Mention, Mentionables
@@ -33,6 +34,7 @@ class Replay:
         self.ledger = Ledger(self.monitor.tracker)
         self.calls = CallLog(self.ledger)
         self.rereads = Rereads(self.ledger)
+        self.jumps = Jumps(self.ledger, self.monitor.tracker)
         self.steps = Steps()
         self.compactions: list[CompactionRecord] = []
         self.loops: list[Json] = []
@@ -45,6 +47,8 @@ class Replay:
         entry = None
         if type(event) is Item:
             entry = self._add(event)
+        elif type(event) is Request:
+            self.jumps.measure(event)
         elif type(event) is Compaction:
             self._compact(event)
         elif type(event) is Rewind or (type(event) is Removal and event.results_of):
@@ -87,6 +91,7 @@ class Replay:
             self.definitions[item.tool] = entry
         if call is not None:
             self.rereads.add(entry, item, call)
+            self.jumps.add(entry, item)
         record = self._compacting
         if record and item.kind == ev.SUMMARY:
             record.summary_handle = item.handle

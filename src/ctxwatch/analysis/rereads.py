@@ -30,6 +30,7 @@ class Reread(NamedTuple):
 class Rereads:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        self.lacks_text = False  # it was pruned, or never stored
         self._seen: dict[str, set[int]] = {}
         # Most files are read once, so a first reading is split into lines only when need be.
         self._unsplit: dict[str, str] = {}
@@ -52,7 +53,10 @@ class Rereads:
 
     def add(self, entry: Entry, result: Item, call: Item) -> None:
         path = file_read_by(call)
-        if not path or not result.text or result.failed:
+        if not path or result.failed:
+            return
+        if not result.text:
+            self.lacks_text |= result.size > 0 and not result.inherited
             return
         text = result.text[:_MAX_TEXT_CHARS]
         is_first = path not in self._seen and path not in self._unsplit

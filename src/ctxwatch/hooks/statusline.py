@@ -42,13 +42,9 @@ def status_line(gauge: Json, width: int, *, has_colour: bool) -> str:
     percent = (f"{about}{gauge_words.percent(gauge)}{doubt}", colour)
     window = short_count(gauge["window"]) + ("?" if gauge_words.is_window_guessed(gauge) else "")
     figure = (f"{about}{short_count(gauge['used'])}/{window}", _DIM)
-    left, compacts = gauge["tokens_left"], gauge["compacts_at"]
-    if left > 0:
-        words = f"{'compacts' if compacts else 'full'} in {short_count(left)}"
-    else:
-        words = "about to compact" if compacts else "full"
+    words = gauge_words.countdown(gauge, with_requests=False)
     countdown = (words, "" if gauge["status"] == "ok" else colour)
-    brief = (f"{short_count(max(0, left))} left", countdown[1])
+    brief = (f"{short_count(max(0, gauge['tokens_left']))} left", countdown[1])
     loop = [(f"looping ×{gauge['loop']['count']}", _ALARM)] if gauge["loop"] else []
     layouts: list[list[Part]] = [
         [bar, percent, figure, countdown, *loop],

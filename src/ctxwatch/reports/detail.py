@@ -81,6 +81,7 @@ def past_of(workspace: Workspace, replay: Replay, earlier: EarlierStartups) -> J
         "ledger": totals_of(contents),
         "largest": _largest(workspace, contents),
         "largest_pending": _largest(workspace, replay.ledger.unsent()),
+        "latest_jump": _latest_jump(workspace, replay),
         "compactions": [_compaction(show, record) for record in replay.compactions],
         "loops": [describe_loop(workspace, loop) for loop in replay.loops],
         "advice": [_advice(show, each) for each in advice],
@@ -137,6 +138,17 @@ def _largest(workspace: Workspace, contents: Iterable[tuple[Entry, int]]) -> lis
         {**describe_entry(workspace, max(group, key=lambda e: e[1])[0], total), "count": len(group)}
         for total, group in sized[:LARGEST_ITEMS]
     ]
+
+
+def _latest_jump(workspace: Workspace, replay: Replay) -> Json | None:
+    if (jump := replay.jumps.latest()) is None:
+        return None
+    return {
+        "at": iso_time(jump.at),
+        "tokens": jump.tokens,
+        "measured": jump.is_measured,
+        "items": _largest(workspace, ((e, replay.ledger.tokens_of(e)) for e in jump.entries)),
+    }
 
 
 def _compaction(show: Redact, record: CompactionRecord) -> Json:

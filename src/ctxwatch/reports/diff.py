@@ -83,6 +83,7 @@ def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
     calls = [call._replace(name=workspace.show(call.name)) for call in replay.calls]
     # Where nobody reported requests, what entered the window is all that is known.
     tokens = spent["total_tokens"] or (0 if tracker.measured else tracker.used)
+    reread = sum(round(each.tokens) for each in replay.rereads)
     figures = {
         "run": describe(
             workspace, replay.monitor, history.project, running_sessions(), history.stored
@@ -94,7 +95,7 @@ def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
         "unpriced_models": spent["unpriced_models"],
         "requests": len(replay.steps),
         "tool_calls": len(calls),
-        "reread_tokens": sum(round(each.tokens) for each in replay.rereads),
+        "reread_tokens": None if replay.rereads.lacks_text else reread,
         "compactions": len(replay.compactions),
         "loops": len(replay.loops),
         "growth": [step.request.context_tokens for step in replay.steps],

@@ -140,6 +140,13 @@ class EarlierStartup(BaseModel):
     until: str
 
 
+class Jump(BaseModel):
+    at: str
+    tokens: int
+    measured: bool
+    items: list[ItemGroup]
+
+
 class Detail(Entry):
     startup_tokens: int | None
     startup_parts: dict[str, int]
@@ -150,6 +157,7 @@ class Detail(Entry):
     ledger: Ledger
     largest: list[ItemGroup]
     largest_pending: list[ItemGroup]
+    latest_jump: Jump | None
     compactions: list[Compaction]
     loops: list[Loop]
     advice: list[Advice]
@@ -218,7 +226,7 @@ class Side(BaseModel):
     unpriced_models: list[str]
     requests: int
     tool_calls: int
-    reread_tokens: int
+    reread_tokens: int | None
     compactions: int
     loops: int
     growth: list[int]

@@ -153,7 +153,8 @@ class Sqlite(Database):
         return [str(line) for (line,) in self.rows("PRAGMA quick_check(5)") if line != "ok"]
 
     def describe(self) -> str:
-        return f"{os.path.getsize(self.name) / 1e6:,.1f} MB, SQLite {sqlite3.sqlite_version}"
+        size = self.value("PRAGMA page_count") * self.value("PRAGMA page_size")  # with its log's
+        return f"{size / 1e6:,.1f} MB, SQLite {sqlite3.sqlite_version}"
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:

@@ -41,11 +41,12 @@ def search(
         hits = reports.search(
             workspace, " ".join(query), run=run, project=project, all_users=all_users, limit=limit
         )
+        pruned = "" if hits else reports.pruning_note(workspace)
     if as_json:
         output.print_json(hits)
     elif not hits:
         hint = f" in {one_line(project)}. Try --all-projects" if project else ""
-        print(f"Nothing found{hint}.")
+        print(f"Nothing found{hint}.{pruned}")
     else:
         for hit in hits:
             when, run_id = utc_minute(hit["at"]), short_id(hit["run_id"])

@@ -1,12 +1,11 @@
 """The page that `show` prints."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 
 from rich.console import RenderableType
 from rich.text import Text
 
-from ctxwatch.analysis.advice import OUTSIZED_TOKENS
 from ctxwatch.cli.views import gauges, style
 from ctxwatch.cli.views.chart import growth_chart
 from ctxwatch.cli.views.style import COMPONENT_COLOURS, STATUS_COLOURS, heading, prose, text
@@ -28,6 +27,7 @@ _SOURCES = {
 }
 _COMPONENTS = {"startup": "start-up, not itemised", "user": "your prompts", "assistant": "replies"}
 _LOSS_ORDER = ("prompt", "error", "command", "file")
+_NOTABLE_SHARE = 0.02  # of a jump; the calls that asked for its results fall below this
 _SHOWN = {"items": 8, "compactions": 3, "losses": 3, "loops": 5, "problems": 10}
 
 
@@ -40,7 +40,7 @@ def detail_page(
     if detail["requests"]:
         yield heading("Growth", _growth_note(detail))
         yield growth_chart(detail, width)
-    yield from _latest_jump(detail)
+    yield from _latest_jump(detail, shown["items"])
     if detail["gauge"]["used"]:
         yield from _ledger(detail, width)
     yield from _startup(detail)
@@ -111,14 +111,17 @@ def _evidence(detail: Json, source: str | None) -> Iterator[Text]:
         yield Text(f"Read from {source}", "dim", overflow="fold")
 
 
-def _latest_jump(detail: Json) -> Iterator[Text]:
-    large = (call for call in detail["tool_calls"] if call["result_tokens"] >= OUTSIZED_TOKENS)
-    for call in deque(large, 1):
-        label = style.within_project(call["label"], detail["run"]["project"])
-        yield text(
-            f"Latest jump: {call['result_tokens']:,} tokens, {style.age(call['at'])},"
-            f" from {call['name']} {label}"
-        )
+def _latest_jump(detail: Json, most: int) -> Iterator[RenderableType]:
+    if not (jump := detail["latest_jump"]):
+        return
+    size = f"{'' if jump['measured'] else 'about '}{jump['tokens']:,} tokens"
+    yield heading("Latest jump", f"{size}, {style.age(jump['at'])}")
+    items = [item for item in jump["items"] if item["tokens"] >= _NOTABLE_SHARE * jump["tokens"]]
+    if not items:
+        yield prose("No item in the transcript explains it.")
+        return
+    yield _item_table([(item, "") for item in items[:most]], detail["run"]["project"])
+    yield from _more(len(items) - most)
 
 
 def _startup(detail: Json) -> Iterator[Text]:
@@ -179,18 +182,23 @@ def _largest(detail: Json, most: int) -> Iterator[RenderableType]:
     if not items:
         return
     yield heading("Largest items")
+    yield _item_table(items[:most], detail["run"]["project"])
+
+
+def _item_table(items: list[tuple[Json, str]], project: str | None) -> RenderableType:
+    """Each item comes with a note to put before its label."""
     grid = style.table(">", "", "*", header=False)
     grid.columns[1].max_width = 30
-    for item, note in items[:most]:
+    for item, note in items:
         kind = {"tool_inputs": "input", "tool_results": "result"}.get(item["kind"])
         what = f"{item['tool'] or 'tool'} {kind}" if kind else _component_name(item["kind"])
         times = f" ×{item['count']}" if item["count"] > 1 else ""
         grid.add_row(
             text(f"{item['tokens']:,}"),
             text(what + times, COMPONENT_COLOURS[item["kind"]]),
-            text(note + style.within_project(item["label"], detail["run"]["project"])),
+            text(note + style.within_project(item["label"], project)),
         )
-    yield grid
+    return grid
 
 
 def _loops(loops: list[Json], most: int) -> Iterator[RenderableType]:

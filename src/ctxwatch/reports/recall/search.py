@@ -65,6 +65,12 @@ def catch_up_for_search(
     return None
 
 
+def pruning_note(workspace: Workspace) -> str:
+    """To follow the news that nothing was found."""
+    before = runs.text_pruned_before(workspace.db)
+    return f" Text from before {iso_time(before)[:10]} was pruned." if before else ""
+
+
 def describe_hits(workspace: Workspace, hits: list[Hit], query: str) -> list[Json]:
     terms, names = terms_of(query), runs.names(workspace.db) if hits else {}
     described = []
