@@ -141,9 +141,15 @@ class Bench:
     def wait_until_done(self):
         self.wait_for(lambda: self.extent() == self.clean_extent)
 
-    def assert_clean(self):
+    def alerts(self):
+        """The moment of each, by its run, kind and episode."""
+        with self.opened() as db:
+            return {row[:3]: row[3] for row in db.execute(CONTENTS["alerts"])}
+
+    def assert_clean(self, but=None):
         found = self.contents()
-        assert found == self.clean, [name for name in found if found[name] != self.clean[name]]
+        differing = [name for name in found if name != but and found[name] != self.clean[name]]
+        assert not differing, differing
 
 
 def kills(bench, chance, times=200):
@@ -233,7 +239,13 @@ def damage(bench, chance, times=40):
     bench.start_afresh()
     bench.run("sync")
     sound = shutil.copytree(bench.folder, bench.home / "sound")
-    rebuilds = 0
+    # Learned compaction points outlive the store, so lost alerts come back judged by all of them.
+    first = bench.alerts()
+    for path in bench.folder.glob("*.db*"):
+        path.unlink()
+    bench.run("sync")
+    with_hindsight = bench.alerts()
+    rebuilds, rejudged = 0, 0
     for _ in range(times):
         bench.start_afresh()
         shutil.copytree(sound, bench.folder)
@@ -251,11 +263,16 @@ def damage(bench, chance, times=40):
                 said = process.communicate()[0].decode()
                 assert process.returncode == 0, (process.args, said)
             bench.wait_until_done()
-        bench.assert_clean()
+        bench.assert_clean(but="alerts")
+        if (alerts := bench.alerts()) != first:
+            assert alerts.keys() >= with_hindsight.keys(), "an alert is missing"
+            assert alerts.items() <= first.items() | with_hindsight.items(), "an alert is wrong"
+            rejudged += 1
         kept = list(bench.folder.glob("damaged/*/*.db"))
         assert [each.name for each in kept] in ([], [path.name]), kept
         rebuilds += len(kept)
-    return f"{times} files damaged, {rebuilds} rebuilt once and kept; all stores equal"
+    rebuilt = f"{times} files damaged, {rebuilds} rebuilt once and kept"
+    return f"{rebuilt}; all stores equal, {rejudged} of them with alerts judged anew"
 
 
 def _wreck(path, chance):
