@@ -1,12 +1,12 @@
 """Reads a Claude Code transcript."""
 
 import os
-import re
 
 from ctxwatch import events as ev
 from ctxwatch.clients.claude_code import content
+from ctxwatch.clients.claude_code.lineage import Lineage
 from ctxwatch.clients.config_files import load_json
-from ctxwatch.clients.reader import Reader, stem_of
+from ctxwatch.clients.reader import Reader
 from ctxwatch.clients.values import (
     count,
     keyword,
@@ -21,12 +21,8 @@ from ctxwatch.clients.values import (
 from ctxwatch.events import Compaction, Json, Removal, Request, Rewind, Run
 
 _CONVERSATION = frozenset(("user", "assistant", "system", "attachment"))
-_MARKS_OF_A_COPY = frozenset(("forkedFrom", "requestSessionId"))
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_REMEMBERED_RECORDS = 128
 _REMEMBERED_REPLIES = 32
 _REMEMBERED_PROMPTS = 200
-_TAIL_BYTES = 1 << 18
 
 
 class ClaudeReader(Reader):
@@ -59,10 +55,7 @@ class ClaudeReader(Reader):
     def __init__(self, path: str, state: Json) -> None:
         super().__init__(path, state)
         self._runs: dict[str, Json] = state.setdefault("runs", {})
-        # The latest records: by id, the subagent's run that each is in, or "".
-        self._recent: dict[str, str] = state.setdefault("recent", {})
-        self._is_in_subagents = os.path.basename(os.path.dirname(path)) == "subagents"
-        self._roots: list[str] = state.setdefault("roots", [])
+        self._lineage = Lineage(path, state)
 
     def read(self, record: Json, line: int) -> None:
         kind = record.get("type")
@@ -74,14 +67,13 @@ class ClaudeReader(Reader):
         uuid = name(record.get("uuid")) or f"line {line}"
         parent = name(record.get("parentUuid"))
         at = self.advance_clock(record.get("timestamp"))
-        if (uuid in self._recent or parent not in self._recent) and self._is_repeat(
-            uuid, parent, at
-        ):
+        if self._lineage.is_repeat(uuid, parent, at):
             return
-        is_plain = "copy_ended" in self.state and _MARKS_OF_A_COPY.isdisjoint(record)
-        inherited = not is_plain and self._is_inherited(kind, record, at)
-        run = self._enter_run(kind, record, uuid, parent, at)
-        self._remember(uuid, parent, at)
+        inherited = self._lineage.is_inherited(kind, record, at)
+        self.run_id = self._lineage.place(kind, record, uuid, parent, at)
+        if self.run_id not in self._runs:
+            self._begin_run(record, at)
+        run = self._runs[self.run_id]
         if record.get("version") != run.get("version"):
             self.emit_facts(run, version=name(record.get("version")))
         previous, run["last"] = run.get("last"), uuid
@@ -104,100 +96,16 @@ class ClaudeReader(Reader):
             self.define(run, self.state["at"], ev.SYSTEM_PROMPT, "system prompt", system)
             self.define_only(run, self.state["at"], content.tool_definitions(shape.get("tools")))
 
-    def _is_repeat(self, uuid: str, parent: str, at: int) -> bool:
-        """The client sometimes writes history again.
-
-        Only the latest ids are kept. A record from further back is known by being no newer than
-        they are while continuing none of them, which a clock that was set back does not cause.
-        """
-        if uuid in self._recent:
-            return True
-        if not parent:
-            return uuid in self._roots
-        return parent not in self._recent and at < self.state.get("forgotten_until", 0)
-
-    def _remember(self, uuid: str, parent: str, at: int) -> None:
-        recent = self._recent
-        recent[uuid] = self.run_id if self.run_id != self.state["session"] else ""
-        if len(recent) == 2 * _REMEMBERED_RECORDS:
-            for older in list(recent)[:_REMEMBERED_RECORDS]:
-                del recent[older]
-            self.state["forgotten_until"] = self.state["older_half_ends"] + 1
-        if len(recent) == _REMEMBERED_RECORDS:
-            self.state["older_half_ends"] = at
-        if not parent:
-            self._roots.append(uuid)
-            del self._roots[:-_REMEMBERED_RECORDS]
-
-    def _is_inherited(self, kind: str, record: Json, at: int) -> bool:
-        """Whether a fork copied this record from the session that it came from."""
-        state = self.state
-        if "session" not in state:
-            state["session"] = self._own_session(name(record.get("sessionId")))
-        session = state["session"]
-        if "forkedFrom" in record or record.get("requestSessionId", session) != session:
-            return True
-        if "copy_ended" in state:
-            return False
-        if record.get("sessionId", session) != session or at < state.get("copied_before", 0):
-            return True
-        if kind in ("user", "assistant") and not record.get("isCompactSummary"):
-            state["copy_ended"] = True
-        # A boundary with no conversation before it compacted another file's history.
-        return keyword(record.get("subtype")) == "compact_boundary" and not self._runs
-
-    def _own_session(self, logged: str) -> str:
-        """Older versions open a resumed session with lines that carry the old session's id."""
-        folder, stem = os.path.dirname(self.path), stem_of(self.path)
-        if not logged:
-            return stem_of(os.path.dirname(folder)) if self._is_in_subagents else stem
-        if stem == logged or not _UUID.fullmatch(stem):
-            return logged
-        if _UUID.fullmatch(logged) and os.path.exists(os.path.join(folder, f"{logged}.jsonl")):
-            return stem
-        try:
-            with open(self.path, "rb") as transcript:
-                transcript.seek(max(0, os.path.getsize(self.path) - _TAIL_BYTES))
-                return stem if f'"sessionId":"{stem}"'.encode() in transcript.read() else logged
-        except OSError:
-            return logged
-
-    def _enter_run(self, kind: str, record: Json, uuid: str, parent: str, at: int) -> Json:
-        session: str = self.state["session"]
-        run_id = session
-        if record.get("isSidechain") or self._is_in_subagents:
-            run_id = self._subagent_run(kind, record, uuid, parent)
-        self.state["run"] = self.run_id = run_id
-        if run_id not in self._runs:
-            self._runs[run_id] = {}
-            cwd = name(record.get("cwd")) or None
-            if run_id == session:
-                self.emit(Run(run_id, session, "claude-code", at, cwd=cwd))
-            else:
-                meta = load_json(os.path.splitext(self.path)[0] + ".meta.json")
-                label = name(meta.get("description") or meta.get("agentType")) or None
-                self.emit(Run(run_id, session, "claude-code", at, session, cwd, label))
-        return self._runs[run_id]
-
-    def _subagent_run(self, kind: str, record: Json, uuid: str, parent: str) -> str:
-        session = self.state["session"]
-        file = os.path.basename(self.path)
-        if not self._runs and (file.startswith("agent-") or self._is_in_subagents):
-            self.state["agent"] = name(record.get("agentId")) or stem_of(file).removeprefix(
-                "agent-"
-            )
-        if agent := self.state.get("agent") or name(record.get("agentId")):
-            return f"{session}:{agent}"
-        # Version 1 wrote subagents into the session's file, told apart only by their chains.
-        if of_parent := self._recent.get(parent):
-            return of_parent
-        reply = name(mapping(record.get("message")).get("id"))
-        for run_id, run in self._runs.items():
-            continues = (parent and run.get("last") == parent) or reply in run.get("replies", ())
-            if continues and run_id != session:
-                return run_id
-        awaits_reply = self.run_id not in ("", session) and "replies" not in self._runs[self.run_id]
-        return self.run_id if awaits_reply and kind != "user" else f"{session}:{uuid}"
+    def _begin_run(self, record: Json, at: int) -> None:
+        run_id, session = self.run_id, self.state["session"]
+        self._runs[run_id] = {}
+        cwd = name(record.get("cwd")) or None
+        if run_id == session:
+            self.emit(Run(run_id, session, "claude-code", at, cwd=cwd))
+        else:
+            meta = load_json(os.path.splitext(self.path)[0] + ".meta.json")
+            label = name(meta.get("description") or meta.get("agentType")) or None
+            self.emit(Run(run_id, session, "claude-code", at, session, cwd, label))
 
     def _read_reply(self, run: Json, record: Json, uuid: str, at: int, inherited: bool) -> None:
         message = mapping(record.get("message"))
