@@ -239,8 +239,8 @@ def damage(bench, chance, times=40):
     bench.start_afresh()
     bench.run("sync")
     sound = shutil.copytree(bench.folder, bench.home / "sound")
-    # Learned compaction points outlive the store, so lost alerts come back judged by all of them.
     first = bench.alerts()
+    # Learned compaction points outlive the store, so lost alerts come back judged by all of them.
     for path in bench.folder.glob("*.db*"):
         path.unlink()
     bench.run("sync")
