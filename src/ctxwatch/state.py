@@ -24,11 +24,18 @@ class SeenCompaction(NamedTuple):
 
 
 class Pin(NamedTuple):
-    """A note that an agent wants back after every compaction."""
+    """A note that is given back after every compaction."""
 
     at: int
     id: str
     text: str
+
+
+class PinOwner(NamedTuple):
+    """What a user's pin applies to."""
+
+    scope: str  # "run" or "project"
+    name: str  # the run's id, or the project's folder
 
 
 class State:
@@ -51,10 +58,8 @@ class State:
             write_private(os.path.join(self._folder, "compactions.json"), json.dumps(kept))
 
     def pins(self, run_id: str) -> list[Pin]:
-        """The oldest first."""
-        folder = os.path.join(self._run_folder(run_id), "pins")
-        names = os.listdir(folder) if os.path.isdir(folder) else []
-        rows = (self._read(os.path.join(folder, n)) for n in names if n.endswith(".json"))
+        """The agent's own, the oldest first."""
+        rows = self._rows_in(os.path.join(self._run_folder(run_id), "pins"))
         return sorted(Pin(*row) for row in rows if has_types(row, int, str, str))
 
     def pin(self, run_id: str, text: str) -> Pin:
@@ -71,6 +76,36 @@ class State:
         with suppress(FileNotFoundError):
             os.unlink(os.path.join(self._run_folder(run_id), "pins", f"{pin_id}.json"))
         return True
+
+    def user_pins(self, run_id: str, project: str | None) -> list[Pin]:
+        """The user's pins for a project and then for a run, each the oldest first."""
+        owners = (PinOwner("project", project or ""), PinOwner("run", run_id))
+        return [pin for owner in owners if owner.name for pin in self.user_pins_of(owner)]
+
+    def user_pins_of(self, owner: PinOwner) -> list[Pin]:
+        return [pin for pin, _ in self._user_pins_in(self._user_pin_folder(owner))]
+
+    def all_user_pins(self) -> list[tuple[Pin, PinOwner]]:
+        root = os.path.join(self._folder, "user-pins")
+        names = os.listdir(root) if os.path.isdir(root) else []
+        return sorted(each for n in names for each in self._user_pins_in(os.path.join(root, n)))
+
+    def add_user_pin(self, owner: PinOwner, text: str) -> Pin:
+        """It goes last, whatever the clock says: a later pin may override an earlier one."""
+        folder = self._user_pin_folder(owner)
+        at = max([now(), *(pin.at + 1 for pin in self.user_pins_of(owner))])
+        pin = Pin(at, _name_for(os.path.basename(folder) + text)[:8], text)
+        write_private(os.path.join(folder, f"{pin.id}.json"), json.dumps([*pin, *owner]))
+        return pin
+
+    def remove_user_pin(self, owner: PinOwner, pin: Pin) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(self._user_pin_folder(owner), f"{pin.id}.json"))
+
+    def clear_user_pins(self, run_id: str) -> None:
+        import shutil
+
+        shutil.rmtree(self._user_pin_folder(PinOwner("run", run_id)), ignore_errors=True)
 
     def note(self, run_id: str, topic: str) -> Json:
         """What one hook has left for the next, such as the window that the client reported."""
@@ -110,7 +145,7 @@ class State:
         return True
 
     def clear(self, run_id: str) -> None:
-        """Remove all that is kept about a run."""
+        """Remove all that is kept about a run but the user's pins: an agent can ask for this."""
         import shutil
 
         shutil.rmtree(self._run_folder(run_id), ignore_errors=True)
@@ -118,6 +153,7 @@ class State:
     def forget(self, run_id: str) -> None:
         write_private(os.path.join(self._folder, "forgotten", _name_for(run_id)), "")
         self.clear(run_id)
+        self.clear_user_pins(run_id)
 
     def is_any_forgotten(self, *run_ids: str) -> bool:
         return any(map(self.is_forgotten, set(run_ids)))
@@ -127,6 +163,20 @@ class State:
 
     def _run_folder(self, run_id: str) -> str:
         return os.path.join(self._folder, "runs", _name_for(run_id))
+
+    def _user_pin_folder(self, owner: PinOwner) -> str:
+        name = owner.name
+        if owner.scope == "project":  # a client and a shell may spell one folder differently
+            name = os.path.normcase(os.path.realpath(name) if os.path.isdir(name) else name)
+        return os.path.join(self._folder, "user-pins", f"{owner.scope}-{_name_for(name)}")
+
+    def _user_pins_in(self, folder: str) -> list[tuple[Pin, PinOwner]]:
+        rows = [row for row in self._rows_in(folder) if has_types(row, int, str, str, str, str)]
+        return sorted((Pin(*row[:3]), PinOwner(*row[3:])) for row in rows)
+
+    def _rows_in(self, folder: str) -> list[Any]:
+        names = os.listdir(folder) if os.path.isdir(folder) else []
+        return [self._read(os.path.join(folder, n)) for n in names if n.endswith(".json")]
 
     def _read(self, name: str) -> Any:
         """A file's JSON. These files only refine a figure, so a damaged one counts as absent."""
