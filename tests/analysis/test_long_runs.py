@@ -1,54 +1,12 @@
-"""A long run's figures are packed away as they settle. None may change for that."""
+"""A long run is reported as exactly as a short one."""
 
-import io
-import json
 import re
 import time
-from contextlib import redirect_stdout
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from ctxwatch.analysis import packed
-from ctxwatch.cli.output import print_json
-from ctxwatch.reports.listing import Listing
 from tests.support.command import ctxwatch, report
 from tests.support.transcripts import Claude, prose
-
-ROWS = st.tuples(st.integers(), st.none() | st.text(max_size=3))
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text(max_size=5),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner),
-    max_leaves=8,
-)
-
-
-@given(st.lists(st.lists(ROWS, max_size=9) | st.integers(0, 20), max_size=12))
-def test_packed_rows_behave_as_a_list(changes):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(packed, "BLOCK_ROWS", 2)
-        rows, expected = packed.Packed(tuple), []
-        for change in changes:
-            if isinstance(change, int):
-                rows.truncate(change)
-                del expected[change:]
-            else:
-                rows.extend(change)
-                expected.extend(change)
-            assert (len(rows), list(rows)) == (len(expected), expected)
-
-
-@given(value=JSON, rows=st.lists(JSON, max_size=3), copies=st.sampled_from([1, 20, 21]))
-def test_json_printed_in_pieces_is_that_of_the_standard_library(value, rows, copies):
-    rows *= copies
-    listing = Listing(lambda row: row, rows)
-    pairs = [(value, value), (rows, rows)]
-    pairs.append(({"a": listing, "b": [{"c": listing}]}, {"a": rows, "b": [{"c": rows}]}))
-    for given_value, plain in pairs:
-        with redirect_stdout(io.StringIO()) as out:
-            print_json(given_value)
-        assert out.getvalue() == json.dumps(plain, indent=2) + "\n"
 
 
 def long_run(calls, compact_every=10**9):
@@ -75,7 +33,7 @@ def test_every_request_and_call_of_a_long_run_is_shown(compact_every):
     assert "2,300" in ctxwatch("show", log).out
 
 
-def test_a_result_that_comes_too_late_is_still_in_the_ledger():
+def test_a_result_counts_for_its_call_however_late_it_comes():
     use = {"type": "tool_use", "id": "slow", "name": "Bash", "input": {"command": "sleep 9999"}}
     log = Claude(start=time.time() - 9_000).reply(20_000, content=[use])
     for number in range(2_000):
@@ -83,8 +41,11 @@ def test_a_result_that_comes_too_late_is_still_in_the_ledger():
     log.prompt([{"type": "tool_result", "tool_use_id": "slow", "content": prose(30_000)}])
     detail = report("show", log.reply(30_000))
 
-    assert (detail["tool_calls"][0]["id"], detail["tool_calls"][0]["result_tokens"]) == ("slow", 0)
-    assert detail["ledger"]["tool_results"] > 9_000
+    slow = detail["tool_calls"][0]
+    # The window grew by 10,000 tokens, and only the result and one short reply came in between.
+    assert slow["id"] == "slow"
+    assert 9_000 < slow["result_tokens"] <= 10_000
+    assert slow["result_handle"] == detail["largest"][0]["handle"]
 
 
 def test_a_handoff_counts_the_commands_that_it_no_longer_holds():

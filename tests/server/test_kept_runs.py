@@ -3,7 +3,7 @@
 import pytest
 
 from ctxwatch.analysis.replay import Replay
-from ctxwatch.reports.watching.recent import Recent, worth_replaying_ahead
+from ctxwatch.reports.watching.recent import Recent
 from ctxwatch.reports.workspace import Workspace
 from tests.server.served import transcripts
 from tests.server.session import Session
@@ -27,12 +27,3 @@ def test_each_event_of_a_live_run_is_replayed_once(home, workspace, monkeypatch)
             recent.of_history(workspace, session.id, lambda *_: None)
     calls = [event.label for event in fed if getattr(event, "kind", None) == "tool_inputs"]
     assert calls == ["ls 0", "ls 0", "ls 1", "ls 1", "ls 2", "ls 2"]
-
-
-def test_only_long_runs_are_replayed_ahead(home, workspace):
-    long, short = (Session(transcripts(home), name) for name in ("long", "short"))
-    short.call("ls", 20_000)
-    for step in range(200):
-        long.call(f"ls {step}", 20_000 + 100 * step)
-    workspace.catch_up()
-    assert worth_replaying_ahead(workspace) == [long.id]

@@ -1,17 +1,11 @@
 """A run's tool calls, each paired with its result."""
 
-from collections.abc import Iterable, Iterator
-from sys import intern
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.ledger import Entry, Ledger, share
-from ctxwatch.analysis.packed import Packed
 from ctxwatch.events import Item
-
-# The latest calls may still get their results, or their tokens.
-_OPEN_AFTER_COMPACTION = 100
-_OPEN = 1_000
 
 
 class ToolCall(NamedTuple):
@@ -32,7 +26,6 @@ class ToolCall(NamedTuple):
 class CallLog:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._settled = Packed(ToolCall._make)
         self._calls: dict[str, Entry] = {}
         self._results: dict[str, Entry] = {}
 
@@ -46,8 +39,6 @@ class CallLog:
         if item.kind == ev.TOOL_INPUTS:
             if item.call_id and known is None:
                 self._calls[item.call_id] = entry
-                if len(self._calls) == 2 * _OPEN:
-                    self._settle(list(self._calls)[:-_OPEN])
             return None
         if known is None or known.item is None:
             return None
@@ -57,27 +48,13 @@ class CallLog:
         entry.tool, entry.label = known.tool, known.label
         return known.item
 
-    def settle(self) -> None:
-        """At a compaction, keep only the figures of earlier calls, and let their items go."""
-        self._settle(list(self._calls)[:-_OPEN_AFTER_COMPACTION])
-
     def __len__(self) -> int:
-        return len(self._settled) + sum(1 for _ in self._describe(self._calls))
+        return sum(1 for _ in self)
 
     def __iter__(self) -> Iterator[ToolCall]:
         """The run's own calls. A script gives way to the real calls inside it."""
-        yield from self._settled
-        yield from self._describe(self._calls)
-
-    def _settle(self, call_ids: list[str]) -> None:
-        self._settled.extend(self._describe(call_ids))
-        for call_id in call_ids:
-            del self._calls[call_id]
-            self._results.pop(call_id, None)
-
-    def _describe(self, call_ids: Iterable[str]) -> Iterator[ToolCall]:
-        for call_id in call_ids:
-            entry, answer = self._calls[call_id], self._results.get(call_id)
+        for call_id, entry in self._calls.items():
+            answer = self._results.get(call_id)
             begun = entry.item
             if begun is None or begun.inherited:
                 continue
@@ -92,7 +69,7 @@ def calls_made(
     """The call itself; but a script gives way to the real calls inside it."""
     call = ToolCall(
         id=begun.call_id,
-        name=intern(begun.tool),
+        name=begun.tool,
         label=begun.label,
         action=begun.action,
         at=begun.at,

@@ -7,7 +7,6 @@ from ctxwatch.analysis.ledger import Entry, Ledger
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.losses import Mention, Mentionables
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.analysis.packed import Packed
 from ctxwatch.analysis.rereads import Rereads, file_read_by
 from ctxwatch.analysis.steps import Steps
 from ctxwatch.events import Compaction, Event, Item, Json, Removal, Request, Rewind, Run
@@ -22,7 +21,7 @@ class CompactionRecord:
         self.tokens_before = tokens_before
         self.tokens_after: int | None = None  # until a request has measured it
         self.summary_handle: str | None = None
-        self.lost: Packed[Mention] | None = None  # stays None when the summary cannot be read
+        self.lost: list[Mention] | None = None  # stays None when the summary cannot be read
         self.before = before
         self.has_summary = False
         self.texts: list[str] = []  # the summary, and what was kept beside it
@@ -73,15 +72,13 @@ class Replay:
         return self._compacting is not None
 
     def finish(self) -> None:
-        """Settle the latest compaction, once all that it kept has been seen."""
+        """Work out what the latest compaction lost, once all that it kept has been seen."""
         record, self._compacting = self._compacting, None
         if record is None:
             return
         if record.has_summary:
             kept = set(record.event.kept_records)
-            lost = self._mentionables.lost_from(record.before, record.texts, kept)
-            record.lost = Packed(Mention._make, lost)
-            record.lost.pack_all()
+            record.lost = list(self._mentionables.lost_from(record.before, record.texts, kept))
         record.before, record.texts = Mentionables(), []
 
     def _add(self, item: Item) -> Entry:
@@ -112,7 +109,6 @@ class Replay:
     def _compact(self, compaction: Compaction) -> None:
         self.finish()
         self.rereads.forget()
-        self.calls.settle()
         summarising = self.steps.withdraw(compaction.summarising_request)
         before = summarising.context_tokens if summarising else self.monitor.tracker.expected
         if not compaction.inherited:

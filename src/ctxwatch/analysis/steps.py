@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ctxwatch.analysis.packed import BLOCK_ROWS, Packed
 from ctxwatch.events import Request
-
-_LEDGER = len(Request._fields)  # where it begins in a row
 
 
 class Step(NamedTuple):
@@ -17,15 +14,14 @@ class Step(NamedTuple):
 
 class Steps:
     def __init__(self) -> None:
-        self._rows: Packed[tuple[Any, ...]] = Packed(tuple)
-        self._latest_ids: dict[str, None] = {}  # only these can come again
+        self._steps: dict[str, Step] = {}  # by request id
         self._summarising: dict[str, Request] = {}
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._steps)
 
     def __iter__(self) -> Iterator[Step]:
-        return (Step(Request._make(row[:_LEDGER]), row[_LEDGER:]) for row in self._rows)
+        return iter(self._steps.values())
 
     def paid(self) -> Iterator[Request]:
         """The steps, and the requests that wrote summaries."""
@@ -35,23 +31,14 @@ class Steps:
         """A known request keeps its place and its ledger: only its counts have grown."""
         if request.id in self._summarising:
             self._summarising[request.id] = request
-        elif request.id in self._latest_ids:
-            rows = self._rows.latest
-            for index in reversed(range(len(rows))):
-                if rows[index][0] == request.id:
-                    rows[index] = (*request, *rows[index][_LEDGER:])
-                    break
         else:
-            self._rows.append((*request, *ledger()))
-            self._latest_ids[request.id] = None
-            if len(self._latest_ids) > BLOCK_ROWS:
-                del self._latest_ids[next(iter(self._latest_ids))]
+            known = self._steps.get(request.id)
+            self._steps[request.id] = Step(request, known.ledger if known else ledger())
 
     def withdraw(self, request_id: str | None) -> Request | None:
         """If that is the last request, it wrote a summary, and was no step."""
-        rows = self._rows.latest
-        if not rows or rows[-1][0] != request_id:
+        if request_id is None or request_id != next(reversed(self._steps), None):
             return None
-        request = Request._make(rows.pop()[:_LEDGER])
+        request = self._steps.pop(request_id).request
         self._summarising[request.id] = request
         return request

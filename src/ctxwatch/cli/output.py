@@ -5,11 +5,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.reports.listing import Listing, rows_of
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.wording import one_line
 
@@ -17,33 +15,12 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _PIPE_COLUMNS = 120
-_ROWS_AT_ONCE = 20
 _QUIET_S = 0.4  # work that ends sooner needs no progress bar
-# ASCII, so that neither an escape sequence nor the locale can touch it.
-_encode = json.JSONEncoder(indent=2, default=rows_of).encode
 
 
 def print_json(report: Any) -> None:
-    if isinstance(report, dict) and report:
-        for place, (key, value) in enumerate(report.items()):
-            sys.stdout.write(f"{',' if place else '{'}\n  {_encode(key)}: ")
-            sys.stdout.writelines(piece.replace("\n", "\n  ") for piece in _json_pieces(value))
-        print("\n}")
-    else:
-        sys.stdout.writelines(_json_pieces(report))
-        print()
-
-
-def _json_pieces(value: Any) -> Iterator[str]:
-    """A list comes a few rows at a time, since a long run's report takes tens of megabytes."""
-    if not isinstance(value, list | Listing):
-        yield _encode(value)
-        return
-    rows, opening = iter(value), "["
-    while some := list(islice(rows, _ROWS_AT_ONCE)):
-        yield opening + _encode(some).removeprefix("[").removesuffix("\n]")
-        opening = ","
-    yield "\n]" if opening == "," else "[]"
+    """In ASCII, so that neither an escape sequence nor the locale can touch it."""
+    print(json.dumps(report, indent=2))
 
 
 def console(*, stderr: bool = False) -> "Console":

@@ -1,7 +1,7 @@
 """Everything about one run."""
 
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.advice import Advice, advice_for
@@ -14,7 +14,6 @@ from ctxwatch.analysis.steps import Step
 from ctxwatch.clients import CLIENTS
 from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import running_sessions
-from ctxwatch.reports.listing import Listing
 from ctxwatch.reports.lookup import History
 from ctxwatch.reports.runs import describe, describe_loop, describe_stored
 from ctxwatch.reports.startup import EarlierStartups, earlier_startups, startup_of
@@ -76,8 +75,8 @@ def past_of(workspace: Workspace, replay: Replay, earlier: EarlierStartups) -> J
     show = lru_cache(_RECURRING_LABELS)(workspace.show)
     return {
         **startup_of(replay, earlier),
-        "requests": Listing(_request, replay.steps),
-        "tool_calls": Listing(partial(_tool_call, show), replay.calls),
+        "requests": [_request(step) for step in replay.steps],
+        "tool_calls": [_tool_call(show, call) for call in replay.calls],
         "ledger": totals_of(contents),
         "largest": _largest(workspace, contents),
         "largest_pending": _largest(workspace, replay.ledger.unsent()),
@@ -165,7 +164,7 @@ def _compaction(show: Redact, record: CompactionRecord) -> Json:
         "tokens_after": record.tokens_after,
         "encrypted": event.encrypted,
         "summary_handle": record.summary_handle,
-        "lost": Listing(partial(_lost, show), record.lost or ()),
+        "lost": [_lost(show, mention) for mention in record.lost or ()],
         "note": note,
     }
 

@@ -23,7 +23,6 @@ from ctxwatch.reports.usage import filter_of
 from ctxwatch.reports.watching.overview import filter_choices
 from ctxwatch.reports.window import history_named, item_text, window_at
 from ctxwatch.server import shapes
-from ctxwatch.server.ahead import note_use
 from ctxwatch.server.desk import AtDesk, as_response
 from ctxwatch.server.hub import Hub
 from ctxwatch.settings import change_settings
@@ -42,7 +41,6 @@ router = APIRouter(
     prefix="/api/v1",
     tags=["ctxwatch"],
     responses={"4XX": {"model": shapes.Failure}},
-    dependencies=[Depends(note_use)],
 )
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -100,7 +98,7 @@ async def window(desk: AtDesk, run: str, request: str | None = None) -> Any:
     """Every item in the window: now, or at the request with this id."""
     if request:
         return await desk.answer(window_at, run, request)
-    return _encoded(await desk.ask(desk.recent.of_history, run, lambda _, kept: kept.window()))
+    return await desk.answer(desk.recent.of_history, run, lambda _, kept: kept.window())
 
 
 @router.get("/runs/{run:path}/items/{handle}", response_model=shapes.ItemText)
@@ -118,7 +116,7 @@ async def item(
 @router.get("/runs/{run:path}", response_model=shapes.Detail)
 async def show(desk: AtDesk, run: str) -> Any:
     """Everything about one run, as `ctxwatch show --json`."""
-    return _encoded(await desk.ask(desk.recent.of_history, run, lambda w, kept: kept.detail(w)))
+    return await desk.answer(desk.recent.of_history, run, lambda w, kept: kept.detail(w))
 
 
 @router.get("/captions", response_model=list[shapes.Caption])

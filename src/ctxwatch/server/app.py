@@ -14,7 +14,6 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.server import api, operations, pages, pulse
 from ctxwatch.server.access import Access
-from ctxwatch.server.ahead import Ahead
 from ctxwatch.server.body_limit import BodyLimit
 from ctxwatch.server.canary import CanarySocket
 from ctxwatch.server.desk import Desk
@@ -52,7 +51,6 @@ def api_app() -> FastAPI:
 def build_app(desk: Desk, access: Access) -> ASGIApp:
     app = api_app()
     app.state.desk = desk
-    app.state.ahead = Ahead(desk)
     app.state.hub, socket = pulse.hub_with_socket(desk)
     app.mount("/socket.io", socket)
     app.state.mcp = LazyMcp(desk.follower.settings)
@@ -64,5 +62,5 @@ def build_app(desk: Desk, access: Access) -> ASGIApp:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     with closing(app.state.desk):
-        async with app.state.hub.running(), app.state.mcp.running(), app.state.ahead.running():
+        async with app.state.hub.running(), app.state.mcp.running():
             yield

@@ -57,10 +57,6 @@ class Desk:
     async def answer(self, report: Callable[..., Any], *arguments: Any) -> Response:
         return as_response(await self.ask(report, *arguments))
 
-    def look_ahead(self, run: str) -> None:
-        """Replay a run while its page still loads. Any failure shows when the page asks."""
-        self._pool.submit(lambda: self.recent.of_history(self.workspace(), run, lambda *_: None))
-
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
         for workspace in self._workspaces:

@@ -9,12 +9,10 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.server import presence
 from ctxwatch.server.access import Access, PortTakenError, is_loopback, listen, url_of
-from ctxwatch.server.heap import keep_heap_small, return_free_memory
 
 _ANOTHER_PORT = "choose another with `ctxwatch serve --port N` or `ctxwatch config set port N`"
 _NOTE_WAIT_S = 0.3  # for the note of a ctxwatch that took the port a moment ago
 _STOP_WAIT_S = 3
-_TRIM_EVERY_S = 3
 
 
 class Dashboard:
@@ -34,14 +32,12 @@ class Dashboard:
             raise CtxwatchError(f"--no-auth works on loopback only, and {access.host} is not that")
         if access.token is None and access.public_host:
             raise CtxwatchError("--no-auth works on loopback only, and public_host is set")
-        keep_heap_small()
         self._access, self._ports = access, (port, pulse_port)
         self._redact, self._is_demo = redact, is_demo
         self._listeners: list[socket.socket] = []
         self._thread: threading.Thread | None = None
         self._stopping = threading.Event()
         self._has_announced = False
-        self._trimmed_at = time.monotonic()
         self.ready = threading.Event()
         self.url = (attach and presence.running_url()) or self._open_or_find(attach)
 
@@ -68,9 +64,6 @@ class Dashboard:
 
     def keep_serving(self, follower: Follower) -> None:
         """Call it now and then. It starts the server, also when the one attached to has gone."""
-        if time.monotonic() > self._trimmed_at + _TRIM_EVERY_S:
-            return_free_memory()
-            self._trimmed_at = time.monotonic()
         if self.is_attached:
             try:
                 self.url = presence.running_url() or self._open()

@@ -6,7 +6,6 @@ from zlib import crc32
 from fastapi import APIRouter, Request, Response
 
 from ctxwatch.errors import NotFoundError
-from ctxwatch.server.desk import AtDesk
 
 ASSETS = "/assets/"
 _BUILT = Path(__file__).with_name("static")
@@ -48,9 +47,7 @@ async def asset(request: Request, name: str) -> Response:
 
 
 @router.get("/{path:path}")
-async def page(desk: AtDesk, path: str) -> Response:
+async def page(path: str) -> Response:
     if not is_page(f"/{path}"):
         raise NotFoundError(f"Cannot GET /{path}")
-    if path.startswith("runs/"):
-        desk.look_ahead(path.removeprefix("runs/"))
     return shell()

@@ -29,12 +29,6 @@ def latest_begun(db: Database, session_id: str | None, limit: int) -> list[Store
     return [stored for (run_id,) in rows if (stored := runs.get(db, run_id))]
 
 
-def long_runs(db: Database, least_events: int, limit: int) -> list[tuple[str, int]]:
-    """Their ids and numbers of events, the latest active first."""
-    query = "SELECT id, events FROM runs WHERE events >= ? ORDER BY updated_at DESC LIMIT ?"
-    return [(run_id, events) for run_id, events in db.rows(query, [least_events, limit])]
-
-
 def early_prompts(db: Database, stored: StoredRun) -> list[str]:
     """The first few, if they are among the run's first items."""
     rows = db.rows(

@@ -4,7 +4,6 @@ from typing import NoReturn
 
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.server.browser import open_in_browser
-from ctxwatch.server.heap import keep_heap_small
 from ctxwatch.server.presence import running_url
 from ctxwatch.settings import load_settings
 from ctxwatch.setup.bar_plan import NEEDS_EXTRA
@@ -15,7 +14,6 @@ def bar() -> None:
     """Show a small gauge that stays on top of all windows. It starts a server if none runs."""
     if sys.stdout is None:  # started by pythonw, with no console
         sys.stdout = sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
-    keep_heap_small()
     load_settings()  # so that a fault in them is told here
     try:
         from ctxwatch.bar.app import run

@@ -99,7 +99,7 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
 
 def _evidence(detail: Json, source: str | None) -> Iterator[Text]:
     """Enough to find the record behind the figure, and to check it."""
-    for last in detail["requests"].latest(1):
+    for last in detail["requests"][-1:]:
         # An id with spaces is our own, for a client that gives its requests none.
         record = "the record" if " " in last["id"] else f"request {one_line(last['id'])}"
         yield prose(

@@ -7,7 +7,6 @@ from typing import Any
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.losses import error_line
-from ctxwatch.analysis.packed import Packed
 from ctxwatch.clients.todos import keeps_todos
 from ctxwatch.events import Compaction, Event, InnerCall, Item, Rewind, Run
 from ctxwatch.memory.handoff.work import Work
@@ -28,7 +27,7 @@ class Recollection:
         self.run = run
         self.summary = ""  # the latest one, with the prompts that the client kept beside it
         # A prompt, or a call and its result. A rewind may take back any number of them.
-        self._log: Packed[tuple[_Row, ...]] = Packed(tuple)
+        self._log: list[tuple[_Row, ...]] = []
         self._calls: dict[str, Item] = {}
         # For each item, the hash of its record and the length of the log before it.
         self._records, self._starts = array("q"), array("I")
@@ -42,7 +41,7 @@ class Recollection:
         elif type(event) is Rewind:
             with suppress(ValueError):  # it is from before the transcript's start
                 place = self._records.index(hash(event.record))
-                self._log.truncate(self._starts[place])
+                del self._log[self._starts[place] :]
                 del self._records[place:], self._starts[place:]
 
     def work(self) -> Work:

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from itertools import accumulate
 from typing import TypeVar
 
 from ctxwatch.events import Json, now
@@ -17,10 +16,9 @@ from ctxwatch.store.runs import Filter
 T = TypeVar("T")
 _HOUR_MS = 3_600_000
 _MOST_FILTERS = 4
-# In events, of which a tool call makes three. Kept answers take 30 bytes for each, replays 1,000.
-_LONG_RUN = 500  # a shorter one replays in a few hundredths of a second
-_MOST_AHEAD = 250_000
-_MOST_KEPT = 350_000
+# In events, three for a tool call. Cached answers take about 500 bytes for each, replays 1,000.
+_MOST_KEPT = 50_000
+_LEAST_PER_RUN = 500  # what a shorter run counts as, which bounds the number of runs
 _MOST_IN_REPLAYS = 20_000
 
 
@@ -64,12 +62,5 @@ class Recent:
                     del self._runs[key]
                 elif in_replays > _MOST_IN_REPLAYS or kept.stored.updated_at < now() - LIVE_MS:
                     kept.replay = None
-                in_all += max(_LONG_RUN, kept.stored.events)
+                in_all += max(_LEAST_PER_RUN, kept.stored.events)
                 in_replays += kept.stored.events if kept.replay else 0
-
-
-def worth_replaying_ahead(workspace: Workspace) -> list[str]:
-    """The long runs, the latest active first."""
-    found = browse.long_runs(workspace.db, _LONG_RUN, _MOST_AHEAD // _LONG_RUN)
-    totals = accumulate(events for _, events in found)
-    return [name for (name, _), total in zip(found, totals, strict=True) if total <= _MOST_AHEAD]

@@ -1,11 +1,7 @@
-"""What replaying a run gave, kept as JSON until the run changes. A live run's replay carries on."""
+"""What replaying a run gave, cached until the run changes. A live run's replay carries on."""
 
 import json
 import threading
-import zlib
-from collections.abc import Iterable
-
-import msgspec
 
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import Replay
@@ -31,7 +27,8 @@ class Replayed:
         self._version: object = None
         self._checksum = 0
         self._checkpoint: Json = {}
-        self._past = self._window = b""
+        self._past: Json = {}
+        self._window: Json = {}
 
     def update(self, workspace: Workspace) -> None:
         db = workspace.db
@@ -59,28 +56,19 @@ class Replayed:
             self._checksum = history.checksum(db, stored, stored.events)
         can_carry_on = not replay.is_compacting
         replay.finish()
-        self._past = _packed(past_of(workspace, replay, startups))
-        self._window = _packed(window_of(workspace, replay))
+        self._past = past_of(workspace, replay, startups)
+        self._window = window_of(workspace, replay)
         self._checkpoint = json.loads(json.dumps(replay.monitor.save()))
         self.stored, self._terms, self._version = stored, terms, version
         self.replay = replay if can_carry_on else None
 
-    def detail(self, workspace: Workspace) -> bytes:
+    def detail(self, workspace: Workspace) -> Json:
         """As `run_detail`."""
         stored = self.stored
         monitor = Monitor(stored.run, workspace.evidence_for(stored), self._checkpoint)
         problems = sources.problems_of(workspace.db, stored.source) if stored.source else []
         present = present_of(workspace, monitor, stored.project, problems, stored)
-        return json.dumps(present).encode()[:-1] + b"," + zlib.decompress(self._past)[1:]
+        return {**present, **self._past}
 
-    def window(self) -> bytes:
-        return zlib.decompress(self._window)
-
-
-def _packed(answer: Json) -> bytes:
-    return zlib.compress(msgspec.json.encode(answer, enc_hook=_encoded), 1)
-
-
-def _encoded(rows: Iterable[Json]) -> msgspec.Raw:
-    """For a `Listing`."""
-    return msgspec.Raw(b"[%b]" % b",".join(map(msgspec.json.encode, rows)))
+    def window(self) -> Json:
+        return self._window
