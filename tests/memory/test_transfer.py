@@ -119,7 +119,6 @@ def test_a_file_as_windows_saves_it(file, move_house, encoding):
         (lambda text: text[: text.index("Second") + 3], "line"),
         (lambda text: text.replace('"kind":"assistant"', '"kind":7'), "`kind`"),
         (lambda text: text.replace('"context_tokens":', '"context_tokens":-'), "context_tokens"),
-        (lambda text: text.replace("claude-code", "other"), "unknown client"),
         (lambda text: "\n".join(x for x in text.split("\n") if "First" not in x), "events"),
     ],
 )

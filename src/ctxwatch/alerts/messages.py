@@ -2,7 +2,7 @@
 
 from hashlib import blake2b
 
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_named
 from ctxwatch.events import Json
 from ctxwatch.store.alerts import Alert
 from ctxwatch.wording import Redact, iso_time, project_name, request_range, short_count, snippet
@@ -19,7 +19,7 @@ def title_of(alert: Alert, redact: Redact) -> str:
     project = snippet(project_name(alert.project), redact, 60)
     if alert.user:
         project += f" ({snippet(alert.user, redact, 40)})"
-    return f"{project}: {CLIENTS[alert.client].title} {_HEADLINES[alert.kind]}"
+    return f"{project}: {client_named(alert.client).title} {_HEADLINES[alert.kind]}"
 
 
 def text_of(alert: Alert, redact: Redact) -> str:

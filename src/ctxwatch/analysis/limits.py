@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.tracker import Tracker
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_named
 from ctxwatch.clients.values import version_numbers
 from ctxwatch.events import Compaction, Facts, Json, Run, Trigger, Window
 from ctxwatch.settings import Settings
@@ -58,7 +58,7 @@ class Evidence(NamedTuple):
 def limits_of(run: Run, tracker: Tracker, evidence: Evidence) -> Limits:
     if evidence.recorded:
         return evidence.recorded
-    if CLIENTS[run.client].has_chosen_limit and tracker.facts.window:
+    if client_named(run.client).has_chosen_limit and tracker.facts.window:
         evidence = evidence._replace(settings=Settings())
     window = _window(run, tracker, evidence)
     return Limits(window, _trigger(run, tracker, evidence, window))
@@ -78,7 +78,9 @@ def lesson_of(
     if tokens >= _FORCED_SHARE * window.tokens:
         return None
     # One project's own setting says nothing of the others.
-    if any(t.source == ev.CONFIGURED for t in CLIENTS[run.client].triggers(facts, run.cwd, window)):
+    if any(
+        t.source == ev.CONFIGURED for t in client_named(run.client).triggers(facts, run.cwd, window)
+    ):
         return None
     return SeenCompaction(
         run.client, facts.model, window.tokens, facts.version or "", compaction.at, tokens
@@ -113,7 +115,7 @@ def _window_candidates(run: Run, tracker: Tracker, evidence: Evidence) -> Iterab
 
 
 def _known_windows(run: Run, facts: Facts, evidence: Evidence) -> list[Window]:
-    client, report = CLIENTS[run.client], evidence.reported(run.id)
+    client, report = client_named(run.client), evidence.reported(run.id)
     size = report.get("window")
     if type(size) is not int or size <= 0 or not is_same_model(report.get("model"), facts):
         return list(evidence.consult(client.windows, facts, run.cwd))
@@ -143,7 +145,7 @@ def _roundest(low: int, high: int) -> int:
 
 def _trigger(run: Run, tracker: Tracker, evidence: Evidence, window: Window) -> Trigger:
     known: list[Trigger] = evidence.consult(
-        CLIENTS[run.client].triggers, tracker.facts, run.cwd, window
+        client_named(run.client).triggers, tracker.facts, run.cwd, window
     )
     candidates = [trigger for trigger in known if trigger.source != ev.DEFAULT]
     if tokens := evidence.settings.for_model(tracker.facts.model, "compacts_at"):

@@ -2,9 +2,9 @@
 
 from ctxwatch.analysis.gauge import gauge_of
 from ctxwatch.analysis.limits import Evidence, Limits, lesson_of, limits_of
-from ctxwatch.analysis.loops import LoopDetector
+from ctxwatch.analysis.loops import Call, LoopDetector
 from ctxwatch.analysis.tracker import Tracker
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_named
 from ctxwatch.events import USER, Compaction, Event, Facts, Item, Json, Request, Run
 from ctxwatch.state import SeenCompaction
 
@@ -16,13 +16,15 @@ class Monitor:
         self.run = run
         self.evidence = evidence
         self.tracker = Tracker(run)
-        rule = evidence.settings.loop_rule or CLIENTS[run.client].loop_rule
+        rule = evidence.settings.loop_rule or client_named(run.client).loop_rule
         self.loops = LoopDetector(rule, evidence.settings.loop_count, self.tracker.scale)
         self.lessons: list[SeenCompaction] = []
         self._limits: Limits | None = None
         if saved:
             self.tracker.restore(saved["tracker"])
-            self.loops.restore(saved["loops"])
+            # A newer ctxwatch may save more fields for each call.
+            recent = [call[: len(Call._fields)] for call in saved["loops"]["recent"]]
+            self.loops.restore({**saved["loops"], "recent": recent})
 
     def feed(self, event: Event) -> Json | None:
         """Returns a loop at the moment that it begins."""
@@ -58,7 +60,7 @@ class Monitor:
 
     def gauge(self) -> Json:
         gauge = gauge_of(self.tracker, self.limits, self.evidence.settings)
-        return {**gauge, "note": gauge["note"] or CLIENTS[self.run.client].gauge_note}
+        return {**gauge, "note": gauge["note"] or client_named(self.run.client).gauge_note}
 
     def save(self) -> Json:
         return {"tracker": self.tracker.save(), "loops": self.loops.save()}

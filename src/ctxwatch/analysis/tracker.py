@@ -4,7 +4,7 @@ from typing import Any
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.scale import Scale
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_named
 from ctxwatch.events import Compaction, End, Event, Facts, Item, Json, Removal, Request, Rewind, Run
 
 GROWTH_STEPS = 20
@@ -24,7 +24,7 @@ _OUTPUT_SIZE, _OUTPUT_ITEMS, _INPUT_SIZE, _INPUT_ITEMS, _MEDIA, _PREAMBLE_SIZE =
 
 class Tracker:
     def __init__(self, run: Run) -> None:
-        client = CLIENTS[run.client]
+        client = client_named(run.client)
         self.scale = Scale(client.bytes_per_token, client.tokens_per_item)
         self.facts = Facts()
         self.updated_at = run.at
@@ -101,7 +101,8 @@ class Tracker:
     def restore(self, saved: Json) -> None:
         scale = self.scale
         scale.bytes, scale.tokens = saved["scale"]
-        vars(self).update(saved, scale=scale, facts=Facts(*saved["facts"]))
+        facts = Facts(*saved["facts"][: len(Facts._fields)])  # a newer ctxwatch may save more
+        vars(self).update(saved, scale=scale, facts=facts)
 
     def _add(self, item: Item) -> None:
         kind = item.kind

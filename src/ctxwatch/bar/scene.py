@@ -103,7 +103,8 @@ class Director:
         for entry, name in zip(entries, _names(entries, titles), strict=True):
             run = entry["run"]
             marks = (run["id"] in self._compacted_at, run["id"] == pinned, is_waiting(run))
-            rows[run["id"]] = Row(run["id"], name, titles[run["client"]], entry["gauge"], *marks)
+            title = titles.get(run["client"], run["client"])
+            rows[run["id"]] = Row(run["id"], name, title, entry["gauge"], *marks)
         return Scene(
             "connected",
             followed=rows.get(pinned) or rows[urgent["run"]["id"]],
@@ -127,7 +128,7 @@ class Director:
 def _names(entries: list[Json], titles: dict[str, str]) -> list[str]:
     """Runs that would share a name are told apart by the start of their ids."""
     runs = [entry["run"] for entry in entries]
-    names = [_name(run, titles[run["client"]]) for run in runs]
+    names = [_name(run, titles.get(run["client"], run["client"])) for run in runs]
     uses = Counter(names)
     return [
         f"{name} {short_id(run['id'])}" if uses[name] > 1 else name

@@ -1,7 +1,7 @@
 """The agents that ctxwatch can watch. A new one is a folder here and a line in CLIENTS."""
 
 from ctxwatch.clients.api import AnthropicProgram, OpenAIProgram, PraisonAgent
-from ctxwatch.clients.base import Client, TranscriptClient
+from ctxwatch.clients.base import Client, TranscriptClient, UnknownClient
 from ctxwatch.clients.claude_code import ClaudeCode
 from ctxwatch.clients.codex import Codex
 from ctxwatch.clients.cursor import Cursor
@@ -29,3 +29,8 @@ CLIENTS: dict[str, Client] = {
 TRANSCRIPT_CLIENTS = {
     name: client for name, client in CLIENTS.items() if isinstance(client, TranscriptClient)
 }
+
+
+def client_named(name: str) -> Client:
+    """The client of a stored run. A newer ctxwatch may have recorded one that this one lacks."""
+    return CLIENTS.get(name) or UnknownClient(name)

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 from ctxwatch.clients.reader import Reader
-from ctxwatch.events import Facts, Json, Run, Trigger, Window
+from ctxwatch.events import REPORTED, Facts, Json, Run, Trigger, Window
+from ctxwatch.wording import one_line
 
 
 class Client(ABC):
@@ -28,6 +29,23 @@ class Client(ABC):
     @abstractmethod
     def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
         """The evidence for where a run with this window compacts, strongest first."""
+
+
+class UnknownClient(Client):
+    """Stands in for a client of a newer ctxwatch. It knows only what the run's events say."""
+
+    bytes_per_token = 4.0
+    tokens_per_item = 0
+    gauge_note = "This ctxwatch does not know the run's client, and may lack its limits: upgrade."
+
+    def __init__(self, name: str) -> None:
+        self.name, self.title = name, one_line(name)
+
+    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
+        return [Window(facts.window, facts.window, REPORTED)] if facts.window else []
+
+    def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
+        return []
 
 
 class TranscriptClient(Client):

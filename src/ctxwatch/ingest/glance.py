@@ -36,7 +36,8 @@ class Reading:
         self.compacted_at: dict[str, int] = saved["compacted_at"] if saved else {}
         self._evidence = evidence
         for run, checkpoint, lessons in saved["runs"] if saved else ():
-            monitor = self.monitors[run[0]] = Monitor(Run(*run), evidence, checkpoint)
+            opened = Run(*run[: len(Run._fields)])  # a newer ctxwatch may save more
+            monitor = self.monitors[opened.id] = Monitor(opened, evidence, checkpoint)
             monitor.lessons = [SeenCompaction(*lesson) for lesson in lessons]
 
     def feed(self, events: Iterable[tuple[str, Event]]) -> bool:

@@ -12,6 +12,7 @@ from hashlib import blake2b
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
+from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.transcript import Transcript, problems_at
 from ctxwatch.events import Event
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
@@ -68,7 +69,7 @@ class Importer:
         for path, source in known.items():
             if self.bytes_read > most_bytes:
                 break
-            with suppress(OSError), open_transcript(path) as file:
+            with suppress(OSError, RefusedError), open_transcript(path) as file:
                 reading = self._next_numbers(path, file, source, with_text)
                 own = {run_id for run_id, _ in reading.batch} if reading else set()
                 if reading and run_ids.isdisjoint(own):  # else two files hold one run
@@ -125,6 +126,7 @@ class Importer:
         stamp = stamp_of(os.fstat(file.fileno()))
         if stamp == source.stamp:
             return None
+        _require_known_client(source)
         if not _continues(source, file, stamp):
             source = Source(source.revision)
         behind = source.text_position
@@ -159,6 +161,7 @@ class Importer:
         source = self._source(path)
         if source.text_position is None or source.position is None:
             return False
+        _require_known_client(source)
         stamp = stamp_of(os.fstat(file.fileno()))
         if stamp != source.stamp and not _continues(source, file, stamp):
             return self._read_numbers(path, file, with_text=True)
@@ -184,6 +187,13 @@ class Importer:
             redact = Redactor(self.settings.redact_patterns)
             mask_position(transcript.path, transcript.position, redact)
         return batch, transcript.offset >= stop and "document" not in transcript.position
+
+
+def _require_known_client(source: Source) -> None:
+    """Leave the cursor alone if a newer ctxwatch made it, so that one can carry on from there."""
+    client = (source.position or {}).get("client")
+    if client and client not in TRANSCRIPT_CLIENTS:
+        raise RefusedError(f"this ctxwatch does not know the client {client!r}: upgrade it")
 
 
 def _continues(source: Source, file: BinaryIO, stamp: str) -> bool:

@@ -11,7 +11,7 @@ from ctxwatch.analysis.losses import Mention
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import CompactionRecord, Replay
 from ctxwatch.analysis.steps import Step
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_named
 from ctxwatch.events import Json
 from ctxwatch.ingest.discovery import running_sessions
 from ctxwatch.reports.lookup import History
@@ -58,7 +58,7 @@ def present_of(
         own.sort(key=lambda each: (each.run.at, each.run.id))
         children = [describe(workspace, each, project, running) for each in own]
     note = entry["gauge"]["note"]
-    if note == CLIENTS[monitor.run.client].gauge_note:  # true of every run, so no problem
+    if note == client_named(monitor.run.client).gauge_note:  # true of every run, so no problem
         note = None
     losses = losses_of(workspace, stored) if stored else []
     return {

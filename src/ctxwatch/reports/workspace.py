@@ -87,7 +87,9 @@ class Workspace:
         evidence, limits = evidence or self.evidence(), stored.checkpoint.get("limits")
         if not limits or stored.origin == own_origin(self.settings):
             return evidence
-        return evidence._replace(recorded=Limits(Window(*limits[0]), Trigger(*limits[1])))
+        # A newer ctxwatch may save more fields.
+        window, trigger = limits[0][: len(Window._fields)], limits[1][: len(Trigger._fields)]
+        return evidence._replace(recorded=Limits(Window(*window), Trigger(*trigger)))
 
     def monitor_of(self, stored: StoredRun, evidence: Evidence | None = None) -> Monitor:
         return Monitor(stored.run, self.evidence_for(stored, evidence), stored.checkpoint)

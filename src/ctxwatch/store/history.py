@@ -1,14 +1,17 @@
 """A run's events, written in order and read back the same.
 
 Each row holds a batch as JSON: `[kind, [fields…]]` for every event, without text. A run is mostly
-read whole, and a row for each event made the first sync half as slow again. So a new field
-of an event goes last, and has a default.
+read whole, so batches are much faster than a row for each event.
+
+A new field of an event goes last, and has a default. Older readers of a shared store ignore the
+fields and the kinds of event that they do not know.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from zlib import crc32
 
+from ctxwatch import events as ev
 from ctxwatch.events import Compaction, End, Event, Facts, InnerCall, Item, Removal, Request, Rewind
 from ctxwatch.store import columns
 from ctxwatch.store.database import Database
@@ -17,6 +20,7 @@ from ctxwatch.store.runs import StoredRun
 _KINDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Item, Request, Facts, Compaction, Removal, Rewind, End)
 }
+_KIND = Item._fields.index("kind")
 _TEXT = Item._fields.index("text")
 _INNER_CALLS = Item._fields.index("inner_calls")
 
@@ -81,13 +85,19 @@ def _encoded(events: Sequence[Event]) -> str:
 
 def _decoded(db: Database, batches: Iterable[str]) -> Iterator[Event]:
     for batch in batches:
-        for kind, fields in db.decode(batch):
-            if kind == "Item":  # by far the most, and only this field is a list
-                fields[_INNER_CALLS] = _tuple(fields[_INNER_CALLS]) if fields[_INNER_CALLS] else ()
-            elif kind != "Request":
-                fields = [_tuple(each) if type(each) is list else each for each in fields]
-            yield _KINDS[kind](*fields)
+        for name, fields in db.decode(batch):
+            if (kind := _KINDS.get(name)) is None:
+                yield Facts()  # changes nothing, and keeps later events at their positions
+                continue
+            del fields[len(kind._fields) :]
+            if kind is Item:  # by far the most, and only this field is a list
+                fields[_INNER_CALLS] = tuple(map(_inner_call, fields[_INNER_CALLS]))
+                if fields[_KIND] not in ev.COMPONENTS:
+                    fields[_KIND] = ev.UNATTRIBUTED
+            elif kind is not Request:
+                fields = [tuple(each) if type(each) is list else each for each in fields]
+            yield kind(*fields)
 
 
-def _tuple(values: list[Any]) -> tuple[Any, ...]:
-    return tuple(InnerCall(*each) if type(each) is list else each for each in values)
+def _inner_call(fields: list[Any]) -> InnerCall:
+    return InnerCall(*fields[: len(InnerCall._fields)])

@@ -57,7 +57,7 @@ def _print_table(entries: list[Json], total: int, is_team: bool) -> None:
     from ctxwatch.cli.views import style
     from ctxwatch.cli.views.gauges import legend
     from ctxwatch.cli.views.style import STATUS_COLOURS, text
-    from ctxwatch.clients import CLIENTS
+    from ctxwatch.clients import client_named
 
     console = output.console()
     columns = ["run", "*project", "client", "last active", ">in use", ">", ">peak", ">requests"]
@@ -70,7 +70,7 @@ def _print_table(entries: list[Json], total: int, is_team: bool) -> None:
         cells = [
             text(short_id(run["id"]), "dim"),
             text(style.full_name(run)),
-            text(f"{run['user']}@{run['host']}" if is_team else CLIENTS[run["client"]].title),
+            text(f"{run['user']}@{run['host']}" if is_team else client_named(run["client"]).title),
             text("live", "green") if run["live"] else text(style.local_time(run["updated_at"])),
             text(figure(gauge)),
             text(percent(gauge), STATUS_COLOURS[gauge["status"]]),

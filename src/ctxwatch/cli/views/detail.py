@@ -9,7 +9,7 @@ from rich.text import Text
 from ctxwatch.cli.views import gauges, style
 from ctxwatch.cli.views.chart import growth_chart
 from ctxwatch.cli.views.style import COMPONENT_COLOURS, STATUS_COLOURS, heading, prose, text
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_named
 from ctxwatch.events import Json
 from ctxwatch.reports.gauge_words import countdown, figure, loop_words, percent
 from ctxwatch.reports.watching.spotlight import is_waiting
@@ -64,7 +64,7 @@ def _more(count: int) -> Iterator[Text]:
 
 def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     run, gauge = detail["run"], detail["gauge"]
-    client = " ".join(filter(None, (CLIENTS[run["client"]].title, run["client_version"])))
+    client = " ".join(filter(None, (client_named(run["client"]).title, run["client_version"])))
     facts = [run["label"] or (run["parent_id"] and "subagent"), client, run["model"]]
     title = text(facts.pop(0) if style.goes_by_label(run) else project_name(run["project"]), "bold")
     yield title.append(text("  " + " · ".join(filter(None, facts)), "not bold"))

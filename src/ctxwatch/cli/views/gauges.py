@@ -7,7 +7,7 @@ from rich.text import Text
 
 from ctxwatch.cli.views import style
 from ctxwatch.cli.views.style import STATUS_COLOURS, drawable, text
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_named
 from ctxwatch.events import Json
 from ctxwatch.reports.gauge_words import countdown, figure, is_window_guessed, loop_words, percent
 from ctxwatch.reports.watching.spotlight import is_waiting
@@ -54,7 +54,13 @@ def _with_owner(name: str, run: Json, own_user: str | None) -> str:
 def plain_line(entry: Json, own_user: str | None) -> str:
     run, gauge = entry["run"], entry["gauge"]
     name = _with_owner(style.full_name(run), run, own_user)
-    parts = [name, CLIENTS[run["client"]].title, figure(gauge), percent(gauge), gauge["status"]]
+    parts = [
+        name,
+        client_named(run["client"]).title,
+        figure(gauge),
+        percent(gauge),
+        gauge["status"],
+    ]
     parts.append(countdown(gauge))
     if is_waiting(run):
         parts.append(_WAITING)
@@ -89,7 +95,7 @@ def gauge_table(
             name = f"{name[: widest - len(tag) - 1]} {tag}"
         cells = [
             text(f"{'  ' * depth}└ {name}") if depth else text(name, "bold"),
-            text("" if depth else CLIENTS[run["client"]].title, "dim"),
+            text("" if depth else client_named(run["client"]).title, "dim"),
             bar(gauge, 20 if is_wide else 12),
             text(figure(gauge)),
             text(percent(gauge), STATUS_COLOURS[gauge["status"]]),

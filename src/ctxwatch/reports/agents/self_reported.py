@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_named
 from ctxwatch.clients.self_reported import MEMORY, SELF_REPORTED
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Event, Run
@@ -17,7 +17,7 @@ def own_run(workspace: Workspace, run_id: str, client: str) -> StoredRun | None:
     """The run to change, if it exists. One of any other client is not to be changed."""
     stored = runs.get(workspace.db, run_id)
     if stored and stored.run.client != client:
-        title = CLIENTS[stored.run.client].title
+        title = client_named(stored.run.client).title
         if stored.run.client in SELF_REPORTED:
             raise CtxwatchError(f"{run_id!r} is the id of an {title} run: choose another id")
         raise CtxwatchError(f"{run_id!r} is a watched run of {title}, which is read-only here")

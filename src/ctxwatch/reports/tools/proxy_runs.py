@@ -1,6 +1,6 @@
 """What only a proxy's run has: a reset, and tokens saved by shortening results."""
 
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_named
 from ctxwatch.clients.proxy import PROXY
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import End, Json, now
@@ -17,7 +17,7 @@ def reset(workspace: Workspace, name: str) -> Json:
     with workspace.db.writing(find_run(workspace, name).run.session_id):
         stored = find_run(workspace, name)
         if stored.run.client != PROXY:
-            title = CLIENTS[stored.run.client].title
+            title = client_named(stored.run.client).title
             raise CtxwatchError(f"only a proxy's run can be reset, and this is one of {title}")
         if not workspace.monitor_of(stored).tracker.ended_at:
             append(workspace, stored.run.id, [End(now())])

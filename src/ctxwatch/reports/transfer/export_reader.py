@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ctxwatch import events as ev
-from ctxwatch.clients import CLIENTS
 from ctxwatch.clients.value_limit import TOO_MANY_VALUES, has_too_many_values
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import InnerCall, Item, Json, Request, Run
@@ -35,6 +34,12 @@ class Opening(NamedTuple):
 
 class Note(NamedTuple):
     text: str
+
+
+class UnknownLine(NamedTuple):
+    """A line of a type that a later release of the same version has added."""
+
+    type: str
 
 
 EVENTS: dict[str, Any] = {
@@ -112,19 +117,19 @@ def _check_header(line: Json) -> None:
 def _value_of(kind: str, line: Json) -> Any:
     if kind == "run":
         run = _build(Run, line)
-        if run.client not in CLIENTS or not run.id:
-            raise ValueError(f"a run with no id, or of the unknown client {run.client[:40]!r}")
+        if not run.id or not run.client:
+            raise ValueError("a run with no id or no client")
         return run, _build(Opening, line)
     if kind == "run_end":
         return None
     if kind not in _KINDS:
-        raise ValueError(f"unknown type {kind[:40]!r}")
+        return UnknownLine(msgspec.convert(line.get("type"), str))
     if "inner_calls" in line:
         calls = msgspec.convert(line["inner_calls"], list[dict[str, Any]])
         line["inner_calls"] = [tuple(_build(InnerCall, call)) for call in calls]
     value = _build(_KINDS[kind], line)
     if type(value) is Item and value.kind not in ev.COMPONENTS:
-        raise ValueError(f"unknown kind of item {value.kind[:40]!r}")
+        return value._replace(kind=ev.UNATTRIBUTED)
     return value
 
 

@@ -10,7 +10,7 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Event, Item, Json, Run
 from ctxwatch.ingest.record import Copy, record, record_text
 from ctxwatch.origin import Origin, own_origin
-from ctxwatch.reports.transfer.export_reader import EVENTS, Opening, read_export
+from ctxwatch.reports.transfer.export_reader import EVENTS, Opening, UnknownLine, read_export
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs, spending
 from ctxwatch.store.runs import StoredRun
@@ -33,12 +33,15 @@ def import_runs(workspace: Workspace, file: "BufferedReader", name: str) -> Json
     try:
         for _, (run, opening) in lines:
             own = takewhile(lambda line: line[0] != "run_end", lines)
+            unknown: list[str] = []
             try:
                 if workspace.state.is_any_forgotten(run.id, run.session_id):
                     report["skipped"].append({"id": run.id, "reason": "it was forgotten here"})
                 else:
-                    is_new = _import_run(workspace, run, opening, own)
+                    is_new = _import_run(workspace, run, opening, own, unknown)
                     report["imported" if is_new else "unchanged"].append(run.id)
+                    if unknown:
+                        report["skipped"].append({"id": run.id, "reason": _left_out(unknown)})
             except _DivergedError:
                 reason = "a different run has this id here"
                 report["skipped"].append({"id": run.id, "reason": reason})
@@ -51,8 +54,20 @@ def import_runs(workspace: Workspace, file: "BufferedReader", name: str) -> Json
     return report
 
 
-def _import_run(workspace: Workspace, run: Run, opening: Opening, lines: Lines) -> bool:
-    """A run that an earlier export brought gains what has happened since."""
+def _left_out(types: list[str]) -> str:
+    return (
+        f"only {plural(len(types), 'line')} of a type that this ctxwatch does not know,"
+        f" such as {types[0][:40]!r}"
+    )
+
+
+def _import_run(
+    workspace: Workspace, run: Run, opening: Opening, lines: Lines, unknown: list[str]
+) -> bool:
+    """A run that an earlier export brought gains what has happened since.
+
+    The types of the lines that it cannot read are added to `unknown`.
+    """
     db, pins, own = workspace.db, [], own_origin(workspace.settings)
     copy = Copy(opening.project, Origin(opening.user or own.user, opening.host or own.host))
 
@@ -82,6 +97,8 @@ def _import_run(workspace: Workspace, run: Run, opening: Opening, lines: Lines) 
                     chars += _EVENT_CHARS + len(getattr(value, "text", None) or "")
                 elif known[count - 1] != _mark(value):
                     raise _DivergedError
+            elif type(value) is UnknownLine:
+                unknown.append(value.type)
             elif kind == "pin":
                 pins.append(value.text)
             elif opening.events > len(known):
@@ -89,7 +106,7 @@ def _import_run(workspace: Workspace, run: Run, opening: Opening, lines: Lines) 
             if chars > _BATCH_CHARS:
                 store(batch)
                 batch, chars = [], 0
-        if count != opening.events:
+        if not count <= opening.events <= count + len(unknown):  # any of them may be an event
             raise CtxwatchError(f"run {run.id} has {count} of its {opening.events} events")
         store(batch)
         if is_new := is_new or count > len(known):
