@@ -65,7 +65,7 @@ def test_broken_settings(command, full):
     settings = Path(os.environ["CTXWATCH_HOME"], "config.toml")
     settings.parent.mkdir()
     settings.write_text("window = ", encoding="utf-8")
-    assert run(command, full) == ""
+    assert run(command, full) != ""
     settings.unlink()
     assert "config.toml" in logged_errors()[0]
 

@@ -25,15 +25,21 @@ def answer(job: Job) -> str:
     job.client = call.client
     if job.arguments not in ([], ["--json"]):
         raise CtxwatchError(f"statusline takes only --json, not {' '.join(job.arguments)!r}")
-    gauge = status_gauge(call, job.log_error, names_loop=bool(job.arguments))
+    gauge, mistakes = status_gauge(call, job.log_error, names_loop=bool(job.arguments))
+    mistake_in = mistakes[0].place if mistakes else ""
     if job.arguments:
+        if mistake_in:
+            told = f"There is a mistake in {mistake_in}: run `ctxwatch doctor`."
+            gauge["note"] = f"{gauge['note'] or ''} {told}".strip()
         return json.dumps(gauge)
     columns = os.environ.get("COLUMNS", "")
     width = int(columns) if columns.isdecimal() and int(columns) else 80
-    return status_line(gauge, width, has_colour=not os.environ.get("NO_COLOR"))
+    return status_line(
+        gauge, width, has_colour=not os.environ.get("NO_COLOR"), mistake_in=mistake_in
+    )
 
 
-def status_line(gauge: Json, width: int, *, has_colour: bool) -> str:
+def status_line(gauge: Json, width: int, *, has_colour: bool, mistake_in: str = "") -> str:
     """`~` marks an estimate, and `?` a limit or a window that is a guess."""
     colour = _COLOURS[gauge["status"]]
     about = "~" if gauge["used"] and not gauge["measured"] else ""
@@ -53,6 +59,17 @@ def status_line(gauge: Json, width: int, *, has_colour: bool) -> str:
         [percent, brief, *loop],
         [percent, *[("loop", _ALARM) for _ in loop]],
     ]
+    if mistake_in:
+        named = f"mistake in {mistake_in}"
+        hint, plain, short = (
+            (words, _COLOURS["warning"])
+            for words in (f"{named}: ctxwatch doctor", named, "config!")
+        )
+        layouts = [
+            [*layouts[0], hint],
+            *([*parts, plain] for parts in layouts[:4]),
+            *([*parts, short] for parts in layouts[3:]),
+        ]
     fitting = (p for p in layouts if len("  ".join(text for text, _ in p)) <= width - _MARGIN)
     parts = next(fitting, [(percent[0][:width], colour)])
     return "  ".join(f"\x1b[{c}m{text}\x1b[0m" if c and has_colour else text for text, c in parts)

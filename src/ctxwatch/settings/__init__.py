@@ -1,7 +1,7 @@
 """Settings: a flag, then a CTXWATCH_* variable, then config.toml, then the default."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -54,6 +54,11 @@ class Option(NamedTuple):
     parse: Callable[[Any], Any]
     help: str
     secret: bool = False
+
+
+class Mistake(NamedTuple):
+    place: str  # config.toml, or a variable's name
+    message: str
 
 
 OPTIONS = {
@@ -147,9 +152,19 @@ def load_settings() -> Settings:
     return settings_with_sources()[0]
 
 
+def settings_despite_mistakes() -> tuple[Settings, list[Mistake]]:
+    """For what runs inside an agent, where an error would only be silence."""
+    try:
+        return load_settings(), []
+    except CtxwatchError:
+        from ctxwatch.settings.salvage import salvage
+
+        return salvage()
+
+
 def settings_with_sources() -> tuple[Settings, dict[str, str]]:
     """The settings, and for each one that is set, the variable or file that set it."""
-    return _combine(_parse_file(_file_text()))
+    return _combine(parse_file(file_text()))
 
 
 class SettingsWatch:
@@ -184,8 +199,8 @@ def change_settings(changes: Json) -> None:
     """Set values in config.toml, or with None remove them. Its comments and order stay."""
     import tomlkit
 
-    text = _file_text()
-    in_file = _parse_file(text)
+    text = file_text()
+    in_file = parse_file(text)
     document = tomlkit.parse(text)
     for key, value in changes.items():
         if value is None:
@@ -195,7 +210,7 @@ def change_settings(changes: Json) -> None:
         elif key == "models":
             raise CtxwatchError(f"edit the [models] tables in {settings_path()}")
         else:
-            parsed = _parse(key, value, None)
+            parsed = parse_value(key, value, None)
             document[key] = list(parsed) if isinstance(parsed, tuple) else parsed
     # Another fault that is in the file already must not stop this one from being mended.
     try:
@@ -207,7 +222,7 @@ def change_settings(changes: Json) -> None:
     write_private(settings_path(), tomlkit.dumps(document))
 
 
-def _file_text() -> str:
+def file_text() -> str:
     path = settings_path()
     try:
         return read_text(path, MAX_SETTINGS_BYTES)
@@ -219,7 +234,7 @@ def _file_text() -> str:
         raise CtxwatchError(f"{path} is not UTF-8 text: save it as that") from error
 
 
-def _parse_file(text: str) -> Json:
+def parse_file(text: str) -> Json:
     if not text:
         return {}
     import tomllib
@@ -236,17 +251,25 @@ def _combine(in_file: Json, use_variables: bool = True) -> tuple[Settings, dict[
     for key in OPTIONS if use_variables else ():
         if value := os.environ.get(variable_of(key)):
             given[key] = (value, variable_of(key))
-    settings = Settings(**{key: _parse(key, *found) for key, found in given.items()})
+    settings = Settings(**{key: parse_value(key, *found) for key, found in given.items()})
+    for _, message in conflicts_in(settings):
+        raise CtxwatchError(message)
+    return settings, {key: source for key, (_, source) in given.items()}
+
+
+def conflicts_in(settings: Settings) -> Iterator[tuple[tuple[str, str], str]]:
+    """Each pair of keys whose values contradict each other, with the reason."""
     if settings.warning_percent >= settings.critical_percent:
-        raise CtxwatchError(
+        yield (
+            ("warning_percent", "critical_percent"),
             f"warning_percent ({settings.warning_percent}) must be below"
-            f" critical_percent ({settings.critical_percent})"
+            f" critical_percent ({settings.critical_percent})",
         )
     if settings.window and settings.compacts_at and settings.compacts_at > settings.window:
-        raise CtxwatchError(
-            f"compacts_at ({settings.compacts_at}) must not be above window ({settings.window})"
+        yield (
+            ("compacts_at", "window"),
+            f"compacts_at ({settings.compacts_at}) must not be above window ({settings.window})",
         )
-    return settings, {key: source for key, (_, source) in given.items()}
 
 
 def _option(key: str, source: str | None = None) -> Option:
@@ -259,7 +282,7 @@ def _option(key: str, source: str | None = None) -> Option:
     return OPTIONS[key]
 
 
-def _parse(key: str, value: Any, source: str | None) -> Any:
+def parse_value(key: str, value: Any, source: str | None) -> Any:
     option = _option(key, source)
     try:
         return option.parse(value)

@@ -102,7 +102,7 @@ def as_texts(separator: str | None) -> Callable[[Any], tuple[str, ...]]:
                 value = value.split(separator)
             if isinstance(value, list | tuple):
                 return tuple(as_text(each) for each in value if each != "")
-        except ValueError:
+        except (ValueError, RecursionError):
             pass
         raise ValueError("a list of texts")
 

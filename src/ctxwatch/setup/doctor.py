@@ -17,7 +17,7 @@ from ctxwatch.redact import Redactor
 from ctxwatch.reports.health import transcript_problems
 from ctxwatch.reports.inside import hook_log
 from ctxwatch.reports.workspace import Workspace
-from ctxwatch.settings import Settings, load_settings, settings_path
+from ctxwatch.settings import Settings, settings_despite_mistakes, settings_path
 from ctxwatch.setup.documents import Document
 from ctxwatch.setup.parts import Hooks, Part, Server, parts_by_file
 from ctxwatch.setup.settings_file import SettingsFile
@@ -38,6 +38,9 @@ _STATUS_LINE = "statusline"
 _FIXES = {
     "config.toml": "Mend the setting that `ctxwatch config` names.",
     "CTXWATCH_": "Mend that variable where the client is started.",
+    "Redaction pattern": "Mend it in redact_patterns, or in its variable where the client starts.",
+    "_percent (": "Mend one of the two, or its variable where the client is started.",
+    "compacts_at (": "Mend one of the two, or its variable where the client is started.",
     " takes ": "Run `ctxwatch install` to write the command anew.",
     "cannot write": "Free some space, or make that folder writable.",
     "cannot create": "Free some space, or make that folder writable.",
@@ -45,6 +48,7 @@ _FIXES = {
     "transcript": "Check that the client saves its sessions, and that ctxwatch is up to date.",
     "the input": "Run `ctxwatch install`: the command must get the client's JSON on stdin.",
 }
+_SETTING_FIX = "Mend it. Until then, hooks and the status line go on with the other settings."
 _STORE_FIX = "Free some space, make its folder writable, or end the program that holds it."
 _USUAL_FIX = "Upgrade ctxwatch. If it goes on, report it with this line."
 
@@ -59,11 +63,9 @@ class Check(NamedTuple):
 
 
 def diagnose() -> Json:
-    try:
-        settings, checks = load_settings(), [Check("Settings", OK, settings_path())]
-    except CtxwatchError as error:
-        fix = "Mend it. Until then, hooks and the status line stay silent."
-        settings, checks = Settings(), [Check("Settings", FAULT, str(error), fix)]
+    settings, mistakes = settings_despite_mistakes()
+    checks = [Check("Settings", FAULT, each.message, _SETTING_FIX) for each in mistakes]
+    checks = checks[:_MOST_ERRORS] or [Check("Settings", OK, settings_path())]
     calls, errors, added = (
         [entry for entry in hook_log.entries(book) if entry[0] > now() - _RECENT_MS]
         for book in (hook_log.CALLS, hook_log.ERRORS, hook_log.ADDED)
@@ -71,7 +73,8 @@ def diagnose() -> Json:
     timings = _timings(calls)
     for host in HOSTS.values():
         checks += _check_host(host, [each for each in timings if each["client"] == host.name])
-    checks += _check_errors(errors)
+    named = {" ".join(each.message.split()) for each in mistakes}  # as the log spells them
+    checks += _check_errors([entry for entry in errors if entry[3] not in named])
     tokens = sum(int(entry[3]) for entry in added if entry[3].isdecimal())
     said = f"about {plural(tokens, 'token')} in {plural(len(added), 'hook answer')}, in 7 days"
     checks += [

@@ -16,7 +16,7 @@ from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Compaction, Facts, Json, Request, Run, now
 from ctxwatch.ingest.decoding import open_transcript
 from ctxwatch.ingest.glance import Reading, read_ends
-from ctxwatch.settings import load_settings
+from ctxwatch.settings import Mistake, settings_despite_mistakes
 from ctxwatch.state import State
 from ctxwatch.wording import snippet
 
@@ -30,7 +30,9 @@ _FINGERPRINT_BYTES = 512
 class LiveRun:
     def __init__(self, call: Call, on_error: OnError) -> None:
         self.call = call
-        self.settings = load_settings()
+        self.settings, self.mistakes = settings_despite_mistakes()
+        if self.mistakes:  # for `doctor`, which may be run without the client's variables
+            on_error(CtxwatchError(self.mistakes[0].message))
         self.state = state = State()
         self.is_forgotten = state.is_any_forgotten(call.run_id, call.session_id)
         self.compacted_at = 0  # names the present stretch
@@ -128,8 +130,13 @@ class LiveRun:
         return reading
 
 
-def status_gauge(call: StatusCall, on_error: OnError, *, names_loop: bool) -> Json:
-    """The transcript's figure, unless the client shows that it is out of date."""
+def status_gauge(
+    call: StatusCall, on_error: OnError, *, names_loop: bool
+) -> tuple[Json, list[Mistake]]:
+    """The transcript's figure, unless the client shows that it is out of date.
+
+    It comes with the settings that it had to do without.
+    """
     live = LiveRun(call, on_error)
     monitor = live.read()
     if monitor and call.is_before_first_request:
@@ -149,7 +156,7 @@ def status_gauge(call: StatusCall, on_error: OnError, *, names_loop: bool) -> Js
     if loop and names_loop:
         named = {key: live.show(loop[key]) for key in ("tool", "label")}
         loop = {**{key: loop[key] for key in ("id", "rule", "failed", "count", "tokens")}, **named}
-    return {**monitor.gauge(), "loop": loop}
+    return {**monitor.gauge(), "loop": loop}, live.mistakes
 
 
 def _fingerprint(file: BinaryIO, offset: int) -> list[int]:
