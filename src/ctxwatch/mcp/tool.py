@@ -1,8 +1,20 @@
 """How a tool is declared, and how its arguments are checked."""
 
-import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictStr,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+)
 
 from ctxwatch.clients.values import compact_json
 from ctxwatch.errors import CtxwatchError
@@ -16,8 +28,11 @@ MAX_MESSAGE_BYTES = 10_000_000
 MAX_REQUEST_BYTES = 7 * MAX_MESSAGE_BYTES
 _NAME_BYTES = 256
 _MOST_TOKENS = 1_000_000_000
-_REQUIRED: Any = object()
+_REQUIRED: Any = ...  # as pydantic marks a field with no default
 _ANY = ["object", "array", "string", "number", "boolean", "null"]
+# JSON has one kind of number: 5.0 is a whole one, and neither true nor "5" is any.
+_JSON_NUMBER = BeforeValidator(TypeAdapter(StrictFloat).validate_python)
+_IN_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if type(word) is str else word)
 
 
 class Call(NamedTuple):
@@ -46,6 +61,7 @@ class Parameter(NamedTuple):
         return self._replace(default=default)
 
     def schema(self) -> Json:
+        """Shorter than pydantic's own, since the agent pays for it in every request."""
         schema: Json = {"type": self.type} if self.type else {"anyOf": [{"type": t} for t in _ANY]}
         if self.description:
             schema["description"] = self.description
@@ -55,49 +71,47 @@ class Parameter(NamedTuple):
             schema["default"] = self.default
         return schema
 
-    def check(self, name: str, value: Any) -> Any:
-        if value is None or (value == "" and self.type and self.default is not _REQUIRED):
-            if self.default is _REQUIRED:
-                raise CtxwatchError(f"{name} is required")
-            return self.default
+    def annotation(self) -> Any:
+        """The type by which pydantic checks a value."""
         if self.type in ("integer", "number"):
-            return self._number(name, value)
-        if self.type and type(value) is not {"string": str, "boolean": bool}[self.type]:
-            raise CtxwatchError(f"{name} must be a {self.type}, not {compact_json(value)[:40]}")
+            number = int if self.type == "integer" else float
+            return Annotated[number, Field(ge=self.low, le=self.high), _JSON_NUMBER]
+        if self.type == "boolean":
+            return StrictBool
         if self.choices:
-            if value.strip().lower() not in self.choices:
-                choices = ", ".join(self.choices)
-                raise CtxwatchError(f"{name} must be one of {choices}, not {value[:40]!r}")
-            return value.strip().lower()
-        if not self.is_query:
-            self._check_text(name, value if type(value) is str else compact_json(value), value)
-        return value
+            return Annotated[Literal[self.choices], _IN_ANY_CASE]
+        if self.is_query:
+            return StrictStr
+        return Annotated[StrictStr if self.type else Any, AfterValidator(self._storable)]
 
-    def _number(self, name: str, value: Any) -> float:
-        is_whole = self.type == "integer"
-        is_sound = type(value) is int or (type(value) is float and math.isfinite(value))
-        if not is_sound or not self.low <= value <= self.high or (is_whole and value % 1):
-            kind = "a whole number" if is_whole else "a number"
-            raise CtxwatchError(
-                f"{name} must be {kind} from {self.low:,} to {self.high:,},"
-                f" not {compact_json(value)[:40]}"
-            )
-        return int(value) if is_whole else float(value)
+    def is_given(self, value: Any) -> bool:
+        """Models send null or "" for an argument that they mean to leave out."""
+        return value is not None and (value != "" or not self.type or self.default is _REQUIRED)
 
-    def _check_text(self, name: str, text: str, value: Any) -> None:
+    def complaint(self, value: Any) -> str:
+        """About a value of the wrong type or range. It names all that is allowed."""
+        if self.choices and type(value) is str:
+            return f"must be one of {', '.join(self.choices)}, not {value[:40]!r}"
+        kind = "whole number" if self.type == "integer" else self.type
+        span = f" from {self.low:,} to {self.high:,}" if self.type in ("integer", "number") else ""
+        return f"must be a {kind}{span}, not {compact_json(value)[:40]}"
+
+    def _storable(self, value: Any) -> Any:
+        text = value if type(value) is str else compact_json(value)
         if "\0" in text or (text is not value and "\\u0000" in text.replace("\\\\", "")):
-            raise CtxwatchError(f"{name} holds a NUL character, which cannot be stored")
+            raise ValueError("holds a NUL character, which cannot be stored")
         try:
             size = len(text.encode())
         except UnicodeError:
-            raise CtxwatchError(f"{name} holds half of a surrogate pair") from None
+            raise ValueError("holds half of a surrogate pair") from None
         if size > self.high:
             limit = "10 MB" if self.high == MAX_MESSAGE_BYTES else f"{self.high:,} bytes"
-            raise CtxwatchError(f"{name} is too large: {size:,} bytes, past the limit of {limit}")
+            raise ValueError(f"is too large: {size:,} bytes, past the limit of {limit}")
         if self.low and not text.strip():
-            raise CtxwatchError(f"{name} must not be empty")
+            raise ValueError("must not be empty")
         if self.high == _NAME_BYTES and not text.isprintable():
-            raise CtxwatchError(f"{name} must be one line of printable text")
+            raise ValueError("must be one line of printable text")
+        return value
 
 
 def identifier(description: str = "") -> Parameter:
@@ -120,6 +134,7 @@ class Tool(NamedTuple):
     name: str
     description: str
     parameters: Mapping[str, Parameter]
+    arguments: type[BaseModel]
     handler: Callable[..., Answer]  # takes the Call, then the arguments in order
     writes: bool
 
@@ -134,8 +149,22 @@ class Tool(NamedTuple):
 
     def run(self, call: Call, arguments: Json) -> Answer:
         """Arguments that it does not know are passed over, as some clients add their own."""
-        checked = [each.check(name, arguments.get(name)) for name, each in self.parameters.items()]
-        return self.handler(call, *checked)
+        given = {
+            n: arguments[n] for n, p in self.parameters.items() if p.is_given(arguments.get(n))
+        }
+        try:
+            checked = self.arguments.model_validate(given)
+        except ValidationError as failure:
+            error = failure.errors()[0]
+            name = str(error["loc"][0])
+            if error["type"] == "missing":
+                complaint = "is required"
+            elif error["type"] == "value_error":
+                complaint = str(error["ctx"]["error"])
+            else:
+                complaint = self.parameters[name].complaint(given[name])
+            raise CtxwatchError(f"{name} {complaint}") from None
+        return self.handler(call, *(value for _, value in checked))
 
 
 class ToolSet(list[Tool]):
@@ -143,7 +172,9 @@ class ToolSet(list[Tool]):
         self, description: str, *, writes: bool = False, **parameters: Parameter
     ) -> Callable[[Callable[..., Answer]], Callable[..., Answer]]:
         def declare(handler: Callable[..., Answer]) -> Callable[..., Answer]:
-            self.append(Tool(handler.__name__, description, parameters, handler, writes))
+            fields: Json = {name: (p.annotation(), p.default) for name, p in parameters.items()}
+            model = create_model(handler.__name__, **fields)
+            self.append(Tool(handler.__name__, description, parameters, model, handler, writes))
             return handler
 
         return declare
