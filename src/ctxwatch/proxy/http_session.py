@@ -6,13 +6,13 @@ from contextlib import asynccontextmanager, suppress
 
 import httpx2
 
+from ctxwatch.clients.event_stream import EventStream
 from ctxwatch.clients.proxy.content import tools_in
 from ctxwatch.clients.proxy.traffic import messages_in
 from ctxwatch.clients.values import compact_json, mapping, string
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 from ctxwatch.proxy import http_headers
-from ctxwatch.proxy.event_stream import EventStream
 from ctxwatch.proxy.http_headers import SESSION, VERSION
 from ctxwatch.proxy.pipes import warn
 
