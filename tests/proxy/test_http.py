@@ -244,5 +244,9 @@ def test_events_do_not_depend_on_how_the_bytes_arrive(end, cuts):
     data = end.join([*lines, b"event: message", b"data: c", b"", b"id: 2", b"data: cut off"])
     stream = EventStream()
     chunks = [data[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
-    assert [event for chunk in chunks for event in stream.feed(chunk)] == [b"a\n\xff b", b"c"]
+    assert [event for chunk in chunks for event in stream.feed(chunk)] == [
+        (b"message", b"a\n\xff b"),
+        (b"ping", b"no"),
+        (b"message", b"c"),
+    ]
     assert stream.last_id == b"1"

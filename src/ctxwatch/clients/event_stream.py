@@ -2,8 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 _LINE_END = re.compile(rb"\r\n|\n|\r")
+
+
+class ServerEvent(NamedTuple):
+    type: bytes
+    data: bytes
 
 
 class EventStream:
@@ -21,8 +27,8 @@ class EventStream:
         self._type, self._id = b"", self.last_id
         self._after_return = False
 
-    def feed(self, chunk: bytes) -> Iterator[bytes]:
-        """The data of each message that this chunk completes."""
+    def feed(self, chunk: bytes) -> Iterator[ServerEvent]:
+        """Each event that this chunk completes."""
         *lines, rest = _LINE_END.split(chunk.removeprefix(b"\n") if self._after_return else chunk)
         self._after_return = chunk.endswith(b"\r") if chunk else self._after_return
         for end in lines:
@@ -32,8 +38,8 @@ class EventStream:
                 continue
             data, kind = b"\n".join(self._data), self._type
             self._data, self._type, self.last_id = [], b"", self._id
-            if data.strip() and kind in (b"", b"message"):
-                yield data
+            if data.strip():
+                yield ServerEvent(kind or b"message", data)
         self._line.append(rest)
 
     def _read_field(self, line: bytes) -> None:

@@ -180,7 +180,9 @@ class HttpSession:
             with suppress(TimeoutError):
                 async with asyncio.timeout(None) as limit:
                     async for chunk in response.aiter_bytes():
-                        for data in stream.feed(chunk):
+                        for kind, data in stream.feed(chunk):
+                            if kind != b"message":
+                                continue
                             if exchange and exchange.awaited:
                                 self._learn(exchange, messages_in(data).messages)
                             await deliver(data)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ctxwatch.clients.api.parts import decoded_arguments
 from ctxwatch.clients.api.requests import decode
+from ctxwatch.clients.event_stream import EventStream
 from ctxwatch.clients.values import count, mapping, mappings, name, string
 from ctxwatch.events import Json, Request
 
@@ -44,11 +45,10 @@ def read_answer(endpoint: str, status: int, data: bytes) -> Answer:
 
 
 def _events(data: bytes) -> Iterator[Json]:
-    for frame in re.split(rb"\r?\n\r?\n", data):
-        lines = [line[5:] for line in frame.splitlines() if line.startswith(b"data:")]
+    for event in EventStream().feed(data + b"\n\n"):  # a stream may end without its blank line
         try:
-            yield mapping(decode(b"\n".join(lines))) if lines else {}
-        except ValueError:  # "[DONE]", or half a frame
+            yield mapping(decode(event.data))
+        except ValueError:  # "[DONE]", or half an event
             continue
 
 
