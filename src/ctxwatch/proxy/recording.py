@@ -39,7 +39,7 @@ class Recording:
         self._unsaved: deque[Item] = deque()
         self._unsaved_bytes = 0
         self._due_at = time.monotonic() + _LOOK_FOR_NEW_RUN_S
-        self._error: str | None = None
+        self._error: Exception | None = None
 
     def take(self, frame: Frame) -> bytes | None:
         """Returns the answer, if the frame is a question."""
@@ -82,13 +82,15 @@ class Recording:
         self._due_at = time.monotonic() + (_RETRY_S if self._error else _LOOK_FOR_NEW_RUN_S)
 
     def finish(self) -> None:
+        from ctxwatch.store.database import LockedError  # as late as the rest of the store
+
         self._keep(self._traffic.unanswered(now()))
         self._flush()
         deadline = time.monotonic() + _LAST_TRIES_S
-        while self._error and "locked" in self._error and time.monotonic() < deadline:
+        while isinstance(self._error, LockedError) and time.monotonic() < deadline:
             self._flush()
         if self._error and (count := len(self._unsaved) + self._has_unsaved_definitions()):
-            self._lose(count, self._error)
+            self._lose(count, str(self._error))
         self._losses.tell()
         if self._run:
             self._run.close()
@@ -103,7 +105,7 @@ class Recording:
             self._unsaved_bytes -= self._unsaved.popleft().size + _BYTES_PER_ITEM
             dropped += 1
         if dropped:
-            self._lose(dropped, self._error or "")
+            self._lose(dropped, str(self._error or ""))
 
     def _has_unsaved_definitions(self) -> bool:
         saved = self._run.definitions if self._run else {}
@@ -115,7 +117,7 @@ class Recording:
         try:
             self._shared_run().add(self._traffic, list(self._unsaved))
         except (CtxwatchError, OSError) as error:
-            self._error = str(error)
+            self._error = error
         else:
             self._unsaved.clear()
             self._unsaved_bytes, self._error = 0, None

@@ -23,6 +23,10 @@ class DeniedError(StoreError):
     """The database's user lacks a right."""
 
 
+class LockedError(StoreError):
+    """Another connection held a lock for longer than this one waits. A retry may succeed."""
+
+
 class RefusedError(StoreError):
     """The store works, and will never take these values."""
 

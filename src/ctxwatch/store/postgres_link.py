@@ -11,7 +11,7 @@ from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import IntLoader
 
-from ctxwatch.store.database import DeniedError, RefusedError, StoreError
+from ctxwatch.store.database import DeniedError, LockedError, RefusedError, StoreError
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -63,13 +63,13 @@ class Link:
         if isinstance(error, psycopg.errors.InsufficientPrivilege):
             reason = f"{self._reason(error)}; docs/teams.md lists the rights that a user needs"
             return DeniedError(f"cannot use {self.name}: {reason}")
+        if isinstance(error, psycopg.errors.LockNotAvailable):
+            return LockedError(f"cannot use {self.name}: database is locked")
         is_refusal = (error.sqlstate or "").startswith(("22", "54"))  # bad data, a limit
         kind = RefusedError if is_refusal else StoreError
         return kind(f"cannot use {self.name}: {self._reason(error)}")
 
     def _reason(self, error: Exception) -> str:
-        if isinstance(error, psycopg.errors.LockNotAvailable):
-            return "database is locked"  # in SQLite's words, whatever the server's language
         reason = str(error).strip().partition("\n")[0]
         reason = re.sub(r"^connection .*(?:failed|bad): (?:FATAL: +)?", "", reason)
         password = self._options.get("password") or os.environ.get("PGPASSWORD")

@@ -13,6 +13,7 @@ from ctxwatch.store.damage import create_privately, file_id, is_damage, moving, 
 from ctxwatch.store.database import (
     BUSY_TIMEOUT_S,
     Database,
+    LockedError,
     RebuiltError,
     RefusedError,
     Row,
@@ -265,8 +266,8 @@ class Sqlite(Database):
         while True:
             try:
                 self.rows("PRAGMA journal_mode = WAL")
-            except StoreError as error:
-                if "locked" not in str(error) or time.monotonic() > deadline:
+            except LockedError:
+                if time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
             else:
@@ -282,7 +283,10 @@ class Sqlite(Database):
                 self.mend("a row is garbled" if "UTF-8" in str(error) else str(error))
             if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
                 raise
-            raise StoreError(f"cannot use the store {self.name}: {error}") from error
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without its extended part
+            is_locked = code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+            kind = LockedError if is_locked else StoreError
+            raise kind(f"cannot use the store {self.name}: {error}") from error
         except UnicodeEncodeError as error:  # as of a name in a legacy encoding
             raise RefusedError(f"{error.object[:80]!a} is not valid UTF-8") from error
         except UnicodeDecodeError:  # SQLite's message quotes a garbled schema
