@@ -119,6 +119,7 @@ def routes() -> dict[str, list[str]]:
         for path, methods in app.openapi()["paths"].items()
         for method, operation in methods.items()
         for given in [operation.get("parameters", ())]
+        if api.INTERNAL not in operation.get("tags", ())
     }
     sockets = [f"WebSocket {r.path}" for r in api.router.routes if isinstance(r, APIWebSocketRoute)]
     others = [route.path for route in app.routes if isinstance(route, Mount | Route)]
@@ -143,6 +144,7 @@ def json_shapes() -> dict[str, list[str]]:
         name: list(shape.model_fields)
         for name, shape in vars(shapes).items()
         if isinstance(shape, type) and issubclass(shape, BaseModel) and shape is not BaseModel
+        if not issubclass(shape, shapes.Internal)
     }
 
 

@@ -3,7 +3,7 @@
 import sys
 
 _TERMINAL = "terminal_encoding"
-_TAKE_TYPED_WORDS = (["search"], ["config"])
+_TAKE_TYPED_WORDS = (["search"], ["config"], ["pin"])
 
 
 def _start_again_in_utf8() -> None:

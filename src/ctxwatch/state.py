@@ -102,11 +102,6 @@ class State:
         with suppress(FileNotFoundError):
             os.unlink(os.path.join(self._user_pin_folder(owner), f"{pin.id}.json"))
 
-    def clear_user_pins(self, run_id: str) -> None:
-        import shutil
-
-        shutil.rmtree(self._user_pin_folder(PinOwner("run", run_id)), ignore_errors=True)
-
     def note(self, run_id: str, topic: str) -> Json:
         """What one hook has left for the next, such as the window that the client reported."""
         note = self._read(os.path.join(self._run_folder(run_id), f"{topic}.json"))
@@ -151,9 +146,11 @@ class State:
         shutil.rmtree(self._run_folder(run_id), ignore_errors=True)
 
     def forget(self, run_id: str) -> None:
+        import shutil
+
         write_private(os.path.join(self._folder, "forgotten", _name_for(run_id)), "")
         self.clear(run_id)
-        self.clear_user_pins(run_id)
+        shutil.rmtree(self._user_pin_folder(PinOwner("run", run_id)), ignore_errors=True)
 
     def is_any_forgotten(self, *run_ids: str) -> bool:
         return any(map(self.is_forgotten, set(run_ids)))

@@ -62,6 +62,8 @@ def enforced():
         "Their time": "hooks.guard.DEADLINE_S",
         "Their time for a handoff": "hooks.guard.HANDOFF_DEADLINE_S",
         "A handoff note": "memory.handoff.note.MAX_CHARS",
+        "The text of your pins for a run, and again for its project": "reports.user_pins.MAX_CHARS",
+        "Their number, for each of the two": "reports.user_pins.MAX_PINS",
         "A text argument": "mcp.tool.MAX_MESSAGE_BYTES",
         "An id": "mcp.tool._NAME_BYTES",
         "A number of tokens": "mcp.tool._MOST_TOKENS",

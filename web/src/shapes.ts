@@ -48,6 +48,7 @@ export interface Compaction {
   tokens_after: number | null;
   encrypted: boolean;
   summary_handle: string | null;
+  handoff_handle: string | null;
   lost: Loss[];
   note: string | null;
 }
@@ -140,6 +141,11 @@ export interface Gauge {
   loop: Loop | null;
 }
 
+export interface Handoff {
+  run_id: string;
+  text: string;
+}
+
 export interface Happening {
   id: string;
   kind: "run_started" | "prompt" | "tool_call" | "compaction" | "run_ended";
@@ -216,6 +222,12 @@ export interface Loss {
   kind: string;
   text: string;
   handle: string;
+  given_back: boolean;
+}
+
+export interface NewPin {
+  scope: "run" | "project";
+  text: string;
 }
 
 export interface Overview {
@@ -233,6 +245,21 @@ export interface Overview {
   critical_percent: number;
   team_user: string | null;
   demo: boolean;
+}
+
+export interface Pin {
+  id: string;
+  scope: "run" | "project";
+  run_id: string | null;
+  project: string | null;
+  at: string;
+  text: string;
+}
+
+export interface PinBoard {
+  pins: Pin[];
+  obstacle: string | null;
+  caution: string | null;
 }
 
 export interface Progress {

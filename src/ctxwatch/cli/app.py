@@ -29,6 +29,7 @@ COMMANDS = {
     "search": "Find what was said or printed earlier.",
     "expand": "Print one item in full.",
     "handoff": "Print the note that the agent would get if it compacted now.",
+    "pin": "Give an agent a standing note of yours, for a run or a project.",
     "snapshot": "Write out all that a run's window holds.",
     "export": "Write whole sessions to a file.",
     "import": "Read sessions from an export.",

@@ -11,9 +11,12 @@ from pydantic import BeforeValidator
 from ctxwatch.alerts.destinations import send_test_alert
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
+from ctxwatch.reports import user_pins
 from ctxwatch.reports.alerts import newest_alerts
 from ctxwatch.reports.captions import captions_of
 from ctxwatch.reports.diff import run_diff
+from ctxwatch.reports.lookup import find_run, is_path
+from ctxwatch.reports.recall.handoff_lookup import handoff_report
 from ctxwatch.reports.recall.search import search as find
 from ctxwatch.reports.runs import all_runs, count_runs, live_runs
 from ctxwatch.reports.settings import settings_report
@@ -21,7 +24,8 @@ from ctxwatch.reports.tools.costs import tool_costs
 from ctxwatch.reports.tools.proxy_runs import reset
 from ctxwatch.reports.usage import filter_of
 from ctxwatch.reports.watching.overview import filter_choices
-from ctxwatch.reports.window import history_named, item_text, window_at
+from ctxwatch.reports.window import history_named, item_text, run_with_text, window_at
+from ctxwatch.reports.workspace import Workspace
 from ctxwatch.server import shapes
 from ctxwatch.server.desk import AtDesk, as_response
 from ctxwatch.server.hub import Hub
@@ -36,6 +40,7 @@ _CHANGEABLE = (
 )
 
 _TRY_AGAIN_LATER = 1013
+INTERNAL = "internal"  # the tag of a route that only the dashboard may rely on
 
 router = APIRouter(
     prefix="/api/v1",
@@ -111,6 +116,43 @@ async def item(
 ) -> Any:
     """An item's text, paged by characters. It is null where the store has none."""
     return await desk.answer(item_text, run, handle, offset, limit)
+
+
+def _handoff_of(workspace: Workspace, name: str) -> Json:
+    run_id = run_with_text(workspace, name).run.id
+    if is_path(run_id):  # an agent can choose its run's id, and no caller may have a file read
+        raise CtxwatchError("no handoff for a run whose id reads as a path")
+    return handoff_report(workspace, run_id, catch_up=lambda: None)
+
+
+@router.get("/runs/{run:path}/handoff", response_model=shapes.Handoff)
+async def handoff(desk: AtDesk, run: str) -> Any:
+    """The note that the agent would get if it compacted now, as `ctxwatch handoff --json`."""
+    return await desk.answer(_handoff_of, run)
+
+
+def _pin_target(workspace: Workspace, name: str) -> user_pins.Target:
+    return user_pins.target_of(workspace, find_run(workspace, name))
+
+
+@router.get("/runs/{run:path}/pins", response_model=shapes.PinBoard, tags=[INTERNAL])
+async def pins(desk: AtDesk, run: str) -> Any:
+    """The user's pins that a run gets, and whatever keeps them from it."""
+    return await desk.answer(lambda w: user_pins.pin_board(w, _pin_target(w, run)))
+
+
+@router.post("/runs/{run:path}/pins", response_model=shapes.Pin, tags=[INTERNAL])
+async def add_pin(desk: AtDesk, run: str, pin: shapes.NewPin) -> Any:
+    """Pin a note of the user's, for this run or for its project."""
+    return await desk.answer(
+        lambda w: user_pins.pin_for_run(w, _pin_target(w, run), pin.scope, pin.text)
+    )
+
+
+@router.delete("/pins/{pin}", response_model=shapes.Pin, tags=[INTERNAL])
+async def remove_pin(desk: AtDesk, pin: str) -> Any:
+    """Remove one of the user's pins."""
+    return await desk.answer(user_pins.remove_pin, pin)
 
 
 @router.get("/runs/{run:path}", response_model=shapes.Detail)

@@ -8,6 +8,10 @@ Status = Literal["ok", "warning", "critical", "overflow"]
 Ledger = dict[str, int]
 
 
+class Internal(BaseModel):
+    """For the dashboard alone: it may change, and stays off the page of the public surface."""
+
+
 class Run(BaseModel):
     id: str
     session_id: str
@@ -111,6 +115,7 @@ class Loss(BaseModel):
     kind: str
     text: str
     handle: str
+    given_back: bool = False
 
 
 class Compaction(BaseModel):
@@ -121,8 +126,34 @@ class Compaction(BaseModel):
     tokens_after: int | None
     encrypted: bool
     summary_handle: str | None
+    handoff_handle: str | None = None
     lost: list[Loss]
     note: str | None
+
+
+class Handoff(BaseModel):
+    run_id: str
+    text: str
+
+
+class Pin(BaseModel):
+    id: str
+    scope: Literal["run", "project"]
+    run_id: str | None
+    project: str | None
+    at: str
+    text: str
+
+
+class NewPin(Internal):
+    scope: Literal["run", "project"]
+    text: str
+
+
+class PinBoard(Internal):
+    pins: list[Pin]
+    obstacle: str | None
+    caution: str | None
 
 
 class Advice(BaseModel):

@@ -1,4 +1,7 @@
-"""In a team's store, pins and forgotten runs are for every machine to see."""
+"""In a team's store, agents' pins and forgotten runs are for every machine to see.
+
+The user's pins stay files: a hook on another machine could not read them from the store.
+"""
 
 from collections.abc import Callable, Collection
 

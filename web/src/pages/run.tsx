@@ -10,7 +10,9 @@ import { Subagents } from "../parts/subagents.tsx";
 import { setQuery, useTitle } from "../router.ts";
 import { CallsPerTool, Waterfall } from "../run/calls.tsx";
 import { WindowContents } from "../run/contents.tsx";
-import { Advice, Compactions } from "../run/findings.tsx";
+import { Advice } from "../run/findings.tsx";
+import { PinsAndNote } from "../run/handoff.tsx";
+import { Compactions } from "../run/losses.tsx";
 import { Reset } from "../run/reset.tsx";
 import { Timeline } from "../run/timeline.tsx";
 import type { Alert, Detail, Entry } from "../shapes.ts";
@@ -81,8 +83,9 @@ export function RunPage({ overview, address }: PageProps) {
           <Advice {...{ detail, read }} />
           <CallsPerTool detail={detail} />
         </div>
-        <Waterfall {...{ detail, read }} />
+        <PinsAndNote key={run.id} {...{ run, version }} />
         <Compactions {...{ detail, read }} />
+        <Waterfall {...{ detail, read }} />
         {detail.children.length > 0 && (
           <Card title="Subagents">
             <Subagents entries={detail.children} />

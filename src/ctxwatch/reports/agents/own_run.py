@@ -94,5 +94,7 @@ def remove_pin(workspace: Workspace, run_id: str, name: str) -> str:
         if name in (pin.id, pin.text):
             workspace.state.unpin(run_id, pin.id)
             return pin.id
+    if any(name in (pin.id, pin.text) for pin, _ in workspace.state.all_user_pins()):
+        raise CtxwatchError("that pin is the user's, and only the user can remove it")
     known = ", ".join(pin.id for pin in pins) or "none"
     raise NotFoundError(f"unknown pin {name[:80]!r}: this run's pins are {known}")

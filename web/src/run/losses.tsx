@@ -1,0 +1,173 @@
+import { useState } from "preact/hooks";
+import { Card, Tokens } from "../parts/basics.tsx";
+import type { Read } from "../parts/reader.tsx";
+import type { Compaction, Detail, Loss } from "../shapes.ts";
+import { moment, plural, whole, withinProject } from "../words.ts";
+
+const SHOWN_OF_A_KIND = 5;
+const KINDS = [
+  { kind: "prompt", title: "Your words", noun: "instruction" },
+  { kind: "decision", title: "Decisions", noun: "decision" },
+  { kind: "finding", title: "Findings", noun: "finding" },
+  { kind: "error", title: "Errors", noun: "error" },
+  { kind: "file", title: "Files", noun: "file" },
+  { kind: "command", title: "Commands", noun: "command" },
+];
+
+const isRoutine = (loss: Loss) => loss.kind === "file" || loss.kind === "command";
+
+const byKind = (losses: Loss[]) =>
+  KINDS.map((each) => ({ ...each, losses: losses.filter((loss) => loss.kind === each.kind) }))
+    .filter(({ losses }) => losses.length);
+
+const tally = (losses: Loss[]) =>
+  byKind(losses).map(({ noun, losses }) => plural(losses.length, noun)).join(", ");
+
+/** The latest, in their order. What was given back yields to what was not. */
+function mostMissed(losses: Loss[]) {
+  const ranked = losses.toSorted((a, b) => Number(!a.given_back) - Number(!b.given_back));
+  const chosen = ranked.slice(-SHOWN_OF_A_KIND);
+  return losses.filter((loss) => chosen.includes(loss));
+}
+
+export function Compactions({ detail, read }: { detail: Detail; read: Read }) {
+  const all = detail.compactions;
+  if (!all.length) return null;
+  return (
+    <Card title="What each compaction lost" note="And what the handoff note gave back">
+      {all.map((compaction, index) => (
+        <Losses
+          key={index}
+          {...{ compaction, read }}
+          project={detail.run.project}
+          number={index + 1}
+          isLatest={index === all.length - 1}
+        />
+      ))}
+    </Card>
+  );
+}
+
+function Losses({ compaction, number, isLatest, project, read }: {
+  compaction: Compaction;
+  number: number;
+  isLatest: boolean;
+  project: string | null;
+  read: Read;
+}) {
+  const [isOpen, setOpen] = useState(isLatest), [showsRoutine, setShowsRoutine] = useState(false);
+  const { lost, tokens_after: after, summary_handle: summary, handoff_handle: note } = compaction;
+  const leading = lost.filter((loss) => !isRoutine(loss)), routine = lost.filter(isRoutine);
+  const groups = (losses: Loss[]) => (
+    <div class="groups">
+      {byKind(losses).map(({ kind, title, losses }) => (
+        <Group key={kind} {...{ title, losses, project, read }} hadNote={Boolean(note)} />
+      ))}
+    </div>
+  );
+  const open = (name: string, handle: string) => read(`Compaction ${number}`, { [name]: handle });
+  return (
+    <details class="losses" open={isOpen} onToggle={(to) => setOpen(to.currentTarget.open)}>
+      <summary>
+        <b>Compaction {number}</b>
+        <span>
+          <Tokens count={compaction.tokens_before} measured /> →{" "}
+          {after === null ? "not yet measured" : <Tokens count={after} measured />}
+        </span>
+        <span class="muted">
+          {[
+            compaction.trigger,
+            moment(compaction.at),
+            `after request ${whole(compaction.after_requests)}`,
+            tally(leading),
+          ].filter(Boolean).join(" · ")}
+        </span>
+      </summary>
+      {isOpen && (
+        <>
+          <p class="muted">{verdictOn(compaction)}</p>
+          {groups(leading)}
+          {routine.length > 0 && (
+            <details
+              class="routine"
+              open={showsRoutine}
+              onToggle={(to) => setShowsRoutine(to.currentTarget.open)}
+            >
+              <summary>{tally(routine)}</summary>
+              {showsRoutine && groups(routine)}
+            </details>
+          )}
+          <div class="actions">
+            {note && (
+              <button
+                type="button"
+                onClick={() => open("The note that the agent got", note)}
+              >
+                Read the note
+              </button>
+            )}
+            {summary && !compaction.encrypted && (
+              <button
+                type="button"
+                onClick={() => open("Summary", summary)}
+              >
+                Read the summary
+              </button>
+            )}
+          </div>
+        </>
+      )}
+    </details>
+  );
+}
+
+function verdictOn({ lost, note, encrypted, handoff_handle }: Compaction) {
+  if (!lost.length) return note ?? "Nothing that ctxwatch looks for was lost.";
+  const back = tally(lost.filter((loss) => loss.given_back));
+  return [
+    note ?? (encrypted ? "These left the window." : "Its summary no longer mentions these."),
+    handoff_handle
+      ? `The note gave back ${back || "none of them"}.`
+      : "The transcript shows no handoff note after it.",
+  ].join(" ");
+}
+
+function Group({ title, losses, hadNote, project, read }: {
+  title: string;
+  losses: Loss[];
+  hadNote: boolean;
+  project: string | null;
+  read: Read;
+}) {
+  const [showsAll, setShowsAll] = useState(false);
+  const shown = showsAll ? losses : mostMissed(losses);
+  return (
+    <div role="group" aria-label={title}>
+      <h3>{title} · {whole(losses.length)}</h3>
+      {shown.map((loss, index) => (
+        <button
+          key={index}
+          type="button"
+          class="plain loss"
+          onClick={() => read(loss.text, { "The original": loss.handle })}
+        >
+          <span class="cut" dir="auto">{withinProject(loss.text, project)}</span>
+          {hadNote && (
+            <span class={`toned small ${loss.given_back ? "ok" : "warning"}`}>
+              {loss.given_back ? "given back" : "lost"}
+            </span>
+          )}
+        </button>
+      ))}
+      {shown.length < losses.length && (
+        <button
+          type="button"
+          class="link"
+          onClick={() => setShowsAll(true)}
+        >
+          Show all {whole(losses.length)}
+        </button>
+      )}
+    </div>
+  );
+}
