@@ -34,7 +34,7 @@ def test_what_the_summary_no_longer_mentions():
     test_run = detail["tool_calls"][-1]
     assert (handles["command"], handles["error"]) == (test_run["handle"], test_run["result_handle"])
     assert report("show", "s1")["compactions"] == [compaction]
-    assert "no longer mentions 1 prompt, 1 error, 1 command, 1 file" in ctxwatch("show", log).out
+    assert "no longer mentions 1 instruction, 1 error:" in ctxwatch("show", log).out
 
 
 def test_what_the_client_kept_is_not_lost():

@@ -26,7 +26,10 @@ _SOURCES = {
     "assumed": "assumed",
 }
 _COMPONENTS = {"startup": "start-up, not itemised", "user": "your prompts", "assistant": "replies"}
-_LOSS_ORDER = ("prompt", "error", "command", "file")
+_LOSS_NAMES = {"prompt": "instruction"} | {
+    kind: kind for kind in ("decision", "finding", "error", "file", "command")
+}
+_FOLDED_LOSSES = ("file", "command")
 _NOTABLE_SHARE = 0.02  # of a jump; the calls that asked for its results fall below this
 _SHOWN = {"items": 8, "compactions": 3, "losses": 3, "loops": 5, "problems": 10}
 
@@ -47,7 +50,7 @@ def detail_page(
     yield from _largest(detail, shown["items"])
     yield from _loops(detail["loops"], shown["loops"])
     yield from _advice(detail["advice"], detail["run"]["project"])
-    yield from _compactions(detail, shown["compactions"], shown["losses"])
+    yield from _compactions(detail, shown["compactions"], shown["losses"], folds=not everything)
     if detail["children"]:
         yield heading("Subagents", "each has a window of its own")
         yield gauges.gauge_table(detail["children"], min(width, 100))
@@ -226,28 +229,63 @@ def _advice(advice: list[Json], project: str | None) -> Iterator[RenderableType]
     yield grid
 
 
-def _compactions(detail: Json, most: int, most_lost: int) -> Iterator[RenderableType]:
+def _compactions(
+    detail: Json, most: int, most_lost: int, *, folds: bool
+) -> Iterator[RenderableType]:
     compactions = detail["compactions"]
     for number, each in list(enumerate(compactions, 1))[-most:]:
         after = short_count(each["tokens_after"]) if each["tokens_after"] else "not measured yet"
         facts = [f"{short_count(each['tokens_before'])} → {after}", each["trigger"]]
         note = " · ".join(filter(None, [*facts, style.local_time(each["at"])]))
         yield heading(f"Compaction {number}", note)
-        losses = list(each["lost"])
-        counts = Counter(lost["kind"] for lost in losses)
-        if not counts:
-            yield prose(
-                each["note"] or "Its summary mentions every prompt, command, error and file."
-            )
-            continue
-        totals = ", ".join(plural(counts[kind], kind) for kind in _LOSS_ORDER if counts[kind])
-        yield prose(f"Its summary no longer mentions {totals}:")
-        grid = style.table("", "", "*", header=False)
-        for kind in _LOSS_ORDER:
-            for lost in [lost for lost in losses if lost["kind"] == kind][-most_lost:]:
-                words = style.within_project(lost["text"], detail["run"]["project"])
-                grid.add_row(text(lost["handle"], "dim"), text(kind), text(words))
-        yield grid
-        yield from _more(len(losses) - grid.row_count)
+        yield from _losses(each, detail["run"]["project"], most_lost, folds=folds)
     if len(compactions) > most:
         yield text(f"\nand {plural(len(compactions) - most, 'earlier compaction')}", "dim")
+
+
+def _losses(
+    compaction: Json, project: str | None, most: int, *, folds: bool
+) -> Iterator[RenderableType]:
+    losses, handoff = list(compaction["lost"]), compaction.get("handoff_handle")
+    if compaction["note"] or not losses:
+        yield prose(compaction["note"] or "Nothing that ctxwatch looks for was lost.")
+    folded = [lost for lost in losses if folds and lost["kind"] in _FOLDED_LOSSES]
+    listed = [lost for lost in losses if not (folds and lost["kind"] in _FOLDED_LOSSES)]
+    opening = (
+        "Gone from the window:" if compaction["encrypted"] else "Its summary no longer mentions"
+    )
+    if listed:
+        yield prose(f"{opening} {_tally(listed)}{'.' if compaction['encrypted'] else ':'}")
+        grid = style.table("", "", *([""] if handoff else []), "*", header=False)
+        for lost in _most_missed(listed, most):
+            fate = text("given back", "green") if lost.get("given_back") else text("lost", "yellow")
+            grid.add_row(
+                text(lost["handle"], "dim"),
+                text(_LOSS_NAMES[lost["kind"]]),
+                *([fate] if handoff else []),
+                text(style.within_project(lost["text"], project)),
+            )
+        yield grid
+        yield from _more(len(listed) - grid.row_count)
+    if folded:
+        line = f"{'Also' if listed else opening} {_tally(folded)} (--full lists them)."
+        yield prose(line, "dim" if listed else "")
+    if handoff:
+        back = [lost for lost in losses if lost.get("given_back")]
+        gave = f"gave back {_tally(back) or 'none of this'}" if losses else "followed"
+        yield prose(f"The handoff note {gave}. To read it: ctxwatch expand {handoff}")
+
+
+def _tally(losses: list[Json]) -> str:
+    counts = Counter(lost["kind"] for lost in losses)
+    return ", ".join(
+        plural(counts[kind], name) for kind, name in _LOSS_NAMES.items() if counts[kind]
+    )
+
+
+def _most_missed(losses: list[Json], most: int) -> Iterator[Json]:
+    """Of each kind the latest, in their order. What was given back yields to what was not."""
+    for kind in _LOSS_NAMES:
+        own = [lost for lost in losses if lost["kind"] == kind]
+        places = sorted(range(len(own)), key=lambda place: not own[place].get("given_back"))
+        yield from (own[place] for place in sorted(places[-most:]))
