@@ -157,7 +157,7 @@ def test_a_pin_that_could_not_arrive_is_refused(shop):
 @pytest.mark.sqlite_only
 def test_it_warns_while_no_hook_would_deliver(shop, monkeypatch):
     log = started("s1", shop)
-    assert "none of Claude Code has run" in ctxwatch("pin", "Use tabs.").err
+    assert "no Claude Code hook has run" in ctxwatch("pin", "Use tabs.").err
     hook(log)
     assert ctxwatch("pin", "Use tabs.").err == ""
     monkeypatch.setenv("CTXWATCH_HOOK_HANDOFF", "off")

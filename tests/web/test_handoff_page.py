@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.cli.test_losses_view import LOSSES
 from tests.server.served import SECRET, serving, transcripts
 from tests.server.session import Session
 from tests.support.command import report
@@ -43,7 +44,7 @@ def test_pins_are_set_shown_as_text_and_removed(page, fresh, session):
     expect(page.get_by_label("New pin")).to_have_value("")
     pin(page, "Never push.", "Every run of shop")
     expect(pins).to_contain_text(["ProjectNever push.", MARKUP])
-    expect(card(page, "Your pins")).to_contain_text("none of Claude Code has run lately")
+    expect(card(page, "Your pins")).to_contain_text("no Claude Code hook has run lately")
 
     pin(page, "x" * 1_500)
     expect(page.get_by_role("alert")).to_contain_text("limited to 1,500")
@@ -73,6 +74,34 @@ def test_commands_are_folded_into_a_line_that_opens(page, fresh, session):
     losses.get_by_role("button", name="Show all 7").click()
     losses.get_by_text("make step0").click()
     expect(page.get_by_role("dialog").locator("pre")).to_contain_text("make step0")
+
+
+@pytest.mark.parametrize(
+    ("encrypted", "verdict"),
+    [(False, "Its summary no longer mentions these."), (True, "These left the window.")],
+)
+def test_each_loss_says_whether_the_note_gave_it_back(page, fresh, session, encrypted, verdict):
+    def with_known_losses(route):
+        detail = route.fetch().json()
+        for each in detail["compactions"]:
+            handle = each["summary_handle"]
+            lost = [{**loss, "handle": handle} for loss in LOSSES]
+            each.update(lost=lost, handoff_handle=handle, encrypted=encrypted, note=None)
+        route.fulfill(json=detail)
+
+    page.route(f"**/api/v1/runs/{session.id}", with_known_losses)
+    open_run(page, fresh, session)
+    losses = card(page, "What each compaction lost")
+    expect(losses).to_contain_text(f"{verdict} The note gave back 5 instructions, 1 command.")
+    titles = losses.get_by_role("heading", level=3)
+    expect(titles).to_have_text(["Your words · 6", "Decisions · 1", "Findings · 1"])
+    expect(losses.get_by_role("group", name="Your words").get_by_role("button")).to_have_text(
+        ["Rule 0lost", *(f"Rule {number}given back" for number in (2, 3, 4, 5)), "Show all 6"]
+    )
+    losses.get_by_role("button", name="Read the note").click()
+    expect(page.get_by_role("dialog")).to_contain_text("The note that the agent got")
+    expect(page.get_by_role("dialog").locator("pre")).to_contain_text("The work so far")
+    page.unroute_all(behavior="ignoreErrors")
 
 
 def test_another_machines_run_takes_no_pin(page, installed, postgres, home):

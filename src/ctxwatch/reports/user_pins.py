@@ -60,7 +60,7 @@ def target_of(workspace: Workspace, stored: StoredRun) -> Target:
     if workspace.own_user is not None and stored.origin != own_origin(workspace.settings):
         obstacle = (
             f"this run was recorded by {one_line('@'.join(stored.origin))}, and hooks read only"
-            " the pins on their own machine: run `ctxwatch pin` there"
+            " the pins on their own machine: pin it there"
         )
     return Target(stored.run, stored.project, obstacle)
 
@@ -173,8 +173,8 @@ def caution_for(workspace: Workspace, client: str | None) -> str | None:
     }
     if client in heard if client else heard:
         return None
-    whose = f" of {CLIENTS[client].title}" if client else ""
-    return f"Pins arrive through hooks, and none{whose} has run lately: see `ctxwatch doctor`."
+    whose = f"{CLIENTS[client].title} " if client else ""
+    return f"Pins arrive through hooks, and no {whose}hook has run lately: run ctxwatch doctor."
 
 
 def pin_board(workspace: Workspace, target: Target) -> Json:
