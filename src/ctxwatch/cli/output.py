@@ -20,7 +20,8 @@ _QUIET_S = 0.4  # work that ends sooner needs no progress bar
 
 def print_json(report: Any) -> None:
     """In ASCII, so that neither an escape sequence nor the locale can touch it."""
-    print(json.dumps(report, indent=2))
+    json.dump(report, sys.stdout, indent=2)
+    print()
 
 
 def console(*, stderr: bool = False) -> "Console":
