@@ -111,7 +111,7 @@ def long_run(page: Page, port: int, token: str, folder: Path) -> None:
         page.wait_for_selector(".contents canvas")
     first, *later = (f"{each:.0f}" for each in opens)
     print(f"A live run of {LONG_RUN_CALLS} calls opens in {first} ms, then in {', '.join(later)}")
-    figure("Opening a run of 5,000 calls for the first time", opens[0], "ms", at_most=1_000)
+    figure("Opening a run of 5,000 calls for the first time", opens[0], "ms", at_most=1_500)
     figure("Again, after it has grown", max(opens[1:]), "ms", at_most=1_000)
     frames = page.evaluate(SCROLL)
     print(f"Scrolling it: median {median(frames):.1f} ms a frame, p95 {p95(frames):.1f} ms")

@@ -124,7 +124,7 @@ def watching(environment, live):
 
 
 def one_huge_file(home, history):
-    """All sessions in one file, with a 50 MB line near its end."""
+    """All sessions in one file, with a 50 MB line near its end. Its emoji quadruples its memory."""
     path = home / "huge" / "projects" / "p" / "huge.jsonl"
     path.parent.mkdir(parents=True)
     with path.open("wb") as huge:
@@ -133,13 +133,14 @@ def one_huge_file(home, history):
                 shutil.copyfileobj(part, huge)
         huge.write(b'{"type":"user","message":{"content":"')
         huge.writelines(b"a long line " * 1_000 for _ in range(4_200))
-        huge.write(b'"}}\n')
+        huge.write('🎉"}}\n'.encode())
     append_reply(path, 20_000)
     environment = scratch_environment(home / "huge", home / "huge")
     for command in (["status"], ["show", path], ["sync"]):
         _, wall, peak = run([*CTXWATCH, *command], environment)[0]
         size_mb = path.stat().st_size / 1e6
         print(f"One file of {size_mb:.0f} MB, {command[0]}: {wall:.1f} s, {peak:.0f} MB")
+    figure("Peak memory of a sync with a line of 50 MB", peak, "MB", at_most=400)
 
 
 def main():

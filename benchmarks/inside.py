@@ -90,10 +90,50 @@ def measure(folder, size_mb, rounds, ccstatusline):
     return costs
 
 
+def peak_with_giant_prompt(folder, size_mb, ending):
+    """The most memory of any hook that has the prompt in its transcript and on its input."""
+    folder.mkdir()
+    path, given = folder / "s.jsonl", folder / "input"
+    payload = {"session_id": "s", "transcript_path": str(path), "source": "compact"}
+
+    def append_with_prompt(target, record):
+        """In pieces, as a child's peak memory starts from this process's."""
+        before, after = json.dumps(record).encode().split(b"PROMPT")
+        with target.open("ab") as file:
+            file.write(before)
+            file.writelines(b"a line of prompt" * 63 + b"and its ending\\n" for _ in range(lines))
+            file.write(ending.encode() + after + b"\n")
+
+    lines, peaks = size_mb * 1024 - 1, []
+    environment = scratch_environment(folder, folder) | {"CTXWATCH_WINDOW": "200000"}
+    append_reply(path, 160_000)
+    append_with_prompt(path, {"type": "user", "uuid": "p", "message": {"content": "PROMPT"}})
+    for event in ("UserPromptSubmit", "SessionStart"):
+        given.unlink(missing_ok=True)
+        append_with_prompt(given, payload | {"hook_event_name": event, "prompt": "PROMPT"})
+        options = {"env": environment, "stdout": subprocess.PIPE}
+        with given.open("rb") as stdin, subprocess.Popen(HOOK, stdin=stdin, **options) as process:
+            if not process.stdout.read() and event == "UserPromptSubmit":
+                sys.exit("the hook gave no warning")
+            peaks.append(finish(process, time.monotonic()).peak_mb)
+    return max(peaks)
+
+
+def giant_prompts():
+    """8 MB is the longest line that a hook reads whole."""
+    for size_mb, most_mb in ((8, None), (32, 200)):
+        with tempfile.TemporaryDirectory() as scratch:
+            endings = enumerate(["", "🎉", "🎉\\ud83c"])
+            peaks = [peak_with_giant_prompt(Path(scratch, str(n)), size_mb, e) for n, e in endings]
+        print(f"A prompt of {size_mb} MB: plain, emoji, half an emoji too:", *map(round, peaks))
+        figure(f"Hook with a prompt of {size_mb} MB, memory", max(peaks), "MB", at_most=most_mb)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=15)
     rounds = parser.parse_args().rounds
+    giant_prompts()
     with tempfile.TemporaryDirectory() as scratch:
         install = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", scratch]
         subprocess.run([*install, CCSTATUSLINE], check=True)

@@ -17,6 +17,7 @@ from tests.server.session import Session
 ON_HISTORY = (["sync", "--no-text"], ["usage"], ["runs"], ["status"], ["sync"])
 ON_ONE_RUN = (["sync"], ["status"], ["show"], ["handoff"])
 FLAT = 1.5  # times the memory
+SHOW_MB = 300
 
 
 def of_history(folder, size_mb):
@@ -48,7 +49,9 @@ def compare(what, usual, large):
             f"{title}: {tenth.cpu_s:.1f} to {cpu_s:.1f} s, {tenth.peak_mb:.0f} to {peak_mb:.0f} MB"
         )
         figure(f"{title}, CPU", cpu_s, "s", ("a tenth", tenth.cpu_s), most_times_peer=10)
-        figure(f"{title}, memory", peak_mb, "MB", ("a tenth", tenth.peak_mb), most_times_peer=FLAT)
+        # `show` reports every call, so its memory grows with the run.
+        target = {"at_most": SHOW_MB} if name == "show" else {"most_times_peer": FLAT}
+        figure(f"{title}, memory", peak_mb, "MB", ("a tenth", tenth.peak_mb), **target)
 
 
 def main():

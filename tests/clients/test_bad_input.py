@@ -175,15 +175,14 @@ def test_a_last_line_that_will_never_be_finished_is_named():
 
 
 @pytest.mark.parametrize("escaped", [True, False])
-def test_a_giant_text_is_narrowed_and_the_rest_of_its_line_is_not(escaped):
-    blocks = [{"type": "text", "text": text} for text in ("Café 🎉", "é🎉\\u plain " * 700_000)]
-    record = {"type": "user", "uuid": "u", "message": {"content": blocks}}
+def test_a_giant_text_is_kept_as_it_is(escaped):
+    text = "é🎉\\u plain " * 700_000
+    record = {"type": "user", "uuid": "u", "message": {"content": text}}
     log = Claude().reply(10_000).raw(json.dumps(record, ensure_ascii=escaped).encode() + b"\n")
 
-    detail = report("show", log)
-    giant, small = (item["label"] for item in detail["largest_pending"][:2])
-    assert (small, set(giant) - set("?\\u plain…")) == ("Café 🎉", set())
-    assert "kept with ?" in detail["problems"][0]
+    detail = report("show", log.session)
+    assert detail["problems"] == []
+    assert report("expand", detail["largest_pending"][0]["handle"])["text"] == text
 
 
 def test_one_time_in_the_future_does_not_keep_a_run_live():

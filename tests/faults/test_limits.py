@@ -42,7 +42,7 @@ def enforced():
     named = {
         "A line, or a Gemini document": "clients.lines.MAX_LINE_BYTES",
         "[Values](#values) in either": "clients.value_limit.MAX_VALUES",
-        "One text within a line": "clients.lines._GIANT_TEXT_BYTES",
+        "A line that they read whole": "clients.lines.MAX_HOOK_LINE_BYTES",
         "An id, a name or a path": "clients.values._MAX_NAME_CHARS",
         "The label of a tool call": "clients.reader._MAX_LABEL_CHARS",
         "Named problems of one file": "clients.transcript.MAX_NAMED_PROBLEMS",

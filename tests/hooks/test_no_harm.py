@@ -112,6 +112,14 @@ def test_a_client_that_has_gone_is_no_failure(full):
     assert process.returncode == 0
 
 
+def test_a_giant_prompt_in_the_input_and_the_transcript_silences_no_warning():
+    prompt = "word " * 3_000_000 + '"🎉\ud83c'
+    log = Claude().prompt().reply(160_000).prompt(prompt)
+
+    assert "7k tokens left" in hook(log, "UserPromptSubmit", prompt=prompt).to_user
+    assert not logged_errors()
+
+
 WATCHED = """
 import os, sys
 record = os.open("seen", os.O_WRONLY | os.O_CREAT)

@@ -9,7 +9,11 @@ from ctxwatch.clients.value_limit import TOO_MANY_VALUES, has_too_many_values
 from ctxwatch.events import Json
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
-TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES >> 20} MB"
+# One emoji makes Python take four bytes for each character of a text, so parsing a line can take
+# 16 times its size. Hooks skip longer lines to stay under 200 MB. No model takes so long a text.
+MAX_HOOK_LINE_BYTES = 8 * 1024 * 1024
+_LONGER_THAN = "longer than the limit of {} MB"
+TOO_LONG = _LONGER_THAN.format(MAX_LINE_BYTES >> 20)
 TOO_DEEP = "nested too deeply"
 
 Decoder = Callable[[bytes], Any]
@@ -17,32 +21,29 @@ Decoder = Callable[[bytes], Any]
 Line = tuple[int, list[Json], str | None, bool]
 
 _BLOCK_BYTES = 1 << 20
-_GIANT_TEXT_BYTES = 8 << 20
-NARROWED = f"a text of over {_GIANT_TEXT_BYTES >> 20} MB is kept with ? for what is not ASCII"
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'  # unclosed too, or each quote within would start a new search
-_WIDE_ESCAPE = rb"\\u(?!00[0-7])[0-9a-fA-F]{4}"
-_TO_ASCII = bytes(range(128)) + b"?" * 128
 _SURROGATE_ESCAPE = re.compile(
     r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
 )
 _raw_decode = json.JSONDecoder(strict=False).raw_decode
 
 
-def read_lines(file: BinaryIO, decoder: Callable[[], Decoder | None]) -> Iterator[Line]:
+def read_lines(
+    file: BinaryIO, decoder: Callable[[], Decoder | None], most_bytes: int = MAX_LINE_BYTES
+) -> Iterator[Line]:
     """The lines from the file's position on. A last line that is not whole yet is held back.
 
     `decoder` gives a fast, strict decoder once it can. What that refuses gets a lenient try.
     """
     end, decode = file.tell(), None
     while data := file.readline(_BLOCK_BYTES):
-        note = None
         if len(data) == _BLOCK_BYTES and data[-1] != 10:
             length, closed = _measure_long_line(file)
-            if length > MAX_LINE_BYTES:
+            if length > most_bytes:
                 if not closed:
                     return
                 end += length
-                yield end, [], TOO_LONG, True
+                yield end, [], _LONGER_THAN.format(most_bytes >> 20), True
                 continue
             file.seek(end)
             data = file.read(length)
@@ -53,9 +54,6 @@ def read_lines(file: BinaryIO, decoder: Callable[[], Decoder | None]) -> Iterato
             del data
             yield end, [], TOO_MANY_VALUES, True
             continue
-        if len(data) > _GIANT_TEXT_BYTES and (narrowed := _narrowed(data)):
-            data, note = narrowed, NARROWED
-            del narrowed
         closed = data[-1] == 10
         end += len(data)
         decode = decode or decoder()
@@ -66,29 +64,7 @@ def read_lines(file: BinaryIO, decoder: Callable[[], Decoder | None]) -> Iterato
         if problem and not closed and data[:64].lstrip(b"\xef\xbb\xbf\0 \t\r")[:1] in b"{":
             return
         del data  # it may be 64 MB, and the caller has work to do on the records
-        yield end, records, problem or note, closed
-
-
-def _narrowed(line: bytes) -> bytes | None:
-    """The line with its giant texts in ASCII, byte for byte as long; None if they are already.
-
-    One emoji makes Python take four bytes for every character of a text. No model has been sent
-    a text of this size, so its exact letters matter less than the memory.
-    """
-    pieces, done, view = [], 0, memoryview(line)
-    for text in re.finditer(_STRING, line):
-        start, end = text.span()
-        while text.end() - text.start() > _GIANT_TEXT_BYTES and start < end:
-            stop = min(end, start + _BLOCK_BYTES)
-            escape = line.find(b"\\u", stop - 5, stop + 1)  # never cut through one
-            stop = escape if start < escape < stop < end else stop
-            block = line[start:stop]
-            plain = re.sub(_WIDE_ESCAPE, rb"\\u003f", block).translate(_TO_ASCII)
-            if plain != block:
-                pieces += [view[done:start], memoryview(plain)]
-                done = stop
-            start = stop
-    return b"".join([*pieces, view[done:]]) if pieces else None
+        yield end, records, problem, closed
 
 
 def _measure_long_line(file: BinaryIO) -> tuple[int, bool]:
@@ -104,6 +80,15 @@ def _measure_long_line(file: BinaryIO) -> tuple[int, bool]:
 def parse(data: bytes) -> tuple[list[Json], str | None]:
     """The records in a line or document, and what is wrong with the rest of it."""
     return ([], TOO_MANY_VALUES) if has_too_many_values(data) else _parse(data)
+
+
+def parse_hook_input(data: bytes) -> tuple[list[Json], str | None]:
+    """As `parse`, but a very large input loses its long strings, which no hook looks at."""
+    if len(data) > MAX_HOOK_LINE_BYTES and not has_too_many_values(data):
+        data = re.sub(
+            _STRING, lambda s: s[0] if s.end() - s.start() < _BLOCK_BYTES else b'""', data
+        )
+    return parse(data)
 
 
 def _parse(data: bytes) -> tuple[list[Json], str | None]:

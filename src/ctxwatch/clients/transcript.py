@@ -9,7 +9,6 @@ from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.base import TranscriptClient
 from ctxwatch.clients.lines import (
     MAX_LINE_BYTES,
-    NARROWED,
     TOO_LONG,
     Decoder,
     Line,
@@ -44,10 +43,12 @@ class Transcript:
         decoder_for: DecoderMaker | None = None,
         *,
         keeps_text: bool = True,
+        most_line_bytes: int = MAX_LINE_BYTES,
     ) -> None:
         """`decoder_for` makes a faster decoder than `json`, given the keys that are needed."""
         self._decoder_for = decoder_for
         self._keeps_text = keeps_text
+        self._most_line_bytes = most_line_bytes
         self._decode: Decoder | None = None
         self.path = path
         self.position: Json = position or {"offset": 0, "line": 1, "problems": [], "reader": {}}
@@ -84,7 +85,7 @@ class Transcript:
             lines = _read_document(file)
         else:
             file.seek(position["offset"])
-            lines = read_lines(file, lambda: self._decode)
+            lines = read_lines(file, lambda: self._decode, self._most_line_bytes)
         position["cut_short"] = False
         for end, records, problem, closed in lines:
             for record in records:
@@ -100,7 +101,7 @@ class Transcript:
                     while reader.problems:
                         self._note(reader.problems.pop(0))
             if problem:
-                self._note(problem if problem == NARROWED else f"skipped, {problem}")
+                self._note(f"skipped, {problem}")
             position["offset"] = end
             position["line"] += closed
             if end >= stop:

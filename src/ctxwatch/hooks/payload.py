@@ -2,7 +2,7 @@
 
 import sys
 
-from ctxwatch.clients.lines import MAX_LINE_BYTES, TOO_LONG, parse
+from ctxwatch.clients.lines import MAX_LINE_BYTES, TOO_LONG, parse_hook_input
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
 
@@ -14,7 +14,7 @@ def read_payload() -> Json:
         while sys.stdin.buffer.read(1 << 20):  # or the client's write would fail
             pass
         raise CtxwatchError(f"the input is {TOO_LONG}")
-    records, problem = parse(data)
+    records, problem = parse_hook_input(data)
     if not records:
         raise CtxwatchError(f"the input is {problem or 'empty'}")
     return records[0]

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from ctxwatch.analysis.limits import LEARN_FROM_LAST, Evidence
 from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.clients.lines import MAX_HOOK_LINE_BYTES
 from ctxwatch.clients.transcript import DecoderMaker, Transcript
 from ctxwatch.events import Compaction, Event, Json, Request, Run
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
@@ -29,7 +30,9 @@ class Reading:
         saved: Json | None = None,
     ) -> None:
         position = saved["position"] if saved else None
-        self.transcript = Transcript(path, position, decoder_for, keeps_text=False)
+        self.transcript = Transcript(
+            path, position, decoder_for, keeps_text=False, most_line_bytes=MAX_HOOK_LINE_BYTES
+        )
         self.monitors: dict[str, Monitor] = {}
         # By run, the time of the latest compaction of its own. Unlike a count, that does not
         # depend on how much of the file was skipped.

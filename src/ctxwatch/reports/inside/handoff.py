@@ -1,5 +1,6 @@
 """The handoff of a run, read from its transcript. Hooks import this, so it has no store."""
 
+from ctxwatch.clients.lines import MAX_HOOK_LINE_BYTES
 from ctxwatch.clients.transcript import Transcript
 from ctxwatch.errors import CtxwatchError, NotFoundError
 from ctxwatch.events import Run
@@ -9,7 +10,7 @@ from ctxwatch.memory.handoff import Recollection
 
 def recollect_file(path: str, run_id: str | None = None) -> Recollection:
     """Of one run in a transcript: the one named, else its main one."""
-    transcript = Transcript(path, None, fast_decoder)
+    transcript = Transcript(path, None, fast_decoder, most_line_bytes=MAX_HOOK_LINE_BYTES)
     runs: dict[str, Recollection] = {}
     try:
         with open_transcript(path) as file:
