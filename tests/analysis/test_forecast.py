@@ -3,24 +3,31 @@ from bisect import bisect_left
 from itertools import accumulate
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from ctxwatch.analysis.forecast import requests_left
 
 
-@given(st.integers(-50_000, 1_000_000), st.lists(st.integers(-20_000, 90_000), max_size=40))
-def test_the_range_is_in_order_and_at_most_fivefold(tokens_left, growth):
-    low, high = requests_left(tokens_left, growth) or (0, 0)
+@given(
+    st.integers(-50_000, 1_000_000),
+    st.integers(0, 100_000),
+    st.lists(st.integers(-20_000, 90_000), max_size=40),
+)
+def test_the_range_is_in_order_and_never_falls_with_more_room(tokens_left, more, growth):
+    assume(roomier := requests_left(tokens_left + more, growth))
+    low, high = requests_left(tokens_left, growth)
 
-    assert 0 <= low <= high <= 5 * max(low, 1)
+    assert 0 <= low <= high <= roomier[1]
+    assert low <= roomier[0]
 
 
 @given(st.integers(1, 60_000), st.integers(50, 20_000))
-def test_steady_growth_is_always_held(tokens_left, step):
+def test_steady_growth_is_held_by_a_range_that_is_narrow_enough_to_act_on(tokens_left, step):
     low, high = requests_left(tokens_left, [step] * 10)
+    truth = len(range(0, tokens_left, step))
 
-    assert low <= -(-tokens_left // step) <= high
+    assert truth // 3 <= low <= truth <= high <= 3 * truth + 1
 
 
 @pytest.mark.parametrize(

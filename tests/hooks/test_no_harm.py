@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -120,13 +121,21 @@ def test_a_giant_prompt_in_the_input_and_the_transcript_silences_no_warning():
     assert not logged_errors()
 
 
-WATCHED = """
+AUDITED = """
 import os, sys
-record = os.open("seen", os.O_WRONLY | os.O_CREAT)
+record = os.open("seen", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
 sys.addaudithook(lambda event, values: os.write(record, f"{event} {values[:1]}\\n".encode()))
-from ctxwatch.__main__ import main
-main()
 """
+WATCHED = AUDITED + "from ctxwatch.__main__ import main; main()"
+# All that a hook may import, with whatever these import. Measure its start-up before adding one.
+ALLOWED_IMPORTS = (
+    "_blake2, binascii, bisect, contextlib, datetime, errno, fnmatch, gc, json, math, struct,"
+    " typing, zlib"
+)
+
+
+def imports_in(home):
+    return set(re.findall(r"(?m)^import \('(\w+)", (home / "seen").read_text(encoding="utf-8")))
 
 
 @both
@@ -141,8 +150,9 @@ def test_it_starts_no_process_opens_no_socket_and_imports_nothing_heavy(command,
     assert other.path.name not in seen
     for event in ("socket.", "subprocess.", "os.fork", "os.posix_spawn", "os.system", "sqlite3."):
         assert f"\n{event}" not in seen
-    for module in ("cyclopts", "msgspec", "re2", "platformdirs", "pathlib", "hashlib", "tomllib"):
-        assert f"import ('{module}',)" not in seen
+    imported = imports_in(home)
+    subprocess.run([sys.executable, "-c", f"{AUDITED}import {ALLOWED_IMPORTS}"], check=True)
+    assert imported - imports_in(home) == {"ctxwatch"}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there platformdirs ignores the variables")
