@@ -12,7 +12,7 @@ from ctxwatch.memory.compress import plan
 from ctxwatch.memory.health import health_of
 from ctxwatch.memory.importance import importance_of
 from ctxwatch.memory.messages import Message
-from ctxwatch.memory.pack import pack
+from ctxwatch.memory.pack import Budget
 from ctxwatch.settings import Settings
 from ctxwatch.vocabularies import CL100K, O200K, count_tokens
 
@@ -63,7 +63,10 @@ def test_a_damaged_vocabulary_is_refused(tmp_path, monkeypatch):
 
 @given(st.lists(TEXTS.map("".join), max_size=12), st.integers(0, 120))
 def test_no_pack_exceeds_its_budget(official, texts, budget):
-    packed = pack([(-n, Message(str(n), ev.USER, text)) for n, text in enumerate(texts)], budget)
+    room = Budget(budget)
+    for number, text in enumerate(texts):
+        room.take([Message(str(number), ev.USER, text)])
+    packed = room.pack(lambda message: -int(message.id))
     counts = [len(encoding.encode_ordinary(packed.text)) for encoding in official.values()]
     assert max(*counts, len(packed.text) / 4) <= packed.tokens <= budget
     assert packed.text == "\n\n".join(f"[USER] {message.text}" for message in packed.messages)

@@ -6,11 +6,13 @@ from typing import NamedTuple
 from ctxwatch import events as ev
 from ctxwatch.memory.importance import Rule, importance_of, is_instruction
 from ctxwatch.memory.messages import Message, calls_of_results
+from ctxwatch.memory.reversals import SHORT_CHARS, STATEMENTS, Reversals
 from ctxwatch.vocabularies import count_tokens
 from ctxwatch.wording import Redact, snippet
 
 HEADING = "Compressed history highlights:"
 LATEST_MESSAGES = 4
+_FEW_PROMPTS = 5
 _SUMMARY_SHARE = 0.15
 _MOST_SUMMARY_TOKENS = 600
 _HIGHLIGHT_CHARS = 140
@@ -37,6 +39,7 @@ def plan(
     """`ratio` is the share of tokens to keep. What is protected stays even if it is more."""
     original = sum(message.tokens for message in messages)
     target, size = int(original * ratio), original
+    reversals = Reversals(messages)
     protected = _protected(messages)
     window = dict(enumerate(messages))
     for place, message in enumerate(messages):
@@ -49,8 +52,7 @@ def plan(
     if size > target:
         room = min(_MOST_SUMMARY_TOKENS, int(target * _SUMMARY_SHARE))
         worth = [importance_of(message, rules).score for message in messages]
-        free = [unit for unit in _units(messages) if protected.isdisjoint(unit)]
-        for unit in sorted(free, key=lambda unit: max(worth[place] for place in unit)):
+        for unit in _dropping_order(window, protected, worth, reversals, target):
             if size <= target - room:
                 break
             size -= sum(window.pop(place).tokens for place in unit)
@@ -59,7 +61,7 @@ def plan(
     notes = [message for place, message in window.items() if message is not messages[place]]
     summary, summary_tokens = HEADING, 0
     if dropped:
-        summary = _summary(messages, dropped, room, redact)
+        summary = _summary(messages, _quotable(messages, dropped, reversals), room, redact)
         summary_tokens = 0 if summary == HEADING else count_tokens(summary)
     gone = [messages[place] for place in sorted(dropped)]
     kept = list(window.values())
@@ -74,6 +76,48 @@ def _protected(messages: Sequence[Message]) -> set[int]:
         *prompts[:1],
         *prompts[-1:],
         *range(len(messages))[-LATEST_MESSAGES:],
+    }
+
+
+def _dropping_order(
+    window: dict[int, Message],
+    protected: set[int],
+    worth: Sequence[float],
+    reversals: Reversals,
+    target: int,
+) -> list[list[int]]:
+    """Prompts that may take something back go last, the oldest first, so none outlasts a later one.
+
+    Only a protected message can. So its later prompts stay if they are likely reversals, or few,
+    or if the user only steers and the target would be missed without them too.
+    """
+    by_id = {message.id: message for message in window.values()}
+    units = _units(list(window.values()))
+    staying = [window[place] for unit in units if not protected.isdisjoint(unit) for place in unit]
+    for message in list(staying):
+        later = [prompt for prompt in reversals.after(message) if not prompt.is_routine]
+        if len(later) <= _FEW_PROMPTS:
+            staying += (by_id[prompt.id] for prompt in later if prompt.chars <= SHORT_CHARS)
+    staying = reversals.with_likely(staying, by_id.get)
+    kept, prompts = {message.id for message in staying}, reversals.candidate_ids()
+    free = [unit for unit in units if all(window[place].id not in kept for place in unit)]
+    last = [unit for unit in free if window[unit[0]].id in prompts]
+    first = [unit for unit in free if window[unit[0]].id not in prompts]
+    first.sort(key=lambda unit: max(worth[place] for place in unit))
+    is_within_reach = sum(message.tokens for message in staying) <= target
+    return first if reversals.is_steered and not is_within_reach else first + last
+
+
+def _quotable(
+    messages: Sequence[Message], dropped: dict[int, float], reversals: Reversals
+) -> dict[int, float]:
+    """The summary does not quote a statement from before a dropped prompt that may take it back."""
+    prompts = reversals.candidate_ids()
+    last = max((place for place in dropped if messages[place].id in prompts), default=0)
+    return {
+        place: worth
+        for place, worth in dropped.items()
+        if place >= last or messages[place].kind not in STATEMENTS
     }
 
 

@@ -11,6 +11,7 @@ from ctxwatch.memory.terms import STOP_WORDS, plain
 
 REPLY, CALL_AND_RESULT = "reply", "call_and_result"
 SAME_FILE, SHARED_TERMS = "same_file", "shared_terms"
+MAY_CHANGE = "may_change"  # not walked: it leads to a prompt that is added to the visits
 _READ_CHARS = 4_000
 _EDGES_OF_A_KIND = 5
 _RARE_SHARE = 0.02

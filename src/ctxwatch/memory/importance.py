@@ -21,11 +21,11 @@ _OTHER_KIND = (0.1, "tool traffic or thinking")
 _TOOL_SHARE = 0.4  # a word in a file or a log says less than one that somebody chose
 
 
-def _words(spaced: str, unspaced: str = "") -> re.Pattern[str]:
+def any_word(spaced: str, unspaced: str = "") -> re.Pattern[str]:
     return re.compile(rf"\b(?:{spaced})\b" + (f"|{unspaced}" if unspaced else ""))
 
 
-_INSTRUCTION = _words(
+_INSTRUCTION = any_word(
     r"must(?:n['’]t)?|never|always|remember|do not|don['’]t(?! (?:know|think|see|understand))"
     r"|make sure|ensure|only use|use only|avoid|from now on|stick to|instead of|required?|rules?"
     r"|should(?:n['’]t| not)|muss|müssen|niemals|immer|merke|debes?|nunca|siempre|recuerda|sempre"
@@ -43,7 +43,7 @@ _SIGNS = (
     (
         0.25,
         "marked as important",
-        _words(
+        any_word(
             r"importante?|critical|priority|urgente?|key|wichtig|kritisch|crítico|critique|важно",
             "重要|关键|紧急|緊急|優先|优先|중요",
         ),
@@ -51,7 +51,7 @@ _SIGNS = (
     (
         0.2,
         "a decision",
-        _words(
+        any_word(
             r"decisions?|decided?|final|conclusions?|summary|agreed|entscheidung|entschieden"
             r"|decisión|decisão|décision|решение",
             "决定|決定|结论|結論|总结|결정",
@@ -60,7 +60,7 @@ _SIGNS = (
     (
         0.2,
         "a goal or a task",
-        _words(
+        any_word(
             r"goals?|deadlines?|actions?|todo|ziel|frist|objetivo|plazo|prazo|objectif|цель|срок",
             "目标|目標|截止|期限|締め?切|목표",
         ),
@@ -68,7 +68,7 @@ _SIGNS = (
     (
         0.2,
         "an error",
-        _words(
+        any_word(
             r"\w{0,30}errors?|fail(?:s|ed|ing|ures?)?|exception|traceback|panic|fatal|fehler|erreur"
             r"|erro|ошибка",
             "错误|錯誤|失败|失敗|エラー|오류",

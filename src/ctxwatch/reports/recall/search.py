@@ -9,11 +9,14 @@ from ctxwatch.errors import CtxwatchError, NotFoundError
 from ctxwatch.events import Json
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.indexing import update_index
+from ctxwatch.memory.messages import Message
 from ctxwatch.memory.passages import excerpt
+from ctxwatch.memory.reversals import STATEMENTS
 from ctxwatch.memory.terms import terms_of
 from ctxwatch.reports.freshness import catch_up_run, heads, is_in_project, read_transcripts
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.recall.ranking import Hit, best_hits
+from ctxwatch.reports.sessions.later_prompts import LaterPrompts
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs, texts
 from ctxwatch.store.runs import Filter
@@ -44,7 +47,7 @@ def search(
     where = Filter(project, user=None if all_users else workspace.own_user)
     update_index(db, key, where, None if run else time.monotonic() + _INDEXING_S)
     hits = best_hits(db, query, texts.last_keys(db, key, where), limit)
-    return describe_hits(workspace, hits, query)
+    return _described(workspace, hits, query)
 
 
 def catch_up_for_search(
@@ -72,6 +75,22 @@ def pruning_note(workspace: Workspace) -> str:
 
 
 def describe_hits(workspace: Workspace, hits: list[Hit], query: str) -> list[Json]:
+    """For an agent, which would act on an old decision: a hit quotes what may have changed it."""
+    notes, by_run = {}, dict[int, LaterPrompts]()
+    for hit in hits:
+        text = hit.text
+        if text.kind in STATEMENTS and (stored := runs.by_key(workspace.db, text.run)):
+            if text.run not in by_run:
+                by_run[text.run] = LaterPrompts(workspace.db, stored, workspace.redact)
+            notes[text.handle] = by_run[text.run].note(Message(text.handle, text.kind, text.body))
+    described = _described(workspace, hits, query)
+    for each in described:
+        if note := notes.get(each["handle"]):
+            each["text"] += f" [{note}]"
+    return described
+
+
+def _described(workspace: Workspace, hits: list[Hit], query: str) -> list[Json]:
     terms, names = terms_of(query), runs.names(workspace.db) if hits else {}
     described = []
     for hit in hits:

@@ -1,6 +1,6 @@
 """Searching one session, walking its graph, and packing it into a budget."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 
 from ctxwatch.events import SUMMARY, Json
 from ctxwatch.ingest.indexing import update_index
@@ -8,12 +8,14 @@ from ctxwatch.memory import graph
 from ctxwatch.memory.importance import importance_of
 from ctxwatch.memory.messages import Message
 from ctxwatch.memory.own_answers import QUOTING
-from ctxwatch.memory.pack import CHARS_PER_TOKEN, by_value, pack
+from ctxwatch.memory.pack import CHARS_PER_TOKEN, Budget, by_value
 from ctxwatch.memory.passages import excerpt
+from ctxwatch.memory.selection import Selection, Slots
 from ctxwatch.memory.terms import terms_of
 from ctxwatch.reports.recall.ranking import best_hits
 from ctxwatch.reports.recall.search import text_of_hit
 from ctxwatch.reports.sessions.importance_rules import added_rules
+from ctxwatch.reports.sessions.later_prompts import LaterPrompts
 from ctxwatch.reports.sessions.session import Session
 from ctxwatch.store import texts
 from ctxwatch.wording import without_colours
@@ -34,10 +36,12 @@ def search_session(session: Session, query: str, limit: int) -> list[Json]:
         readable = [message for message in session.messages() if message.text]
         best = _by_worth(readable, _RECENCY_SHARE)[:limit]
         ranked = [(message, worth, "important or recent") for message, worth in best]
-    return [
-        {**_describe(session, message, query), "score": score, "reason": reason}
-        for message, score, reason in ranked
-    ]
+    found = [(message, {"score": score, "reason": reason}) for message, score, reason in ranked]
+
+    def about_later(origin: str) -> Json:
+        return {"score": 0.0, "reason": f"may change {origin}"}
+
+    return _listed(session, found, limit, about_later, query)
 
 
 def message_importance(session: Session, message_id: str) -> Json:
@@ -53,16 +57,17 @@ def related_messages(session: Session, start_id: str | None, depth: int, limit: 
     messages = session.all_messages()
     if start_id and all(message.id != start_id for message in messages):
         messages.insert(0, session.message(start_id))  # a summary
-    return [
-        {
-            **_describe(session, visit.message, visit.via or ""),
-            "depth": visit.depth,
-            "from_message_id": visit.origin,
-            "edge": visit.edge,
-            "via": visit.via,
-        }
-        for visit in _walk(session, messages, start_id, depth, limit)
-    ]
+    visits = {each.message.id: each for each in _walk(session, messages, start_id, depth, limit)}
+
+    def about(visit: graph.Visit) -> Json:
+        edge = {"from_message_id": visit.origin, "edge": visit.edge, "via": visit.via}
+        return {"depth": visit.depth, **edge}
+
+    def about_later(origin: str) -> Json:
+        return about(visits[origin]._replace(origin=origin, edge=graph.MAY_CHANGE, via=None))
+
+    found = [(visit.message, about(visit)) for visit in visits.values()]
+    return _listed(session, found, limit, about_later)
 
 
 def token_ready(session: Session, budget: int, mode: str, query: str) -> Json:
@@ -80,9 +85,15 @@ def token_ready(session: Session, budget: int, mode: str, query: str) -> Json:
     elif sum(len(message.text) for message in wanted) < budget * CHARS_PER_TOKEN:
         share = {"recent": 1.0, "important": 0.0}.get(mode, _RECENCY_SHARE)
         wanted += (message for message, _ in _by_worth(session.messages(), share))
-    heading = "" if session.is_self_filled else QUOTING
-    placed = _placed(session, session.pinned() + wanted)
-    packed = pack(placed, budget, heading, unbroken=mode == "recent")
+    room = Budget(budget, "" if session.is_self_filled else QUOTING, session.redact)
+    later = _later_prompts(session)
+    # Without a query, a pack does not undo a compression for prompts that show no sign of a change.
+    live = None if hits else {item.handle for item, _ in session.live_items}
+    selection = Selection(room, later.reversals, later.read, live)
+    for message in _each_once(session.pinned() + wanted):
+        if not selection.offer(message) and mode == "recent" and not room.is_too_large(message):
+            break
+    packed = room.pack(_places(session, room.taken))
     return {
         "session_id": session.id,
         "token_budget": budget,
@@ -130,15 +141,47 @@ def _walk(
     return graph.walk(messages, start, depth, limit)
 
 
-def _placed(session: Session, wanted: list[Message]) -> Iterable[tuple[int, Message]]:
-    """Each once, redacted, with its place in time. A summary stands for the oldest."""
-    places = texts.places(session.workspace.db, session.stored, [each.id for each in wanted])
-    seen = set()
+def _later_prompts(session: Session) -> LaterPrompts:
+    return LaterPrompts(session.workspace.db, session.stored, session.redact)
+
+
+def _listed(
+    session: Session,
+    found: list[tuple[Message, Json]],
+    limit: int,
+    about_later: Callable[[str], Json],
+    query: str = "",
+) -> list[Json]:
+    """What was found, in its order; then the prompts that may change it, in the order of time."""
+    later, room = _later_prompts(session), Slots(limit)
+    selection = Selection(room, later.reversals, later.read)
+    for message, _ in found:
+        selection.offer(message)
+    added = {message.id: message for message in room.taken}
+    later.shown.update(added)
+    rows = [(message, about) for message, about in found if added.pop(message.id, None)]
+    for handle in sorted(added, key=later.reversals.place_of):
+        rows.append((added[handle], about_later(selection.origins[handle])))
+    results = []
+    for message, about in rows:
+        results.append({**_describe(session, message, about.get("via") or query), **about})
+        if note := later.note(message):
+            results[-1]["later"] = note
+    return results
+
+
+def _each_once(wanted: list[Message]) -> list[Message]:
+    unique: dict[str, Message] = {}
     for message in wanted:
-        if message.text and (message.id or message.text) not in seen:
-            seen.add(message.id or message.text)
-            place = 0 if message.kind == SUMMARY else places.get(message.id, -1)
-            yield place, message._replace(text=session.redact(message.text))
+        if message.text:
+            unique.setdefault(message.id or message.text, message)
+    return list(unique.values())
+
+
+def _places(session: Session, messages: list[Message]) -> Callable[[Message], int]:
+    """A message's place in time. A summary stands for the oldest."""
+    places = texts.places(session.workspace.db, session.stored, [each.id for each in messages])
+    return lambda message: 0 if message.kind == SUMMARY else places.get(message.id, -1)
 
 
 def _describe(session: Session, message: Message, query: str) -> Json:
