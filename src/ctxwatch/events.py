@@ -19,7 +19,7 @@ TOOL_DEFINITIONS = "tool_definitions"
 INSTRUCTIONS = "instructions"
 STARTUP = "startup"
 SUMMARY = "summary"
-USER = "user"
+USER = "user"  # the user's own words; what a client adds to them is INSTRUCTIONS
 ASSISTANT = "assistant"
 THINKING = "thinking"
 TOOL_INPUTS = "tool_inputs"
@@ -48,7 +48,14 @@ SEARCH = "search"
 EDIT = "edit"
 COMMAND = "command"
 POLL = "poll"
-DELEGATE = "delegate"
+DELEGATE = "delegate"  # also on a message that holds a subagent's report
+PLAN = "plan"  # proposes a plan; on the user's words, the plan that they approved
+# How the user's words came, where not as a prompt.
+ANSWER = "answer"  # to a question, which is the item's label or else that of the call before it
+APPROVAL = "approval"  # of the plan that was last proposed
+REFUSAL = "refusal"  # of a call; also on that call's result
+# On a result: the command goes on in the background, so its outcome is unknown.
+RUNNING = "running"
 
 
 class Run(NamedTuple):

@@ -3,17 +3,18 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 from ctxwatch import events as ev
-from ctxwatch.clients.values import compact_json, name, string, timestamp
+from ctxwatch.clients.values import compact_json, mappings, name, string, timestamp
 from ctxwatch.events import Event, Facts, InnerCall, Item, Json, Removal, handle_of
 from ctxwatch.tokens import measure
 
 _new_tuple = tuple.__new__  # takes half the time of a NamedTuple's own constructor
 _MAX_LABEL_CHARS = 2_000
 _MAX_FAILURE_CHARS = 200_000
+_EXTRA_BLOCKS = 1_000_000  # added to a block's number for each further item that is made of it
 _TIMES_AND_ADDRESSES = (
     r"\b(?:\d{1,9}(?:\.\d{1,9})? ?(?:[mµn]?s|secs?|seconds?)\b"
     r"|0x[0-9a-f]{6,16}|(?:\d{4}-\d\d-\d\dT)?\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?)"
@@ -34,11 +35,21 @@ _LABEL_ARGUMENTS = (
     "description",
     "task_name",
     "name",
+    "plan",
 )
 # Arguments that do not change what a call does.
 _INCIDENTAL_ARGUMENTS = frozenset(
     ("description", "justification", "max_output_tokens", "timeout", "timeout_ms", "yield_time_ms")
 )
+
+
+class Speech(NamedTuple):
+    """A piece of a message that has one author."""
+
+    kind: str
+    text: str
+    label: str = ""
+    action: str = ""
 
 
 class Reader(ABC):
@@ -62,6 +73,11 @@ class Reader(ABC):
 
     def mask_state(self, redact: Callable[[str], str]) -> None:  # noqa: B027
         """For a reader whose state holds the user's words, and not only ids and numbers."""
+
+    @staticmethod
+    def report_in(text: str) -> str:
+        """A subagent's conclusion in a delegating call's result or a message; "" if it has none."""
+        return text
 
     def take_events(self) -> list[tuple[str, Event]]:
         events, self.events = self.events, []
@@ -125,6 +141,25 @@ class Reader(ABC):
             unsized,
         )
         self.events.append((self.run_id, _new_tuple(Item, fields)))
+
+    def speeches(
+        self, record: str, block: int, at: int, speeches: list[Speech], **fields: Any
+    ) -> None:
+        """An item for each author of a block. The user's keeps the block's own handle."""
+        main = next((i for i, each in enumerate(speeches) if each.kind == ev.USER), 0)
+        for index, (kind, text, label, action) in enumerate(speeches):
+            place = block if index == main else block + (index + 1) * _EXTRA_BLOCKS
+            self.item(record, place, at, kind, text, label=label, action=action, **fields)
+
+    def quotes(
+        self, record: str, block: int, at: int, speeches: list[Speech], inherited: bool
+    ) -> None:
+        """The user's words within a tool's result. They have no size: the result counts them."""
+        for index, (kind, text, label, action) in enumerate(speeches, 1):
+            fields: Json = {"label": cut_label(label), "action": action, "inherited": inherited}
+            self.item(
+                record, block - index * _EXTRA_BLOCKS, at, kind, text, is_sent=False, **fields
+            )
 
     def call(
         self,
@@ -209,9 +244,10 @@ def label_of(arguments: Any) -> str:
         value = arguments.get(key)
         if value and type(value) is str:
             return cut_label(value)
-        if value and type(value) is list:
+        if value and type(value) is list and key != "plan":  # that is a list of to-dos
             return cut_label(command_line(value))
-    return ""
+    questions = mappings(arguments.get("questions"))
+    return cut_label(" | ".join(string(each.get("question")) for each in questions))
 
 
 def command_line(words: list[Any]) -> str:
@@ -222,15 +258,38 @@ def command_line(words: list[Any]) -> str:
 
 
 def cut_label(text: str) -> str:
-    """Cut between words: half a secret would pass the redaction that comes later."""
-    if len(text) > _MAX_LABEL_CHARS:
-        head = text[:_MAX_LABEL_CHARS]
-        text = head[: max(head.rfind(" "), head.rfind("\n"), 0)] + " …"
-    return name(text)
+    return name(cut_between_words(text, _MAX_LABEL_CHARS))
+
+
+def cut_between_words(text: str, most_chars: int) -> str:
+    """Never within a word: half a secret would pass the redaction that comes later."""
+    if len(text) <= most_chars:
+        return text
+    head = text[:most_chars]
+    return head[: max(head.rfind(" "), head.rfind("\n"), 0)] + " …"
 
 
 def tag_of(text: str) -> str:
     """The name in the `<tag>` with which a client opens text of its own, or ""."""
-    head = text[:64].lstrip()
+    head = text[:256].lstrip()
     end = head.find(">")
-    return head[1:end] if head[:1] == "<" and end > 0 else ""
+    return head[1:end].partition(" ")[0] if head[:1] == "<" and end > 0 else ""
+
+
+def split_tagged(prompt: str, tags: Iterable[str]) -> list[Speech]:
+    """The elements that a client put into a prompt, each under its tag, and the user's words."""
+    added, opening = [], tag_of(prompt)
+    for tag in tags if "<" in prompt else ():
+        start = re.search(f"<{tag}[ >]", prompt) if f"<{tag}" in prompt else None
+        typed, elements, position = [], [], 0
+        while start and (end := prompt.find(f"</{tag}>", start.end())) > 0:
+            typed.append(prompt[position : start.start()])
+            position = end + len(tag) + 3
+            elements.append(prompt[start.start() : position])
+            start = start.re.search(prompt, position)
+        if elements:
+            added.append(Speech(ev.INSTRUCTIONS, "\n".join(elements), tag))
+            prompt = "".join([*typed, prompt[position:]]).strip()
+        elif tag == opening:  # the element was cut short
+            return [*added, Speech(ev.INSTRUCTIONS, prompt, tag)]
+    return [*added, Speech(ev.USER, prompt)] if prompt or not added else added

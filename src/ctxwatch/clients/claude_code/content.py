@@ -3,7 +3,6 @@
 from typing import Any
 
 from ctxwatch import events as ev
-from ctxwatch.clients.reader import tag_of
 from ctxwatch.clients.values import compact_json, keyword, mapping, mappings, name, sequence, string
 from ctxwatch.events import Json
 from ctxwatch.tokens import MAX_IMAGE_TOKENS, image_tokens
@@ -30,25 +29,9 @@ TOOL_ACTIONS = {
     "Sleep": ev.POLL,
     "Task": ev.DELEGATE,
     "Agent": ev.DELEGATE,
+    "ExitPlanMode": ev.PLAN,
 }
 USUAL_DEFINITION_TOKENS = 700
-# Text in a user record that the client wrote, by its opening tag.
-_CLIENT_TAGS = frozenset(
-    (
-        "bash-stderr",
-        "bash-stdout",
-        "ide_opened_file",
-        "ide_selection",
-        "local-command-caveat",
-        "local-command-stderr",
-        "local-command-stdout",
-        "system-reminder",
-        "task-notification",
-        "teammate-message",
-        "user-prompt-submit-hook",
-    )
-)
-_COMMAND_TAGS = ("command-name", "command-message")
 # Where attachments hold their text in versions that do not log it as rendered.
 _ATTACHMENT_FIELDS = ("addedLines", "addedBlocks", "content", "snippet", "prompt", "text")
 _UNSENT_ATTACHMENTS = frozenset(
@@ -89,30 +72,17 @@ def blocks_of_type(kind: str, content: Any) -> list[Json]:
     return [block for block in mappings(content) if keyword(block.get("type")) == kind]
 
 
-def author_of(record: Json, text: str) -> tuple[str, str]:
-    """The kind and label of text in a user record: much of it is not the user's."""
-    if record.get("isCompactSummary"):
-        return ev.SUMMARY, ""
-    tag = tag_of(text).partition(" ")[0]
-    if tag in _CLIENT_TAGS:
-        return ev.INSTRUCTIONS, tag
-    if tag in _COMMAND_TAGS and ("<command-args></" in text or "<command-args>" not in text):
-        return ev.INSTRUCTIONS, "slash command"
-    if text.startswith("[Request interrupted"):
-        return ev.INSTRUCTIONS, "interruption"
-    if record.get("isMeta"):
-        return ev.INSTRUCTIONS, "skill" if text.startswith("Base directory for") else "note"
-    origin = name(mapping(record.get("origin")).get("kind")).lower()
-    return (ev.USER, "") if origin in ("", "human") else (ev.INSTRUCTIONS, origin)
+def queued_prompt(attachment: Json) -> str:
+    """What was sent to the agent in the middle of a turn, if the attachment holds that."""
+    is_prompt = keyword(attachment.get("commandMode")) in ("", "prompt")
+    is_queued = keyword(attachment.get("type")) == "queued_command"
+    return flatten(attachment.get("prompt"))[0] if is_queued and is_prompt else ""
 
 
-def attachment_text(record: Json) -> tuple[str, str, str]:
-    """The kind, label and text of an attachment; no text if the model did not get it."""
+def attachment_text(record: Json) -> tuple[str, str]:
+    """The label and text of an attachment; no text if the model did not get it."""
     attachment = mapping(record.get("attachment"))
     kind = name(attachment.get("type")).lower()
-    if kind == "queued_command" and keyword(attachment.get("commandMode")) in ("", "prompt"):
-        prompt = flatten(attachment.get("prompt"))[0]
-        return (*author_of(attachment, prompt), prompt)
     label = name(attachment.get("filename") or attachment.get("path")) or kind.replace("_", " ")
     if "rendered" in record:
         parts = [flatten(part.get("content"))[0] for part in mappings(record["rendered"])]
@@ -122,7 +92,7 @@ def attachment_text(record: Json) -> tuple[str, str, str]:
         parts = []
     else:
         parts = [text for key in _ATTACHMENT_FIELDS for text in _texts(attachment.get(key))]
-    return ev.INSTRUCTIONS, label, "\n".join(parts)
+    return label, "\n".join(parts)
 
 
 def _texts(value: Any) -> list[str]:

@@ -1,10 +1,12 @@
 """Reads a Claude Code transcript."""
 
 import os
+from collections.abc import Callable
 
 from ctxwatch import events as ev
-from ctxwatch.clients.claude_code import content
+from ctxwatch.clients.claude_code import content, speakers
 from ctxwatch.clients.claude_code.lineage import Lineage
+from ctxwatch.clients.claude_code.queued import MessageQueue
 from ctxwatch.clients.config_files import load_json
 from ctxwatch.clients.reader import Reader
 from ctxwatch.clients.values import (
@@ -23,6 +25,7 @@ from ctxwatch.events import Compaction, Json, Removal, Request, Rewind, Run
 _CONVERSATION = frozenset(("user", "assistant", "system", "attachment"))
 _REMEMBERED_REPLIES = 32
 _REMEMBERED_PROMPTS = 200
+_BACKGROUND_RESULTS = ("Command running in background", "Command was manually backgrounded")
 
 
 class ClaudeReader(Reader):
@@ -30,6 +33,7 @@ class ClaudeReader(Reader):
         "agentId",
         "attachment",
         "compactMetadata",
+        "content",
         "cwd",
         "forkedFrom",
         "isApiErrorMessage",
@@ -38,6 +42,7 @@ class ClaudeReader(Reader):
         "isSidechain",
         "message",
         "microcompactMetadata",
+        "operation",
         "origin",
         "parentUuid",
         "rendered",
@@ -56,13 +61,19 @@ class ClaudeReader(Reader):
         super().__init__(path, state)
         self._runs: dict[str, Json] = state.setdefault("runs", {})
         self._lineage = Lineage(path, state)
+        self._queue = MessageQueue(state)
+
+    report_in = staticmethod(speakers.report_in)
+
+    def mask_state(self, redact: Callable[[str], str]) -> None:
+        self._queue.mask(redact)
 
     def read(self, record: Json, line: int) -> None:
         kind = record.get("type")
         if type(kind) is not str:
             return
         if kind not in _CONVERSATION:
-            self._read_bookkeeping(kind, record)
+            self._read_bookkeeping(kind, record, line)
             return
         uuid = name(record.get("uuid")) or f"line {line}"
         parent = name(record.get("parentUuid"))
@@ -77,6 +88,8 @@ class ClaudeReader(Reader):
         if record.get("version") != run.get("version"):
             self.emit_facts(run, version=name(record.get("version")))
         previous, run["last"] = run.get("last"), uuid
+        if "removed" in self.state and self.run_id == self.state["session"]:
+            self._read_queued(kind, record, at)
         if kind == "assistant":
             self._read_reply(run, record, uuid, at, inherited)
         elif kind == "user":
@@ -86,15 +99,26 @@ class ClaudeReader(Reader):
         else:
             self._read_system(run, record, uuid, at, inherited)
 
-    def _read_bookkeeping(self, kind: str, record: Json) -> None:
-        if kind == "queue-operation" and not self._runs:
-            self.state.setdefault("copied_before", timestamp(record.get("timestamp")))
+    def _read_bookkeeping(self, kind: str, record: Json, line: int) -> None:
+        if kind == "queue-operation":
+            if not self._runs:
+                self.state.setdefault("copied_before", timestamp(record.get("timestamp")))
+            self._queue.apply(record, f"line {line}", keeps_text=self.keeps_text)
         elif kind == "api-request-shape" and self.run_id:
             run, shape = self._runs[self.run_id], mapping(record.get("shape"))
             run["has_shape"] = True
             system = content.flatten(shape.get("system"))[0]
             self.define(run, self.state["at"], ev.SYSTEM_PROMPT, "system prompt", system)
             self.define_only(run, self.state["at"], content.tool_definitions(shape.get("tools")))
+
+    def _read_queued(self, kind: str, record: Json, at: int) -> None:
+        """If no attachment has shown them by the next reply, this version logs none."""
+        if content.queued_prompt(mapping(record.get("attachment"))):
+            self._queue.take_removed()
+        elif kind in ("assistant", "system"):
+            for place, text in self._queue.take_removed():
+                # Without a size or digest, which a sync that keeps no text could not know.
+                self.item(place, 0, at, ev.USER, text, digest=0, is_sent=False)
 
     def _begin_run(self, record: Json, at: int) -> None:
         run_id, session = self.run_id, self.state["session"]
@@ -123,6 +147,8 @@ class ClaudeReader(Reader):
             elif kind.endswith("tool_use"):
                 tool, call_id = name(block.get("name")), name(block.get("id")) or f"{uuid}:{index}"
                 action = content.TOOL_ACTIONS.get(tool, "")
+                if tool in speakers.ASKING_TOOLS:
+                    self.state.setdefault("asking", {})[call_id] = tool
                 self.call(uuid, index, at, tool, block.get("input", {}), call_id, action, inherited)
             elif kind.endswith("thinking"):
                 text = string(block.get("thinking"))
@@ -172,12 +198,12 @@ class ClaudeReader(Reader):
             if parent and index == 0:
                 self._notice_rewind(run, uuid, at, parent, previous)
             text, media = content.flatten([block])
-            kind, label = content.author_of(record, text)
-            fields: Json = {"label": label, "inherited": inherited}
+            speeches, fields = speakers.speeches_in(record, text), {}
             if media:
                 label = keyword(block.get("type"))
-                fields.update(label=label, media_tokens=media, unsized=label == "document")
-            self.item(uuid, index, at, kind, text, **fields)
+                speeches = [speeches[0]._replace(label=label)]
+                fields = {"media_tokens": media, "unsized": label == "document"}
+            self.speeches(uuid, index, at, speeches, inherited=inherited, **fields)
 
     def _notice_rewind(
         self, run: Json, uuid: str, at: int, parent: str, previous: str | None
@@ -197,6 +223,8 @@ class ClaudeReader(Reader):
     def _read_result(self, block: Json, uuid: str, index: int, at: int, inherited: bool) -> None:
         result = block.get("content")
         text, media = (result, 0) if type(result) is str else content.flatten(result)
+        call_id, failed = name(block.get("tool_use_id")), block.get("is_error") is True
+        action = ev.RUNNING if text.startswith(_BACKGROUND_RESULTS) else ""
         self.item(
             uuid,
             index,
@@ -204,11 +232,15 @@ class ClaudeReader(Reader):
             ev.TOOL_RESULTS,
             text,
             media_tokens=media,
-            call_id=name(block.get("tool_use_id")),
-            failed=block.get("is_error") is True,
+            call_id=call_id,
+            action=ev.REFUSAL if failed and speakers.is_refusal(text) else action,
+            failed=failed,
             inherited=inherited,
             unsized=bool(media and content.blocks_of_type("document", result)),
         )
+        asking_tool = self.state["asking"].pop(call_id, "") if "asking" in self.state else ""
+        if asking_tool or failed:
+            self.quotes(uuid, index, at, speakers.replies_in(asking_tool, text, failed), inherited)
         if type(result) is list and "has_shape" not in self._runs[self.run_id]:
             # A tool search answers with names, which the provider replaces with definitions.
             for reference in content.blocks_of_type("tool_reference", result):
@@ -232,9 +264,15 @@ class ClaudeReader(Reader):
         if subtype == "model":
             chosen = name(mapping(attachment.get("identity")).get("modelId"))
             self.emit_facts(run, requested_model=chosen)
-        kind, label, text = content.attachment_text(record)
+        if prompt := content.queued_prompt(attachment):
+            speeches = speakers.speeches_in(attachment, prompt)
+            self.speeches(uuid, 0, at, speeches, inherited=inherited)
+            return
+        label, text = content.attachment_text(record)
         if text:
-            self.item(uuid, 0, at, kind, text, label=label, inherited=inherited)
+            action = ev.DELEGATE if attachment.get("commandMode") == "task-notification" else ""
+            fields: Json = {"label": label, "action": action, "inherited": inherited}
+            self.item(uuid, 0, at, ev.INSTRUCTIONS, text, **fields)
 
     def _read_system(self, run: Json, record: Json, uuid: str, at: int, inherited: bool) -> None:
         subtype = keyword(record.get("subtype"))

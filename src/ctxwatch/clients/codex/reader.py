@@ -5,11 +5,11 @@ from itertools import chain
 from typing import Any
 
 from ctxwatch import events as ev
-from ctxwatch.clients.codex import tools
+from ctxwatch.clients.codex import speakers, tools
 from ctxwatch.clients.codex.forks import CopiedHistory
 from ctxwatch.clients.codex.rollouts import find_rollout
 from ctxwatch.clients.lines import records_of
-from ctxwatch.clients.reader import Reader, cut_label, result_digest, stem_of, tag_of
+from ctxwatch.clients.reader import Reader, cut_label, result_digest, stem_of
 from ctxwatch.clients.values import (
     compact_json,
     count,
@@ -26,21 +26,6 @@ from ctxwatch.tokens import image_tokens
 _MAX_FORK_DEPTH = 50
 _REMEMBERED_PROMPTS = 200
 _MAX_OPEN_SCRIPTS = 32
-# Text under the user's role that Codex wrote, by its opening tag.
-_CLIENT_TAGS = frozenset(
-    (
-        "INSTRUCTIONS",
-        "environment_context",
-        "hook_prompt",
-        "recommended_plugins",
-        "skill",
-        "subagent_notification",
-        "turn_aborted",
-        "user_action",
-        "user_instructions",
-        "user_shell_command",
-    )
-)
 
 
 class CodexReader(Reader):
@@ -68,6 +53,8 @@ class CodexReader(Reader):
         if kind != "session_meta":  # a later one is the parent's, or marks a resume
             self._inherited = self._copied.covers(record, payload, self._at)
             self._dispatch(kind, payload, f"line {line}")
+
+    report_in = staticmethod(speakers.report_in)
 
     def mask_state(self, redact: Callable[[str], str]) -> None:
         label = InnerCall._fields.index("label")
@@ -221,7 +208,8 @@ class CodexReader(Reader):
             self._define_tools(item.get("tools"))
         elif kind == "agent_message":
             text = _flatten(item.get("content"))[0]
-            self._add(record, 0, ev.INSTRUCTIONS, text, label="message from another agent")
+            label = "message from another agent"
+            self._add(record, 0, ev.INSTRUCTIONS, text, label=label, action=ev.DELEGATE)
 
     def _read_message(self, message: Json, record: str) -> None:
         role = keyword(message.get("role"))
@@ -232,22 +220,25 @@ class CodexReader(Reader):
         blocks = message.get("content")
         for index, block in enumerate([blocks] if type(blocks) is str else mappings(blocks)):
             text, media = _flatten(block if type(block) is str else [block])
-            tag = tag_of(text)
-            if role == "assistant":
-                self._add(record, index, ev.ASSISTANT, text)
-            elif is_base:
+            if is_base and role != "assistant":
                 self._define_system_prompt(text)
-            elif text.startswith("# AGENTS.md"):
-                self._add(record, index, ev.INSTRUCTIONS, text, label="AGENTS.md")
-            elif role != "user" or tag in _CLIENT_TAGS:
-                self._add(record, index, ev.INSTRUCTIONS, text, label=tag.replace("_", " "))
-            else:
-                prompts: list[str] = self.state.setdefault("prompts", [])
-                prompts += [record] if record not in prompts[-1:] else []
-                del prompts[:-_REMEMBERED_PROMPTS]
-                self.state["late"] = 0  # a reply that was interrupted never gets its usage
-                label = "image" if media else ""
-                self._add(record, index, ev.USER, text, label=label, media_tokens=media)
+                continue
+            content_kind = keyword(kinds[index]) if index < len(kinds) else ""
+            speeches = speakers.speeches_in(role, text, content_kind)
+            if speeches[-1].kind == ev.USER:
+                self._begin_prompt(record)
+            if media:
+                speeches = [speeches[-1]._replace(label="image")]
+            for speech in speeches:
+                self._count_item(speech.kind)
+            fields = {"media_tokens": media, "inherited": self._inherited}
+            self.speeches(record, index, self._at, speeches, **fields)
+
+    def _begin_prompt(self, record: str) -> None:
+        prompts: list[str] = self.state.setdefault("prompts", [])
+        prompts += [record] if record not in prompts[-1:] else []
+        del prompts[:-_REMEMBERED_PROMPTS]
+        self.state["late"] = 0  # a reply that was interrupted never gets its usage
 
     def _read_call(self, kind: str, item: Json, record: str) -> None:
         tool = name(item.get("name")) or kind.removesuffix("_call")
@@ -258,6 +249,8 @@ class CodexReader(Reader):
         if "arguments" in item:
             arguments = tools.parse_arguments(arguments)
         label, action = None, tools.TOOL_ACTIONS.get(tool, "")
+        if tool == speakers.ASKING_TOOL:
+            self.state["asking"] = call_id
         if tool == "apply_patch":
             label = tools.patched_files(string(arguments) or compact_json(arguments))
         elif tool == "exec" and type(arguments) is str:
@@ -289,6 +282,7 @@ class CodexReader(Reader):
             calls = reported + [call._replace(failed=failed) for call in unreported]
         failed = failed or any(call.failed for call in calls)
         self.state["mid_turn"] = True
+        action = ev.RUNNING if tools.is_running(text) else ""
         self._add(
             record,
             0,
@@ -296,10 +290,16 @@ class CodexReader(Reader):
             text,
             media_tokens=media,
             call_id=call_id,
+            action=ev.REFUSAL if speakers.is_refusal(text) else action,
             digest=result_digest(tools.without_timings(text), failed),
             failed=failed,
             inner_calls=tuple(calls),
         )
+        if call_id == self.state.get("asking"):
+            answers = speakers.answers_in(text)
+            for answer in answers:
+                self._count_item(answer.kind)
+            self.quotes(record, 0, self._at, answers, self._inherited)
 
     def _define_system_prompt(self, text: str) -> None:
         self.define(self.state, self._at, ev.SYSTEM_PROMPT, "system prompt", text)

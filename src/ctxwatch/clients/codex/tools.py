@@ -59,6 +59,13 @@ def has_failed(output: str) -> bool:
     return bool(_FAILURE.search(output.partition("\nOutput:")[0][-_STATUS_CHARS * 8 :]))
 
 
+def is_running(output: str) -> bool:
+    """Whether Codex answered before the command had ended."""
+    head = output[:_STATUS_CHARS]
+    in_script = '"chunk_id"' in head and '"session_id"' in head and '"exit_code"' not in head
+    return in_script or "Process running with session ID" in head
+
+
 def without_timings(output: str) -> str:
     return _TIMING.sub("", output)
 

@@ -10,7 +10,7 @@ from ctxwatch.clients.claude_code.content import blocks_of, flatten
 from ctxwatch.clients.cursor import SUBAGENTS
 from ctxwatch.clients.cursor.workspace import workspace_of
 from ctxwatch.clients.proxy import tool_name
-from ctxwatch.clients.reader import Reader, stem_of
+from ctxwatch.clients.reader import Reader, split_tagged, stem_of
 from ctxwatch.clients.values import keyword, mapping, name, string, timestamp
 from ctxwatch.events import Json, Run
 
@@ -30,6 +30,19 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 _STAMP = re.compile(
     r"<timestamp>\w+, (\w{3})\w* (\d\d?), (\d{4}), (\d\d?):(\d\d)\s([AP])M"
     r" \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)</timestamp>"
+)
+# What Cursor attaches, in a message that has no <user_query>.
+_CLIENT_TAGS = (
+    "additional_data",
+    "attached_files",
+    "cursor_commands",
+    "git_status",
+    "open_and_recently_viewed_files",
+    "rules",
+    "system_notification",
+    "system_reminder",
+    "timestamp",
+    "user_info",
 )
 _HIDDEN_THINKING = "[REDACTED]"
 _LONGEST_TURN_MS = 6 * 3_600_000
@@ -89,7 +102,7 @@ class CursorReader(Reader):
         before, opening, rest = text.partition("<user_query>")
         query, closing, after = rest.rpartition("</user_query>")
         if not opening or not closing:
-            self.item(place, index, at, ev.USER, text, media_tokens=media)
+            self.speeches(place, index, at, split_tagged(text, _CLIENT_TAGS), media_tokens=media)
             return
         if attached := (before + after).strip():
             self.item(place, index + 1, at, ev.INSTRUCTIONS, attached, label="attached context")

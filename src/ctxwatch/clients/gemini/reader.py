@@ -6,7 +6,8 @@ from typing import Any
 
 from ctxwatch import events as ev
 from ctxwatch.clients.config_files import load_json
-from ctxwatch.clients.reader import Reader, result_digest, stem_of, tag_of
+from ctxwatch.clients.gemini import speakers
+from ctxwatch.clients.reader import Reader, Speech, result_digest, stem_of
 from ctxwatch.clients.values import (
     compact_json,
     count,
@@ -36,7 +37,6 @@ TOOL_ACTIONS = {
     "list_background_processes": ev.POLL,
     "invoke_agent": ev.DELEGATE,
 }
-_CLIENT_TAGS = ("session_context", "hook_context")
 _FAILED_COMMAND = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
 _PROCESS_IDS = re.compile(r"^(?:Process Group PGID|Background PIDs): .*", re.MULTILINE)
 _STATUS_CHARS = 400
@@ -56,6 +56,8 @@ class GeminiReader(Reader):
         # Both hold only what is in the window, in order.
         self._messages: dict[str, int] = state.setdefault("messages", {})
         self._calls: dict[str, int] = state.setdefault("calls", {})
+
+    report_in = staticmethod(speakers.report_in)
 
     def read(self, record: Json, line: int) -> None:
         if not self.run_id:
@@ -134,6 +136,8 @@ class GeminiReader(Reader):
                 self._add(record, -1, at, ev.THINKING, thoughts, is_sent=False)
             for index, part in enumerate(parts):
                 self._read_part(kind, part, record, index, at)
+                if kind == "user" and speakers.ATTACHED_FILES in string(part.get("text")):
+                    kind = "files"
         self._messages[record] = done | _CONTENT
         for index, call in enumerate(mappings(message.get("toolCalls"))):
             self._read_tool_call(call, record, len(parts) + 2 * index, at)
@@ -172,24 +176,27 @@ class GeminiReader(Reader):
         elif response := mapping(part.get("functionResponse")):
             self._read_result([part], name(response.get("id")), record, index, at, failed=False)
         else:
-            text, media = _flatten([part])
-            kind, label = ev.USER, "image" if media else ""
-            if author == "summary":
-                kind = ev.SUMMARY
-            elif author == "gemini":
-                kind = ev.THINKING if part.get("thought") else ev.ASSISTANT
-            elif (tag := tag_of(text)) in _CLIENT_TAGS:
-                kind, label = ev.INSTRUCTIONS, tag.replace("_", " ")
-                if tag == "session_context":
-                    self.state["session_context"] = record
-                # What a start hook says is put before the prompt, in the same part.
-                context, end, prompt = text.rpartition(f"</{tag}>")
-                if end and prompt.strip():
-                    self._add(record, -2 - index, at, kind, context + end, label=label)
-                    kind, label, text = ev.USER, "", prompt.strip()
-            if text:
-                self.state["mid_turn"] = False
-                self._add(record, index, at, kind, text, label=label, media_tokens=media)
+            self._read_text(author, part, record, index, at)
+
+    def _read_text(self, author: str, part: Json, record: str, index: int, at: int) -> None:
+        text, media = _flatten([part])
+        if not text:
+            return
+        label = "image" if media else ""
+        if author == "summary":
+            speeches = [Speech(ev.SUMMARY, text, label)]
+        elif author == "gemini":
+            speeches = [Speech(ev.THINKING if part.get("thought") else ev.ASSISTANT, text, label)]
+        elif author == "files":
+            speeches = [Speech(ev.INSTRUCTIONS, text, label or "attached files")]
+        else:
+            speeches = [Speech(ev.USER, text, label)] if media else speakers.speeches_in(text)
+            if speakers.is_session_context(text):
+                self.state["session_context"] = record
+        self.state["mid_turn"] = False
+        self.state["late"] = self.state.get("late", 0) + len(speeches)
+        copy = bool(self.state.get("copying")) and author != "summary"
+        self.speeches(record, index, at, speeches, media_tokens=media, inherited=copy)
 
     def _read_tool_call(self, call: Json, record: str, block: int, at: int) -> None:
         call_id = name(call.get("id")) or f"{record}:{block}"
@@ -197,6 +204,8 @@ class GeminiReader(Reader):
             self._calls[call_id] = self._calls.get(call_id, 0) | _CALL
             self.state["late"] = self.state.get("late", 0) + 1
             tool, arguments = name(call.get("name")), call.get("args", {})
+            if tool in speakers.ASKING_TOOLS:
+                self.state["asking"] = [call_id, tool]
             copy = bool(self.state.get("copying"))
             self.call(record, block, at, tool, arguments, call_id, TOOL_ACTIONS.get(tool, ""), copy)
         if call.get("result"):
@@ -213,11 +222,23 @@ class GeminiReader(Reader):
         if call_id:
             self._calls[call_id] = self._calls.get(call_id, 0) | _RESULT
         text, media = _flatten(parts)
+        # What a hook says after a tool is appended to that tool's result.
+        added = ""
+        if text.endswith("</hook_context>") and (start := text.rfind("<hook_context>")) >= 0:
+            text, added = text[:start].rstrip(), text[start:]
         self.state["mid_turn"] = True
         failed = failed or bool(_FAILED_COMMAND.search(text[-_STATUS_CHARS:]))
         digest = result_digest(_PROCESS_IDS.sub("", text), failed)
         fields = {"media_tokens": media, "call_id": call_id, "digest": digest, "failed": failed}
-        self._add(record, block, at, ev.TOOL_RESULTS, text, **fields)
+        action = ev.REFUSAL if speakers.is_refusal(text) else ""
+        self._add(record, block, at, ev.TOOL_RESULTS, text, action=action, **fields)
+        asked_in, tool = self.state.get("asking", (None, ""))
+        if asked_in == call_id:
+            replies = speakers.replies_in(tool, text)
+            self.state["late"] += len(replies)
+            self.quotes(record, block, at, replies, bool(self.state.get("copying")))
+        if added:
+            self._add(record, -2 - block, at, ev.INSTRUCTIONS, added, label="hook context")
 
     def _add(self, record: str, block: int, at: int, kind: str, text: str, **fields: Any) -> None:
         self.state["late"] = self.state.get("late", 0) + 1
