@@ -1,67 +1,71 @@
-"""What the handoff gives back at each compaction in your own transcripts, beside the summary.
+"""What the handoff conveys: standing rules in made-up conversations, and facts in real ones.
 
-python -m benchmarks.handoff FOLDER
+python -m benchmarks.handoff [--probes FILE --transcripts FOLDER]
 
-A prompt or command counts as mentioned if its first 40 characters are there. Only commands that
-the agent ran both before the compaction and after it are counted.
+FILE is a JSON list of `{"file", "cut", "probes": [{"kind", "any_of": [phrase, …]}]}`. The note is
+made from the first `cut` lines of `file`, and conveys a fact if it holds any of its phrases.
 """
 
-import sys
+import argparse
+import json
+import os
+import re
+import tempfile
 from collections import Counter
 from pathlib import Path
 
-from ctxwatch import events as ev
-from ctxwatch.clients.transcript import Transcript
-from ctxwatch.memory.handoff import Recollection, compose
+from ctxwatch.handoff import Pins, compose
+from ctxwatch.reports.inside.handoff import read_log
+from tests.support.prompts import RULES, conversation
+from tests.support.transcripts import Claude
+
+SEEDS = 20
+
+
+def note_of(path, summary=""):
+    return compose(read_log(str(path)), Pins(), summary, str)
 
 
 def plain(text):
-    return " ".join(text.split())
+    return " ".join(re.sub(r"[*`#>]", "", text).casefold().split())
 
 
-def items(events):
-    return (event for event in events if type(event) is ev.Item)
+def rules_that_survive(scratch):
+    print("| Prompts | Rules in the note alone | Beside a summary that has none |\n|--:|--:|--:|")
+    for prompts in (40, 60, 200):
+        kept = Counter()
+        for seed in range(SEEDS):
+            log = Claude(path=scratch / f"{prompts}-{seed}.jsonl")
+            conversation(log, prompts, seed)
+            for summary in ("", "Work went on."):
+                note = note_of(log, summary)
+                kept[summary] += sum(rule in note for rule in RULES)
+        print(f"| {prompts} |", *(f"{n / SEEDS / len(RULES):.0%} |" for n in kept.values()))
 
 
-def prompts(events):
-    said = (item.text for item in items(events) if item.kind == ev.USER and not item.media_tokens)
-    return {plain(text)[:40] for text in said if text.strip()}
-
-
-def commands(events):
-    own = (item for item in items(events) if not item.inherited and item.tool != "exec")
-    calls = (call for item in own for call in item.inner_calls or (item,))
-    return {plain(call.label)[:40] for call in calls if call.action == ev.COMMAND}
-
-
-def score(run, events, cut, counts):
-    before, after = events[:cut], events[cut:]
-    summary = next((item.text for item in items(after) if item.kind == ev.SUMMARY), "")
-    recollection = Recollection(run)
-    for event in before:
-        recollection.feed(event)
-    texts = {"summary": plain(summary), "note": plain(compose(recollection, [], summary, str))}
-    counts["compactions"] += 1
-    wanted = {"prompts": prompts(before), "commands": commands(before) & commands(after)}
-    for kind, openings in wanted.items():
-        counts[kind] += len(openings)
-        for name, text in texts.items():
-            counts[f"{kind} in the {name}"] += sum(opening in text for opening in openings)
+def facts_conveyed(scratch, probes, transcripts):
+    found, asked = Counter(), Counter()
+    for case in json.loads(probes.read_bytes()):
+        lines = filter(bytes.strip, (transcripts / case["file"]).read_bytes().split(b"\n"))
+        (scratch / "cut.jsonl").write_bytes(b"\n".join(list(lines)[: case["cut"]]) + b"\n")
+        note = plain(note_of(scratch / "cut.jsonl"))
+        for probe in case["probes"]:
+            asked.update(("all", probe["kind"]))
+            if any(plain(phrase) in note for phrase in probe["any_of"]):
+                found.update(("all", probe["kind"]))
+    print(*(f"{kind}: {found[kind]} of {count}" for kind, count in asked.items()), sep="\n")
 
 
 def main():
-    by_client = {}
-    for path in sorted(Path(sys.argv[1]).rglob("*.jsonl")):
-        with path.open("rb") as file:
-            found = list(Transcript(str(path)).read(file))
-        if not found:
-            continue
-        run, *events = (event for run_id, event in found if run_id == found[0][0])
-        for cut, event in enumerate(events):
-            if type(event) is ev.Compaction and not event.inherited:
-                score(run, events, cut, by_client.setdefault(run.client, Counter()))
-    for client, counts in by_client.items():
-        print(f"{client}:", ", ".join(f"{count} {name}" for name, count in counts.items()))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--probes", type=Path)
+    parser.add_argument("--transcripts", type=Path, default=Path())
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(HOME=scratch, CLAUDE_CONFIG_DIR=scratch, CODEX_HOME=scratch)
+        rules_that_survive(Path(scratch))
+        if arguments.probes:
+            facts_conveyed(Path(scratch), arguments.probes, arguments.transcripts)
 
 
 if __name__ == "__main__":

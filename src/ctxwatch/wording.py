@@ -7,6 +7,8 @@ from functools import lru_cache
 
 Redact = Callable[[str], str]
 
+HANDOFF_MARK = "[ctxwatch] Handoff"  # opens the note, and so finds it in a transcript
+
 # Control characters, the marks that reorder text, and halves of surrogate pairs.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _UNPRINTABLE_IN_LINES = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"

@@ -2,17 +2,16 @@
 
 import json
 import os
-import shlex
-import subprocess
 import sysconfig
 
 import pytest
 
 from tests.agents.clients import ClaudeCode, Codex, Gemini
 from tests.agents.model import ScriptedModel
-from tests.agents.programs import CHECKOUT, require_program
+from tests.agents.programs import CHECKOUT
 from tests.agents.replies import Reply, ToolCall
 from tests.agents.script import MAIN, SUMMARY, SUMMARY_TEXT
+from tests.agents.terminal import terminal_ui
 from tests.support.command import ctxwatch, eventually, report
 
 CONSTRAINT = "Never touch the zebra_ledger table."
@@ -201,34 +200,15 @@ def test_the_status_line_in_the_terminal_ui(home, project, tmp_path_factory):
     with ScriptedModel(replies) as model:
         claude = ClaudeCode(home, project, model.url)
         install("claude-code")
-
-        def tmux(*arguments):
-            command = [require_program("tmux"), "-u", "-S", socket, *arguments]
-            done = subprocess.run(command, env=claude.env, cwd=project, capture_output=True)
-            return done.stdout.decode()
-
-        def screen_with(text):
-            return eventually(lambda: text in (shown := tmux("capture-pane", "-p")) and shown)
-
-        def enter(text):
-            tmux("send-keys", "-l", text)
-            screen_with(text)
-            tmux("send-keys", "Enter")
-
-        start = shlex.join([str(require_program("claude")), *SONNET])
-        tmux("new-session", "-d", "-x", "120", "-y", "40", start)
-        try:
-            screen_with("0%  0/200k  compacts in 167k")
-            enter("Say one.")
-            screen_with("65%  130k/200k  compacts in 3")
-            enter("/compact")
-            assert "130k/200k" not in screen_with("%  ~")
-            enter("/clear")
-            screen_with("0%  0/200k")
+        with terminal_ui(claude, socket, *SONNET) as terminal:
+            terminal.screen_with("0%  0/200k  compacts in 167k")
+            terminal.enter("Say one.")
+            terminal.screen_with("65%  130k/200k  compacts in 3")
+            terminal.enter("/compact")
+            assert "130k/200k" not in terminal.screen_with("%  ~")
+            terminal.enter("/clear")
+            terminal.screen_with("0%  0/200k")
             own = {"statusLine": {"type": "command", "command": "echo 'my own line'"}}
             (home / ".claude" / "settings.json").write_text(json.dumps(own), encoding="utf-8")
             install("claude-code")
-            eventually(lambda: "0/200k" in screen_with("my own line"))
-        finally:
-            print(tmux("capture-pane", "-p"))
-            tmux("kill-server")
+            eventually(lambda: "0/200k" in terminal.screen_with("my own line"))

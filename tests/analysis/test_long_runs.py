@@ -48,21 +48,16 @@ def test_a_result_counts_for_its_call_however_late_it_comes():
     assert slow["result_handle"] == detail["largest"][0]["handle"]
 
 
-def test_a_handoff_counts_the_commands_that_it_no_longer_holds():
-    log = Claude(start=time.time() - 9_000).prompt("Build all of it.")
-    log.bash(20_000, "make test").bash(20_000, "make test")
+def test_a_handoff_names_a_test_command_from_thousands_of_calls_ago():
+    log = Claude(start=time.time() - 9_000).prompt("Build all of it.").bash(20_000, "make test")
     for number in range(2_600):
         log.bash(20_000, f"./part-{number}")
-    (commands,) = re.findall(r"(?s)\n\nCommands.*?(?=\n\n|$)", report("handoff", log)["text"])
-    named = re.findall(r"(?m)^- (.*)", commands)
-    counted = int(re.search(r"([\d,]+) more", commands)[1].replace(",", ""))
 
-    assert {"./part-2599", "make test"} <= {line.partition(" (")[0] for line in named}
-    assert len(named) + counted == 2_601
+    assert "\n- `make test`\n" in report("handoff", log)["text"]
 
 
 def test_a_rewind_takes_back_any_number_of_commands():
-    log = Claude(start=time.time() - 9_000).prompt("Begin.").bash(20_000, "./kept")
+    log = Claude(start=time.time() - 9_000).prompt("Begin.").reply(20_000, content="Ran ./kept")
     fork = log.reply(20_000).last
     log.prompt("A wrong turn.")
     for number in range(1_200):

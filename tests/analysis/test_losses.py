@@ -1,3 +1,4 @@
+from tests.hooks.calls import hook
 from tests.support.command import ctxwatch, report
 from tests.support.transcripts import Claude, Codex
 
@@ -54,10 +55,34 @@ def test_what_one_summary_kept_the_next_can_lose():
     }
 
 
-def test_an_encrypted_summary_is_said_to_be_one():
-    log = Codex().message("user", "Use tabs.").message("assistant", "Yes.").tokens(90_000, 90_000)
-    log.record("compacted", message="", replacement_history=[{"type": "compaction"}])
+def test_instructions_decisions_and_findings_come_first():
+    finding = "The totals drift because `round()` runs before the tax is added."
+    log = Claude().bash(20_000, "make lint").reply(20_000, content="Let me look at the file:")
+    log.reply(20_100, content=f"Found it. {finding}")
+    log.call(20_200, "AskUserQuestion", {}, 'Your questions have been answered: "Fix?"="Later".')
+    log.prompt("Add a refund endpoint. Keep it private.").compact(90_000, SUMMARY[:40])
+
+    assert [(e["kind"], e["text"]) for e in report("show", log)["compactions"][0]["lost"]] == [
+        ("prompt", "Add a refund endpoint. Keep it private."),
+        ("decision", "Fix? Later"),
+        ("finding", finding),
+        ("command", "make lint"),
+    ]
+
+
+def test_for_an_encrypted_summary_what_left_the_window_and_what_the_note_gave_back():
+    log = Codex().message("user", "Use tabs everywhere.").call("shell", {"command": "ls docs"})
+    log.result("a.md").message("user", "Go on with it.").tokens(90_000, 90_000)
+    kept = [{"type": "message", "role": "user", "content": "Go on with it."}]
+    log.record("compacted", message="", replacement_history=[*kept, {"type": "compaction"}])
+    note = hook(log, "SessionStart", "codex").to_agent
+    log.message("developer", note)
 
     [compaction] = report("show", log)["compactions"]
-    assert (compaction["encrypted"], compaction["lost"]) == (True, [])
+    assert compaction["encrypted"]
+    assert [(e["text"], e["given_back"]) for e in compaction["lost"]] == [
+        ("Use tabs everywhere.", True),
+        ("ls docs", False),
+    ]
+    assert report("expand", compaction["handoff_handle"])["text"] == note
     assert "The summary is encrypted" in ctxwatch("show", log).out

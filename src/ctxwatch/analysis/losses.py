@@ -1,15 +1,21 @@
-"""What a compaction's summary no longer mentions. Plain text matching: a paraphrase is a loss."""
+"""What a compaction's summary no longer mentions, found by matching text."""
 
 import re
 from typing import NamedTuple
 
 from ctxwatch import events as ev
+from ctxwatch.analysis.statements import is_paraphrased, plain, sentences, statements, terms
 from ctxwatch.clients.reader import cut_label
 from ctxwatch.events import Item
 from ctxwatch.wording import bare_command
 
+# In the order in which a person misses them.
+KINDS = ("prompt", "decision", "finding", "error", "file", "command")
+
 _MATCHED_CHARS = 40
 _SEARCHED_CHARS = 20_000
+_STATED_CHARS = 2_000  # of a message, the start in which its point is looked for
+_FINDING_WEIGHT = 1.5  # a whole sentence that concludes something
 _ERROR_LINE = (
     r"(?im)^.{0,200}?(?:error|exception|\bfail(?:ed)?|fatal|panic|not found|denied|no such)\b.*"
 )
@@ -20,24 +26,48 @@ _STATUS_LINE = (
 
 
 class Mention(NamedTuple):
-    kind: str  # prompt, command, error or file
+    kind: str
     text: str
     handle: str
     record: str
+    words: str  # by which it is looked for
+
+
+class Digest:
+    """A summary or a handoff, prepared for looking things up in it."""
+
+    def __init__(self, text: str) -> None:
+        self._plain, self._terms = plain(text), terms(text)
+
+    def holds(self, mention: Mention) -> bool:
+        """The user's words count sentence by sentence. The agent's may be paraphrased."""
+        if mention.kind == "finding":
+            return is_paraphrased(terms(mention.words), self._terms)
+        if mention.kind in ("prompt", "decision"):
+            said = (each for line in mention.words.splitlines() for each in sentences(line))
+            return all(_opening(each).rstrip(".") in self._plain for each in said)
+        return _opening(mention.words) in self._plain
 
 
 class Mentionables:
     """Collects what a summary should mention. What one does mention, the next one should too."""
 
     def __init__(self) -> None:
-        self._by_words: dict[tuple[str, str], Mention] = {}
+        self._mentions: dict[tuple[str, str], Mention] = {}
 
     def add(self, item: Item, call: Item | None) -> None:
         if item.kind == ev.USER and item.text and not item.media_tokens:
-            self._note("prompt", item.text, item.text, item)
+            words = cut_label(item.text)
+            if item.action in (ev.ANSWER, ev.APPROVAL, ev.PLAN):
+                self._note("decision", f"{item.label} {words}".strip(), words, item)
+            else:
+                self._note("prompt", words, words, item)
+        elif item.kind == ev.ASSISTANT and item.text:
+            # Its point is picked only if a compaction comes.
+            self._note("finding", item.text[:_STATED_CHARS], "", item)
         elif call is not None:
-            if item.failed and item.text:
-                line = error_line(item.text)
+            if item.failed and item.text and item.action != ev.REFUSAL:
+                line = cut_label(error_line(item.text))
                 self._note("error", line, line, item)
             for made in item.inner_calls or (call,):
                 if made.action == ev.COMMAND:
@@ -50,27 +80,25 @@ class Mentionables:
     def take(self) -> "Mentionables":
         """Hand over all that was collected, and start again."""
         taken = Mentionables()
-        taken._by_words, self._by_words = self._by_words, {}
+        taken._mentions, self._mentions = self._mentions, {}
         return taken
 
     def lost_from(self, before: "Mentionables", texts: list[str], kept: set[str]) -> list[Mention]:
         """Those of `before` that are in none of the texts, nor among the kept records."""
-        summary = _plain("\n".join(texts))
+        summary = Digest("\n".join(texts))
         lost, carried = [], {}
-        for key, mention in before._by_words.items():
-            if mention.record in kept or key[1] in summary:
+        for key, collected in before._mentions.items():
+            mention = _with_its_point(collected)
+            if mention and (mention.record in kept or summary.holds(mention)):
                 carried[key] = mention
-            else:
+            elif mention:
                 lost.append(mention)
-        self._by_words = carried | self._by_words
-        return lost
+        self._mentions = carried | self._mentions
+        return sorted(lost, key=lambda mention: KINDS.index(mention.kind))
 
     def _note(self, kind: str, text: str, words: str, item: Item) -> None:
-        sought = _plain(words[: _MATCHED_CHARS * 4])[:_MATCHED_CHARS]
-        if sought:
-            mention = Mention(kind, cut_label(text), item.handle, item.record)
-            # Two things that open alike are sought by the same words, but are listed apart.
-            self._by_words[f"{kind} {mention.text}", sought] = mention
+        if text.strip():
+            self._mentions[kind, text] = Mention(kind, text, item.handle, item.record, words)
 
 
 def error_line(result: str) -> str:
@@ -83,5 +111,18 @@ def error_line(result: str) -> str:
     return (line.rpartition(" ")[0] if is_cut else line).strip()
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.replace("`", "").replace('\\"', '"').casefold().split())
+def _with_its_point(mention: Mention) -> Mention | None:
+    """A message of the agent's becomes its weightiest sentence; None if it only narrates."""
+    if mention.kind != "finding" or mention.words:
+        return mention
+    found = statements(mention.text)
+    if len(mention.text) == _STATED_CHARS:
+        del found[-1:]  # it was cut, perhaps through a secret
+    best = max(found, key=lambda each: each.weight, default=None)
+    if best is None or best.weight < _FINDING_WEIGHT:
+        return None
+    return mention._replace(text=best.text.strip(), words=best.text)
+
+
+def _opening(text: str) -> str:
+    return plain(text[: _MATCHED_CHARS * 4])[:_MATCHED_CHARS]

@@ -5,11 +5,12 @@ from ctxwatch.analysis.calls import CallLog
 from ctxwatch.analysis.jumps import Jumps
 from ctxwatch.analysis.ledger import Entry, Ledger
 from ctxwatch.analysis.limits import Evidence
-from ctxwatch.analysis.losses import Mention, Mentionables
+from ctxwatch.analysis.losses import Digest, Mention, Mentionables
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.rereads import Rereads, file_read_by
 from ctxwatch.analysis.steps import Steps
 from ctxwatch.events import Compaction, Event, Item, Json, Removal, Request, Rewind, Run
+from ctxwatch.wording import HANDOFF_MARK
 
 
 class CompactionRecord:
@@ -21,7 +22,9 @@ class CompactionRecord:
         self.tokens_before = tokens_before
         self.tokens_after: int | None = None  # until a request has measured it
         self.summary_handle: str | None = None
-        self.lost: list[Mention] | None = None  # stays None when the summary cannot be read
+        self.lost: list[Mention] | None = None  # stays None when the summary's text is not at hand
+        self.handoff_handle: str | None = None
+        self.handoff = Digest("")  # the note that the agent got afterwards
         self.before = before
         self.has_summary = False
         self.texts: list[str] = []  # the summary, and what was kept beside it
@@ -76,9 +79,9 @@ class Replay:
         record, self._compacting = self._compacting, None
         if record is None:
             return
-        if record.has_summary:
+        if record.has_summary or record.event.encrypted:
             kept = set(record.event.kept_records)
-            record.lost = list(self._mentionables.lost_from(record.before, record.texts, kept))
+            record.lost = self._mentionables.lost_from(record.before, record.texts, kept)
         record.before, record.texts = Mentionables(), []
 
     def _add(self, item: Item) -> Entry:
@@ -89,6 +92,10 @@ class Replay:
         if call is not None:
             self.rereads.add(entry, item, call)
             self.jumps.add(entry, item)
+        is_handoff = item.kind == ev.INSTRUCTIONS and HANDOFF_MARK in (item.text or "")[:200]
+        if is_handoff and self.compactions and not item.inherited:
+            self.compactions[-1].handoff_handle = item.handle
+            self.compactions[-1].handoff = Digest(item.text or "")
         record = self._compacting
         if record and item.kind == ev.SUMMARY:
             record.summary_handle = item.handle

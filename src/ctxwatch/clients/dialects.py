@@ -8,6 +8,7 @@ from ctxwatch.clients.values import MAX_COUNT, mapping, name, string
 from ctxwatch.events import Json
 
 # The moments at which a hook runs.
+STARTED = "started"  # a session begins or resumes
 STEP = "step"  # a request follows, and the agent can be told something
 STOP = "stop"  # the turn is over: text for the agent would start it again
 COMPACTING = "compacting"
@@ -42,6 +43,7 @@ class Dialect:
     units_per_second = 1  # of a hook's `timeout`
     # Whether a hook announces each compaction before the transcript shows it.
     announces_compaction = False
+    most_bytes: int | None = None  # of a hook's text for the agent, where the client caps them
 
     def read(self, payload: Json) -> Call:
         call = Call(self.client, payload)
@@ -78,7 +80,7 @@ class ClaudeCodeDialect(Dialect):
             if payload.get("agent_type") != "":  # a real subagent, not the summariser
                 call.moment = None
         elif call.moment == COMPACTED and payload.get("source") != "compact":
-            call.moment = None
+            call.moment = STARTED
         elif agent := name(payload.get("agent_id")):
             call.run_id = f"{call.session_id}:{agent}"
             call.transcript = _claude_subagent_file(call.transcript, agent)
@@ -97,6 +99,7 @@ class CodexDialect(Dialect):
         "PostToolUse": STEP,
         "Stop": STOP,
     }
+    most_bytes = 9_800  # it cuts the middle out of 2,500 tokens, at four bytes each
 
     def read(self, payload: Json) -> Call:
         call = super().read(payload)

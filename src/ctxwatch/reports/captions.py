@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from ctxwatch.events import Json
-from ctxwatch.memory.handoff.constraints import own_words
 from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import browse, runs
 
@@ -16,7 +15,7 @@ def captions_of(workspace: Workspace, run_ids: Iterable[str]) -> list[Json]:
     for stored in filter(None, (runs.get(db, run_id) for run_id in run_ids)):
         # Once old text is pruned, the first prompt that is left may not be the first.
         is_whole = stored.run.at >= stored.text_pruned_before
-        prompts = map(own_words, browse.early_prompts(db, stored) if is_whole else ())
+        prompts = map(str.strip, browse.early_prompts(db, stored) if is_whole else ())
         found.append(
             {
                 "run_id": stored.run.id,

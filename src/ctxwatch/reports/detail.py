@@ -7,7 +7,7 @@ from ctxwatch import events as ev
 from ctxwatch.analysis.advice import Advice, advice_for
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.ledger import Entry, totals_of
-from ctxwatch.analysis.losses import Mention
+from ctxwatch.analysis.losses import Digest, Mention
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import CompactionRecord, Replay
 from ctxwatch.analysis.steps import Step
@@ -153,7 +153,7 @@ def _latest_jump(workspace: Workspace, replay: Replay) -> Json | None:
 def _compaction(show: Redact, record: CompactionRecord) -> Json:
     event, note = record.event, None
     if event.encrypted:
-        note = "The summary is encrypted, so what it left out cannot be told."
+        note = "The summary is encrypted, so this is all that left the window."
     elif record.lost is None:
         note = "The summary's text is not at hand, so what it left out cannot be told."
     return {
@@ -164,13 +164,19 @@ def _compaction(show: Redact, record: CompactionRecord) -> Json:
         "tokens_after": record.tokens_after,
         "encrypted": event.encrypted,
         "summary_handle": record.summary_handle,
-        "lost": [_lost(show, mention) for mention in record.lost or ()],
+        "handoff_handle": record.handoff_handle,
+        "lost": [_lost(show, mention, record.handoff) for mention in record.lost or ()],
         "note": note,
     }
 
 
-def _lost(show: Redact, mention: Mention) -> Json:
-    return {"kind": mention.kind, "text": show(mention.text), "handle": mention.handle}
+def _lost(show: Redact, mention: Mention, handoff: Digest) -> Json:
+    return {
+        "kind": mention.kind,
+        "text": show(mention.text),
+        "handle": mention.handle,
+        "given_back": handoff.holds(mention),
+    }
 
 
 def _advice(show: Redact, advice: Advice) -> Json:

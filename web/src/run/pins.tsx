@@ -5,7 +5,7 @@ import type { NewPin, PinBoard, Run } from "../shapes.ts";
 import { projectName } from "../words.ts";
 
 const ARRIVAL = {
-  run: "The agent gets it after each compaction, and is not told before the next one.",
+  run: "The agent gets it at its next step, and after each compaction.",
   project: "On this machine, each new session gets it, and every run after each compaction.",
 };
 

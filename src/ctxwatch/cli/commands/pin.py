@@ -100,7 +100,7 @@ def _pin_for_run(workspace: Workspace, name: str | None, text: str) -> tuple[Jso
     return added, [
         f"Pinned for {_owner_of(added)} ({', '.join(about)}):",
         _entry(added),
-        "Its agent gets it after each compaction, and is not told before the next one.",
+        "Its agent gets it at its next step, and after each compaction.",
     ]
 
 

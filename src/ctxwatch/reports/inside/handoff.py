@@ -4,19 +4,26 @@ from ctxwatch.clients.lines import MAX_HOOK_LINE_BYTES
 from ctxwatch.clients.transcript import Transcript
 from ctxwatch.errors import CtxwatchError, NotFoundError
 from ctxwatch.events import Run
+from ctxwatch.files import project_of
+from ctxwatch.handoff import Pins, RunLog
 from ctxwatch.ingest.decoding import fast_decoder, open_transcript
-from ctxwatch.memory.handoff import Recollection
+from ctxwatch.state import State
 
 
-def recollect_file(path: str, run_id: str | None = None) -> Recollection:
+def pins_for(state: State, run: Run) -> Pins:
+    users = state.user_pins(run.id, project_of(run.cwd) if run.cwd else None)
+    return Pins([pin.text for pin in users], [pin.text for pin in state.pins(run.id)])
+
+
+def read_log(path: str, run_id: str | None = None) -> RunLog:
     """Of one run in a transcript: the one named, else its main one."""
     transcript = Transcript(path, None, fast_decoder, most_line_bytes=MAX_HOOK_LINE_BYTES)
-    runs: dict[str, Recollection] = {}
+    runs: dict[str, RunLog] = {}
     try:
         with open_transcript(path) as file:
             for each_id, event in transcript.read(file):
                 if type(event) is Run:
-                    runs[each_id] = Recollection(event)
+                    runs[each_id] = RunLog(event)
                 else:
                     runs[each_id].feed(event)
     except OSError as error:

@@ -10,17 +10,20 @@ from ctxwatch.clients import dialects
 from ctxwatch.clients.dialects import DIALECTS, Call
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import Json
+from ctxwatch.files import project_of
 from ctxwatch.reports.inside.live import LiveRun, OnError
-from ctxwatch.wording import short_count
+from ctxwatch.wording import HANDOFF_MARK, short_count
 
 Words = tuple[str, str]  # for the user, and for the agent
 
 _SILENCE = ("", "")
 _CALL_BYTES = 48  # of a looping call's name: even at a token a byte, the nudge stays under 100
 _TO_THE_SUMMARISER = (
-    "Keep in the summary, word for word: every instruction and constraint from the user, those"
-    " from before earlier summaries too; open to-dos; the exact commands that worked; errors that"
-    " are still open; and the paths of the files that were changed."
+    "Keep in the summary, word for word and in order: what the user typed, with their answers to"
+    " your questions and their words on refusing a call, from before earlier summaries too, and"
+    " any later change of mind; and the commands that build and test. Mark pasted text as such."
+    " Also keep the approved plan, decisions, findings, dead ends, what is done, what still fails,"
+    " the files that were changed, and where the work stopped."
 )
 
 
@@ -34,6 +37,31 @@ def words_for(call: Call, on_error: OnError, before_handoff: Callable[[], None])
         if live.settings.hook_handoff:
             live.leave_note("summary", {"text": call.summary})
         return _SILENCE
+    if call.moment == dialects.STARTED:
+        return "", _new_pins(live)
+    to_user, to_agent = _words_on_the_run(live, before_handoff)
+    pins = _new_pins(live) if call.moment in (dialects.STEP, dialects.COMPACTED) else ""
+    # A handoff has them already.
+    return to_user, to_agent if HANDOFF_MARK in to_agent else f"{pins}\n{to_agent}".strip()
+
+
+def _new_pins(live: LiveRun) -> str:
+    """The user's pins that this run has not been given yet."""
+    call, state = live.call, live.state
+    if not live.settings.hook_handoff:
+        return ""
+    pins = state.user_pins(call.run_id, project_of(call.cwd) if call.cwd else None)
+    new = [pin.text for pin in pins if state.claim(call.run_id, f"pin {pin.id} {pin.at}")]
+    if not new:
+        return ""
+    from ctxwatch.handoff import pins_notice
+    from ctxwatch.redact import Redactor
+
+    return pins_notice(list(map(Redactor(live.settings.redact_patterns), new)))
+
+
+def _words_on_the_run(live: LiveRun, before_handoff: Callable[[], None]) -> Words:
+    call = live.call
     live.report_window()
     monitor = live.read()
     if monitor is None:
@@ -86,19 +114,19 @@ def _is_owed_a_handoff(live: LiveRun, monitor: Monitor) -> bool:
 
 
 def _handoff(live: LiveRun, monitor: Monitor) -> str:
-    from ctxwatch.memory.handoff import compose
+    from ctxwatch.handoff import compose
     from ctxwatch.redact import Redactor
-    from ctxwatch.reports.inside.handoff import recollect_file
+    from ctxwatch.reports.inside.handoff import pins_for, read_log
 
     call, run = live.call, monitor.run
-    recollection = recollect_file(call.transcript, run.id)
-    summary = recollection.summary
+    log = read_log(call.transcript, run.id)
+    summary = log.summary
     if DIALECTS[call.client].announces_compaction and monitor.tracker.measured:
         summary = ""  # the one in the transcript is of the compaction before
     summary = str(live.state.note(call.session_id, "summary").get("text") or summary)
     live.state.drop_note(call.session_id, "summary")
-    pins = [pin.text for pin in live.state.pins(run.id)]
-    return compose(recollection, pins, summary, Redactor(live.settings.redact_patterns))
+    pins = pins_for(live.state, run)
+    return compose(log, pins, summary, Redactor(live.settings.redact_patterns))
 
 
 def _warning(live: LiveRun, monitor: Monitor) -> Words:

@@ -1,0 +1,139 @@
+"""What was said and done in a run, in order, across all its compactions."""
+
+import re
+from typing import NamedTuple
+
+from ctxwatch import events as ev
+from ctxwatch.clients import TRANSCRIPT_CLIENTS
+from ctxwatch.clients.reader import Reader
+from ctxwatch.clients.todos import keeps_todos
+from ctxwatch.events import Compaction, Event, InnerCall, Item, Rewind, Run
+
+SUBAGENT = "subagent"
+# Calls further back than this keep no output, which bounds memory on a long run.
+RECENT_STEPS = 1_000
+
+_MESSAGE_END_CHARS = 20_000  # kept of each end; a note quotes far less
+_OUTPUT_END_CHARS = 5_000
+_COMPARED_CHARS = 200
+
+
+class Message(NamedTuple):
+    speaker: str  # USER, ASSISTANT, SUBAGENT, or SUMMARY for what came before the transcript
+    text: str
+    handle: str
+    action: str = ""  # how the user's words came, as in `events`
+    subject: str = ""  # the question that they answer, or the call that they refuse
+
+
+class Step(NamedTuple):
+    """A tool call with its result. The call has text only if it keeps the to-do list."""
+
+    call: Item
+    result: Item
+
+    @property
+    def calls(self) -> tuple[InnerCall, ...]:
+        """The real calls: several, where the model ran a script."""
+        call, result = self
+        whole = InnerCall("", call.tool, call.label, call.action, failed=result.failed)
+        return result.inner_calls or (whole,)
+
+
+class RunLog:
+    """Fed a run's events."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.entries: list[Message | Step] = []
+        self.summary = ""  # the latest one, with the messages that the client kept beside it
+        client = TRANSCRIPT_CLIENTS.get(run.client)
+        self._report_in = (client.reader_type() if client else Reader).report_in
+        self._open_calls: dict[str, Item] = {}
+        self._starts: dict[str, int] = {}  # by record: how many entries came before it
+        self._seen: set[int] = set()
+        self._proposal: Message | None = None
+
+    def feed(self, event: Event) -> None:
+        if type(event) is Item:
+            self._starts.setdefault(event.record, len(self.entries))
+            self._add(event)
+        elif type(event) is Compaction:
+            self.summary = ""
+        elif type(event) is Rewind and event.record in self._starts:
+            del self.entries[self._starts[event.record] :]
+            while self._starts.popitem()[0] != event.record:
+                pass
+
+    def relative(self, text: str) -> str:
+        """With paths in the run's folder shortened."""
+        folder = (self.run.cwd or "").rstrip("/\\")
+        is_telling = len(folder) > 5  # "/app" is also found within other paths
+        return text.replace(f"{folder}/", "").replace(f"{folder}\\", "") if is_telling else text
+
+    def _add(self, item: Item) -> None:
+        kind, text = item.kind, item.text or ""
+        if kind == ev.TOOL_INPUTS:
+            self._open_calls[item.call_id] = item if keeps_todos(item) else item._replace(text=None)
+            if item.action == ev.PLAN:
+                self._proposal = Message(ev.USER, item.label, item.handle, ev.PLAN)
+        elif kind == ev.TOOL_RESULTS:
+            call = self._open_calls.pop(item.call_id, None)
+            if call and not self._is_copy(item, item.call_id):
+                self._add_step(call, item, text)
+        elif kind == ev.SUMMARY:
+            self.summary += text
+            if not self.entries:
+                self._add_message(ev.SUMMARY, item, text)
+        elif kind == ev.INSTRUCTIONS and item.action == ev.DELEGATE:
+            # To a subagent, such a message is from its parent, which stands in for the user.
+            speaker = ev.USER if self.run.parent_id else SUBAGENT
+            self._add_message(speaker, item._replace(action=""), self._report_in(text))
+        elif kind in (ev.USER, ev.ASSISTANT) and not item.media_tokens:
+            self._add_message(kind, item, text)
+
+    def _add_step(self, call: Item, result: Item, output: str) -> None:
+        actions = {each.action for each in result.inner_calls or (call,)}
+        is_command = ev.COMMAND in actions or ev.POLL in actions
+        is_needed = is_command or result.failed or call.text
+        kept = clip(output, _OUTPUT_END_CHARS) if is_needed else None
+        self.entries.append(Step(call, result._replace(text=kept)))
+        if len(self.entries) > RECENT_STEPS:
+            old = self.entries[-RECENT_STEPS - 1]
+            if type(old) is Step and not old.call.text:
+                self.entries[-RECENT_STEPS - 1] = Step(old.call, old.result._replace(text=None))
+        if call.action == ev.DELEGATE and not result.failed:
+            self._add_message(SUBAGENT, result._replace(action=""), self._report_in(output))
+
+    def _add_message(self, speaker: str, item: Item, text: str) -> None:
+        text = clip(text, _MESSAGE_END_CHARS).strip()
+        if self.summary and item.inherited:
+            self.summary += "\n" + text
+        if self._is_copy(item, text[:_COMPARED_CHARS]):
+            return
+        message = Message(speaker, text, item.handle, item.action, item.label)
+        last = self.entries[-1] if self.entries else None
+        if item.action == ev.APPROVAL:
+            message = self._proposal or message
+        elif item.action == ev.PLAN and speaker == ev.ASSISTANT:
+            self._proposal = message._replace(speaker=ev.USER)
+        elif item.action in (ev.ANSWER, ev.REFUSAL) and not item.label and type(last) is Step:
+            tool = f"{last.call.tool} " if item.action == ev.REFUSAL else ""
+            message = message._replace(subject=tool + last.call.label)
+        if message.text:
+            self.entries.append(message)
+
+    def _is_copy(self, item: Item, content: str) -> bool:
+        """What a compaction keeps is logged again, and is no newer for that."""
+        key = hash((item.kind, content))
+        is_known = key in self._seen
+        self._seen.add(key)
+        return is_known and item.inherited
+
+
+def clip(text: str, end_chars: int) -> str:
+    """Its two ends. No word is cut through, since half a secret would pass the redaction."""
+    if len(text) <= 2 * end_chars:
+        return text
+    head = re.sub(r"^[!-~]*", "", text[end_chars::-1])[::-1]
+    return f"{head}\n…\n{re.sub(r'^[!-~]*', '', text[-end_chars:])}"

@@ -1,0 +1,88 @@
+"""Puts the note together: extract, pack, render."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from ctxwatch.analysis.statements import is_paraphrased, plain, terms
+from ctxwatch.clients.dialects import DIALECTS
+from ctxwatch.handoff.candidates import Candidate, Line, Section, Tier, promote
+from ctxwatch.handoff.conversation import Conversation
+from ctxwatch.handoff.log import RunLog
+from ctxwatch.handoff.pack import pack
+from ctxwatch.handoff.render import render
+from ctxwatch.handoff.work import Work
+from ctxwatch.wording import Redact, one_line
+
+ALONE_CHARS = 9_000
+BESIDE_SUMMARY_CHARS = 6_000
+
+_AGENT_PINS_SHARE = 0.3
+_SHORTEST_QUOTE = 12  # a summary holds a shorter text, such as "yes", by chance
+
+
+class Pins(NamedTuple):
+    """Each oldest first."""
+
+    users: Sequence[str] = ()
+    agents: Sequence[str] = ()
+
+
+def compose(log: RunLog, pins: Pins, summary: str, redact: Redact) -> str:
+    """With the client's summary, the note adds what that lacks. With "", it stands alone."""
+    room = (BESIDE_SUMMARY_CHARS if summary else ALONE_CHARS) - 1  # for a line break
+    # The client drops the summariser's own thinking.
+    summary = redact(re.sub(r"(?s)<analysis>.*?</analysis>", "", summary))
+    quoted, known_terms = plain(summary), terms(summary)
+
+    conversation = Conversation(log, redact)
+    lines = [*conversation.lines, *Work(log, redact).lines()]
+    for piece in (each for line in lines for each in line.pieces) if summary else ():
+        piece.is_in_summary = _is_told(piece, quoted, known_terms)
+    conversation.rank(room)
+    lines += _pin_lines(pins, redact, room)
+    lines.sort(key=lambda line: (line.section.value, line.position))
+
+    dialect = DIALECTS.get(log.run.client)
+    size_of = partial(_size, room / dialect.most_bytes if dialect and dialect.most_bytes else 0)
+    words = partial(
+        render, lines, is_beside_summary=bool(summary), is_subagent=bool(log.run.parent_id)
+    )
+    return pack(lines, known_terms, room, size_of, words)
+
+
+def _pin_lines(pins: Pins, redact: Redact, room: int) -> Iterator[Line]:
+    for index, text in enumerate(pins.users):
+        line = Line(Section.USER_PINS, index)
+        line.add(one_line(redact(text)), Tier.ESSENTIAL, 10)
+        yield line
+    own = [Line(Section.AGENT_PINS, index) for index in range(len(pins.agents))]
+    for line, text in zip(own, pins.agents, strict=True):
+        line.add(one_line(redact(text)), Tier.DETAIL, 10 + line.position)
+    promote((line.pieces[0] for line in reversed(own)), Tier.WORDS, room * _AGENT_PINS_SHARE)
+    yield from own
+
+
+def _is_told(piece: Candidate, quoted: str, known_terms: frozenset[str]) -> bool:
+    """The user's words and commands count only word for word. The agent's may be paraphrased."""
+    section, text = piece.line.section, piece.text
+    if piece.line.is_prose or section == Section.TODOS:
+        return is_paraphrased(piece.terms, known_terms)
+    if section == Section.FILES:
+        return plain(re.split(r"[/\\]", text.removesuffix("; "))[-1]) in quoted
+    if section == Section.COMMANDS:
+        return plain(text[: text.rindex("`")]) in quoted
+    words = plain(text).rstrip(".")
+    if len(words) < _SHORTEST_QUOTE:
+        words = plain("".join(each.text for each in piece.line.pieces))
+        return f'"{words}"' in quoted or (len(words) >= _SHORTEST_QUOTE and words in quoted)
+    return words in quoted
+
+
+def _size(chars_per_byte: float, text: str) -> float:
+    """Clients count characters in UTF-16. One that caps bytes makes other scripts count more."""
+    if text.isascii():
+        return len(text)
+    units = len(text.encode("utf-16-le", "replace")) // 2
+    return max(units, len(text.encode(errors="replace")) * chars_per_byte)

@@ -1,0 +1,91 @@
+"""Chooses the candidates that go into a note of limited size."""
+
+import heapq
+import re
+from collections.abc import Callable, Collection
+
+from ctxwatch.handoff.candidates import Candidate, Line, Tier
+
+_LEAST_GAIN = 0.12  # below this a detail is left out, even where there is room
+_NUMBERED_NOVELTY = 0.8
+_LINE_CHARS = 28  # about what introduces a line and marks its cuts
+_MOST_MISSES = 300  # candidates that did not fit, after which the note counts as full
+
+
+def pack(
+    lines: list[Line],
+    known_terms: Collection[str],
+    room: int,
+    size_of: Callable[[str], float],
+    render: Callable[[set[Candidate]], str],
+) -> str:
+    """Greedy, by tier and then by score. `known_terms` are those of the client's summary."""
+    pieces = [each for line in lines for each in line.pieces]
+    queue = [
+        (-each.tier, -each.score, index)
+        for index, each in enumerate(pieces)
+        if each.tier > Tier.CONTEXT and not each.is_in_summary
+    ]
+    heapq.heapify(queue)
+    # By term, the latest place that has it. Only a later statement makes an earlier one needless.
+    told: dict[str, float] = dict.fromkeys(known_terms, float("inf"))
+    groups: list[list[Candidate]] = []
+    chosen: set[Candidate] = set()
+    opened: set[Line] = set()
+    used, misses, is_exact = size_of(render(chosen)), 0, True
+    while queue and misses < _MOST_MISSES:
+        tier, priority, index = heapq.heappop(queue)
+        piece = pieces[index]
+        if piece in chosen:
+            continue
+        if piece.tier == Tier.DETAIL and piece.line.is_prose:
+            gain = piece.score * _novelty(piece, told)
+            if gain < _LEAST_GAIN:
+                continue
+            if gain < -priority:
+                heapq.heappush(queue, (tier, -gain, index))
+                continue
+        group = _with_needs(piece, chosen, room)
+        new_lines = {each.line for each in group} - opened
+        size = size_of("".join(each.text for each in group) + "".join(n.subject for n in new_lines))
+        size += _LINE_CHARS * len(new_lines)
+        if used + size > room and not is_exact and size < room / 10 and misses < 20:
+            used, is_exact = size_of(render(chosen)), True
+        if used + size > room:
+            misses += 1
+            continue
+        used, is_exact = used + size, False
+        groups.append(group)
+        chosen.update(group)
+        opened |= new_lines
+        for each in group:
+            for term in each.terms if each.line.is_prose else ():
+                told[term] = max(told.get(term, 0), each.line.position)
+    # The sizes above were estimates.
+    while (excess := size_of(text := render(chosen)) - room) > 0 and groups:
+        while excess > 0 and groups:
+            excess -= sum(len(each.text) + _LINE_CHARS for each in groups[-1])
+            chosen.difference_update(groups.pop())
+    return text
+
+
+def _novelty(piece: Candidate, told: dict[str, float]) -> float:
+    """The share of its words that the reader does not have yet."""
+    position = piece.line.position
+    new = sum(told.get(term, -1) <= position for term in piece.terms) / max(1, len(piece.terms))
+    # A numbered list with a gap misleads.
+    return max(new, _NUMBERED_NOVELTY) if re.match(r"\d[.)] ", piece.text) else new
+
+
+def _with_needs(piece: Candidate, chosen: set[Candidate], room: int) -> list[Candidate]:
+    """It and all that it needs, directly or not. The search stops once they cannot fit."""
+    group, seen, chars = [piece], {piece}, 0
+    for each in group:
+        chars += len(each.text)
+        if chars > room:
+            break
+        for needed in each.needs:
+            if needed not in seen and needed not in chosen:
+                seen.add(needed)
+                group.append(needed)
+    return group

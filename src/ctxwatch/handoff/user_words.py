@@ -1,0 +1,142 @@
+"""Ranks the user's sentences, for when they do not all fit, and ties each to what may change it.
+
+The ranking rests on what happened: a request that the agent then worked on is finished, and a
+sentence that comes again is a repeat. Cue words only adjust it, and never label anything.
+"""
+
+import re
+from collections import Counter
+from itertools import pairwise
+from typing import NamedTuple
+
+from ctxwatch import events as ev
+from ctxwatch.analysis.statements import terms
+from ctxwatch.handoff.candidates import Candidate, Tier, best_first, promote
+from ctxwatch.handoff.log import Message, Step
+
+_WORDS_SHARE = 0.5  # of the note, ahead of the state of the work
+_LATEST_SHARE = 0.25
+_MAY_STILL_APPLY = 0.35  # the score from which a sentence outranks the agent's remarks
+_STEM_CHARS = 4  # so that "push" meets "pushing"
+_RARE = 4  # a word in no more sentences than this ties them together
+_TURN_CHARS = 2_000
+
+_STANDING = re.compile(
+    r"(?i)\b(?:never|always|must|do not|don['’]?t|only|avoid|prefer|keep|every|each|before|without"
+    r"|from (?:now|here) on|going forward|make sure|remember|important|forbidden|off.limits"
+    r"|nie(?:mals)?|immer|nicht|keine?n?|jamais|toujours|nunca|siempre|sempre|никогда|всегда|не)\b"
+    r"|不要|不能|不得|必须|禁止|务必|ないで|必ず|絶対|하지 마|반드시|절대"
+)
+_REVISION = re.compile(
+    r"(?i)\b(?:actually|instead|after all|scrap|scratch that|forget|ignore|disregard|never ?mind"
+    r"|no longer|any ?more|changed? (?:of|my)|second thoughts?|correction|take .{1,9} back|lift"
+    r"|(?:can|may) now|(?:fine|ok|okay|allowed) now|go ahead|from (?:now|here) on"
+    r"|doch|stattdessen|vergiss|ab (?:jetzt|sofort)|finalement|plutôt|oublie|olvida|en vez)\b"
+    r"|やっぱり|やはり|撤回|代わりに|算了|改为|改成"
+)
+_QUALIFIER = re.compile(r"(?i)(?:but|except|unless|however|only|aber|außer|mais|pero)\b|ただし|但")
+_PRONOUN = re.compile(r"(?i)\b(?:it|that|this|them|those|there)\b")
+
+
+class Sentence(NamedTuple):
+    piece: Candidate
+    position: int  # of its message in the log
+    is_typed: bool
+
+
+def rank(sentences: list[Sentence], entries: list[Message | Step], room: int) -> None:
+    """`sentences` are in the order in which they were said."""
+    if not sentences:
+        return
+    shapes = [re.sub(r"\d+", "0", each.piece.text.casefold()) for each in sentences]
+    counts, last_of_shape = Counter(shapes), {shape: i for i, shape in enumerate(shapes)}
+    last_of_text = {each.piece.text: i for i, each in enumerate(sentences)}
+    distinct, turns = [], dict[int, frozenset[str]]()
+    for index, (sentence, shape) in enumerate(zip(sentences, shapes, strict=True)):
+        piece, position = sentence.piece, sentence.position
+        is_like_a_later_one = counts[shape] > 2 and last_of_shape[shape] != index
+        if last_of_text[piece.text] != index or (
+            is_like_a_later_one and not _STANDING.search(shape)
+        ):
+            piece.score = 0.01 + 0.1 * index / len(sentences)
+            continue
+        if position not in turns:
+            turns[position] = _worked_on(entries, position)
+        is_task = position == sentences[0].position
+        piece.score = _score(sentence, turns[position]) + 0.2 * is_task + 0.1 * index / len(shapes)
+        distinct.append(piece)
+
+    pieces = [each.piece for each in sentences]
+    latest = [each.piece for each in sentences if each.position == sentences[-1].position]
+    standing = [piece for piece in distinct if piece.score >= _MAY_STILL_APPLY]
+    promote(latest, Tier.ESSENTIAL, room * _LATEST_SHARE)
+    all_fit = sum(len(piece.text) for piece in pieces) <= room * _WORDS_SHARE
+    promote(best_first(pieces if all_fit else standing), Tier.WORDS, room * _WORDS_SHARE)
+    promote(standing, Tier.MORE_WORDS, float("inf"))
+    _tie_to_neighbours(pieces)
+    _tie_to_later_changes(distinct)
+
+
+def _score(sentence: Sentence, worked_on: frozenset[str]) -> float:
+    """How likely it is to apply still: 0.5 where nothing tells."""
+    piece, score = sentence.piece, 0.5
+    if not sentence.is_typed:
+        return 0.25
+    if _REVISION.search(piece.text):
+        return 0.9
+    if piece.line.kind in (ev.ANSWER, ev.REFUSAL):
+        score += 0.2
+    if _STANDING.search(piece.text):
+        score += 0.25
+    if piece.text.rstrip().endswith(("?", "？")):
+        score -= 0.25
+    if piece is piece.line.pieces[0] and len(piece.line.pieces) > 1:
+        score -= 0.05  # a prompt mostly opens with the request
+    if not piece.terms:
+        return score - 0.2
+    return score - 0.4 * len(piece.terms & worked_on) / len(piece.terms)
+
+
+def _worked_on(entries: list[Message | Step], position: int) -> frozenset[str]:
+    """The words of the calls that followed a prompt, and of the reply that reported on them."""
+    labels, reply = [], ""
+    for index in range(position + 1, len(entries)):
+        entry = entries[index]
+        if isinstance(entry, Step):
+            labels.append(entry.call.label[:200])
+        elif entry.speaker == ev.USER:
+            break
+        else:
+            reply = entry.text
+    # With no call, the reply may merely confirm a rule.
+    text = f"{' '.join(labels)[:_TURN_CHARS]} {reply[:_TURN_CHARS]}" if labels else ""
+    return terms(text.replace("_", " ") + " " + text)
+
+
+def _tie_to_neighbours(pieces: list[Candidate]) -> None:
+    for before, piece in pairwise(pieces):
+        if before.line is piece.line:
+            if _QUALIFIER.match(piece.text):
+                before.needs.append(piece)
+            if len(piece.text) < 60 and _PRONOUN.search(piece.text):
+                piece.needs.append(before)
+
+
+def _tie_to_later_changes(pieces: list[Candidate]) -> None:
+    """A sentence needs the later ones that share a rare word with it, and the next revision."""
+    stems = [terms(piece.text, _STEM_CHARS) for piece in pieces]
+    counts = Counter(stem for each in stems for stem in each)
+    later: dict[str, Candidate] = {}
+    revision: Candidate | None = None
+    for piece, own in zip(reversed(pieces), reversed(stems), strict=True):
+        is_revision = bool(_REVISION.search(piece.text))
+        may_apply = piece.score >= _MAY_STILL_APPLY
+        if may_apply:
+            rare = (stem for stem in sorted(own) if counts[stem] <= _RARE and stem in later)
+            piece.needs += [later[stem] for stem in rare]
+        if revision:
+            piece.needs.append(revision)
+        if may_apply or _STANDING.search(piece.text):
+            later.update(dict.fromkeys(own, piece))
+        if is_revision:
+            revision = piece

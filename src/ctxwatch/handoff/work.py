@@ -1,0 +1,247 @@
+"""Extracts the state of the work from a run's tool calls."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxwatch import events as ev
+from ctxwatch.analysis.losses import error_line
+from ctxwatch.clients.todos import TodoList
+from ctxwatch.events import InnerCall
+from ctxwatch.handoff import git, shell
+from ctxwatch.handoff.candidates import Line, Section, Tier
+from ctxwatch.handoff.log import RECENT_STEPS, RunLog, Step
+from ctxwatch.handoff.shell import Check
+from ctxwatch.wording import Redact, bare_command, one_line, snippet
+
+COMMIT = "commit"
+
+_MOST_FAILURES, _MOST_COMMANDS, _MOST_LAST_STEPS, _MOST_FILES = 4, 7, 3, 60
+_SURE_COMMANDS, _SURE_FILES, _SURE_TODOS = 4, 8, 6
+_LONGEST_COMMAND = 300
+_LIKELY_CHECK = re.compile("test|lint|build|check")
+_FAILED, _UNSEEN = "failed", "outcome not seen"
+# Any other failure than a check's counts as dealt with after so many entries of the log.
+_MOVED_ON_ENTRIES = 20
+# A to-do list is stale once so much has happened since the agent last touched it.
+_STALE_AFTER = {ev.USER: 3, COMMIT: 3, "call": 80}
+_PURPOSES = ("test", "lint", "build", "format")  # the most needed first
+
+
+class Failure(NamedTuple):
+    call: InnerCall
+    checks: list[Check]
+    step: Step
+    position: int
+
+
+class Outcome(NamedTuple):
+    check: Check
+    position: int
+    words: str  # how it ended
+
+
+class Work:
+    def __init__(self, log: RunLog, redact: Redact) -> None:
+        self._log = log
+        self._redact = redact
+        self._todos, self._since_todos = TodoList(), Counter[str]()
+        self._failures: list[Failure] = []
+        self._outcomes: dict[str, Outcome] = {}  # by command, the latest last
+        self._runs = Counter[str]()
+        self._files: dict[str, None] = {}  # the latest last
+        self._git_changes: list[tuple[int, str]] = []
+        self._last_edit = -1
+        self._running: list[InnerCall] = []  # checks that went on in the background
+        for position, entry in enumerate(log.entries):
+            if isinstance(entry, Step):
+                self._take(position, entry)
+            else:
+                self._since_todos[entry.speaker] += 1
+
+    def lines(self) -> list[Line]:
+        extractors = (
+            self._git_lines,
+            self._last_steps,
+            self._open_todos,
+            self._open_failures,
+            self._commands,
+            self._changed_files,
+        )
+        return [line for extract in extractors for line in extract()]
+
+    def _take(self, position: int, step: Step) -> None:
+        self._since_todos["call"] += 1
+        if step.result.action == ev.REFUSAL:
+            return
+        if step.call.text and not step.result.failed:
+            self._todos.apply(step.call, step.result.text or "")
+            self._since_todos.clear()
+        is_recent = position >= len(self._log.entries) - RECENT_STEPS
+        for call in step.calls:
+            if call.action == ev.EDIT and not call.failed:
+                self._last_edit = position
+                for path in filter(None, call.label.split(", ")):
+                    self._files[path] = self._files.pop(path, None)
+            if call.action == ev.COMMAND and is_recent:
+                self._take_command(position, step, call)
+                if step.result.action == ev.RUNNING and shell.checks_in(call.label):
+                    self._running.append(call)
+            elif call.action == ev.COMMAND:
+                self._take_old_command(position, call)
+            elif call.action == ev.POLL and self._running:
+                self._take_poll(position, step)
+            elif call.action in (ev.EDIT, "") and is_recent:
+                self._failures = [f for f in self._failures if f.checks or f.call.tool != call.tool]
+                if call.failed:
+                    self._failures.append(Failure(call, [], step, position))
+
+    def _take_poll(self, position: int, step: Step) -> None:
+        """A poll does not name its command, so it counts only while just one is running."""
+        failed = step.result.failed or bool(shell.failure_lines(step.result.text or ""))
+        if failed or step.result.action != ev.RUNNING:
+            call = self._running.pop(0)
+            if not self._running:
+                self._take_command(position, step, call._replace(failed=failed))
+
+    def _take_command(self, position: int, step: Step, call: InnerCall) -> None:
+        checks = [self._in_project(check) for check in shell.checks_in(call.label)]
+        if not checks and shell.only_looks(call.label):
+            return
+        outcome = _outcome_of(step, call, checks)
+        failed = outcome == _FAILED
+        self._failures = [f for f in self._failures if not _settles(call, checks, failed, f)]
+        if failed:
+            self._failures.append(Failure(call, checks, step, position))
+        else:
+            changes = list(git.changes_in(call.label, step.result.text or ""))
+            self._since_todos[COMMIT] += sum(each.startswith("commit") for each in changes)
+            self._git_changes += [(position, each) for each in changes]
+        for check in checks:
+            key = check.setup + check.command
+            # One that has never worked may be no way to run it at all.
+            if self._outcomes.pop(key, None) or not failed:
+                self._outcomes[key] = Outcome(check, position, "" if failed else outcome)
+            self._runs[key] += 1
+
+    def _take_old_command(self, position: int, call: InnerCall) -> None:
+        """Its output is gone, and how it ended so long ago says little."""
+        if not call.failed and _LIKELY_CHECK.search(call.label[:_LONGEST_COMMAND]):
+            for check in map(self._in_project, shell.checks_in(call.label)):
+                self._outcomes[check.setup + check.command] = Outcome(check, position, "")
+
+    def _in_project(self, check: Check) -> Check:
+        return check._replace(
+            setup=check.setup.removeprefix(f"cd {self._log.run.cwd} && "),
+            targets=frozenset(map(self._log.relative, check.targets)),
+        )
+
+    def _git_lines(self) -> Iterator[Line]:
+        for age, (position, text) in enumerate(reversed(self._git_changes[-20:])):
+            line = Line(Section.CONVERSATION, position, COMMIT)
+            line.add(self._show(text, 160), Tier.DETAIL, 1.5 / (1 + age / 3))
+            yield line
+
+    def _last_steps(self) -> Iterator[Line]:
+        """The calls after the last thing that anyone said."""
+        line = Line(Section.LAST_STEPS, 0)
+        for entry in self._log.entries[-_MOST_LAST_STEPS:]:
+            if not isinstance(entry, Step):
+                line.pieces.clear()
+            elif (text := self._describe(entry)) and f"{text}; " not in (
+                p.text for p in line.pieces
+            ):
+                line.add(f"{text}; ", Tier.STATE, 1)
+        yield line
+
+    def _describe(self, step: Step) -> str:
+        call = step.calls[-1]
+        if call.action == ev.COMMAND and (
+            shell.destroys(call.label) or shell.only_looks(call.label)
+        ):
+            return ""
+        label = self._log.relative(bare_command(call.label))
+        outcome = " (failed)" if call.failed else ""
+        outcome = " (the user refused it)" if step.result.action == ev.REFUSAL else outcome
+        return self._show(f"{call.tool} {label}".strip(), 100) + outcome
+
+    def _open_todos(self) -> Iterator[Line]:
+        if any(self._since_todos[what] >= count for what, count in _STALE_AFTER.items()):
+            return
+        for index, (text, status, handle) in enumerate(self._todos.open()):
+            line = Line(Section.TODOS, index, handle=handle)
+            tier = Tier.STATE if index < _SURE_TODOS else Tier.DETAIL
+            line.add(f"({self._show(status, 20) or 'open'}) {self._show(text, 200)}", tier, 1)
+            yield line
+
+    def _open_failures(self) -> Iterator[Line]:
+        recent = len(self._log.entries) - _MOVED_ON_ENTRIES
+        failures = [each for each in self._failures if each.checks or each.position >= recent]
+        for call, checks, step, position in failures[-_MOST_FAILURES:]:
+            output = step.result.text or ""
+            errors = shell.failure_lines(output) or [error_line(output) or "no output"]
+            what = call.label if call.action == ev.COMMAND else f"{call.tool} {call.label}".strip()
+            what = " && ".join(each.command for each in checks) or what
+            what = self._show(checks[0].setup + what if checks else what, _LONGEST_COMMAND)
+            if not checks and shell.destroys(what):
+                continue
+            quoted = " … ".join(self._show(error, 160) for error in errors)
+            since = " (you have edited files since)" if self._last_edit > position else ""
+            line = Line(Section.FAILURES, position)
+            line.add(f'`{what}` gave "{quoted}" [{step.result.handle}]{since}', Tier.STATE, 2)
+            yield line
+
+    def _commands(self) -> Iterator[Line]:
+        """Of each program the most used form first, and then the latest one."""
+        failing = {each.setup + each.command for f in self._failures for each in f.checks}
+        by_program: dict[tuple[str, ...], list[str]] = {}
+        for command, outcome in reversed(self._outcomes.items()):
+            if command not in failing and len(command) <= _LONGEST_COMMAND:
+                by_program.setdefault(outcome.check.program, []).append(command)
+
+        def generality(command: str) -> tuple[bool, int]:
+            return not self._outcomes[command].check.targets, self._runs[command]
+
+        usual = [max(commands, key=generality) for commands in by_program.values()]
+        usual.sort(key=lambda command: _PURPOSES.index(self._outcomes[command].check.purpose))
+        chosen = list(dict.fromkeys([*usual, *(each[0] for each in by_program.values())]))
+        for index, command in enumerate(chosen[:_MOST_COMMANDS]):
+            _, position, words = self._outcomes[command]
+            since = ", before later edits" if words and self._last_edit > position else ""
+            text = f"`{one_line(self._redact(command))}`" + f" ({words}{since})" * bool(words)
+            line = Line(Section.COMMANDS, position)
+            line.add(text, Tier.STATE if index < _SURE_COMMANDS else Tier.DETAIL, 1)
+            yield line
+
+    def _changed_files(self) -> Iterator[Line]:
+        line, paths = Line(Section.FILES, 0), list(reversed(self._files))
+        for age, path in enumerate(paths[:_MOST_FILES]):
+            tier = Tier.STATE if age < _SURE_FILES else Tier.DETAIL
+            line.add(f"{self._show(self._log.relative(path), 200)}; ", tier, 1 / (1 + age / 10))
+        if len(paths) > _MOST_FILES:
+            line.add("more", Tier.CONTEXT, 0)
+        yield line
+
+    def _show(self, text: str, most_chars: int) -> str:
+        return snippet(text, self._redact, most_chars)
+
+
+def _outcome_of(step: Step, call: InnerCall, checks: list[Check]) -> str:
+    is_running = step.result.action == ev.RUNNING
+    is_polled = step.call.action == ev.POLL
+    if not (checks and (is_running or is_polled or any(each.is_masked for each in checks))):
+        return _FAILED if call.failed else "passed"
+    # The exit status is missing, or is that of a later step such as `tail`.
+    if len(step.calls) > 1:  # their outputs cannot be told apart
+        return _FAILED if call.failed else _UNSEEN
+    if shell.failure_lines(step.result.text or "") or (call.failed and "grep" not in call.label):
+        return _FAILED
+    return _UNSEEN if is_running else "no failure in its output"
+
+
+def _settles(call: InnerCall, checks: list[Check], failed: bool, earlier: Failure) -> bool:
+    """Whether a command mends an earlier failure, or replaces it with a newer one."""
+    if not earlier.checks:
+        return earlier.call.tool == call.tool and (not failed or earlier.call.label == call.label)
+    return any(check.covers(earlier.checks[-1]) for check in checks)

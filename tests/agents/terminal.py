@@ -1,0 +1,44 @@
+"""Drive a client's terminal UI through tmux."""
+
+import shlex
+import subprocess
+from contextlib import contextmanager
+
+from tests.agents.programs import require_program
+from tests.support.command import eventually
+
+
+class Terminal:
+    def __init__(self, client, socket):
+        self._client = client
+        self._socket = socket
+
+    def tmux(self, *arguments):
+        command = [require_program("tmux"), "-u", "-S", self._socket, *arguments]
+        client = self._client
+        done = subprocess.run(command, env=client.env, cwd=client.project, capture_output=True)
+        return done.stdout.decode()
+
+    def screen_with(self, text):
+        return eventually(lambda: text in (shown := self.tmux("capture-pane", "-p")) and shown)
+
+    def enter(self, text):
+        self.tmux("send-keys", "-l", text)
+        self.screen_with(text)
+        self.tmux("send-keys", "Enter")
+
+    def press(self, key, until):
+        self.tmux("send-keys", key)
+        self.screen_with(until)
+
+
+@contextmanager
+def terminal_ui(client, socket, *options):
+    terminal = Terminal(client, socket)
+    start = shlex.join([str(require_program(client.program)), *options])
+    terminal.tmux("new-session", "-d", "-x", "120", "-y", "40", start)
+    try:
+        yield terminal
+    finally:
+        print(terminal.tmux("capture-pane", "-p"))
+        terminal.tmux("kill-server")
