@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+import time
 from contextlib import contextmanager
 
 from tests.agents.programs import require_program
@@ -28,8 +29,15 @@ class Terminal:
         self.tmux("send-keys", "Enter")
 
     def press(self, key, until):
-        self.tmux("send-keys", key)
-        self.screen_with(until)
+        """A dialog ignores keys just after it has opened, so the key may have to be repeated."""
+        for _ in range(4):
+            self.tmux("send-keys", key)
+            end = time.monotonic() + 5
+            while time.monotonic() < end:
+                if until in self.tmux("capture-pane", "-p"):
+                    return
+                time.sleep(0.1)
+        raise AssertionError(f"{key} never led to {until!r}")
 
 
 @contextmanager

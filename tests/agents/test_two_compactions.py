@@ -28,7 +28,7 @@ def last_request(model):
 
 def check(model):
     assert in_order(last_request(model), RULE, REVERSAL, FINDING)
-    [listed] = report("runs", "--all")
+    [listed] = report("runs")
     first, second = report("show", listed["run"]["id"])["compactions"]
     assert first["handoff_handle"] != second["handoff_handle"]
     assert FINDING in report("expand", second["handoff_handle"])["text"]
