@@ -24,6 +24,7 @@ LOSSES = [
 def shown(monkeypatch):
     """The lines under the compaction's heading, with handles and padding left out."""
     log = Claude().prompt().reply(90_000).compact(90_000).reply(20_000)
+    monkeypatch.setenv("COLUMNS", "120")
     real = detail._compaction
 
     def shown(*flags, **fields):
