@@ -53,7 +53,7 @@ def test_a_handoff_names_a_test_command_from_thousands_of_calls_ago():
     for number in range(2_600):
         log.bash(20_000, f"./part-{number}")
 
-    assert "\n- `make test`\n" in report("handoff", log)["text"]
+    assert "\n- `make test` (worked at an earlier run)\n" in report("handoff", log)["text"]
 
 
 def test_a_rewind_takes_back_any_number_of_commands():

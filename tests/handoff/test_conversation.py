@@ -106,7 +106,7 @@ def test_a_long_paste_keeps_its_two_ends_and_a_handle_and_the_words_around_it():
     before, pasted, after = said(Claude().prompt(f"Why?\n```\n{paste}\n```\n{RULE}"))
     assert (before, after) == ("User: Why?", f"User: {RULE}")
     assert in_order(pasted, "start line 00000", "…", "last line")
-    assert len(pasted) < 1_500
+    assert len(pasted) < 2_000
     assert DEMAND in ctxwatch("expand", re.search(r"\[(\w{12})\]$", pasted)[1]).out
 
 

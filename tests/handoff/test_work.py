@@ -120,12 +120,32 @@ def test_branches_commits_and_files():
     log.call(9_000, "Edit", {"file_path": "/code/shop/locked.py"}, "denied", failed=True)
     log.bash(9_000, "git commit -am 'Add tax'", "[tax 1a2b3c4] Add tax\n 2 files changed")
     log.bash(9_000, "git commit -qam 'Round it'", "")
+    log.bash(9_000, "git push", "   1a2b3c4..5d6e7f8  tax -> tax")
+    note = note_of(log.call(9_000, "Edit", {"file_path": "/code/shop/vat.py"}))
     assert said(log) == [
-        "In git: switched to the branch tax",
         "In git: commit 1a2b3c4 Add tax",
         "In git: commit Round it",
+        "In git: pushed",
     ]
-    assert section(note_of(log), "Files") == ["cart.py; tax.py"]
+    assert "- The branch, when you last saw it: tax" in section(note, "Where you stopped")
+    assert "saw it: main\n" in note_of(log.bash(9_000, "git status", "On branch main\nclean"))
+    assert section(note, "Files") == [
+        "- Since your last commit: vat.py",
+        "- Before your last commit: cart.py; tax.py",
+    ]
+
+
+def test_where_the_agent_stopped():
+    log = Claude().prompt("Go.").reply(9_000, content="Shall I commit?")
+    assert section(note_of(log), "Where") == ["- You had ended your turn."]
+    log.prompt("Yes.").bash(9_000, f"cd web && git add {'a.py ' * 50}&& git commit -q --amend")
+    log.bash(9_000, "pytest | tail", FAILED)
+    use = {"type": "tool_use", "id": "open", "name": "Bash", "input": {"command": "git push"}}
+    [stop] = section(note_of(log.reply(9_000, content=[use])), "Where")
+    assert stop.startswith("- In the middle of a turn. Your last calls: `git add a.py")
+    assert stop.endswith(
+        " … && git commit -q --amend` (done); `pytest` (failed); `git push` (no result yet)"
+    )
 
 
 def test_to_dos_in_each_clients_form():

@@ -118,6 +118,8 @@ def _prose_lines(message: str) -> list[tuple[str, bool]]:
 
 
 def _weight(sentence: str) -> float:
+    if len(sentence) < 25 and sentence.endswith("! "):  # "Excellent!"
+        return 0
     concludes = bool(_CONCLUSION.search(sentence))
     weight = 1 + 0.5 * concludes + 0.3 * bool(_SPECIFIC.search(sentence))
     if _NARRATION.match(sentence) or sentence.endswith(": "):

@@ -12,7 +12,7 @@ class Section(Enum):
     USER_PINS = auto()
     AGENT_PINS = auto()
     CONVERSATION = auto()
-    LAST_STEPS = auto()
+    STOP = auto()
     TODOS = auto()
     FAILURES = auto()
     COMMANDS = auto()

@@ -1,7 +1,9 @@
 """Extracts the conversation: a line for each message, in pieces of a sentence."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from ctxwatch import events as ev
@@ -23,6 +25,8 @@ _PASTE_ENDS = (120, 80)
 _PASTE_PIECE_CHARS = 60
 _SHORT_ANSWER_CHARS = 100
 _QUESTION_CHARS = 300
+_CHOICE = re.compile(r"(?i)(?:which|what|how) .*\?")
+_OPTION = re.compile(r"(?:- )?(?:Option \w|[1-9A-H][.)] )")
 _POINTS_BACK = re.compile(r"(?i)\b(?:this|that|it|proceed|go ahead)\b")
 
 
@@ -45,8 +49,12 @@ _WORTH = {
 }
 # The first statement at the end of a turn mostly says how the request turned out.
 _OUTCOME_BONUS = 1.8
-# Shares of the note that are sure to go to the latest message, the plan and the best of the rest.
-_STOP_SHARE, _PLAN_SHARE, _FINDINGS_SHARE = 0.06, 0.08, 0.08
+_ON_TOPIC_BONUS, _RARE_SHARE = 1.5, 0.1
+# Shares of the note that are set aside.
+_STOP_SHARE = 0.06  # the agent's latest message
+_PASTE_SHARE = 0.12  # what was pasted with the user's latest
+_PLAN_SHARE = 0.08
+_FINDINGS_SHARE = 0.08  # the best of the agent's other statements
 
 
 class Conversation:
@@ -67,12 +75,33 @@ class Conversation:
         plans = [line for line in spoken if line.kind == ev.PLAN]
         own = [line for line in spoken if line.kind == ev.ASSISTANT]
         for line in own[-1:]:
-            promote([line.pieces[-1], *line.pieces[:-1]], Tier.STATE, room * _STOP_SHARE)
+            pieces = (each for each in (line.pieces[-1], *line.pieces[:-1]) if each.score)
+            promote(pieces, Tier.STATE, room * _STOP_SHARE)
+        self._favour_the_open_request(spoken, room)
         for line in plans[-1:]:
             promote(line.pieces, Tier.STATE, room * _PLAN_SHARE)
         details = (each for line in own for each in line.pieces if each.tier == Tier.DETAIL)
         findings = [each for each in best_first(details) if len(each.terms) > 3]
         promote(findings, Tier.STATE, room * _FINDINGS_SHARE)
+
+    def _favour_the_open_request(self, spoken: list[Line], room: int) -> None:
+        """What came pasted with the latest message, and statements that share its rare words."""
+        if not self._sentences:
+            return
+        latest = self._sentences[-1].position
+        for line in self.lines:
+            if int(line.position) == latest and line.kind.startswith(pastes.PASTED):
+                # A failure's point is as often at its end as at its start.
+                inwards = chain.from_iterable(zip(line.pieces, reversed(line.pieces), strict=True))
+                promote(dict.fromkeys(inwards), Tier.STATE, room * _PASTE_SHARE)
+        asked = [each for each in self._sentences if each.position == latest and each.is_typed]
+        words = {term for each in asked for term in each.piece.terms}
+        statements = [each for line in spoken for each in line.pieces]
+        counts = Counter(term for each in statements for term in each.terms & words)
+        rare = {term for term, count in counts.items() if count <= _RARE_SHARE * len(statements)}
+        for statement in statements:
+            if any(rare & each.terms for each in (statement, *statement.needs)):
+                statement.score *= _ON_TOPIC_BONUS
 
     def _read_messages(self) -> None:
         """The newest first, as those are read in full."""
@@ -123,6 +152,9 @@ class Conversation:
             if statement.context is not None:
                 piece.needs.append(line.pieces[statement.context])
             offset += len(statement.text)
+        if _CHOICE.match(line.pieces[-1].text):
+            options = [each for each in line.pieces[-12:] if _OPTION.match(each.text)]
+            line.pieces[-1].needs += options[-5:]
         return line.pieces
 
     def _add_prompt(self, position: int, message: Message, text: str) -> None:
@@ -165,15 +197,17 @@ class Conversation:
         return ends[:1]
 
     def _two_ends(self, line: Line, chars: tuple[int, int], role: str) -> list[Candidate]:
-        """The middle only lengthens the start, so that nothing is picked out of its context."""
+        """The middle only lengthens an end, so that nothing is picked out of its context."""
         pieces = line.pieces
         head, tail = _count_within(pieces, chars[0]), _count_within(pieces[::-1], chars[1])
         worth, age, offset = _WORTH[role], len(self._entries) - int(line.position), 0
         for index in range(head, len(pieces) - tail):
             pieces[index].score = worth.at(age, offset)
-            pieces[index].needs.append(pieces[index - 1])
+            # The neighbour on the side of the nearer end; a paste grows from both.
+            is_near_end = role == pastes.PASTED and index > len(pieces) / 2
+            pieces[index].needs.append(pieces[index + 1 if is_near_end else index - 1])
             offset += len(pieces[index].text)
-            if role == pastes.PASTED and offset > worth.halving_depth:
+            if is_near_end or (role == pastes.PASTED and offset > worth.halving_depth):
                 pieces[index].tier = Tier.CONTEXT
         return [*pieces[:head], *pieces[max(head, len(pieces) - tail) :]]
 

@@ -51,6 +51,7 @@ class RunLog:
         self._report_in = (client.reader_type() if client else Reader).report_in
         self._open_calls: dict[str, Item] = {}
         self._starts: dict[str, int] = {}  # by record: how many entries came before it
+        self._latest_call: tuple[Item | None, int] = (None, 0)
         self._seen: set[int] = set()
         self._proposal: Message | None = None
 
@@ -65,6 +66,13 @@ class RunLog:
             while self._starts.popitem()[0] != event.record:
                 pass
 
+    @property
+    def unanswered_call(self) -> Item | None:
+        """The latest call, if nothing has followed it."""
+        call, position = self._latest_call
+        is_open = call and call.call_id in self._open_calls and position == len(self.entries)
+        return call if is_open else None
+
     def relative(self, text: str) -> str:
         """With paths in the run's folder shortened."""
         folder = (self.run.cwd or "").rstrip("/\\")
@@ -75,6 +83,7 @@ class RunLog:
         kind, text = item.kind, item.text or ""
         if kind == ev.TOOL_INPUTS:
             self._open_calls[item.call_id] = item if keeps_todos(item) else item._replace(text=None)
+            self._latest_call = (self._open_calls[item.call_id], len(self.entries))
             if item.action == ev.PLAN:
                 self._proposal = Message(ev.USER, item.label, item.handle, ev.PLAN)
         elif kind == ev.TOOL_RESULTS:

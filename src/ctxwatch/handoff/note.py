@@ -12,7 +12,7 @@ from ctxwatch.handoff.conversation import Conversation
 from ctxwatch.handoff.log import RunLog
 from ctxwatch.handoff.pack import pack
 from ctxwatch.handoff.render import render
-from ctxwatch.handoff.work import Work
+from ctxwatch.handoff.work import BRANCH, Work
 from ctxwatch.wording import Redact, one_line
 
 ALONE_CHARS = 9_000
@@ -69,6 +69,8 @@ def _is_told(piece: Candidate, quoted: str, known_terms: frozenset[str]) -> bool
     section, text = piece.line.section, piece.text
     if piece.line.is_prose or section == Section.TODOS:
         return is_paraphrased(piece.terms, known_terms)
+    if section == Section.STOP:
+        return piece.line.kind == BRANCH and plain(text) in quoted
     if section == Section.FILES:
         return plain(re.split(r"[/\\]", text.removesuffix("; "))[-1]) in quoted
     if section == Section.COMMANDS:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from ctxwatch.clients.reader import cut_between_words
 from ctxwatch.wording import without_colours
 
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^()]*\)|\\."""
@@ -18,7 +19,7 @@ _LOOKING = """[ awk basename bat cat cmp column cut date df diff dirname du echo
     tree true type uniq wc which whoami xargs xxd get-childitem get-content select-string"""
 _LOOKS = frozenset(_LOOKING.split())
 _NEVER_CHECKS = _LOOKS | {"chmod", "cp", "curl", "gh", "git", "ln", "mkdir", "mv", "rm", "touch"}
-_LISTING_OPTIONS = frozenset(("--collect-only", "--help", "--list", "--version"))
+_LISTING_OPTIONS = frozenset(("--collect-only", "--help", "--list", "--markers", "--version"))
 _BUILD_TOOLS = ("make", "gmake", "ninja", "cmake", "gradle", "gradlew", "mvn", "mvnw", "xcodebuild")
 # Words that only say how a program is started.
 _LAUNCHERS = frozenset(("bundle", "exec", "npx", "poetry", "python", "python3", "run", "uv", "-m"))
@@ -42,7 +43,8 @@ _DESTROYS = re.compile(
 )
 _FAILURE = re.compile(
     r"(?m)^\s{0,9}(?:FAIL(?:ED|URES?)?\b|--- FAIL|not ok\b|error(?:\[\w+\])?:|fatal:|panic:"
-    r"|Traceback|npm (?:ERR!|error)|make.{0,9}: \*\*\*|BUILD FAIL|[\w./-]{1,200}:\d+:\d+: (?!warn)"
+    r"|CONFLICT \(|Traceback|npm (?:ERR!|error)|make.{0,9}: \*\*\*|BUILD FAIL"
+    r"|[\w./-]{1,200}:\d+:\d+: (?!warn)"
     r"|\w{0,40}Error:|ERROR(?::| \S+\.py| collecting))"
     r"|\b[1-9]\d{0,5} (?:failed|failing|failures?|errors?|issues?:)(?![ \w(,]{0,30}\b0 remaining)"
     r"|: error\b|\berror TS\d|\btask failed|: (?:command )?not found$"
@@ -88,6 +90,17 @@ def checks_in(command: str) -> tuple[Check, ...]:
 def only_looks(command: str) -> bool:
     steps = (step for step, _ in _steps(command) if not _SETUP.match(step))
     return all(step.split()[0].lower() in _LOOKS or _ONLY_LOOKS.match(step) for step in steps)
+
+
+def outline(command: str, step_chars: int = 70) -> str:
+    """Each of its steps in a few words, so that the end of a chain shows too."""
+    steps = _steps(command)
+    kept = (
+        step.removesuffix(" 2>&1")
+        for index, (step, _) in enumerate(steps)
+        if not (_SETUP.match(step) or (index and steps[index - 1][1] == "|") or only_looks(step))
+    )
+    return " && ".join(cut_between_words(step.partition("\n")[0], step_chars) for step in kept)
 
 
 def destroys(command: str) -> bool:

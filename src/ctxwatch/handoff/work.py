@@ -3,25 +3,28 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from ctxwatch import events as ev
 from ctxwatch.analysis.losses import error_line
 from ctxwatch.clients.todos import TodoList
-from ctxwatch.events import InnerCall
+from ctxwatch.events import InnerCall, Item
 from ctxwatch.handoff import git, shell
 from ctxwatch.handoff.candidates import Line, Section, Tier
-from ctxwatch.handoff.log import RECENT_STEPS, RunLog, Step
+from ctxwatch.handoff.log import RECENT_STEPS, Message, RunLog, Step
 from ctxwatch.handoff.shell import Check
-from ctxwatch.wording import Redact, bare_command, one_line, snippet
+from ctxwatch.wording import Redact, one_line, snippet
 
-COMMIT = "commit"
+# Kinds of line.
+COMMIT, BRANCH, LAST_CALLS, TURN_ENDED = "commit", "branch", "last calls", "turn ended"
+UNCOMMITTED, EARLIER = "uncommitted", "earlier"
 
 _MOST_FAILURES, _MOST_COMMANDS, _MOST_LAST_STEPS, _MOST_FILES = 4, 7, 3, 60
 _SURE_COMMANDS, _SURE_FILES, _SURE_TODOS = 4, 8, 6
 _LONGEST_COMMAND = 300
 _LIKELY_CHECK = re.compile("test|lint|build|check")
-_FAILED, _UNSEEN = "failed", "outcome not seen"
+_FAILED, _UNSEEN, _ONCE = "failed", "outcome not seen", "worked at an earlier run"
 # Any other failure than a check's counts as dealt with after so many entries of the log.
 _MOVED_ON_ENTRIES = 20
 # A to-do list is stale once so much has happened since the agent last touched it.
@@ -50,9 +53,10 @@ class Work:
         self._failures: list[Failure] = []
         self._outcomes: dict[str, Outcome] = {}  # by command, the latest last
         self._runs = Counter[str]()
-        self._files: dict[str, None] = {}  # the latest last
+        self._files: dict[str, int] = {}  # where each was last edited, the latest last
         self._git_changes: list[tuple[int, str]] = []
-        self._last_edit = -1
+        self._last_edit = self._last_commit = -1
+        self._branch = ""
         self._running: list[InnerCall] = []  # checks that went on in the background
         for position, entry in enumerate(log.entries):
             if isinstance(entry, Step):
@@ -63,7 +67,7 @@ class Work:
     def lines(self) -> list[Line]:
         extractors = (
             self._git_lines,
-            self._last_steps,
+            self._stop,
             self._open_todos,
             self._open_failures,
             self._commands,
@@ -83,7 +87,8 @@ class Work:
             if call.action == ev.EDIT and not call.failed:
                 self._last_edit = position
                 for path in filter(None, call.label.split(", ")):
-                    self._files[path] = self._files.pop(path, None)
+                    self._files.pop(path, None)
+                    self._files[path] = position
             if call.action == ev.COMMAND and is_recent:
                 self._take_command(position, step, call)
                 if step.result.action == ev.RUNNING and shell.checks_in(call.label):
@@ -107,6 +112,7 @@ class Work:
 
     def _take_command(self, position: int, step: Step, call: InnerCall) -> None:
         checks = [self._in_project(check) for check in shell.checks_in(call.label)]
+        self._take_git(position, call, step.result.text or "")
         if not checks and shell.only_looks(call.label):
             return
         outcome = _outcome_of(step, call, checks)
@@ -114,22 +120,27 @@ class Work:
         self._failures = [f for f in self._failures if not _settles(call, checks, failed, f)]
         if failed:
             self._failures.append(Failure(call, checks, step, position))
-        else:
-            changes = list(git.changes_in(call.label, step.result.text or ""))
-            self._since_todos[COMMIT] += sum(each.startswith("commit") for each in changes)
-            self._git_changes += [(position, each) for each in changes]
         for check in checks:
             key = check.setup + check.command
             # One that has never worked may be no way to run it at all.
             if self._outcomes.pop(key, None) or not failed:
-                self._outcomes[key] = Outcome(check, position, "" if failed else outcome)
+                self._outcomes[key] = Outcome(check, position, _ONCE if failed else outcome)
             self._runs[key] += 1
+
+    def _take_git(self, position: int, call: InnerCall, output: str) -> None:
+        self._branch = git.branch_in(call.label, output, call.failed) or self._branch
+        changes = [] if call.failed else list(git.changes_in(call.label, output))
+        if changes:
+            self._git_changes.append((position, ", then ".join(changes)))
+        if commits := sum(each.startswith("commit") for each in changes):
+            self._since_todos[COMMIT] += commits
+            self._last_commit = position
 
     def _take_old_command(self, position: int, call: InnerCall) -> None:
         """Its output is gone, and how it ended so long ago says little."""
         if not call.failed and _LIKELY_CHECK.search(call.label[:_LONGEST_COMMAND]):
             for check in map(self._in_project, shell.checks_in(call.label)):
-                self._outcomes[check.setup + check.command] = Outcome(check, position, "")
+                self._outcomes[check.setup + check.command] = Outcome(check, position, _ONCE)
 
     def _in_project(self, check: Check) -> Check:
         return check._replace(
@@ -140,31 +151,42 @@ class Work:
     def _git_lines(self) -> Iterator[Line]:
         for age, (position, text) in enumerate(reversed(self._git_changes[-20:])):
             line = Line(Section.CONVERSATION, position, COMMIT)
-            line.add(self._show(text, 160), Tier.DETAIL, 1.5 / (1 + age / 3))
+            line.add(self._show(text, 240), Tier.DETAIL, 1.5 / (1 + age / 3))
             yield line
 
-    def _last_steps(self) -> Iterator[Line]:
-        """The calls after the last thing that anyone said."""
-        line = Line(Section.LAST_STEPS, 0)
-        for entry in self._log.entries[-_MOST_LAST_STEPS:]:
-            if not isinstance(entry, Step):
-                line.pieces.clear()
-            elif (text := self._describe(entry)) and f"{text}; " not in (
-                p.text for p in line.pieces
-            ):
-                line.add(f"{text}; ", Tier.STATE, 1)
-        yield line
+    def _stop(self) -> Iterator[Line]:
+        """Whether the turn had ended, the calls since anyone last spoke, and the branch."""
+        entries, unanswered = self._log.entries, self._log.unanswered_call
+        steps = takewhile(lambda entry: type(entry) is Step, reversed(entries[-_MOST_LAST_STEPS:]))
+        calls = [self._describe(*step) for step in steps if isinstance(step, Step)][::-1]
+        calls += [self._describe(unanswered, None)] if unanswered else []
+        facts = {BRANCH: self._show(self._branch, 100)}
+        if calls:
+            facts[LAST_CALLS] = "; ".join(dict.fromkeys(filter(None, calls))) or "not shown"
+        elif entries and isinstance(entries[-1], Message) and entries[-1].speaker == ev.ASSISTANT:
+            facts[TURN_ENDED] = "."
+        for position, (kind, text) in enumerate(facts.items()):
+            if text:
+                line = Line(Section.STOP, position, kind)
+                line.add(text, Tier.STATE, 1)
+                yield line
 
-    def _describe(self, step: Step) -> str:
-        call = step.calls[-1]
-        if call.action == ev.COMMAND and (
-            shell.destroys(call.label) or shell.only_looks(call.label)
-        ):
+    def _describe(self, call: Item, result: Item | None) -> str:
+        made = result.inner_calls[-1] if result and result.inner_calls else call
+        text = f"{made.tool} {made.label}".strip()
+        if made.action == ev.COMMAND:
+            text = "" if shell.destroys(made.label) else shell.outline(self._redact(made.label))
+        if not text or made.action == ev.POLL:
             return ""
-        label = self._log.relative(bare_command(call.label))
-        outcome = " (failed)" if call.failed else ""
-        outcome = " (the user refused it)" if step.result.action == ev.REFUSAL else outcome
-        return self._show(f"{call.tool} {label}".strip(), 100) + outcome
+        if result is None:
+            outcome = "no result yet"
+        elif result.action in (ev.REFUSAL, ev.RUNNING):
+            outcome = "the user refused it" if result.action == ev.REFUSAL else "still running then"
+        else:
+            checks = list(shell.checks_in(made.label)) if made.action == ev.COMMAND else []
+            step = Step(call, result)
+            outcome = "failed" if _outcome_of(step, step.calls[-1], checks) == _FAILED else "done"
+        return f"`{self._show(self._log.relative(text), 200)}` ({outcome})"
 
     def _open_todos(self) -> Iterator[Line]:
         if any(self._since_todos[what] >= count for what, count in _STALE_AFTER.items()):
@@ -208,20 +230,24 @@ class Work:
         chosen = list(dict.fromkeys([*usual, *(each[0] for each in by_program.values())]))
         for index, command in enumerate(chosen[:_MOST_COMMANDS]):
             _, position, words = self._outcomes[command]
-            since = ", before later edits" if words and self._last_edit > position else ""
-            text = f"`{one_line(self._redact(command))}`" + f" ({words}{since})" * bool(words)
+            since = ", before later edits" if words != _ONCE and self._last_edit > position else ""
+            text = f"`{one_line(self._redact(command))}` ({words}{since})"
             line = Line(Section.COMMANDS, position)
             line.add(text, Tier.STATE if index < _SURE_COMMANDS else Tier.DETAIL, 1)
             yield line
 
     def _changed_files(self) -> Iterator[Line]:
-        line, paths = Line(Section.FILES, 0), list(reversed(self._files))
-        for age, path in enumerate(paths[:_MOST_FILES]):
+        has_committed = self._last_commit >= 0
+        newer = Line(Section.FILES, 0, UNCOMMITTED if has_committed else "")
+        older = Line(Section.FILES, 1, EARLIER)
+        for age, (path, position) in enumerate(reversed(self._files.items())):
+            line = newer if position > self._last_commit else older
+            if age == _MOST_FILES:
+                line.add("more", Tier.CONTEXT, 0)
+                break
             tier = Tier.STATE if age < _SURE_FILES else Tier.DETAIL
             line.add(f"{self._show(self._log.relative(path), 200)}; ", tier, 1 / (1 + age / 10))
-        if len(paths) > _MOST_FILES:
-            line.add("more", Tier.CONTEXT, 0)
-        yield line
+        yield from (newer, older)
 
     def _show(self, text: str, most_chars: int) -> str:
         return snippet(text, self._redact, most_chars)
@@ -229,8 +255,10 @@ class Work:
 
 def _outcome_of(step: Step, call: InnerCall, checks: list[Check]) -> str:
     is_running = step.result.action == ev.RUNNING
-    is_polled = step.call.action == ev.POLL
-    if not (checks and (is_running or is_polled or any(each.is_masked for each in checks))):
+    # A script's call has a duration only where the client reported how it ended.
+    is_unreported = bool(step.result.inner_calls) and call.duration_ms is None
+    is_masked = step.call.action == ev.POLL or any(each.is_masked for each in checks)
+    if not (checks and (is_running or is_unreported or is_masked)):
         return _FAILED if call.failed else "passed"
     # The exit status is missing, or is that of a later step such as `tail`.
     if len(step.calls) > 1:  # their outputs cannot be told apart
