@@ -1,16 +1,18 @@
 """`ctxwatch pin`, checked against what hooks read."""
 
+import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from ctxwatch.state import State
-from tests.hooks.calls import hook
+from tests.hooks.calls import after_compaction, hook
 from tests.mcp_server.support import in_process
 from tests.server.served import SECRET
 from tests.support.command import ctxwatch, failure, in_own_process, report
-from tests.support.transcripts import Claude
+from tests.support.transcripts import Claude, Codex
 
 
 @pytest.fixture
@@ -92,9 +94,40 @@ def test_all_that_one_run_gets_is_at_most_3000_characters(shop):
 def test_the_limits_count_masks_and_pins(shop, monkeypatch):
     monkeypatch.setenv("CTXWATCH_REDACT_PATTERNS", "Z")
     assert "takes 2,199 characters" in failure("pin", "--project", "Z " * 200)
+    assert "takes 1,502 characters" in failure("pin", "--project", "🙂" * 751)
     for number in range(20):
         report("pin", "--project", number)
     assert "has 20 pins" in failure("pin", "--project", "One more.")
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("filler", ["a" * 73, "語" * 73, "🙂" * 36], ids=["ASCII", "CJK", "emoji"])
+def test_the_most_that_can_be_pinned_arrives_whole(shop, filler):
+    claude, codex = started("s1", shop), Codex("t1")
+    codex.path.write_text(
+        codex.path.read_text("utf-8").replace('"/code/billing"', json.dumps(shop)), "utf-8"
+    )
+    for number in range(60):
+        claude.prompt(words := f"Never rename table {number}. " * 8).reply(30_000)
+        codex.message("user", words).message("assistant", "Yes.")
+    texts = [f"{number}{filler}" for number in range(10, 50)]
+    for for_project, for_run in zip(texts[:20], texts[20:], strict=True):
+        report("pin", "--project", for_project)
+        report("pin", for_run, "--run", "s1"), report("pin", for_run, "--run", "t1")
+    codex.tokens(90_000, 90_000).record("compacted", replacement_history=[{"type": "compaction"}])
+    of_claude = after_compaction(claude.compact(90_000), cwd=shop)
+    of_codex = hook(codex, "SessionStart", "codex", cwd=shop).to_agent
+    for note in (of_claude, of_codex):
+        assert re.findall(rf"\d\d{filler}", note) == texts
+    assert len(of_claude) <= 6_000 and len(of_codex.encode()) <= 10_000
+
+
+@pytest.mark.sqlite_only
+def test_an_agent_at_work_gets_a_pin_at_its_next_step(shop):
+    log = started("s1", shop)
+    assert "at its next step" in ctxwatch("pin", "Use tabs.").out
+    assert "Use tabs." in hook(log, cwd=shop).to_agent
+    assert hook(log, cwd=shop).to_agent == ""
 
 
 @pytest.mark.sqlite_only

@@ -6,10 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.cli.test_losses_view import LOSSES
+from tests.hooks.calls import hook
 from tests.server.served import SECRET, serving, transcripts
 from tests.server.session import Session
 from tests.support.command import report
-from tests.support.transcripts import Claude
+from tests.support.transcripts import Claude, Codex
 from tests.team.members import member
 from tests.web.test_pages import MARKUP, card, visit
 
@@ -44,6 +45,7 @@ def test_pins_are_set_shown_as_text_and_removed(page, fresh, session):
     expect(page.get_by_label("New pin")).to_have_value("")
     pin(page, "Never push.", "Every run of shop")
     expect(pins).to_contain_text(["ProjectNever push.", MARKUP])
+    expect(card(page, "Handoff note")).to_contain_text("Never push.")
     expect(card(page, "Your pins")).to_contain_text("no Claude Code hook has run lately")
 
     pin(page, "x" * 1_500)
@@ -102,6 +104,19 @@ def test_each_loss_says_whether_the_note_gave_it_back(page, fresh, session, encr
     expect(page.get_by_role("dialog")).to_contain_text("The note that the agent got")
     expect(page.get_by_role("dialog").locator("pre")).to_contain_text("The work so far")
     page.unroute_all(behavior="ignoreErrors")
+
+
+def test_the_note_that_codex_got_opens_from_its_compaction(page, fresh):
+    log = Codex().message("user", "Use tabs everywhere.").tokens(90_000, 90_000)
+    log.record("compacted", message="", replacement_history=[{"type": "compaction"}])
+    note = hook(log, "SessionStart", "codex").to_agent
+    log.message("developer", note)
+    page.goto(fresh.url)
+    page.get_by_role("link", name="billing", exact=True).click()
+    losses = card(page, "What each compaction lost")
+    expect(losses.get_by_role("group")).to_contain_text(["Use tabs everywhere.given back"])
+    losses.get_by_role("button", name="Read the note").click()
+    expect(page.get_by_role("dialog").locator("pre")).to_have_text(note)
 
 
 def test_another_machines_run_takes_no_pin(page, installed, postgres, home):

@@ -125,9 +125,12 @@ def _check_room(workspace: Workspace, owner: PinOwner, others: list[str], text: 
 
 
 def _size_of(workspace: Workspace, texts: list[str]) -> int:
-    """A note holds them redacted, and a mask can be longer than its secret."""
+    """A note holds them redacted, and a mask can be longer than its secret.
+
+    An emoji counts as two, as in UTF-16: Codex caps a note in bytes, at about three a character.
+    """
     redact = Redactor(workspace.settings.redact_patterns)
-    return sum(max(len(text), len(redact(text))) for text in texts)
+    return sum(max(len(t.encode("utf-16-le")) // 2 for t in (text, redact(text))) for text in texts)
 
 
 def pins_of_run(workspace: Workspace, target: Target) -> list[Json]:

@@ -6,7 +6,7 @@ import { projectName } from "../words.ts";
 
 const ARRIVAL = {
   run: "The agent gets it at its next step, and after each compaction.",
-  project: "On this machine, each new session gets it, and every run after each compaction.",
+  project: "Every run on this machine gets it, new ones too, and again after each compaction.",
 };
 
 export function Pins({ run, loaded: { data: board, error }, onChange }: {

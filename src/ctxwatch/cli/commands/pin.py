@@ -80,7 +80,7 @@ def _pin_for_project(workspace: Workspace, text: str) -> tuple[Json, list[str]]:
     return added, [
         f"Pinned for {_owner_of(added)}:",
         _entry(added),
-        "On this machine, each new session gets it, and every run after each compaction.",
+        "Every run on this machine gets it, new ones too, and again after each compaction.",
     ]
 
 

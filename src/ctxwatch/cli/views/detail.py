@@ -246,7 +246,7 @@ def _compactions(
 def _losses(
     compaction: Json, project: str | None, most: int, *, folds: bool
 ) -> Iterator[RenderableType]:
-    losses, handoff = list(compaction["lost"]), compaction.get("handoff_handle")
+    losses, handoff = list(compaction["lost"]), compaction["handoff_handle"]
     if compaction["note"] or not losses:
         yield prose(compaction["note"] or "Nothing that ctxwatch looks for was lost.")
     folded = [lost for lost in losses if folds and lost["kind"] in _FOLDED_LOSSES]
@@ -258,7 +258,7 @@ def _losses(
         yield prose(f"{opening} {_tally(listed)}{'.' if compaction['encrypted'] else ':'}")
         grid = style.table("", "", *([""] if handoff else []), "*", header=False)
         for lost in _most_missed(listed, most):
-            fate = text("given back", "green") if lost.get("given_back") else text("lost", "yellow")
+            fate = text("given back", "green") if lost["given_back"] else text("lost", "yellow")
             grid.add_row(
                 text(lost["handle"], "dim"),
                 text(_LOSS_NAMES[lost["kind"]]),
@@ -271,7 +271,7 @@ def _losses(
         line = f"{'Also' if listed else opening} {_tally(folded)} (--full lists them)."
         yield prose(line, "dim" if listed else "")
     if handoff:
-        back = [lost for lost in losses if lost.get("given_back")]
+        back = [lost for lost in losses if lost["given_back"]]
         gave = f"gave back {_tally(back) or 'none of this'}" if losses else "followed"
         yield prose(f"The handoff note {gave}. To read it: ctxwatch expand {handoff}")
 
@@ -287,5 +287,5 @@ def _most_missed(losses: list[Json], most: int) -> Iterator[Json]:
     """Of each kind the latest, in their order. What was given back yields to what was not."""
     for kind in _LOSS_NAMES:
         own = [lost for lost in losses if lost["kind"] == kind]
-        places = sorted(range(len(own)), key=lambda place: not own[place].get("given_back"))
+        places = sorted(range(len(own)), key=lambda place: not own[place]["given_back"])
         yield from (own[place] for place in sorted(places[-most:]))
