@@ -1,8 +1,11 @@
-"""Where ctxwatch keeps its files, and how it writes them: privately and atomically."""
+"""Where ctxwatch keeps its files, how it decodes them, and how it writes them atomically."""
 
 import errno
 import os
 import sys
+from collections.abc import Iterable, Iterator
+
+import webencodings
 
 from ctxwatch.errors import CtxwatchError
 
@@ -77,9 +80,19 @@ def read_bytes(path: str, most_bytes: int) -> bytes:
 
 
 def read_text(path: str, most_bytes: int = MAX_CLIENT_SETTINGS_BYTES) -> str:
-    """A text file as editors save it: UTF-8 or UTF-16, with or without a byte order mark."""
-    data = read_bytes(path, most_bytes)
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    return decode(read_bytes(path, most_bytes))[0]
+
+
+def decode(data: bytes, errors: str = "strict") -> tuple[str, str]:
+    """The text and its encoding: the one that a byte order mark names, else UTF-8."""
+    text, encoding = webencodings.decode(data, webencodings.UTF8, errors)
+    return text, encoding.name
+
+
+def decode_stream(blocks: Iterable[bytes], errors: str) -> Iterator[str]:
+    """As `decode`, for a file that is too large to hold."""
+    pieces: Iterator[str] = webencodings.iter_decode(blocks, webencodings.UTF8, errors)[0]
+    return pieces
 
 
 def working_folder() -> str:

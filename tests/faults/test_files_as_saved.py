@@ -19,6 +19,7 @@ from tests.support.transcripts import Claude, Codex, Gemini, Log
 WAYS = {
     "byte order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.encode("utf-16"),
+    "UTF-16, big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "blank lines": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
     "no last newline": lambda text: text.rstrip().encode(),
@@ -99,6 +100,28 @@ def test_exports(save, home, monkeypatch):
 
     assert report("import", save(home / "mes données" / "é.jsonl", text))["imported"] == ["s1"]
     assert contexts("s1") == [9_000]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_exports_that_were_saved_and_then_joined(encoding, home, monkeypatch):
+    logs = [Claude(name).prompt("Voilà.").reply(9_000) for name in ("a", "b")]
+    parts = [ctxwatch("export", name).out.encode(encoding) for name in "ab"]
+    (home / "both").write_bytes(b"".join(parts))
+    for log in logs:
+        log.path.unlink()
+    monkeypatch.setenv("CTXWATCH_HOME", str(home / "other"))
+
+    assert report("import", home / "both")["imported"] == ["a", "b"]
+
+
+def test_an_export_in_a_legacy_encoding_is_refused_at_its_line(home):
+    Claude().prompt("Voilà.").reply(9_000)
+    lines = [json.loads(line) for line in ctxwatch("export").out.splitlines()]
+    number = 1 + [line.get("text") for line in lines].index("Voilà.")
+    text = "\n".join(json.dumps(line, ensure_ascii=False) for line in lines)
+    (home / "old").write_bytes(text.encode("cp1252"))
+
+    assert f"line {number}: Invalid UTF-8" in failure("import", home / "old")
 
 
 def test_the_transcripts_of_every_client(save, home):

@@ -130,7 +130,7 @@ WATCHED = AUDITED + "from ctxwatch.__main__ import main; main()"
 # All that a hook may import, with whatever these import. Measure its start-up before adding one.
 ALLOWED_IMPORTS = (
     "_blake2, binascii, bisect, contextlib, datetime, errno, fnmatch, gc, json, math, struct,"
-    " typing, zlib"
+    " typing, webencodings, zlib"
 )
 
 

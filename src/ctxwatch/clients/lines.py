@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 from ctxwatch.clients.value_limit import TOO_MANY_VALUES, has_too_many_values
 from ctxwatch.events import Json
+from ctxwatch.files import decode
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
 # One emoji makes Python take four bytes for each character of a text, so parsing a line can take
@@ -21,6 +22,7 @@ Decoder = Callable[[bytes], Any]
 Line = tuple[int, list[Json], str | None, bool]
 
 _BLOCK_BYTES = 1 << 20
+_BLANK = "\0 \t\r\n"  # a crash can leave NULs
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'  # unclosed too, or each quote within would start a new search
 _SURROGATE_ESCAPE = re.compile(
     r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
@@ -35,7 +37,7 @@ def read_lines(
 
     `decoder` gives a fast, strict decoder once it can. What that refuses gets a lenient try.
     """
-    end, decode = file.tell(), None
+    end, fast = file.tell(), None
     while data := file.readline(_BLOCK_BYTES):
         if len(data) == _BLOCK_BYTES and data[-1] != 10:
             length, closed = _measure_long_line(file)
@@ -56,12 +58,12 @@ def read_lines(
             continue
         closed = data[-1] == 10
         end += len(data)
-        decode = decode or decoder()
+        fast = fast or decoder()
         try:
-            records, problem = ([decode(data)], None) if decode else _parse(data)
+            records, problem = ([fast(data)], None) if fast else _parse(data)
         except (ValueError, RecursionError):
             records, problem = _parse(data)
-        if problem and not closed and data[:64].lstrip(b"\xef\xbb\xbf\0 \t\r")[:1] in b"{":
+        if problem and not closed and decode(data[:64], "ignore")[0].lstrip(_BLANK)[:1] in "{":
             return
         del data  # it may be 64 MB, and the caller has work to do on the records
         yield end, records, problem, closed
@@ -92,7 +94,7 @@ def parse_hook_input(data: bytes) -> tuple[list[Json], str | None]:
 
 
 def _parse(data: bytes) -> tuple[list[Json], str | None]:
-    text = data.decode("utf-8", "replace").strip("\ufeff\0 \t\r\n")
+    text = decode(data, "replace")[0].strip(_BLANK)
     if "\\ud" in text or "\\uD" in text:
         # Half a surrogate pair parses, and then fails wherever it is written.
         text = _SURROGATE_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text)

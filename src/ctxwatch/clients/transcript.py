@@ -17,6 +17,7 @@ from ctxwatch.clients.lines import (
 )
 from ctxwatch.clients.reader import Reader
 from ctxwatch.events import Event, Json
+from ctxwatch.files import decode
 
 UNKNOWN_FORMAT = "unknown format: not a transcript of " + ", ".join(
     client.title for client in TRANSCRIPT_CLIENTS.values()
@@ -77,10 +78,12 @@ class Transcript:
         position = self.position
         if position["offset"] >= stop or "document" in position:
             return []
-        if position["offset"] == 0 and _is_utf16(file):
+        file.seek(position["offset"])
+        start, encoding = decode(b"" if position["offset"] else file.read(256), "replace")
+        if encoding != "utf-8":  # as after PowerShell's `>`
             position["document"] = True
             lines: Iterator[Line] = iter([(os.fstat(file.fileno()).st_size, [], _UTF16, True)])
-        elif position["offset"] == 0 and _is_document(file):
+        elif _opens_a_document(start):
             position["document"] = True
             lines = _read_document(file)
         else:
@@ -157,17 +160,10 @@ def problems_at(position: Json) -> list[str]:
     return problems
 
 
-def _is_utf16(file: BinaryIO) -> bool:
-    """As after PowerShell's `>`."""
-    file.seek(0)
-    return file.read(2) in (b"\xff\xfe", b"\xfe\xff")
-
-
-def _is_document(file: BinaryIO) -> bool:
-    """Whether the file is one indented JSON document, as against a record per line."""
-    file.seek(0)
-    first, _, rest = file.read(256).lstrip(b"\xef\xbb\xbf \t\r\n").partition(b"\n")
-    return first.strip() == b"{" and not rest.startswith(b"{")
+def _opens_a_document(start: str) -> bool:
+    """Whether a file is one indented JSON document, as against a record per line."""
+    first, _, rest = start.lstrip().partition("\n")
+    return first.strip() == "{" and not rest.startswith("{")
 
 
 def _read_document(file: BinaryIO) -> Iterator[Line]:

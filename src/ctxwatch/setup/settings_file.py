@@ -1,6 +1,5 @@
 """Reading and replacing a file that belongs to another program, with a way back."""
 
-import codecs
 import json
 import os
 import stat
@@ -14,16 +13,13 @@ from ctxwatch.events import blake2b
 from ctxwatch.files import (
     MAX_CLIENT_SETTINGS_BYTES,
     data_folder,
+    decode,
     make_private_folder,
     read_bytes,
     write_private,
 )
 from ctxwatch.setup.documents import Document, TomlDocument
 from ctxwatch.setup.json_document import JsonDocument
-
-# The byte order mark decodes to U+FEFF, so each of these writes back exactly what it read.
-_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_BOM = "\ufeff"
 
 
 class SettingsFile:
@@ -33,15 +29,15 @@ class SettingsFile:
         self.path = path
         self._target = os.path.realpath(path)  # so that a symbolic link stays one
         self._data = self._read()
-        self._encoding = _ENCODINGS.get((self._data or b"")[:2], "utf-8")
+        data = self._data or b""
         try:
-            text = (self._data or b"").decode(self._encoding)
+            text, self._encoding = decode(data)
         except UnicodeDecodeError as error:
-            raise CtxwatchError(
-                f"{path} is not UTF-8 text at byte {error.start}; left as it is"
-            ) from None
-        self._mark = _BOM if text.startswith(_BOM) else ""
-        self.text = None if self._data is None else text.removeprefix(_BOM)
+            byte = len(data) - len(error.object) + error.start
+            raise CtxwatchError(f"{path} is not UTF-8 text at byte {byte}; left as it is") from None
+        # Any byte order mark, to be written back with the text.
+        self._mark = data.removesuffix(text.encode(self._encoding))
+        self.text = None if self._data is None else text
         name = blake2b(os.fsencode(self._target), digest_size=4).hexdigest()
         stem = f"{os.path.basename(path).lstrip('.')}-{name}"
         self._kept_at = os.path.join(data_folder(), "backups", stem)
@@ -75,7 +71,7 @@ class SettingsFile:
         temporary = f"{self._target}.{os.urandom(4).hex()}.tmp"
         like = None if self._data is None else os.stat(self._target)
         try:
-            _write_new(temporary, (self._mark + text).encode(self._encoding), like, self.path)
+            _write_new(temporary, self._mark + text.encode(self._encoding), like, self.path)
             if is_current := self.is_current():
                 os.replace(temporary, self._target)
             return is_current

@@ -1,9 +1,8 @@
 """Reads the lines of an export, and refuses any that the store could not take."""
 
 import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
-from io import BufferedReader, TextIOWrapper
+from io import BufferedReader
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +11,7 @@ from ctxwatch import events as ev
 from ctxwatch.clients.value_limit import TOO_MANY_VALUES, has_too_many_values
 from ctxwatch.errors import CtxwatchError
 from ctxwatch.events import InnerCall, Item, Json, Request, Run
+from ctxwatch.files import decode_stream
 from ctxwatch.reports.transfer.export import FORMAT, VERSION
 from ctxwatch.store.budget_sessions import BudgetSession
 
@@ -54,14 +54,15 @@ def read_export(file: "BufferedReader") -> Iterator[tuple[str, Any]]:
     """Each line's type and value. Exports that were joined into one file are read in turn."""
     is_open, is_in_run, number = False, False, 0
     try:
-        for number, raw in enumerate(_raw_lines(file), 1):  # noqa: B007 (it names a failure)
+        for number, raw in enumerate(_joined(_pieces(file)), 1):  # noqa: B007 (it names a failure)
             if raw is None:
                 raise ValueError(f"longer than the limit of {MAX_EXPORT_LINE_BYTES >> 20} MB")
             if has_too_many_values(raw):
                 raise ValueError(TOO_MANY_VALUES)
             if not raw.strip():
                 continue
-            line = msgspec.json.decode(raw.removeprefix(BOM_UTF8), type=dict[str, Any])
+            # Exports that were joined each bring the byte order mark that they were saved with.
+            line = msgspec.json.decode(raw.removeprefix("\ufeff".encode()), type=dict[str, Any])
             kind = str(line.get("type")).lower()
             if not is_open:
                 _check_header(line)
@@ -80,12 +81,10 @@ def read_export(file: "BufferedReader") -> Iterator[tuple[str, Any]]:
         raise CtxwatchError(f"it is cut off after line {number}" if number else "it is empty")
 
 
-def _raw_lines(file: "BufferedReader") -> Iterator[bytes | None]:
-    if file.peek(2)[:2] in (BOM_UTF16_LE, BOM_UTF16_BE):  # as PowerShell's `>` writes it
-        with TextIOWrapper(file, "utf-16") as text:
-            yield from _joined(iter(lambda: text.readline(_BLOCK).encode(), b""))
-    else:
-        yield from _joined(iter(lambda: file.readline(_BLOCK), b""))
+def _pieces(file: "BufferedReader") -> Iterator[bytes]:
+    """In UTF-8, and cut after each line break. Invalid bytes stay, to fail with their own line."""
+    for text in decode_stream(iter(lambda: file.read1(_BLOCK), b""), "surrogateescape"):
+        yield from text.encode(errors="surrogateescape").splitlines(keepends=True)
 
 
 def _joined(pieces: Iterator[bytes]) -> Iterator[bytes | None]:
