@@ -121,12 +121,12 @@ def peak_with_giant_prompt(folder, size_mb, ending):
 
 def giant_prompts():
     """8 MB is the longest line that a hook reads whole."""
-    for size_mb, most_mb in ((8, None), (32, 200)):
+    for size_mb in (8, 32):
         with tempfile.TemporaryDirectory() as scratch:
             endings = enumerate(["", "🎉", "🎉\\ud83c"])
             peaks = [peak_with_giant_prompt(Path(scratch, str(n)), size_mb, e) for n, e in endings]
         print(f"A prompt of {size_mb} MB: plain, emoji, half an emoji too:", *map(round, peaks))
-        figure(f"Hook with a prompt of {size_mb} MB, memory", max(peaks), "MB", at_most=most_mb)
+        figure(f"Hook with a prompt of {size_mb} MB, memory", max(peaks), "MB", at_most=200)
 
 
 def main():
