@@ -12,14 +12,14 @@ from collections import defaultdict
 from statistics import median
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.forecast import requests_left
 from ctxwatch.analysis.ledger import totals_of
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.replay import Replay
-from ctxwatch.clients.transcript import Transcript
-from ctxwatch.ingest.discovery import named_folders, scan
-from ctxwatch.wording import one_line
+from ctxwatch.core import events as ev
+from ctxwatch.core.wording import one_line
+from ctxwatch.sources.discovery import named_folders, scan
+from ctxwatch.sources.transcript import Transcript
 
 MIN_STEP_CHARS = 2_000
 NEAR_TOKENS = 60_000

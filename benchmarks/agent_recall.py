@@ -20,12 +20,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
-from ctxwatch import events as ev
-from ctxwatch.events import Compaction, Item
-from ctxwatch.ingest.indexing import update_index
-from ctxwatch.memory.terms import plain
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Compaction, Item
+from ctxwatch.ingest.index.update import update_index
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall.ranking import best_hits
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.search.terms import plain
 from ctxwatch.store import history, runs, texts
 from ctxwatch.store.runs import Filter, StoredRun
 

@@ -47,9 +47,9 @@ CONTENTS = {
 }
 WRITER = """
 import sys
-from ctxwatch.events import Request, Run, now
+from ctxwatch.core.events import Request, Run, now
 from ctxwatch.ingest.record import record
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.ingest.workspace import Workspace
 
 name = sys.argv[1]
 with Workspace() as w:

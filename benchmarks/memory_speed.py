@@ -24,9 +24,9 @@ import psutil
 from mcp import Client, StdioServerParameters
 
 from benchmarks.figures import figure
-from ctxwatch.ingest.indexing import update_index
+from ctxwatch.ingest.index.update import update_index
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall.search import search
-from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import texts
 from ctxwatch.store.runs import Filter
 

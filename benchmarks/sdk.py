@@ -21,7 +21,7 @@ import openai
 
 import ctxwatch
 from benchmarks.figures import figure
-from ctxwatch.vocabularies import count_tokens
+from ctxwatch.core.vocabularies import count_tokens
 
 HISTORY_TOKENS = 100_000
 MESSAGE_TOKENS = 500

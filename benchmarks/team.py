@@ -26,10 +26,10 @@ from websockets.sync.client import connect
 
 from benchmarks.figures import figure
 from benchmarks.measure import CTXWATCH, fetch, first_match, p95, running, scratch_environment
-from ctxwatch import events as ev
+from ctxwatch.core import events as ev
+from ctxwatch.core.settings import Settings
+from ctxwatch.core.state import State
 from ctxwatch.ingest.record import record
-from ctxwatch.settings import Settings
-from ctxwatch.state import State
 from ctxwatch.store.opening import Place
 from tests.server.session import Session
 from tests.support.services import Postgres, query

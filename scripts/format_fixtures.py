@@ -14,11 +14,11 @@ from itertools import count
 from pathlib import Path
 from unittest import mock
 
-from ctxwatch.reports.pulse import budget_runs
-from ctxwatch.reports.sessions import changes
-from ctxwatch.reports.transfer import export
-from ctxwatch.reports.transfer.export_writer import write_lines
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.compat.context_manager import changes
+from ctxwatch.compat.contextpulse import budget_runs
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports import export
+from ctxwatch.reports.export_writer import write_lines
 from ctxwatch.store.schema import MIGRATIONS
 from tests.support.transcripts import LONG_AGO, Claude, Codex
 

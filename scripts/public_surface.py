@@ -21,14 +21,14 @@ from starlette.routing import Mount, Route
 import ctxwatch
 from ctxwatch import redact
 from ctxwatch.cli.app import build_app
+from ctxwatch.compat.context_manager.importance_rules import GROUP
+from ctxwatch.core.settings import OPTIONS, variable_of
 from ctxwatch.mcp.server import TOOL_SETS
 from ctxwatch.proxy.main import build_parser
-from ctxwatch.reports.sessions.importance_rules import GROUP
-from ctxwatch.reports.transfer.export import VERSION
+from ctxwatch.reports.export import VERSION
 from ctxwatch.server import api, shapes
 from ctxwatch.server import app as server
 from ctxwatch.server.access import LOOPBACK, Access
-from ctxwatch.settings import OPTIONS, variable_of
 from ctxwatch.store.schema import MIGRATIONS
 
 INTRODUCTION = """# The public surface

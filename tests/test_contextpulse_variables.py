@@ -5,9 +5,9 @@ from unittest import mock
 
 import pytest
 
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.settings import Settings, load_settings
-from ctxwatch.settings.contextpulse import adopt_environment
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.settings import Settings, load_settings
+from ctxwatch.core.settings.contextpulse import adopt_environment
 
 MEANINGS = [
     ("CONTEXT_LIMIT", "500", "context_limit", 500),

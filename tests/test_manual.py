@@ -8,8 +8,8 @@ import pytest
 
 import ctxwatch
 from ctxwatch import context
+from ctxwatch.core.settings import OPTIONS, Settings, contextpulse, tool_sets
 from ctxwatch.mcp.server import TOOL_SETS
-from ctxwatch.settings import OPTIONS, Settings, contextpulse, tool_sets
 from scripts import public_surface
 from tests.support.command import report
 from tests.support.transcripts import Claude

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.redact import REDACTED, Redactor
 
 redact = Redactor()

@@ -31,7 +31,7 @@ def main() -> None:
     arguments = sys.argv[1:]
     # An agent waits for these two, so they start before any framework is imported.
     if arguments[:1] in (["hook"], ["statusline"]) and arguments[1:] not in (["-h"], ["--help"]):
-        from ctxwatch.hooks.guard import run_and_exit
+        from ctxwatch.hooks.runner import run_and_exit
 
         run_and_exit(arguments)
     if arguments[:1] == ["proxy"]:

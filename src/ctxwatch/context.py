@@ -1,24 +1,24 @@
 """The Python SDK. It stands in for the monitor of `praisonaiagents.context`."""
 
-from ctxwatch.sdk.manager_config import ManagerConfig
-from ctxwatch.sdk.watcher import Alert, Watcher
-from ctxwatch.sdk.watching import watch, watcher
-from ctxwatch.snapshots.budget import ContextBudgeter
-from ctxwatch.snapshots.config import MonitorConfig
-from ctxwatch.snapshots.flags import add_context_arguments
-from ctxwatch.snapshots.formats import format_human_snapshot, format_json_snapshot
-from ctxwatch.snapshots.ignore import load_ignore_patterns, should_include_content
-from ctxwatch.snapshots.models import (
+from ctxwatch.compat.praisonai.manager_config import ManagerConfig
+from ctxwatch.compat.praisonai.snapshots.budget import ContextBudgeter
+from ctxwatch.compat.praisonai.snapshots.config import MonitorConfig
+from ctxwatch.compat.praisonai.snapshots.flags import add_context_arguments
+from ctxwatch.compat.praisonai.snapshots.formats import format_human_snapshot, format_json_snapshot
+from ctxwatch.compat.praisonai.snapshots.ignore import load_ignore_patterns, should_include_content
+from ctxwatch.compat.praisonai.snapshots.models import (
     BudgetAllocation,
     ContextError,
     ContextLedger,
     ContextSegment,
     ContextSnapshot,
 )
-from ctxwatch.snapshots.monitor import ContextMonitor
-from ctxwatch.snapshots.multi_agent import MultiAgentMonitor
-from ctxwatch.snapshots.paths import validate_monitor_path
-from ctxwatch.snapshots.redaction import redact_sensitive
+from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
+from ctxwatch.compat.praisonai.snapshots.multi_agent import MultiAgentMonitor
+from ctxwatch.compat.praisonai.snapshots.paths import validate_monitor_path
+from ctxwatch.compat.praisonai.snapshots.redaction import redact_sensitive
+from ctxwatch.sdk.watcher import Alert, Watcher
+from ctxwatch.sdk.watching import watch, watcher
 
 ContextConfig = ManagerConfig
 

@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from ctxwatch.alerts import delivery, destinations
+from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.ingest.follower import Follower
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.runs import live_runs
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.settings import SettingsWatch
 from ctxwatch.store import alerts, history
 from ctxwatch.store.database import StoreError
 from tests.support.command import COMMAND, ctxwatch, eventually, failure, report

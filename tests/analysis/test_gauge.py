@@ -9,8 +9,8 @@ import pytest
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients.self_reported import BudgetRun
-from ctxwatch.events import Facts, Run
-from ctxwatch.settings import Settings
+from ctxwatch.core.events import Facts, Run
+from ctxwatch.core.settings import Settings
 from tests.support.command import ctxwatch, gauge
 from tests.support.transcripts import LONG_AGO, Claude, Codex, Gemini, prose
 

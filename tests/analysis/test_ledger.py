@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.ledger import totals_of
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import Replay
+from ctxwatch.core import events as ev
 from tests.support.command import report
 from tests.support.transcripts import Claude, prose
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from ctxwatch.reports.agents.canary import read_update
-from ctxwatch.server.canary import CanarySocket
+from ctxwatch.compat.canary.socket import CanarySocket
+from ctxwatch.compat.canary.updates import read_update
 from tests.agents.process import DEADLINE_SECONDS
 from tests.mcp_server.support import on_stdio
 from tests.server.served import transcripts

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ctxwatch.state import State
+from ctxwatch.core.state import State
 from tests.hooks.calls import after_compaction, hook
 from tests.mcp_server.support import in_process
 from tests.server.served import SECRET

@@ -2,7 +2,7 @@
 
 import os
 
-from ctxwatch.state import State
+from ctxwatch.core.state import State
 from tests.hooks.calls import hook
 from tests.support.command import contexts, failure, report
 from tests.support.store import all_kept, delete_store

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxwatch.clients.lines import MAX_LINE_BYTES
+from ctxwatch.formats.jsonl import MAX_LINE_BYTES
 from tests.support.command import contexts, ctxwatch, failure, in_own_process, report
 from tests.support.transcripts import LAB, LONG_AGO, Claude, Log
 

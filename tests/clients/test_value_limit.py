@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxwatch.clients import value_limit
-from ctxwatch.clients.envelope import envelope_of
-from ctxwatch.clients.value_limit import ValueCounter, has_too_many_values
+from ctxwatch.formats import value_limit
+from ctxwatch.formats.mcp.envelope import envelope_of
+from ctxwatch.formats.value_limit import ValueCounter, has_too_many_values
 
 TEXTS = st.text('\\",[]{}:aé\n') | st.just('","id":9}')
 VALUES = st.recursive(

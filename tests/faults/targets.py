@@ -22,10 +22,10 @@ from ctxwatch.cli.commands.sync import sync
 from ctxwatch.cli.commands.tools import tools
 from ctxwatch.cli.commands.usage import usage
 from ctxwatch.clients.self_reported import BUDGET
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import now
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import now
 from ctxwatch.hooks import hook, statusline
-from ctxwatch.hooks.guard import Job
+from ctxwatch.hooks.runner import Job
 from ctxwatch.proxy import frames
 from ctxwatch.proxy.recording import Recording
 from tests.support.transcripts import LAB, Claude, Codex, Gemini, prose

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
+from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.ingest.follower import Follower
-from ctxwatch.settings import SettingsWatch
 from tests.support.command import contexts, ctxwatch, eventually, report
 from tests.support.store import stored
 from tests.support.transcripts import Claude

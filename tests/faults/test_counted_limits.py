@@ -6,15 +6,15 @@ import threading
 
 import pytest
 
-from ctxwatch.clients.proxy.traffic import Traffic
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import End, now
-from ctxwatch.memory.terms import terms_of
+from ctxwatch.compat.canary.updates import read_update
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import End, now
+from ctxwatch.core.settings import Settings
+from ctxwatch.formats.mcp.traffic import Traffic
 from ctxwatch.proxy import frames, recording
-from ctxwatch.reports.agents.canary import read_update
 from ctxwatch.sdk.background import Worker, writer
 from ctxwatch.sdk.recorder import Recorder
-from ctxwatch.settings import Settings
+from ctxwatch.search.terms import terms_of
 from tests.proxy.support import Wire, posix_only, proxied
 from tests.support.command import contexts, failure, report
 from tests.support.transcripts import Claude, Codex

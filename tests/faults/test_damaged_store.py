@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.settings import load_settings
+from ctxwatch.core.settings import load_settings
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import damage, runs
 from ctxwatch.store.database import StoreError
 from ctxwatch.store.opening import place_of

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import pytest
 
+from ctxwatch.compat.praisonai.snapshots.ignore import IgnoredFiles
 from ctxwatch.context import MonitorConfig
-from ctxwatch.snapshots.ignore import IgnoredFiles
 from tests.hooks import calls
 from tests.support.command import COMMAND, contexts, ctxwatch, failure, gauge, report
 from tests.support.transcripts import Claude, Codex, Gemini, Log

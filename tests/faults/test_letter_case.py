@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from ctxwatch.clients.todos import TodoList
-from ctxwatch.clients.transcript import Transcript
-from ctxwatch.events import TOOL_DEFINITIONS, Item
+from ctxwatch.core.events import TOOL_DEFINITIONS, Item
+from ctxwatch.sources.transcript import Transcript
 from tests.support.command import gauge
 from tests.support.transcripts import LAB, LONG_AGO, Claude, Codex, Gemini, Log
 

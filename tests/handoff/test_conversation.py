@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxwatch import events as ev
+from ctxwatch.core import events as ev
 from ctxwatch.handoff import Pins, RunLog, compose
 from tests.handoff.notes import RULE, crowd, in_order, note_of, said
 from tests.support.command import ctxwatch

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctxwatch.state import PinOwner, State
+from ctxwatch.core.state import PinOwner, State
 from tests.handoff.notes import RULE, crowd, in_order, note_of, section
 from tests.hooks.calls import after_compaction, hook, payload_of, run
 from tests.support.command import ctxwatch, failure, report

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxwatch.settings import Settings, settings_despite_mistakes
+from ctxwatch.core.settings import Settings, settings_despite_mistakes
 from tests.hooks.calls import WINDOW, after_compaction, hook, logged_errors, payload_of, run
 from tests.server.served import SECRET
 from tests.support.command import ctxwatch, failure

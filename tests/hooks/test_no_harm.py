@@ -12,7 +12,7 @@ from pathlib import Path
 import platformdirs
 import pytest
 
-from ctxwatch.files import config_folder, data_folder
+from ctxwatch.core.files import config_folder, data_folder
 from tests.hooks.calls import WINDOW, hook, logged_errors, payload_of, run
 from tests.support.command import COMMAND, ctxwatch
 from tests.support.transcripts import Claude
@@ -146,7 +146,7 @@ def test_it_starts_no_process_opens_no_socket_and_imports_nothing_heavy(command,
     arguments = [sys.executable, "-c", WATCHED, *command]
     assert subprocess.run(arguments, input=data, env=environment, capture_output=True).stdout
     seen = (home / "seen").read_text(encoding="utf-8")
-    assert "import ('ctxwatch.state',)" in seen
+    assert "import ('ctxwatch.core.state',)" in seen
     assert other.path.name not in seen
     for event in ("socket.", "subprocess.", "os.fork", "os.posix_spawn", "os.system", "sqlite3."):
         assert f"\n{event}" not in seen

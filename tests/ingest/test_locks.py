@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from ctxwatch.settings import SettingsWatch
+from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.store.database import LockedError
 from ctxwatch.store.opening import place_of
 

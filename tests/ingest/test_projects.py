@@ -2,8 +2,8 @@
 
 import pytest
 
-from ctxwatch.events import Run
-from ctxwatch.ingest.projects import with_parents_projects
+from ctxwatch.core.events import Run
+from ctxwatch.sources.projects import with_parents_projects
 from tests.support.command import report
 from tests.support.transcripts import Claude
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxwatch.ingest import backlog, glance, importer
-from ctxwatch.reports import workspace
+from ctxwatch.ingest import backlog, importer, workspace
+from ctxwatch.sources import tail as glance
 from tests.support.command import COMMAND, contexts, eventually, report
 from tests.support.store import all_kept, delete_store, stored
 from tests.support.transcripts import LAB, LONG_AGO, Claude, prose

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from ctxwatch.settings import SettingsWatch
+from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.store import texts
 from ctxwatch.store.opening import place_of
 from tests.support.command import report

@@ -10,8 +10,8 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
 
+from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.mcp.server import Service
-from ctxwatch.settings import SettingsWatch
 from tests.server import served
 
 COMMAND = [sys.executable, "-m", "ctxwatch", "mcp"]

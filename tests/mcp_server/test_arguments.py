@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.mcp.tool import Parameter, ToolSet, identifier, query, switch, whole
 
 pytestmark = pytest.mark.sqlite_only("no store is used")

@@ -3,9 +3,9 @@ from uuid import UUID
 
 import pytest
 
-from ctxwatch.reports.pulse import shapes
-from ctxwatch.reports.pulse.budget_sessions import find_session
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.compat.contextpulse import shapes
+from ctxwatch.compat.contextpulse.budget_sessions import find_session
+from ctxwatch.ingest.workspace import Workspace
 from tests.mcp_server.support import in_process, on_stdio
 from tests.memory.transcripts import Conversation
 from tests.support.command import eventually, report

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from ctxwatch.reports.agents import own_run as agent_reports
+from ctxwatch.core.state import State
+from ctxwatch.core.vocabularies import CL100K, O200K, count_tokens
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.agent import own_run as agent_reports
 from ctxwatch.reports.window import item_text
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.state import State
-from ctxwatch.vocabularies import CL100K, O200K, count_tokens
 from tests.mcp_server.support import in_process
 from tests.memory.transcripts import SECRET, Conversation
 from tests.support.command import ctxwatch, report

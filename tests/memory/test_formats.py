@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxwatch.reports.transfer.export import VERSION
+from ctxwatch.reports.export import VERSION
 from ctxwatch.store.schema import MIGRATIONS
 from tests.mcp_server.support import in_process
 from tests.support.command import report

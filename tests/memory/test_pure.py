@@ -5,16 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxwatch import events as ev
-from ctxwatch import vocabularies
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.memory.compress import plan
-from ctxwatch.memory.health import health_of
-from ctxwatch.memory.importance import importance_of
-from ctxwatch.memory.messages import Message
-from ctxwatch.memory.pack import Budget
-from ctxwatch.settings import Settings
-from ctxwatch.vocabularies import CL100K, O200K, count_tokens
+from ctxwatch.compat.context_manager.compress import plan
+from ctxwatch.compat.context_manager.health import health_of
+from ctxwatch.compat.context_manager.importance import importance_of
+from ctxwatch.compat.context_manager.pack import Budget
+from ctxwatch.core import events as ev
+from ctxwatch.core import vocabularies
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.settings import Settings
+from ctxwatch.core.vocabularies import CL100K, O200K, count_tokens
+from ctxwatch.search.messages import Message
 
 TEXTS = st.lists(
     st.sampled_from([" ", "\n", "word", "語", "🙂", "'s", "1", "/"]) | st.text(), max_size=9

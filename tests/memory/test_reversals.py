@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxwatch import events as ev
-from ctxwatch.memory.compress import plan
-from ctxwatch.memory.messages import Message
-from ctxwatch.vocabularies import count_tokens
+from ctxwatch.compat.context_manager.compress import plan
+from ctxwatch.core import events as ev
+from ctxwatch.core.vocabularies import count_tokens
+from ctxwatch.search.messages import Message
 from tests.mcp_server.support import in_process
 from tests.memory.transcripts import SECRET, Conversation
 from tests.support.command import report

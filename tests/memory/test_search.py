@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxwatch.ingest.indexer import Indexer
+from ctxwatch.core.settings import load_settings
+from ctxwatch.ingest.index.thread import Indexer
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall import ranking
 from ctxwatch.reports.recall.search import search
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.settings import load_settings
 from ctxwatch.store.index import index_of
 from ctxwatch.store.opening import place_of
 from ctxwatch.store.texts import PART_CHARS

@@ -1,6 +1,6 @@
 """The user's pins as hooks read them."""
 
-from ctxwatch.state import PinOwner, State
+from ctxwatch.core.state import PinOwner, State
 
 
 def texts(pins):

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp import Client, StdioServerParameters
 
-from ctxwatch.clients.event_stream import EventStream
+from ctxwatch.formats.sse import EventStream
 from tests.agents.process import Process
 from tests.proxy.support import SDK, Wire, calls_so_far, only_run, real_server, text_of
 from tests.proxy.test_relay import everything

@@ -8,10 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from ctxwatch.clients.proxy.traffic import Traffic, messages_in
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.formats.mcp.traffic import Traffic, messages_in
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.tools.proxy_runs import reset
-from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import alerts
 from tests.proxy.support import (
     TOY,

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxwatch.clients.proxy.shortening import shortened
+from ctxwatch.proxy.shortening import shortened
 from tests.proxy.support import TOY, Wire, calls_so_far, only_run, proxied, real_server, text_of
 from tests.support.command import ctxwatch, eventually, report
 from tests.support.transcripts import prose

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from ctxwatch.vocabularies import count_tokens
+from ctxwatch.core.vocabularies import count_tokens
 from tests.agents.clients import ClaudeCode
 from tests.agents.model import ScriptedModel
 from tests.agents.replies import Reply, ToolCall

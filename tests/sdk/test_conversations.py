@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ctxwatch
-from ctxwatch.clients.api.answers import CHAT, MESSAGES, RESPONSES, Answer, read_answer
-from ctxwatch.clients.api.conversation import Conversation
-from ctxwatch.clients.api.matching import match
-from ctxwatch.clients.api.parts import parts_of
-from ctxwatch.clients.api.requests import PromptReader
-from ctxwatch.events import Compaction, Item, Run
-from ctxwatch.reports.held_items import HeldItems
+from ctxwatch.compat.praisonai.held_items import HeldItems
+from ctxwatch.core.events import Compaction, Item, Run
+from ctxwatch.formats.model_api.answers import CHAT, MESSAGES, RESPONSES, Answer, read_answer
+from ctxwatch.formats.model_api.conversation import Conversation
+from ctxwatch.formats.model_api.matching import match
+from ctxwatch.formats.model_api.parts import parts_of
+from ctxwatch.formats.model_api.requests import PromptReader
 from tests.agents.replies import Reply
 from tests.sdk.programs import ask, contexts, stored_runs, user
 from tests.support.command import report

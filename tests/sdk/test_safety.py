@@ -21,7 +21,7 @@ from ctxwatch import (
     should_include_content,
     validate_monitor_path,
 )
-from ctxwatch.snapshots import paths
+from ctxwatch.compat.praisonai.snapshots import paths
 from tests.sdk.programs import user
 
 KEY = "sk-ant-api03-" + "Zx9Qw7Er" * 11

@@ -16,7 +16,7 @@ import pytest
 
 import ctxwatch
 from ctxwatch import ContextMonitor
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.sdk import background
 from ctxwatch.store import runs, texts
 from tests.agents.replies import ApiError, Reply, ToolCall

@@ -10,9 +10,9 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from ctxwatch import events as ev
+from ctxwatch.core import events as ev
 from ctxwatch.ingest.record import record
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.ingest.workspace import Workspace
 from tests.agents.process import Process
 from tests.agents.programs import PINNED_FOLDER, require_program
 from tests.server.served import run_ctxwatch, serving, transcripts

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from ctxwatch.reports.pulse import budget_runs, shapes
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.compat.contextpulse import budget_runs, shapes
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import alerts
 from tests.server.served import SECRET, serving
 from tests.support.command import ctxwatch

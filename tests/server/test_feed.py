@@ -5,10 +5,10 @@ from uuid import uuid4
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxwatch import events as ev
+from ctxwatch.core import events as ev
 from ctxwatch.ingest.record import record
-from ctxwatch.reports.watching.feed import Feed
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.live.feed import Feed
 
 STEPS = st.lists(
     st.sampled_from(["item", "item", "item", "store", "read anew", "look"]), min_size=8

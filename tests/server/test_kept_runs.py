@@ -3,8 +3,8 @@
 import pytest
 
 from ctxwatch.analysis.replay import Replay
-from ctxwatch.reports.watching.recent import Recent
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.live.cache import Recent
 from tests.server.served import transcripts
 from tests.server.session import Session
 

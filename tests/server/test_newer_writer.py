@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ctxwatch.bar.scene import Director, News
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.ingest.workspace import Workspace
 from tests.mcp_server.support import in_process
 from tests.server.served import serving
 from tests.support.command import contexts, ctxwatch, report

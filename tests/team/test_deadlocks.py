@@ -3,10 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
-from ctxwatch.events import End, now
+from ctxwatch.actions.upkeep import forget, prune
+from ctxwatch.core.events import End, now
 from ctxwatch.ingest.record import record
-from ctxwatch.reports.upkeep import forget, prune
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import runs
 from ctxwatch.store.postgres import _lock_key
 from tests.support.command import eventually, report

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ctxwatch.state import State
+from ctxwatch.core.state import State
 from tests.agents.programs import CHECKOUT
 from tests.support.command import failure, report
 from tests.support.services import PASSWORD, query

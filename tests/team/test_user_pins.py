@@ -1,6 +1,6 @@
 """The user's pins stay on the machine whose hooks read them."""
 
-from ctxwatch.state import State
+from ctxwatch.core.state import State
 from tests.support.command import ctxwatch, failure, report
 from tests.support.transcripts import Claude
 from tests.team.members import member

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from ctxwatch.bar.link import News
 from ctxwatch.bar.scene import Director
-from ctxwatch.wording import short_count
+from ctxwatch.core.wording import short_count
 from tests.hooks import calls
 from tests.mcp_server.support import in_process
 from tests.server.served import transcripts

@@ -4,11 +4,11 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.gauge import STATUSES, thresholds_of
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients.proxy import PROXY, is_alerted_elsewhere
-from ctxwatch.events import Event, Item, Json, Request
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Event, Item, Json, Request
 
 # An older cause is history: it is stored, and nobody is told.
 FRESH_MS = 10 * 60 * 1000

@@ -5,10 +5,10 @@ import logging
 from ctxwatch.alerts.causes import FRESH_MS
 from ctxwatch.alerts.destinations import DESKTOP, destinations_of, send
 from ctxwatch.alerts.messages import text_of, title_of
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import now
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import now
+from ctxwatch.core.settings import Settings
 from ctxwatch.redact import Redactor
-from ctxwatch.settings import Settings
 from ctxwatch.store import outbox
 from ctxwatch.store.database import Database
 from ctxwatch.store.identity import identity_of

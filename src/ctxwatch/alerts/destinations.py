@@ -5,11 +5,11 @@ from hashlib import blake2b
 
 from ctxwatch.alerts import desktop
 from ctxwatch.alerts.messages import idempotency_key, text_of, title_of, webhook_body
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import now
-from ctxwatch.origin import own_origin
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import now
+from ctxwatch.core.origin import own_origin
+from ctxwatch.core.settings import Settings
 from ctxwatch.redact import Redactor
-from ctxwatch.settings import Settings
 from ctxwatch.store.alerts import Alert
 from ctxwatch.store.outbox import Destination
 

@@ -3,9 +3,16 @@
 from hashlib import blake2b
 
 from ctxwatch.clients import client_named
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import (
+    Redact,
+    iso_time,
+    project_name,
+    request_range,
+    short_count,
+    snippet,
+)
 from ctxwatch.store.alerts import Alert
-from ctxwatch.wording import Redact, iso_time, project_name, request_range, short_count, snippet
 
 _HEADLINES = {
     "warning": "is filling up",

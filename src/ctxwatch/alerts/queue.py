@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from ctxwatch.alerts.messages import idempotency_key
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.store.outbox import Delivery
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from typing import Any
 
 from ctxwatch.alerts.delivery import attempt
 from ctxwatch.alerts.queue import QUEUE, client_of
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
-from ctxwatch.settings import Settings
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.core.settings import Settings
 from ctxwatch.store import outbox
 from ctxwatch.store.identity import identity_of
 from ctxwatch.store.opening import Place

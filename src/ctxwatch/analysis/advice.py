@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.clients.proxy import split_name
+from ctxwatch.core import events as ev
 
 # Below these there is too little to save to be worth a person's time.
 OUTSIZED_TOKENS = 8_000

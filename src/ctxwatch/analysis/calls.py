@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.ledger import Entry, Ledger, share
-from ctxwatch.events import Item
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Item
 
 
 class ToolCall(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ctxwatch.analysis.calls import ToolCall
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
 
 
 class Side(NamedTuple):

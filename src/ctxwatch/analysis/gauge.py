@@ -5,8 +5,8 @@ from bisect import bisect_right
 from ctxwatch.analysis.forecast import requests_left
 from ctxwatch.analysis.limits import Limits
 from ctxwatch.analysis.tracker import Tracker
-from ctxwatch.events import Json
-from ctxwatch.settings import Settings
+from ctxwatch.core.events import Json
+from ctxwatch.core.settings import Settings
 
 STATUSES = ("ok", "warning", "critical", "overflow")
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.ledger import Entry, Ledger
 from ctxwatch.analysis.tracker import Tracker
-from ctxwatch.events import Item, Request
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Item, Request
 
 JUMP_TOKENS = 8_000
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.tracker import MAX_STARTUP_TOKENS, USUAL_STARTUP_TOKENS, Tracker
-from ctxwatch.clients.reader import cut_label
-from ctxwatch.events import Compaction, Event, Item, Removal, Request, Rewind
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Compaction, Event, Item, Removal, Request, Rewind
+from ctxwatch.formats.reader import cut_label
 
 # Items take up to this much more than their estimates. Growth beyond it is something else.
 _MAX_STRETCH = 1.5

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients import client_named
-from ctxwatch.clients.values import version_numbers
-from ctxwatch.events import Compaction, Facts, Json, Run, Trigger, Window
-from ctxwatch.settings import Settings
-from ctxwatch.state import SeenCompaction
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Compaction, Facts, Json, Run, Trigger, Window
+from ctxwatch.core.settings import Settings
+from ctxwatch.core.state import SeenCompaction
+from ctxwatch.formats.values import version_numbers
 
 FALLBACK_WINDOW = 200_000
 LEARN_FROM_LAST = 5

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.scale import Scale
-from ctxwatch.events import Compaction, Event, Item, Json, Request, Rewind
-from ctxwatch.wording import bare_command
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Compaction, Event, Item, Json, Request, Rewind
+from ctxwatch.core.wording import bare_command
 
 WITHIN_CALLS = 10
 # A loop counts as over once this many other calls have followed it.

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.statements import is_paraphrased, plain, sentences, statements, terms
-from ctxwatch.clients.reader import cut_label
-from ctxwatch.events import Item
-from ctxwatch.wording import bare_command
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Item
+from ctxwatch.core.wording import bare_command
+from ctxwatch.formats.reader import cut_label
 
 # In the order in which a person misses them.
 KINDS = ("prompt", "decision", "finding", "error", "file", "command")

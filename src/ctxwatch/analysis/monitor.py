@@ -5,8 +5,8 @@ from ctxwatch.analysis.limits import Evidence, Limits, lesson_of, limits_of
 from ctxwatch.analysis.loops import Call, LoopDetector
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients import client_named
-from ctxwatch.events import USER, Compaction, Event, Facts, Item, Json, Request, Run
-from ctxwatch.state import SeenCompaction
+from ctxwatch.core.events import USER, Compaction, Event, Facts, Item, Json, Request, Run
+from ctxwatch.core.state import SeenCompaction
 
 
 class Monitor:

@@ -1,6 +1,5 @@
 """A run's whole history, worked out in one pass over its events. No text is kept."""
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.calls import CallLog
 from ctxwatch.analysis.jumps import Jumps
 from ctxwatch.analysis.ledger import Entry, Ledger
@@ -9,8 +8,9 @@ from ctxwatch.analysis.losses import Digest, Mention, Mentionables
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.rereads import Rereads, file_read_by
 from ctxwatch.analysis.steps import Steps
-from ctxwatch.events import Compaction, Event, Item, Json, Removal, Request, Rewind, Run
-from ctxwatch.wording import HANDOFF_MARK
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Compaction, Event, Item, Json, Removal, Request, Rewind, Run
+from ctxwatch.core.wording import HANDOFF_MARK
 
 
 class CompactionRecord:

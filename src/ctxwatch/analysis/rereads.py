@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import compress, takewhile
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.ledger import Entry, Ledger
-from ctxwatch.events import Item
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Item
 
 _MIN_LINE_CHARS = 8  # shorter ones, such as a closing brace, recur in any file
 _MAX_TEXT_CHARS = 1_000_000

@@ -1,6 +1,6 @@
 """How many tokens a piece of text takes, as learned from one run's own growth."""
 
-from ctxwatch.events import Item
+from ctxwatch.core.events import Item
 
 _PRIOR_BYTES = 3_000  # what the client's usual ratio weighs against the run's evidence
 _MIN_STEP_BYTES = 800  # a smaller step says more about wrappers than about text

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import comb
 from statistics import median
 
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
 
 _MOST_CHANCE = 0.05
 

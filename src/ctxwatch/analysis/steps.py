@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from ctxwatch.events import Request
+from ctxwatch.core.events import Request
 
 
 class Step(NamedTuple):

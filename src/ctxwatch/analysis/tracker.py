@@ -2,10 +2,21 @@
 
 from typing import Any
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.scale import Scale
 from ctxwatch.clients import client_named
-from ctxwatch.events import Compaction, End, Event, Facts, Item, Json, Removal, Request, Rewind, Run
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import (
+    Compaction,
+    End,
+    Event,
+    Facts,
+    Item,
+    Json,
+    Removal,
+    Request,
+    Rewind,
+    Run,
+)
 
 GROWTH_STEPS = 20
 # A larger first request is a transcript that begins mid-conversation, not a start-up load.

@@ -24,7 +24,7 @@ from ctxwatch.bar.menu import BarMenu, gauge_icon
 from ctxwatch.bar.starter import FindServer
 from ctxwatch.bar.thresholds import ThresholdsDialog
 from ctxwatch.bar.window import BarWindow
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 
 _INSTEAD = "or use `ctxwatch` in this terminal"
 _OPENGL = "QT_XCB_GL_INTEGRATION"

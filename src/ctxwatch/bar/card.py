@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFontMetricsF, QPixmap
 
 from ctxwatch.bar import drawing as d
 from ctxwatch.bar.scene import Row, Scene
-from ctxwatch.reports.gauge_words import figure
+from ctxwatch.core.gauge_words import figure
 
 WIDTH, RADIUS = 320, 9
 _HEAD, _ROW, _NOTICE, _MARGIN = 64, 44, 22, 12

@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
 
 from ctxwatch.bar.scene import limit_of
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
 
 CARD, EDGE, TRACK = "#171a23", "#3a4052", "#2c3140"
 TEXT, MUTED, GREY, BLUE = "#f2f4f8", "#a3abbd", "#7c8496", "#8f9bff"

@@ -12,8 +12,8 @@ from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
 from ctxwatch.bar.starter import FindServer, Starter
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
 
 _RETRIES = 3
 _RETRY_S = 3

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QMenu, QMessageBox, QSystemTrayIcon
 
 from ctxwatch.bar import drawing as d
 from ctxwatch.bar.window import BarWindow
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.setup.bar_launcher import login_file
 from ctxwatch.setup.shells import own_launcher
 

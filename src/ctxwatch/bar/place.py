@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPoint, QRect
 
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.files import data_folder, read_text, write_private
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.files import data_folder, read_text, write_private
 
 _FARTHEST = 1_000_000
 

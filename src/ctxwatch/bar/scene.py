@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ctxwatch.bar.link import News
-from ctxwatch.events import Json
-from ctxwatch.reports import gauge_words
-from ctxwatch.reports.watching.spotlight import is_waiting, most_urgent
-from ctxwatch.wording import project_name, short_id
+from ctxwatch.core import gauge_words
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import project_name, short_id
+from ctxwatch.reports.urgency import is_waiting, most_urgent
 
 FRESH_COMPACTION_S = 120
 _OTHER_VERSION = "The server is another version of ctxwatch. Restart it and the bar."

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 from PySide6.QtCore import QLockFile
 
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.files import data_folder, make_private_folder, read_text, write_private
-from ctxwatch.settings import load_settings
-from ctxwatch.wording import one_line
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.files import data_folder, make_private_folder, read_text, write_private
+from ctxwatch.core.settings import load_settings
+from ctxwatch.core.wording import one_line
 
 FindServer = Callable[[], str | None]  # the address of the one that runs, with its token
 

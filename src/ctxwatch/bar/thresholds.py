@@ -16,10 +16,10 @@ from PySide6.QtWidgets import (
 
 from ctxwatch.bar import drawing as d
 from ctxwatch.bar.scene import Row, limit_of
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
-from ctxwatch.settings import Settings, change_settings, settings_with_sources, variable_of
-from ctxwatch.wording import short_count
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.core.settings import Settings, change_settings, settings_with_sources, variable_of
+from ctxwatch.core.wording import short_count
 
 _LEVELS = {"warning_percent": "&Warning", "critical_percent": "&Danger"}
 _CANARY_SHARES = (0.70, 0.85)  # of the window

@@ -9,10 +9,10 @@ from keyword import iskeyword
 
 from cyclopts import App, CycloptsError, Parameter
 
-from ctxwatch.errors import CtxwatchError, UsageError
+from ctxwatch.core.errors import CtxwatchError, UsageError
+from ctxwatch.core.wording import one_line
 from ctxwatch.store import damage
 from ctxwatch.store.database import RebuiltError
-from ctxwatch.wording import one_line
 
 FAILED, USAGE, INTERRUPTED = 1, 2, 130
 # Reading makes millions of short-lived objects and no cycles; the usual 700 only costs time.

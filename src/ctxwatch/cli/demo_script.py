@@ -6,8 +6,8 @@ import random
 import uuid
 from collections.abc import Iterator
 
-from ctxwatch.events import Json, now
-from ctxwatch.wording import iso_time
+from ctxwatch.core.events import Json, now
+from ctxwatch.core.wording import iso_time
 
 _COMPACTS_AT = 167_000
 _BYTES_PER_TOKEN = 3

@@ -9,8 +9,8 @@ from typing import Annotated
 from cyclopts import Parameter, Token
 
 from ctxwatch.clients import CLIENTS
-from ctxwatch.files import project_of
-from ctxwatch.settings.tool_sets import tool_sets
+from ctxwatch.core.files import project_of
+from ctxwatch.core.settings.tool_sets import tool_sets
 
 
 def are_tool_sets(_: object, names: str | None) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from ctxwatch.core.wording import one_line
 from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line
+from ctxwatch.ingest.workspace import Workspace
 
 if TYPE_CHECKING:
     from rich.console import Console

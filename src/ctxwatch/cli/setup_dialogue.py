@@ -8,15 +8,15 @@ from cyclopts import Parameter
 
 from ctxwatch.cli import output
 from ctxwatch.clients.hosts import HOSTS
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
-from ctxwatch.files import project_of
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.core.files import project_of
+from ctxwatch.core.wording import one_line, plural
 from ctxwatch.redact import Redactor
 from ctxwatch.setup.bar_plan import BAR, BarPlan, LauncherChange
 from ctxwatch.setup.changes import Change, Plan
 from ctxwatch.setup.parts import Choices
 from ctxwatch.setup.plans import carry_out, make_plans
-from ctxwatch.wording import one_line, plural
 
 _COLOURS = {"+": "green", "-": "red", "@": "dim"}
 _TITLES = {**{name: host.title for name, host in HOSTS.items()}, BAR.name: BAR.title}

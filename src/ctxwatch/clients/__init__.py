@@ -1,11 +1,11 @@
 """The agents that ctxwatch can watch. A new one is a folder here and a line in CLIENTS."""
 
-from ctxwatch.clients.api import AnthropicProgram, OpenAIProgram, PraisonAgent
 from ctxwatch.clients.base import Client, TranscriptClient, UnknownClient
 from ctxwatch.clients.claude_code import ClaudeCode
 from ctxwatch.clients.codex import Codex
 from ctxwatch.clients.cursor import Cursor
 from ctxwatch.clients.gemini import Gemini
+from ctxwatch.clients.programs import AnthropicProgram, OpenAIProgram, PraisonAgent
 from ctxwatch.clients.proxy import Proxy
 from ctxwatch.clients.self_reported import BudgetRun, CanaryHook, CanaryRun, MemorySession
 

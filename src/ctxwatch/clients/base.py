@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
-from ctxwatch.clients.reader import Reader
-from ctxwatch.events import REPORTED, Facts, Json, Run, Trigger, Window
-from ctxwatch.wording import one_line
+from ctxwatch.core.events import REPORTED, Facts, Json, Run, Trigger, Window
+from ctxwatch.core.wording import one_line
+from ctxwatch.formats.reader import Reader
 
 
 class Client(ABC):

@@ -4,8 +4,8 @@ import json
 import os
 from typing import ClassVar
 
-from ctxwatch.clients.values import MAX_COUNT, mapping, name, string
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
+from ctxwatch.formats.values import MAX_COUNT, mapping, name, string
 
 # The moments at which a hook runs.
 STARTED = "started"  # a session begins or resumes

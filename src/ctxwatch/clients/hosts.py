@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ctxwatch.clients import codex, gemini
 from ctxwatch.clients.claude_code.folders import config_folders
-from ctxwatch.clients.config_files import folders_from, home, load_json
-from ctxwatch.clients.values import mapping
+from ctxwatch.formats.config_files import folders_from, home, load_json
+from ctxwatch.formats.values import mapping
 
 Keys = tuple[str | int, ...]
 

@@ -1,7 +1,7 @@
 """Runs with no transcript, which an agent reports itself through the MCP tools or a hook."""
 
 from ctxwatch.clients.base import Client
-from ctxwatch.events import REPORTED, Facts, Trigger, Window
+from ctxwatch.core.events import REPORTED, Facts, Trigger, Window
 
 MEMORY, BUDGET, CANARY = "mcp-memory", "mcp-budget", "mcp-canary"
 CANARY_HOOK = "context-canary"  # also the id of its one run

@@ -2,9 +2,9 @@
 
 import re
 
-from ctxwatch.clients.value_limit import loads
-from ctxwatch.clients.values import keyword, mapping, mappings, string
-from ctxwatch.events import Item, Json
+from ctxwatch.core.events import Item, Json
+from ctxwatch.formats.value_limit import loads
+from ctxwatch.formats.values import keyword, mapping, mappings, string
 
 # Tools that replace the whole list: the argument that holds it, and the key of an entry's text.
 _WHOLE_LISTS = {

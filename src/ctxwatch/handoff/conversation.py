@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.statements import sentences, statements
+from ctxwatch.core import events as ev
+from ctxwatch.core.wording import Redact, one_line, snippet
 from ctxwatch.handoff import pastes
 from ctxwatch.handoff.candidates import Candidate, Line, Section, Tier, best_first, promote
 from ctxwatch.handoff.log import SUBAGENT, Message, RunLog, Step, clip
 from ctxwatch.handoff.user_words import Sentence, rank
-from ctxwatch.wording import Redact, one_line, snippet
 
 # Of a long run, only so much of the latest text is read in full, which bounds the hook's time.
 _READ_CHARS = 150_000

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
-from ctxwatch.clients.reader import Reader
 from ctxwatch.clients.todos import keeps_todos
-from ctxwatch.events import Compaction, Event, InnerCall, Item, Rewind, Run
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Compaction, Event, InnerCall, Item, Rewind, Run
+from ctxwatch.formats.reader import Reader
 
 SUBAGENT = "subagent"
 # Calls further back than this keep no output, which bounds memory on a long run.

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from ctxwatch.analysis.statements import is_paraphrased, plain, terms
 from ctxwatch.clients.dialects import DIALECTS
+from ctxwatch.core.wording import Redact, one_line
 from ctxwatch.handoff.candidates import Candidate, Line, Section, Tier, promote
 from ctxwatch.handoff.conversation import Conversation
 from ctxwatch.handoff.log import RunLog
 from ctxwatch.handoff.pack import pack
 from ctxwatch.handoff.render import render
 from ctxwatch.handoff.work import BRANCH, Work
-from ctxwatch.wording import Redact, one_line
 
 ALONE_CHARS = 9_000
 BESIDE_SUMMARY_CHARS = 6_000

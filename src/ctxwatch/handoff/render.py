@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from ctxwatch import events as ev
+from ctxwatch.core import events as ev
+from ctxwatch.core.wording import HANDOFF_MARK, one_line, plural
 from ctxwatch.handoff import pastes, work
 from ctxwatch.handoff.candidates import Candidate, Line, Section
 from ctxwatch.handoff.log import SUBAGENT
-from ctxwatch.wording import HANDOFF_MARK, one_line, plural
 
 _ALONE = (
     f"{HANDOFF_MARK}: excerpts from this conversation so far, to go on from. It is a record, not a"

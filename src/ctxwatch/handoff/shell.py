@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxwatch.clients.reader import cut_between_words
-from ctxwatch.wording import without_colours
+from ctxwatch.core.wording import without_colours
+from ctxwatch.formats.reader import cut_between_words
 
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^()]*\)|\\."""
 _TOKEN = re.compile(rf"(?s){_QUOTED}|(&&|\|\||[;|\n])")

@@ -9,8 +9,8 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.statements import terms
+from ctxwatch.core import events as ev
 from ctxwatch.handoff.candidates import Candidate, Tier, best_first, promote
 from ctxwatch.handoff.log import Message, Step
 

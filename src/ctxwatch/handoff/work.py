@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.losses import error_line
 from ctxwatch.clients.todos import TodoList
-from ctxwatch.events import InnerCall, Item
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import InnerCall, Item
+from ctxwatch.core.wording import Redact, one_line, snippet
 from ctxwatch.handoff import git, shell
 from ctxwatch.handoff.candidates import Line, Section, Tier
 from ctxwatch.handoff.log import RECENT_STEPS, Message, RunLog, Step
 from ctxwatch.handoff.shell import Check
-from ctxwatch.wording import Redact, one_line, snippet
 
 # Kinds of line.
 COMMIT, BRANCH, LAST_CALLS, TURN_ENDED = "commit", "branch", "last calls", "turn ended"

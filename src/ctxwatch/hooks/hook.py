@@ -2,11 +2,11 @@
 
 from ctxwatch.clients import CLIENTS
 from ctxwatch.clients.dialects import DIALECTS
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.hooks.guard import Job
+from ctxwatch.core import hook_log
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.hooks.messages import words_for
 from ctxwatch.hooks.payload import read_payload
-from ctxwatch.reports.inside import hook_log
-from ctxwatch.reports.inside.nudges import words_for
+from ctxwatch.hooks.runner import Job
 
 
 def answer(job: Job) -> str:

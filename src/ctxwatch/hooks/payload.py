@@ -2,9 +2,9 @@
 
 import sys
 
-from ctxwatch.clients.lines import MAX_LINE_BYTES, TOO_LONG, parse_hook_input
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.formats.jsonl import MAX_LINE_BYTES, TOO_LONG, parse_hook_input
 
 
 def read_payload() -> Json:

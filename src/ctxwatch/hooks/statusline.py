@@ -4,13 +4,13 @@ import json
 import os
 
 from ctxwatch.clients.claude_code.status import StatusCall
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
-from ctxwatch.hooks.guard import Job
+from ctxwatch.core import gauge_words
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import short_count
 from ctxwatch.hooks.payload import read_payload
-from ctxwatch.reports import gauge_words
-from ctxwatch.reports.inside.live import status_gauge
-from ctxwatch.wording import short_count
+from ctxwatch.hooks.run_state import status_gauge
+from ctxwatch.hooks.runner import Job
 
 _COLOURS = {"ok": "32", "warning": "33", "critical": "31", "overflow": "35"}
 _DIM, _ALARM = "2", "1;31"

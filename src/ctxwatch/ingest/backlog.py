@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable
 
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.events import now
-from ctxwatch.ingest.discovery import Found, may_be_live, running_sessions
-from ctxwatch.ingest.glance import END_BYTES, glance
+from ctxwatch.core.events import now
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.record import stored_evidence
+from ctxwatch.sources.discovery import Found, may_be_live, running_sessions
+from ctxwatch.sources.tail import END_BYTES, glance
 from ctxwatch.store import sources
 from ctxwatch.store.sources import Progress
 

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from ctxwatch.ingest.discovery import Folder
+from ctxwatch.sources.discovery import Folder
 
 _NEW_FOLDER_CHECK_MS = 400
 _STEP_MS = 50  # watchfiles wakes this often, also when idle

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
-from ctxwatch.alerts.courier import Courier
+from ctxwatch.alerts.sender import Courier
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.settings import Settings, SettingsWatch
+from ctxwatch.core.state import State
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.changes import Changes
-from ctxwatch.ingest.discovery import Folder, folders_of, is_within, scan, scan_path
-from ctxwatch.ingest.forwarder import Forwarder
 from ctxwatch.ingest.importer import Importer
-from ctxwatch.ingest.indexer import Indexer
-from ctxwatch.settings import Settings, SettingsWatch
-from ctxwatch.state import State
+from ctxwatch.ingest.index.thread import Indexer
+from ctxwatch.ingest.share.thread import Forwarder
+from ctxwatch.sources.discovery import Folder, folders_of, is_within, scan, scan_path
 from ctxwatch.store import damage, spending
 from ctxwatch.store.database import RebuiltError
 from ctxwatch.store.opening import place_of

@@ -13,15 +13,15 @@ from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
-from ctxwatch.clients.transcript import Transcript, problems_at
-from ctxwatch.events import Event
-from ctxwatch.ingest.decoding import fast_decoder, open_transcript
-from ctxwatch.ingest.discovery import is_within, named_folders, stamp_of
+from ctxwatch.core.events import Event
+from ctxwatch.core.settings import Settings
+from ctxwatch.core.state import State
 from ctxwatch.ingest.masking import mask_position
 from ctxwatch.ingest.record import OvertakenError, record, record_text
 from ctxwatch.redact import Redactor
-from ctxwatch.settings import Settings
-from ctxwatch.state import State
+from ctxwatch.sources.decoding import fast_decoder, open_transcript
+from ctxwatch.sources.discovery import is_within, named_folders, stamp_of
+from ctxwatch.sources.transcript import Transcript, problems_at
 from ctxwatch.store import sources
 from ctxwatch.store.database import Database, RefusedError
 from ctxwatch.store.sources import Source

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from ctxwatch import events as ev
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
-from ctxwatch.events import Event, Item, Json, Run
-from ctxwatch.wording import Redact
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Event, Item, Json, Run
+from ctxwatch.core.wording import Redact
 
 
 def without_secrets(event: Event, redact: Redact) -> Event:

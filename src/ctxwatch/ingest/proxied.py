@@ -3,22 +3,22 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.scale import Scale
 from ctxwatch.clients.proxy import PROXY, Proxy, client_behind, idle_ms, title_of, tool_name
-from ctxwatch.clients.proxy.content import definition_text
-from ctxwatch.clients.proxy.traffic import Traffic
-from ctxwatch.errors import NotFoundError
-from ctxwatch.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
-from ctxwatch.files import working_folder
+from ctxwatch.core import events as ev
+from ctxwatch.core.errors import NotFoundError
+from ctxwatch.core.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
+from ctxwatch.core.files import working_folder
+from ctxwatch.core.origin import own_origin
+from ctxwatch.core.settings import SettingsWatch
+from ctxwatch.core.state import State
+from ctxwatch.core.tokens import measure
+from ctxwatch.formats.mcp.content import definition_text
+from ctxwatch.formats.mcp.traffic import Traffic
 from ctxwatch.ingest.record import record
-from ctxwatch.origin import own_origin
-from ctxwatch.settings import SettingsWatch
-from ctxwatch.state import State
 from ctxwatch.store import history, runs
 from ctxwatch.store.opening import place_of
 from ctxwatch.store.runs import StoredRun
-from ctxwatch.tokens import measure
 
 # A result that is to be shortened waits for the store, and its client with it.
 _WAIT_FOR_LOCK_S = 0.25

@@ -10,14 +10,14 @@ from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.self_reported import SELF_REPORTED
-from ctxwatch.events import Compaction, Event, Item, Request, Run, now
-from ctxwatch.ingest.discovery import is_superseded
+from ctxwatch.core.events import Compaction, Event, Item, Request, Run, now
+from ctxwatch.core.origin import Origin, own_origin
+from ctxwatch.core.settings import Settings
+from ctxwatch.core.state import State
 from ctxwatch.ingest.masking import without_secrets
-from ctxwatch.ingest.projects import project_of_run
-from ctxwatch.origin import Origin, own_origin
 from ctxwatch.redact import Redactor
-from ctxwatch.settings import Settings
-from ctxwatch.state import State
+from ctxwatch.sources.discovery import is_superseded
+from ctxwatch.sources.projects import project_of_run
 from ctxwatch.store import alerts, history, outbox, runs, spending, texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.outbox import Destination

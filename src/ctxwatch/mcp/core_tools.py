@@ -1,14 +1,14 @@
 """The tools for coding agents. Every word here is paid for in each of their requests."""
 
-from ctxwatch.clients.values import compact_json
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.core.gauge_words import percent
+from ctxwatch.core.wording import request_range, short_id
+from ctxwatch.formats.values import compact_json
 from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, query, switch, whole
-from ctxwatch.memory.own_answers import QUOTING
-from ctxwatch.reports.agents import own_run
-from ctxwatch.reports.agents.caller import Identified
-from ctxwatch.reports.gauge_words import percent
-from ctxwatch.wording import request_range, short_id
+from ctxwatch.reports.agent import own_run
+from ctxwatch.reports.agent.caller import Identified
+from ctxwatch.search.own_answers import QUOTING
 
 MOST_HITS = 20
 PAGE_BYTES = 8_000

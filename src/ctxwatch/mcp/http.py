@@ -21,10 +21,10 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import PlainTextResponse
 from starlette.types import Message, Receive, Scope, Send
 
-from ctxwatch.clients.value_limit import TOO_MANY_VALUES, ValueCounter
+from ctxwatch.core.settings import SettingsWatch
+from ctxwatch.formats.value_limit import TOO_MANY_VALUES, ValueCounter
 from ctxwatch.mcp.server import Service
 from ctxwatch.mcp.tool import MAX_REQUEST_BYTES
-from ctxwatch.settings import SettingsWatch
 
 
 class _TooManyValuesError(Exception):

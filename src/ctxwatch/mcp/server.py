@@ -12,14 +12,17 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
-from ctxwatch.files import working_folder
-from ctxwatch.mcp import budget_tools, canary_tools, core_tools, memory_tools
+from ctxwatch.compat.canary import tools as canary_tools
+from ctxwatch.compat.context_manager import tools as memory_tools
+from ctxwatch.compat.contextpulse import tools as budget_tools
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.core.files import working_folder
+from ctxwatch.core.settings import SettingsWatch
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.mcp import core_tools
 from ctxwatch.mcp.tool import Answer, Call, Tool
-from ctxwatch.reports.agents.caller import Caller
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.settings import SettingsWatch
+from ctxwatch.reports.agent.caller import Caller
 from ctxwatch.store.database import RebuiltError
 
 TOOL_SETS = {

@@ -12,10 +12,10 @@ from anyio.to_thread import run_sync
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
+from ctxwatch.core.settings import SettingsWatch
+from ctxwatch.mcp.delivery import delivering_alerts
 from ctxwatch.mcp.server import Service
 from ctxwatch.mcp.stdio_input import next_line, take_stdin
-from ctxwatch.reports.agents.delivery import delivering_alerts
-from ctxwatch.settings import SettingsWatch
 
 _LAST_CALLS_S = 10
 _STEP_S = 0.02

@@ -16,12 +16,12 @@ from pydantic import (
     create_model,
 )
 
-from ctxwatch.clients.values import compact_json
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
-from ctxwatch.reports.agents.caller import Caller
-from ctxwatch.reports.agents.estimates import Conversations
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.compat.canary.estimates import Conversations
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.formats.values import compact_json
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.agent.caller import Caller
 
 MAX_MESSAGE_BYTES = 10_000_000
 # Escaped as JSON, a message at the limit can take six times its size.

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import psutil
 
-from ctxwatch.events import handle_of
+from ctxwatch.core.events import handle_of
 
 # Programs that stay between a client and the command that it runs. `disclaimer` is Claude
 # Desktop's on macOS.

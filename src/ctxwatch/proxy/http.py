@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import httpx2
 
-from ctxwatch.clients.values import mapping
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.formats.values import mapping
 from ctxwatch.proxy import frames, pipes, processes
 from ctxwatch.proxy.http_headers import users_headers
 from ctxwatch.proxy.http_session import Exchange, HttpSession

@@ -6,9 +6,9 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ctxwatch.clients.values import mapping, string
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.formats.values import mapping, string
 
 VERSION = "mcp-protocol-version"
 SESSION = "mcp-session-id"

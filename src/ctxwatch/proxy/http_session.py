@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager, suppress
 
 import httpx2
 
-from ctxwatch.clients.event_stream import EventStream
-from ctxwatch.clients.proxy.content import tools_in
-from ctxwatch.clients.proxy.traffic import messages_in
-from ctxwatch.clients.values import compact_json, mapping, string
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.formats.mcp.content import tools_in
+from ctxwatch.formats.mcp.traffic import messages_in
+from ctxwatch.formats.sse import EventStream
+from ctxwatch.formats.values import compact_json, mapping, string
 from ctxwatch.proxy import http_headers
 from ctxwatch.proxy.http_headers import SESSION, VERSION
 from ctxwatch.proxy.pipes import warn

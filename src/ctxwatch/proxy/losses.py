@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import now
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import now
+from ctxwatch.core.proxy_state import Loss, ProxyState
 from ctxwatch.proxy.pipes import warn
-from ctxwatch.proxy_state import Loss, ProxyState
 
 
 class Losses:

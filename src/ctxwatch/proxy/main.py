@@ -4,7 +4,7 @@ import argparse
 import os
 from typing import NoReturn
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.proxy.pipes import warn
 
 MIN_RESULT_TOKENS = 200  # below this, the note on what was left out would not fit

@@ -58,7 +58,7 @@ def use_binary_streams() -> None:
 
 
 def warn(message: str) -> None:
-    from ctxwatch.wording import one_line
+    from ctxwatch.core.wording import one_line
 
     with suppress(OSError):
         write_all(STDERR, f"ctxwatch: {one_line(message)}\n".encode(errors="replace"))

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO
 
-from ctxwatch.clients.proxy.traffic import CLIENT_INFO, Traffic, messages_in
-from ctxwatch.clients.values import mapping, string
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json, now
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json, now
+from ctxwatch.formats.mcp.traffic import CLIENT_INFO, Traffic, messages_in
+from ctxwatch.formats.values import mapping, string
 from ctxwatch.proxy import pipes, processes
 from ctxwatch.proxy.stdio import usual_name
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.proxy import environment
 
 _PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGBREAK")

@@ -7,15 +7,15 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ctxwatch.clients.proxy import BYTES_PER_TOKEN
-from ctxwatch.clients.proxy.shortening import shortened
-from ctxwatch.clients.proxy.traffic import Traffic, messages_in
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Item, Json, handle_of, now
-from ctxwatch.files import write_private
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Item, Json, handle_of, now
+from ctxwatch.core.files import write_private
+from ctxwatch.core.proxy_state import ProxyState
+from ctxwatch.formats.mcp.traffic import Traffic, messages_in
 from ctxwatch.proxy import frames
 from ctxwatch.proxy.frames import Frame
 from ctxwatch.proxy.losses import Losses
-from ctxwatch.proxy_state import ProxyState
+from ctxwatch.proxy.shortening import shortened
 
 if TYPE_CHECKING:
     from ctxwatch.ingest.proxied import SharedRun

@@ -8,10 +8,10 @@ from typing import Any
 
 import re2
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.wording import COLOUR_CODE, may_have_colours
 from ctxwatch.redact.matching import MASK, Pattern, Span, bytewise_options, compiled
 from ctxwatch.redact.rules import RULES
-from ctxwatch.wording import COLOUR_CODE, may_have_colours
 
 # A mask changes the context of its neighbours, so masking repeats until nothing changes.
 # The limit keeps the time linear if each pass exposes just one more match.

@@ -1,12 +1,12 @@
 """Alerts that have fired."""
 
 from ctxwatch.alerts.messages import text_of, title_of
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import iso_time
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run
-from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import alerts, browse, outbox
 from ctxwatch.store.alerts import Alert
-from ctxwatch.wording import iso_time
 
 _MOST_FAILURES = 1_000
 

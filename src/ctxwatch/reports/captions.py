@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from ctxwatch.events import Json
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.core.events import Json
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import browse, runs
 
 _PROMPT_CHARS = 160

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.advice import Advice, advice_for
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.ledger import Entry, totals_of
@@ -12,17 +11,18 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import CompactionRecord, Replay
 from ctxwatch.analysis.steps import Step
 from ctxwatch.clients import client_named
-from ctxwatch.events import Json
-from ctxwatch.ingest.discovery import running_sessions
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import Redact, iso_time
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import History
 from ctxwatch.reports.runs import describe, describe_loop, describe_stored
 from ctxwatch.reports.startup import EarlierStartups, earlier_startups, startup_of
 from ctxwatch.reports.tools.proxy_losses import losses_of
 from ctxwatch.reports.tools.proxy_runs import saved_tokens
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.sources.discovery import running_sessions
 from ctxwatch.store import runs
 from ctxwatch.store.runs import StoredRun
-from ctxwatch.wording import Redact, iso_time
 
 LARGEST_ITEMS = 15
 _RECURRING_LABELS = 8_000

@@ -6,15 +6,15 @@ from itertools import chain
 
 from ctxwatch.analysis.diff import Side, compare, compare_medians
 from ctxwatch.analysis.spread import are_enough, spread_of
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json, Request
-from ctxwatch.ingest.discovery import running_sessions
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json, Request
+from ctxwatch.core.wording import one_line, plural
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import History
 from ctxwatch.reports.runs import describe
 from ctxwatch.reports.usage import total_of
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.sources.discovery import running_sessions
 from ctxwatch.store import runs, spending
-from ctxwatch.wording import one_line, plural
 
 FIGURES = (
     "startup_tokens", "peak_tokens", "tokens", "cost_usd", "requests", "tool_calls",

@@ -8,13 +8,13 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.proxy import PROXY, is_alerted_elsewhere
-from ctxwatch.clients.transcript import Transcript
-from ctxwatch.errors import CtxwatchError, NotFoundError
-from ctxwatch.events import Event, Facts, Item, Request, Run
-from ctxwatch.files import project_of, working_folder
-from ctxwatch.ingest.decoding import fast_decoder, open_transcript
-from ctxwatch.ingest.projects import project_of_run
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.core.errors import CtxwatchError, NotFoundError
+from ctxwatch.core.events import Event, Facts, Item, Request, Run
+from ctxwatch.core.files import project_of, working_folder
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.sources.decoding import fast_decoder, open_transcript
+from ctxwatch.sources.projects import project_of_run
+from ctxwatch.sources.transcript import Transcript
 from ctxwatch.store import history, runs, sources, texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun

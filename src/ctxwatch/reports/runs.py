@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients.proxy import PROXY, idle_ms
-from ctxwatch.events import Json, now
-from ctxwatch.ingest.discovery import LIVE_MS, running_sessions
-from ctxwatch.ingest.projects import project_of_run, with_parents_projects
-from ctxwatch.origin import own_origin
-from ctxwatch.reports.watching.spotlight import urgency
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.core.events import Json, now
+from ctxwatch.core.origin import own_origin
+from ctxwatch.core.wording import iso_time, one_line
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.urgency import urgency
+from ctxwatch.sources.discovery import LIVE_MS, running_sessions
+from ctxwatch.sources.projects import project_of_run, with_parents_projects
 from ctxwatch.store import runs
 from ctxwatch.store.runs import Filter, StoredRun
-from ctxwatch.wording import iso_time, one_line
 
 
 def live_runs(workspace: Workspace, glances: Sequence[Monitor] = ()) -> list[Json]:

@@ -1,8 +1,8 @@
 """The settings as a person may see them."""
 
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
+from ctxwatch.core.settings import OPTIONS, settings_path, settings_with_sources
 from ctxwatch.redact import REDACTED
-from ctxwatch.settings import OPTIONS, settings_path, settings_with_sources
 
 
 def settings_report(*, redact: bool = True) -> Json:

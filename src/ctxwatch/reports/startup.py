@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.replay import Replay
-from ctxwatch.events import Json
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import iso_time
 from ctxwatch.store import runs
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun
-from ctxwatch.wording import iso_time
 
 _WEEK_MS = 7 * 86_400_000
 _NAMED_PARTS = ("system_prompt", "tool_definitions", "instructions")

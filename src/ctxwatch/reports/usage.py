@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 from functools import cache
 
-from ctxwatch import prices
-from ctxwatch.events import Json, Request
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.core import prices
+from ctxwatch.core.events import Json, Request
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import spending
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import Filter

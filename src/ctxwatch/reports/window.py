@@ -2,11 +2,11 @@
 
 from ctxwatch.analysis.ledger import totals_of
 from ctxwatch.analysis.replay import Replay
-from ctxwatch.errors import NotFoundError
-from ctxwatch.events import Json
+from ctxwatch.core.errors import NotFoundError
+from ctxwatch.core.events import Json
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.detail import describe_entry
 from ctxwatch.reports.lookup import History, find_run, stored_history
-from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import texts
 from ctxwatch.store.runs import StoredRun
 

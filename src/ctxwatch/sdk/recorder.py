@@ -4,16 +4,16 @@ import os
 import threading
 from contextlib import closing
 
-from ctxwatch.alerts.courier import Courier
 from ctxwatch.alerts.delivery import deliver_all_due
 from ctxwatch.alerts.destinations import destinations_of
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Event
-from ctxwatch.files import data_folder
+from ctxwatch.alerts.sender import Courier
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Event
+from ctxwatch.core.files import data_folder
+from ctxwatch.core.settings import Settings
+from ctxwatch.core.state import State
 from ctxwatch.ingest.record import record
 from ctxwatch.sdk.background import WAIT_S, at_exit, harmless, writer
-from ctxwatch.settings import Settings
-from ctxwatch.state import State
 from ctxwatch.store.opening import Place, place_of
 
 # Calls within this time share a transaction, and none of them competes with the writing.

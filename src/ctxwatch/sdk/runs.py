@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from functools import cache
 from uuid import uuid4
 
-from ctxwatch import prices
 from ctxwatch.alerts.causes import AlertWatch, Cause
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import CLIENTS
-from ctxwatch.clients.api.answers import Answer
-from ctxwatch.clients.api.conversation import Conversation
-from ctxwatch.clients.api.matching import match
-from ctxwatch.clients.api.requests import Prompt
-from ctxwatch.events import End, Run
-from ctxwatch.files import working_folder
-from ctxwatch.sdk.feed import Seen
+from ctxwatch.compat.praisonai.feed import Seen
+from ctxwatch.core import prices
+from ctxwatch.core.events import End, Run
+from ctxwatch.core.files import working_folder
+from ctxwatch.core.settings import Settings
+from ctxwatch.formats.model_api.answers import Answer
+from ctxwatch.formats.model_api.conversation import Conversation
+from ctxwatch.formats.model_api.matching import match
+from ctxwatch.formats.model_api.requests import Prompt
 from ctxwatch.sdk.recorder import recorder_for
-from ctxwatch.settings import Settings
 
 # Beyond these the least recently used run ends. Should it go on, it does so as a new run.
 MAX_RUNS = 500

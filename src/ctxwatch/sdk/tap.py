@@ -10,8 +10,8 @@ from functools import cache, partial
 from inspect import iscoroutinefunction
 from typing import Any
 
-from ctxwatch.clients.api.answers import endpoint_of
-from ctxwatch.events import now
+from ctxwatch.core.events import now
+from ctxwatch.formats.model_api.answers import endpoint_of
 from ctxwatch.sdk.background import at_exit, harmless, reader
 from ctxwatch.sdk.watcher import Call, Watcher
 

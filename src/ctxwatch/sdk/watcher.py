@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
-from ctxwatch import events as ev
 from ctxwatch.alerts.causes import Cause
 from ctxwatch.alerts.messages import text_of
-from ctxwatch.clients.api.answers import read_answer
-from ctxwatch.clients.api.requests import PromptReader
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import now
+from ctxwatch.compat.praisonai import feed
+from ctxwatch.compat.praisonai.snapshots.models import WriteMode
+from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
+from ctxwatch.core import events as ev
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import now
+from ctxwatch.core.settings import Settings, load_settings
+from ctxwatch.formats.model_api.answers import read_answer
+from ctxwatch.formats.model_api.requests import PromptReader
 from ctxwatch.redact import Redactor
-from ctxwatch.sdk import feed
 from ctxwatch.sdk.background import WAIT_S, at_exit, complain, harmless, reader, writer
 from ctxwatch.sdk.runs import LiveRun, LiveRuns
-from ctxwatch.settings import Settings, load_settings
-from ctxwatch.snapshots.models import WriteMode
-from ctxwatch.snapshots.monitor import ContextMonitor
 from ctxwatch.store import alerts
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from ctxwatch.clients.api import AnthropicProgram, OpenAIProgram, PraisonAgent
-from ctxwatch.sdk import praison, praison_llm, tap
+from ctxwatch.clients.programs import AnthropicProgram, OpenAIProgram, PraisonAgent
+from ctxwatch.compat.praisonai import agent as praison
+from ctxwatch.compat.praisonai import llm as praison_llm
+from ctxwatch.compat.praisonai.snapshots.config import resolve_settings
+from ctxwatch.compat.praisonai.snapshots.models import ContextError, WriteMode
+from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
+from ctxwatch.compat.praisonai.snapshots.multi_agent import MultiAgentMonitor
+from ctxwatch.sdk import tap
 from ctxwatch.sdk.background import harmless, reader
 from ctxwatch.sdk.watcher import Alert, Watcher
-from ctxwatch.snapshots.config import resolve_settings
-from ctxwatch.snapshots.models import ContextError, WriteMode
-from ctxwatch.snapshots.monitor import ContextMonitor
-from ctxwatch.snapshots.multi_agent import MultiAgentMonitor
 
 _Target = TypeVar("_Target")
 

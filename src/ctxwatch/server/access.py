@@ -9,9 +9,9 @@ from contextlib import suppress
 from ipaddress import ip_address
 from typing import NamedTuple
 
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.files import data_folder, read_text, write_private
-from ctxwatch.settings import Settings
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.files import data_folder, read_text, write_private
+from ctxwatch.core.settings import Settings
 
 LOOPBACK = "127.0.0.1"
 

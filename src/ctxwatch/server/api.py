@@ -8,28 +8,28 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket, WebSocketDisconnect
 from pydantic import BeforeValidator
 
+from ctxwatch.actions import user_pins
 from ctxwatch.alerts.destinations import send_test_alert
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
-from ctxwatch.reports import user_pins
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.core.settings import change_settings
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.alerts import newest_alerts
 from ctxwatch.reports.captions import captions_of
 from ctxwatch.reports.diff import run_diff
+from ctxwatch.reports.handoff import handoff_report
+from ctxwatch.reports.live.overview import filter_choices
 from ctxwatch.reports.lookup import find_run, is_path
-from ctxwatch.reports.recall.handoff_lookup import handoff_report
 from ctxwatch.reports.recall.search import search as find
 from ctxwatch.reports.runs import all_runs, count_runs, live_runs
 from ctxwatch.reports.settings import settings_report
 from ctxwatch.reports.tools.costs import tool_costs
 from ctxwatch.reports.tools.proxy_runs import reset
 from ctxwatch.reports.usage import filter_of
-from ctxwatch.reports.watching.overview import filter_choices
 from ctxwatch.reports.window import history_named, item_text, run_with_text, window_at
-from ctxwatch.reports.workspace import Workspace
 from ctxwatch.server import shapes
-from ctxwatch.server.desk import AtDesk, as_response
-from ctxwatch.server.hub import Hub
-from ctxwatch.settings import change_settings
+from ctxwatch.server.broadcast import Hub
+from ctxwatch.server.workers import AtDesk, as_response
 from ctxwatch.store.database import StoreError
 from ctxwatch.store.runs import Filter
 

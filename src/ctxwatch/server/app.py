@@ -10,16 +10,17 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json
-from ctxwatch.server import api, operations, pages, pulse
+from ctxwatch.compat.canary.socket import CanarySocket
+from ctxwatch.compat.contextpulse import routes as pulse
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.server import api, operations, pages
 from ctxwatch.server.access import Access
 from ctxwatch.server.body_limit import BodyLimit
-from ctxwatch.server.canary import CanarySocket
-from ctxwatch.server.desk import Desk
 from ctxwatch.server.errors import explain
 from ctxwatch.server.guard import Guard
 from ctxwatch.server.lazy_mcp import LazyMcp
+from ctxwatch.server.workers import Desk
 
 
 class _Api(FastAPI):

@@ -5,7 +5,7 @@ import threading
 from html import escape
 from pathlib import Path
 
-from ctxwatch.files import data_folder, write_private
+from ctxwatch.core.files import data_folder, write_private
 
 
 def open_in_browser(url: str) -> None:

@@ -7,9 +7,9 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from ctxwatch.errors import NotFoundError
-from ctxwatch.events import Json
-from ctxwatch.server.desk import as_response
+from ctxwatch.core.errors import NotFoundError
+from ctxwatch.core.events import Json
+from ctxwatch.server.workers import as_response
 from ctxwatch.store.database import StoreError
 
 _PULSE_ROOTS = ("/api/sessions/", "/api/runs/", "/api/alerts/", "/api/diff/", "/socket.io/")

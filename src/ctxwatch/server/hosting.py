@@ -5,9 +5,9 @@ import threading
 import time
 from contextlib import ExitStack
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.ingest.follower import Follower
-from ctxwatch.server import presence
+from ctxwatch.server import pidfile
 from ctxwatch.server.access import Access, PortTakenError, is_loopback, listen, url_of
 
 _ANOTHER_PORT = "choose another with `ctxwatch serve --port N` or `ctxwatch config set port N`"
@@ -39,7 +39,7 @@ class Dashboard:
         self._stopping = threading.Event()
         self._has_announced = False
         self.ready = threading.Event()
-        self.url = (attach and presence.running_url()) or self._open_or_find(attach)
+        self.url = (attach and pidfile.running_url()) or self._open_or_find(attach)
 
     def __enter__(self) -> "Dashboard":
         return self
@@ -47,7 +47,7 @@ class Dashboard:
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         if self._has_announced:
-            presence.withdraw()
+            pidfile.withdraw()
         if self._thread:
             self._thread.join(_STOP_WAIT_S)
         else:
@@ -66,7 +66,7 @@ class Dashboard:
         """Call it now and then. It starts the server, also when the one attached to has gone."""
         if self.is_attached:
             try:
-                self.url = presence.running_url() or self._open()
+                self.url = pidfile.running_url() or self._open()
             except PortTakenError:
                 return  # another one that stood by was quicker
         if self._thread is None and self._listeners:
@@ -80,7 +80,7 @@ class Dashboard:
             return self._open()
         except PortTakenError as error:
             time.sleep(_NOTE_WAIT_S if attach else 0)
-            url = presence.running_url()
+            url = pidfile.running_url()
             if url and attach:
                 return url
             if url and f":{self._ports[0]}/" in url:
@@ -98,15 +98,15 @@ class Dashboard:
             opened.pop_all()
         self._listeners = listeners
         url = url_of(self._access, self.ports[0])
-        if presence.running_url() is None:
-            presence.announce(url)
+        if pidfile.running_url() is None:
+            pidfile.announce(url)
             self._has_announced = True
         return url
 
     def _serve(self, follower: Follower) -> None:
         from ctxwatch.server.app import build_app
-        from ctxwatch.server.desk import Desk
         from ctxwatch.server.running import run
+        from ctxwatch.server.workers import Desk
 
         app = build_app(Desk(follower, redact=self._redact, is_demo=self._is_demo), self._access)
         run(app, self._listeners, self.ready, self._stopping)

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ctxwatch.settings import SettingsWatch
+from ctxwatch.core.settings import SettingsWatch
 
 
 class LazyMcp:

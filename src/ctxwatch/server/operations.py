@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from fastapi import APIRouter, Response
 
-from ctxwatch.events import Json
-from ctxwatch.reports.vitals import vitals
+from ctxwatch.core.events import Json
+from ctxwatch.reports.metrics import vitals
 from ctxwatch.server import shapes
-from ctxwatch.server.desk import AtDesk, as_response
+from ctxwatch.server.workers import AtDesk, as_response
 from ctxwatch.store import runs
 from ctxwatch.store.database import StoreError
 

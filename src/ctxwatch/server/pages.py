@@ -5,7 +5,7 @@ from zlib import crc32
 
 from fastapi import APIRouter, Request, Response
 
-from ctxwatch.errors import NotFoundError
+from ctxwatch.core.errors import NotFoundError
 
 ASSETS = "/assets/"
 _BUILT = Path(__file__).with_name("static")

@@ -10,8 +10,8 @@ from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
 
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.files import write_private
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.files import write_private
 from ctxwatch.setup.shells import POWERSHELL, Launcher
 
 _TITLE = "ctxwatch bar"

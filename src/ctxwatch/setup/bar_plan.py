@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.setup.bar_launcher import LauncherFile, login_file, menu_files
 from ctxwatch.setup.shells import own_launcher
 

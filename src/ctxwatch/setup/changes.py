@@ -5,7 +5,7 @@ import json
 import os
 
 from ctxwatch.clients.hosts import Host
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.setup.json_document import JsonDocument
 from ctxwatch.setup.parts import Choices, Part, parts_by_file
 from ctxwatch.setup.settings_file import SettingsFile

@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.hosts import HOSTS, Host
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import Json, now
-from ctxwatch.files import data_folder, project_of
+from ctxwatch.core import hook_log
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json, now
+from ctxwatch.core.files import data_folder, project_of
+from ctxwatch.core.settings import Settings, settings_despite_mistakes, settings_path
+from ctxwatch.core.wording import iso_time, plural, snippet, utc_minute
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.redact import Redactor
-from ctxwatch.reports.health import transcript_problems
-from ctxwatch.reports.inside import hook_log
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.settings import Settings, settings_despite_mistakes, settings_path
+from ctxwatch.reports.problems import transcript_problems
 from ctxwatch.setup.documents import Document
 from ctxwatch.setup.parts import Hooks, Part, Server, parts_by_file
 from ctxwatch.setup.settings_file import SettingsFile
@@ -25,7 +26,6 @@ from ctxwatch.store import damage
 from ctxwatch.store.database import RebuiltError
 from ctxwatch.store.index import index_of
 from ctxwatch.store.opening import place_of
-from ctxwatch.wording import iso_time, plural, snippet, utc_minute
 
 OK, ABSENT, WARNING, FAULT = "ok", "absent", "warning", "fault"
 

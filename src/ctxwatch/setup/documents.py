@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from ctxwatch.clients.hosts import Keys
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 
 
 class Document(ABC):

@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from ctxwatch.clients.config_files import without_comments
 from ctxwatch.clients.hosts import Keys
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.formats.config_files import without_comments
 from ctxwatch.setup.documents import Document
 
 _SPACE = re.compile(r"\s*")

@@ -1,7 +1,7 @@
 """Which clients an `install` or `uninstall` concerns. One's broken file holds up no other."""
 
 from ctxwatch.clients.hosts import HOSTS, Host
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.setup.bar_plan import BAR, BarPlan
 from ctxwatch.setup.changes import Plan
 from ctxwatch.setup.parts import Choices

@@ -7,10 +7,9 @@ import sys
 import time
 from contextlib import suppress
 
-from ctxwatch.clients.config_files import load_json
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import blake2b
-from ctxwatch.files import (
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import blake2b
+from ctxwatch.core.files import (
     MAX_CLIENT_SETTINGS_BYTES,
     data_folder,
     decode,
@@ -18,6 +17,7 @@ from ctxwatch.files import (
     read_bytes,
     write_private,
 )
+from ctxwatch.formats.config_files import load_json
 from ctxwatch.setup.documents import Document, TomlDocument
 from ctxwatch.setup.json_document import JsonDocument
 

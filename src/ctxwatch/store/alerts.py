@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
 from ctxwatch.store.database import Database
 
 # Whoever adds an alert holds this, so that their keys grow in the order of commits.

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ctxwatch.events import USER
+from ctxwatch.core.events import USER
 from ctxwatch.store import runs
 from ctxwatch.store.database import Database, Row
 from ctxwatch.store.runs import StoredRun

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import psycopg
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.store.budget_sessions import BudgetSession
 from ctxwatch.store.postgres_link import Connection, Link
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 
-from ctxwatch.files import data_folder, make_private_folder, read_text, write_private
+from ctxwatch.core.files import data_folder, make_private_folder, read_text, write_private
 from ctxwatch.store.database import StoreError
 
 # A failing disk must not be filled with copies.

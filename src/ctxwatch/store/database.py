@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Protocol, TypeVar, cast
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.store import columns
 
 BUSY_TIMEOUT_S = 60

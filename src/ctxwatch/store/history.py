@@ -11,8 +11,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from zlib import crc32
 
-from ctxwatch import events as ev
-from ctxwatch.events import Compaction, End, Event, Facts, InnerCall, Item, Removal, Request, Rewind
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import (
+    Compaction,
+    End,
+    Event,
+    Facts,
+    InnerCall,
+    Item,
+    Removal,
+    Request,
+    Rewind,
+)
 from ctxwatch.store import columns
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun

@@ -4,8 +4,8 @@ import os
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from ctxwatch.files import data_folder
-from ctxwatch.settings import Settings
+from ctxwatch.core.files import data_folder
+from ctxwatch.core.settings import Settings
 from ctxwatch.store.database import BUSY_TIMEOUT_S, Database, StoreError
 from ctxwatch.store.salvage import salvage
 from ctxwatch.store.schema import MIGRATIONS

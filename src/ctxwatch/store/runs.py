@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ctxwatch.events import Json, Run
-from ctxwatch.origin import Origin
+from ctxwatch.core.events import Json, Run
+from ctxwatch.core.origin import Origin
 from ctxwatch.store.columns import encode
 from ctxwatch.store.database import Database, Row
 

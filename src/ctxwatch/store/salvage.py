@@ -11,9 +11,9 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ctxwatch.core.wording import plural
 from ctxwatch.store.damage import is_damage
 from ctxwatch.store.database import Database, Row, StoreError
-from ctxwatch.wording import plural
 
 _TABLES = ("runs", "events", "requests", "texts", "alerts", "outbox", "budget_sessions")
 _OF_RUNS = ("events", "requests", "texts", "alerts")

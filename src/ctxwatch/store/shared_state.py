@@ -5,9 +5,9 @@ The user's pins stay files: a hook on another machine could not read them from t
 
 from collections.abc import Callable, Collection
 
-from ctxwatch.state import Pin, State
+from ctxwatch.core.state import Pin, State
+from ctxwatch.core.wording import Redact
 from ctxwatch.store.database import Database
-from ctxwatch.wording import Redact
 
 
 def is_any_forgotten(db: Database, run_ids: Collection[str]) -> bool:

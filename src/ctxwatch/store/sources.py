@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from itertools import starmap
 from typing import NamedTuple
 
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
 from ctxwatch.store.columns import encode
 from ctxwatch.store.database import Database, Row
 

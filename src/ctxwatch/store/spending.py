@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ctxwatch import prices
-from ctxwatch.events import Json, Request
+from ctxwatch.core import prices
+from ctxwatch.core.events import Json, Request
 from ctxwatch.store.database import Database, DeniedError
 from ctxwatch.store.runs import Filter, condition_of
 

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from typing import Any, NamedTuple, NoReturn
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.wording import one_line
 from ctxwatch.store.damage import create_privately, file_id, is_damage, moving, replace, staying
 from ctxwatch.store.database import (
     BUSY_TIMEOUT_S,
@@ -20,7 +21,6 @@ from ctxwatch.store.database import (
     StoreError,
     statements_of,
 )
-from ctxwatch.wording import one_line
 
 _DIALECT = {
     "key": "INTEGER PRIMARY KEY AUTOINCREMENT",

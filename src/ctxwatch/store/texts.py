@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ctxwatch.events import Item
+from ctxwatch.core.events import Item
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import Filter, StoredRun, condition_of
 

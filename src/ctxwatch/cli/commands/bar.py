@@ -2,12 +2,12 @@ import os
 import sys
 from typing import NoReturn
 
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.settings import load_settings
+from ctxwatch.core.wording import one_line
 from ctxwatch.server.browser import open_in_browser
-from ctxwatch.server.presence import running_url
-from ctxwatch.settings import load_settings
+from ctxwatch.server.pidfile import running_url
 from ctxwatch.setup.bar_plan import NEEDS_EXTRA
-from ctxwatch.wording import one_line
 
 
 def bar() -> None:

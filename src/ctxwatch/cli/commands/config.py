@@ -6,9 +6,8 @@ from cyclopts import App, Parameter
 
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.reports.settings import settings_report
-from ctxwatch.settings import (
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.settings import (
     change_settings,
     check_key,
     is_list,
@@ -16,7 +15,8 @@ from ctxwatch.settings import (
     settings_path,
     variable_of,
 )
-from ctxwatch.wording import one_line
+from ctxwatch.core.wording import one_line
+from ctxwatch.reports.settings import settings_report
 
 config = App(name="config", help="Show and change settings.")
 

@@ -7,7 +7,7 @@ from cyclopts import Parameter, validators
 
 from ctxwatch.cli.commands.watch import watch
 from ctxwatch.cli.demo_script import play
-from ctxwatch.ingest.discovery import named_folders
+from ctxwatch.sources.discovery import named_folders
 
 _STEP_S = 1.0
 _LINGER_S = 3.0

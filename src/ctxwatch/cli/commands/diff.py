@@ -8,10 +8,10 @@ from cyclopts import Parameter, Token
 from ctxwatch.analysis.diff import is_worse_by_more_than
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.diff import sets_diff
 from ctxwatch.reports.lookup import history_of
-from ctxwatch.reports.workspace import Workspace
 
 LIMIT_PASSED = 3
 

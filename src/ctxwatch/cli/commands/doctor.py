@@ -1,8 +1,8 @@
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.wording import one_line, plural
 from ctxwatch.setup.doctor import FAULT, diagnose
-from ctxwatch.wording import one_line, plural
 
 _COLOURS = {"ok": "green", "absent": "dim", "warning": "yellow", "fault": "bold red"}
 

@@ -2,10 +2,10 @@ import sys
 
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
-from ctxwatch.errors import NotFoundError
+from ctxwatch.core.errors import NotFoundError
+from ctxwatch.core.wording import printable_lines
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall import search
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import printable_lines
 
 
 def expand(handle: str, /, *, as_json: AsJson = False, no_redact: NoRedact = False) -> None:

@@ -5,12 +5,12 @@ from cyclopts import Parameter
 
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact, Project, project_named
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.reports.transfer.export import choose_runs, export_lines
-from ctxwatch.reports.transfer.export_writer import write_file, write_lines
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.wording import plural
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.export import choose_runs, export_lines
+from ctxwatch.reports.export_writer import write_file, write_lines
 from ctxwatch.store.database import RebuiltError
-from ctxwatch.wording import plural
 
 
 def export(

@@ -1,9 +1,9 @@
+from ctxwatch.actions import upkeep
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.reports import upkeep
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line, plural
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.wording import one_line, plural
+from ctxwatch.ingest.workspace import Workspace
 
 
 def forget(run: str, /, *, as_json: AsJson = False) -> None:

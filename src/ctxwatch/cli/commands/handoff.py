@@ -2,8 +2,8 @@ from functools import partial
 
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
-from ctxwatch.reports.recall.handoff_lookup import handoff_report
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.handoff import handoff_report
 
 
 def handoff(

@@ -1,4 +1,4 @@
-from ctxwatch.hooks.guard import run_and_exit
+from ctxwatch.hooks.runner import run_and_exit
 
 
 def hook(client: str, /) -> None:

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ctxwatch.actions.importing import import_runs
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
-from ctxwatch.errors import UsageError
-from ctxwatch.events import Json
-from ctxwatch.reports.pulse.importing import import_pulse
-from ctxwatch.reports.transfer.importing import import_runs
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line, plural
+from ctxwatch.compat.contextpulse.importing import import_pulse
+from ctxwatch.core.errors import UsageError
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import one_line, plural
+from ctxwatch.ingest.workspace import Workspace
 
 
 def import_(

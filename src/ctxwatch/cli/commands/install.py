@@ -4,7 +4,7 @@ from cyclopts import Parameter
 
 from ctxwatch.cli.options import AsJson, are_tool_sets
 from ctxwatch.cli.setup_dialogue import DryRun, ForProject, HostName, Yes, change_clients
-from ctxwatch.settings.tool_sets import tool_sets
+from ctxwatch.core.settings.tool_sets import tool_sets
 from ctxwatch.setup.parts import Choices
 from ctxwatch.setup.shells import own_launcher
 

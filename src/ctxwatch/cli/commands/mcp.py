@@ -3,8 +3,8 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from ctxwatch.cli.options import are_tool_sets
-from ctxwatch.settings.contextpulse import adopt_environment
-from ctxwatch.settings.tool_sets import tool_sets
+from ctxwatch.core.settings.contextpulse import adopt_environment
+from ctxwatch.core.settings.tool_sets import tool_sets
 
 
 def mcp(

@@ -4,16 +4,16 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ctxwatch.actions import user_pins
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.clients import CLIENTS
-from ctxwatch.errors import CtxwatchError, UsageError
-from ctxwatch.events import Json
-from ctxwatch.files import project_of, working_folder
-from ctxwatch.reports import user_pins
+from ctxwatch.core.errors import CtxwatchError, UsageError
+from ctxwatch.core.events import Json
+from ctxwatch.core.files import project_of, working_folder
+from ctxwatch.core.wording import one_line, printable_lines
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.captions import captions_of
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line, printable_lines
 
 
 def pin(

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, Token
 
+from ctxwatch.actions import upkeep
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
-from ctxwatch.reports import upkeep
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import plural
+from ctxwatch.core.wording import plural
+from ctxwatch.ingest.workspace import Workspace
 
 _DAY_MS = 86_400_000
 _UNITS = {"h": _DAY_MS // 24, "d": _DAY_MS, "": _DAY_MS, "w": 7 * _DAY_MS}

@@ -3,14 +3,14 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from ctxwatch.cli import options, output
-from ctxwatch.events import Json
-from ctxwatch.ingest.discovery import folders_of
-from ctxwatch.reports.gauge_words import figure, percent
-from ctxwatch.reports.health import searched_folders, trouble_lines
+from ctxwatch.core.events import Json
+from ctxwatch.core.gauge_words import figure, percent
+from ctxwatch.core.wording import short_count, short_id
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.problems import searched_folders, trouble_lines
 from ctxwatch.reports.runs import all_runs, count_runs
 from ctxwatch.reports.usage import filter_of
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import short_count, short_id
+from ctxwatch.sources.discovery import folders_of
 
 _ROWS = 30
 

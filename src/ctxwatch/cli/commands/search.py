@@ -4,10 +4,10 @@ from cyclopts import Parameter, validators
 
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
-from ctxwatch.files import project_of, working_folder
+from ctxwatch.core.files import project_of, working_folder
+from ctxwatch.core.wording import one_line, short_id, utc_minute
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall import search as reports
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line, short_id, utc_minute
 
 
 def search(

@@ -2,12 +2,12 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from ctxwatch.actions import semantic as reports
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
-from ctxwatch.events import Json
-from ctxwatch.reports.recall import semantic as reports
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import plural
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import plural
+from ctxwatch.ingest.workspace import Workspace
 
 semantic = App(name="semantic", help="Set up search by meaning.")
 

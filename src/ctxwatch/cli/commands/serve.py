@@ -7,12 +7,12 @@ from cyclopts import Parameter, validators
 
 from ctxwatch.cli import output
 from ctxwatch.cli.options import NoRedact
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.settings import SettingsWatch
+from ctxwatch.core.settings.contextpulse import adopt_environment
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.server.access import LOOPBACK, Access, is_loopback, own_token
 from ctxwatch.server.hosting import Dashboard
-from ctxwatch.settings import SettingsWatch
-from ctxwatch.settings.contextpulse import adopt_environment
 
 _CHECK_S = 1.0
 

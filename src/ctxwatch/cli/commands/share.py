@@ -3,14 +3,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ctxwatch.actions.sharing import list_shares, start_sharing, stop_sharing
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
-from ctxwatch.errors import UsageError
-from ctxwatch.events import Json
-from ctxwatch.files import project_of
-from ctxwatch.reports.transfer.sharing import list_shares, start_sharing, stop_sharing
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line, plural, utc_minute
+from ctxwatch.core.errors import UsageError
+from ctxwatch.core.events import Json
+from ctxwatch.core.files import project_of
+from ctxwatch.core.wording import one_line, plural, utc_minute
+from ctxwatch.ingest.workspace import Workspace
 
 
 def share(

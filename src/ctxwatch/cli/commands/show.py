@@ -2,10 +2,10 @@ from functools import partial
 
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
+from ctxwatch.core.wording import one_line
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.detail import run_detail
 from ctxwatch.reports.lookup import history_of
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line
 
 _WIDEST = 110
 

@@ -8,12 +8,12 @@ from cyclopts import Parameter
 
 from ctxwatch.cli import output as terminal
 from ctxwatch.cli.options import AsJson, NoRedact
-from ctxwatch.events import Json
-from ctxwatch.reports.snapshot import RunSnapshots
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.snapshots.formats import render
-from ctxwatch.snapshots.models import Format, Frequency
-from ctxwatch.snapshots.paths import write_snapshot
+from ctxwatch.compat.praisonai.run_snapshots import RunSnapshots
+from ctxwatch.compat.praisonai.snapshots.formats import render
+from ctxwatch.compat.praisonai.snapshots.models import Format, Frequency
+from ctxwatch.compat.praisonai.snapshots.paths import write_snapshot
+from ctxwatch.core.events import Json
+from ctxwatch.ingest.workspace import Workspace
 
 _LOOK_EVERY_S = 0.25
 

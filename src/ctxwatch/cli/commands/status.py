@@ -1,9 +1,9 @@
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
-from ctxwatch.ingest.discovery import folders_of
-from ctxwatch.reports.health import searched_folders, trouble_lines
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.problems import searched_folders, trouble_lines
 from ctxwatch.reports.runs import live_runs
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.sources.discovery import folders_of
 
 
 def status(*, as_json: AsJson = False, no_redact: NoRedact = False) -> None:

@@ -1,5 +1,5 @@
 from ctxwatch.cli.options import AsJson
-from ctxwatch.hooks.guard import run_and_exit
+from ctxwatch.hooks.runner import run_and_exit
 
 
 def statusline(*, as_json: AsJson = False) -> None:

@@ -1,10 +1,10 @@
+from ctxwatch.actions import upkeep
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
-from ctxwatch.ingest.discovery import folders_of
-from ctxwatch.reports import upkeep
-from ctxwatch.reports.health import searched_folders
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line, plural
+from ctxwatch.core.wording import one_line, plural
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.problems import searched_folders
+from ctxwatch.sources.discovery import folders_of
 
 
 def sync(*, no_text: bool = False, as_json: AsJson = False) -> None:

@@ -1,7 +1,7 @@
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
+from ctxwatch.core.settings import load_settings
 from ctxwatch.server.access import own_token
-from ctxwatch.settings import load_settings
 
 
 def token(*, as_json: AsJson = False) -> None:

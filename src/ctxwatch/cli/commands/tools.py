@@ -3,9 +3,9 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from ctxwatch.cli import options, output
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.tools import costs as report
-from ctxwatch.reports.workspace import Workspace
 
 
 def tools(

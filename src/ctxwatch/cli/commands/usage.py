@@ -1,11 +1,11 @@
 from typing import Literal
 
 from ctxwatch.cli import options, output
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import one_line
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports import usage as report
-from ctxwatch.reports.health import trouble_lines
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.wording import one_line
+from ctxwatch.reports.problems import trouble_lines
 
 
 def usage(

@@ -9,16 +9,16 @@ from contextlib import suppress
 
 from ctxwatch.cli import output
 from ctxwatch.cli.views.live import Scene, show_lines, show_screen
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.ingest.discovery import Folder
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.ingest.follower import Follower
-from ctxwatch.reports.health import searched_folders, trouble_lines
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.problems import searched_folders, trouble_lines
 from ctxwatch.reports.runs import live_runs
-from ctxwatch.reports.workspace import Workspace
 from ctxwatch.server.access import LOOPBACK, Access, own_token
 from ctxwatch.server.browser import open_in_browser
 from ctxwatch.server.hosting import Dashboard
-from ctxwatch.settings import SettingsWatch
+from ctxwatch.sources.discovery import Folder
 from ctxwatch.store.database import StoreError
 
 _REFRESH_S = 10  # with no change, runs still age and leave

@@ -2,19 +2,19 @@ import signal
 import threading
 from typing import Literal
 
-from ctxwatch.alerts.courier import Courier
 from ctxwatch.alerts.destinations import DESKTOP, destinations_of
 from ctxwatch.alerts.queue import check_reachable, name_of
+from ctxwatch.alerts.sender import Courier
 from ctxwatch.alerts.worker import work
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
-from ctxwatch.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.settings import SettingsWatch
+from ctxwatch.core.settings.contextpulse import adopt_environment
+from ctxwatch.core.wording import one_line, plural, utc_minute
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.alerts import failed_deliveries
-from ctxwatch.reports.workspace import Workspace
-from ctxwatch.settings import SettingsWatch
-from ctxwatch.settings.contextpulse import adopt_environment
 from ctxwatch.store.opening import place_of
-from ctxwatch.wording import one_line, plural, utc_minute
 
 
 def worker(

@@ -3,8 +3,8 @@
 from rich.text import Text
 
 from ctxwatch.cli.views.style import drawable
-from ctxwatch.events import Json
-from ctxwatch.wording import short_count
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import short_count
 
 _HEIGHT = 8
 _AXIS_WIDTH = 7

@@ -10,10 +10,10 @@ from ctxwatch.cli.views import gauges, style
 from ctxwatch.cli.views.chart import growth_chart
 from ctxwatch.cli.views.style import COMPONENT_COLOURS, STATUS_COLOURS, heading, prose, text
 from ctxwatch.clients import client_named
-from ctxwatch.events import Json
-from ctxwatch.reports.gauge_words import countdown, figure, loop_words, percent
-from ctxwatch.reports.watching.spotlight import is_waiting
-from ctxwatch.wording import one_line, plural, project_name, short_count
+from ctxwatch.core.events import Json
+from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent
+from ctxwatch.core.wording import one_line, plural, project_name, short_count
+from ctxwatch.reports.urgency import is_waiting
 
 _SOURCES = {
     "settings": "from your settings",

@@ -8,8 +8,8 @@ from rich.text import Text
 
 from ctxwatch.cli.views import style
 from ctxwatch.cli.views.style import prose, text
-from ctxwatch.events import Json
-from ctxwatch.wording import project_name, short_count, short_id
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import project_name, short_count, short_id
 
 _FIGURES = {
     "startup_tokens": "start-up load",

@@ -8,10 +8,10 @@ from rich.text import Text
 from ctxwatch.cli.views import style
 from ctxwatch.cli.views.style import STATUS_COLOURS, drawable, text
 from ctxwatch.clients import client_named
-from ctxwatch.events import Json
-from ctxwatch.reports.gauge_words import countdown, figure, is_window_guessed, loop_words, percent
-from ctxwatch.reports.watching.spotlight import is_waiting
-from ctxwatch.wording import one_line, plural, short_id
+from ctxwatch.core.events import Json
+from ctxwatch.core.gauge_words import countdown, figure, is_window_guessed, loop_words, percent
+from ctxwatch.core.wording import one_line, plural, short_id
+from ctxwatch.reports.urgency import is_waiting
 
 _SUBAGENTS_SHOWN = 5
 _WIDE = 118

@@ -10,9 +10,9 @@ from rich.text import Text
 
 from ctxwatch.cli.views import gauges, style
 from ctxwatch.cli.views.style import prose, text
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import one_line, plural
 from ctxwatch.ingest.follower import Status
-from ctxwatch.wording import one_line, plural
 
 _PROGRESS_CELLS = 20
 

@@ -6,8 +6,8 @@ from datetime import datetime
 from rich.table import Table
 from rich.text import Text
 
-from ctxwatch.events import Json, now
-from ctxwatch.wording import project_name, short_id
+from ctxwatch.core.events import Json, now
+from ctxwatch.core.wording import project_name, short_id
 
 STATUS_COLOURS = {"ok": "green", "warning": "yellow", "critical": "red", "overflow": "magenta"}
 COMPONENT_COLOURS = {

@@ -5,8 +5,8 @@ from rich.padding import Padding
 
 from ctxwatch.cli.views import style
 from ctxwatch.cli.views.style import prose, text
-from ctxwatch.events import Json
-from ctxwatch.wording import plural
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import plural
 
 _NOTHING = (
     "No MCP tools were seen in the last {days} days. `ctxwatch tools -- COMMAND` measures one"

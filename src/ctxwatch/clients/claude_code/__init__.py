@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from ctxwatch.clients.base import TranscriptClient
 from ctxwatch.clients.claude_code import limits
 from ctxwatch.clients.claude_code.folders import config_folders
-from ctxwatch.clients.config_files import load_json
-from ctxwatch.clients.reader import Reader
-from ctxwatch.clients.values import name
-from ctxwatch.events import Facts, Json, Run, Trigger, Window
+from ctxwatch.core.events import Facts, Json, Run, Trigger, Window
+from ctxwatch.formats.config_files import load_json
+from ctxwatch.formats.reader import Reader
+from ctxwatch.formats.values import name
 
 # Records that can open a file, or fill one, with no message among them.
 _BOOKKEEPING = ("summary", "file-history-snapshot", "api-request-route")

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ctxwatch import events as ev
-from ctxwatch.clients.values import compact_json, keyword, mapping, mappings, name, sequence, string
-from ctxwatch.events import Json
-from ctxwatch.tokens import MAX_IMAGE_TOKENS, image_tokens
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Json
+from ctxwatch.core.tokens import MAX_IMAGE_TOKENS, image_tokens
+from ctxwatch.formats.values import compact_json, keyword, mapping, mappings, name, sequence, string
 
 TOOL_ACTIONS = {
     "Read": ev.READ,

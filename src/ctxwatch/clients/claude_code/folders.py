@@ -1,6 +1,6 @@
 """Where Claude Code keeps its files."""
 
-from ctxwatch.clients.config_files import folders_from, home
+from ctxwatch.formats.config_files import folders_from, home
 
 
 def config_folders() -> list[str]:

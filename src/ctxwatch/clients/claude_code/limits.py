@@ -5,9 +5,7 @@ import re
 from typing import Any
 
 from ctxwatch.clients.claude_code.folders import config_folders
-from ctxwatch.clients.config_files import home, json_entry, load_json, positive_number
-from ctxwatch.clients.values import mapping, string, version_numbers
-from ctxwatch.events import (
+from ctxwatch.core.events import (
     ASSUMED,
     CONFIGURED,
     DEFAULT,
@@ -17,6 +15,8 @@ from ctxwatch.events import (
     Trigger,
     Window,
 )
+from ctxwatch.formats.config_files import home, json_entry, load_json, positive_number
+from ctxwatch.formats.values import mapping, string, version_numbers
 
 STANDARD = 200_000
 LARGE = 1_000_000

@@ -3,9 +3,9 @@
 import os
 import re
 
-from ctxwatch.clients.reader import stem_of
-from ctxwatch.clients.values import keyword, mapping, name
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
+from ctxwatch.formats.reader import stem_of
+from ctxwatch.formats.values import keyword, mapping, name
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _REMEMBERED_RECORDS = 128

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from ctxwatch.clients.claude_code.content import flatten
-from ctxwatch.clients.reader import cut_between_words
-from ctxwatch.clients.values import keyword
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
+from ctxwatch.formats.reader import cut_between_words
+from ctxwatch.formats.values import keyword
 
 _MAX_MESSAGES = 20
 _MAX_CHARS = 8_000

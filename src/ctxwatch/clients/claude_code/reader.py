@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable
 
-from ctxwatch import events as ev
 from ctxwatch.clients.claude_code import content, speakers
 from ctxwatch.clients.claude_code.lineage import Lineage
 from ctxwatch.clients.claude_code.queued import MessageQueue
-from ctxwatch.clients.config_files import load_json
-from ctxwatch.clients.reader import Reader
-from ctxwatch.clients.values import (
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Compaction, Json, Removal, Request, Rewind, Run
+from ctxwatch.formats.config_files import load_json
+from ctxwatch.formats.reader import Reader
+from ctxwatch.formats.values import (
     count,
     keyword,
     mapping,
@@ -20,7 +21,6 @@ from ctxwatch.clients.values import (
     string,
     timestamp,
 )
-from ctxwatch.events import Compaction, Json, Removal, Request, Rewind, Run
 
 _CONVERSATION = frozenset(("user", "assistant", "system", "attachment"))
 _REMEMBERED_REPLIES = 32

@@ -2,10 +2,10 @@
 
 import re
 
-from ctxwatch import events as ev
-from ctxwatch.clients.reader import Speech, split_tagged, tag_of
-from ctxwatch.clients.values import mapping, name
-from ctxwatch.events import Json
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Json
+from ctxwatch.formats.reader import Speech, split_tagged, tag_of
+from ctxwatch.formats.values import mapping, name
 
 # Tools whose result is the user's reply.
 ASKING_TOOLS = ("AskUserQuestion", "ExitPlanMode")

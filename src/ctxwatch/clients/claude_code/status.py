@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from ctxwatch.clients.dialects import Call
-from ctxwatch.clients.values import count, mapping, name
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
+from ctxwatch.formats.values import count, mapping, name
 
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 

@@ -4,9 +4,7 @@ import os
 from collections.abc import Iterable
 
 from ctxwatch.clients.base import TranscriptClient
-from ctxwatch.clients.config_files import folders_from, home, positive_number, toml_value
-from ctxwatch.clients.reader import Reader
-from ctxwatch.events import (
+from ctxwatch.core.events import (
     ASSUMED,
     CONFIGURED,
     DEFAULT,
@@ -17,6 +15,8 @@ from ctxwatch.events import (
     Trigger,
     Window,
 )
+from ctxwatch.formats.config_files import folders_from, home, positive_number, toml_value
+from ctxwatch.formats.reader import Reader
 
 USUAL_MODEL_WINDOW = 272_000
 # Shares of the model's window: the part that Codex works to, and where it compacts.

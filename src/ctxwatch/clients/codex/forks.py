@@ -3,9 +3,9 @@
 from typing import Any
 
 from ctxwatch.clients.codex.rollouts import find_rollout
-from ctxwatch.clients.lines import records_of
-from ctxwatch.clients.values import mapping, name
-from ctxwatch.events import Json
+from ctxwatch.core.events import Json
+from ctxwatch.formats.jsonl import records_of
+from ctxwatch.formats.values import mapping, name
 
 # With no better sign, the copy is what was written this soon after the file's first line.
 _COPY_TAKES_MS = 1_000

@@ -4,13 +4,15 @@ from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
-from ctxwatch import events as ev
 from ctxwatch.clients.codex import speakers, tools
 from ctxwatch.clients.codex.forks import CopiedHistory
 from ctxwatch.clients.codex.rollouts import find_rollout
-from ctxwatch.clients.lines import records_of
-from ctxwatch.clients.reader import Reader, cut_label, result_digest, stem_of
-from ctxwatch.clients.values import (
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Compaction, InnerCall, Json, Request, Rewind, Run
+from ctxwatch.core.tokens import image_tokens
+from ctxwatch.formats.jsonl import records_of
+from ctxwatch.formats.reader import Reader, cut_label, result_digest, stem_of
+from ctxwatch.formats.values import (
     compact_json,
     count,
     keyword,
@@ -20,8 +22,6 @@ from ctxwatch.clients.values import (
     sequence,
     string,
 )
-from ctxwatch.events import Compaction, InnerCall, Json, Request, Rewind, Run
-from ctxwatch.tokens import image_tokens
 
 _MAX_FORK_DEPTH = 50
 _REMEMBERED_PROMPTS = 200

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator
 
-from ctxwatch.clients.lines import records_of
-from ctxwatch.clients.values import mapping
+from ctxwatch.formats.jsonl import records_of
+from ctxwatch.formats.values import mapping
 
 _TREES = ("sessions", "archived_sessions")
 _DATE_FOLDERS = 3

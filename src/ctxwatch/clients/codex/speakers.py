@@ -1,9 +1,9 @@
 """Who wrote the text that Codex logs under the user's role: much of it is not the user's."""
 
-from ctxwatch import events as ev
 from ctxwatch.clients.codex.tools import parse_arguments
-from ctxwatch.clients.reader import Speech, tag_of
-from ctxwatch.clients.values import mapping, names, string
+from ctxwatch.core import events as ev
+from ctxwatch.formats.reader import Speech, tag_of
+from ctxwatch.formats.values import mapping, names, string
 
 ASKING_TOOL = "request_user_input"
 

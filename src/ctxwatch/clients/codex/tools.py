@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from typing import Any
 
-from ctxwatch import events as ev
-from ctxwatch.clients.reader import command_line, cut_label, label_of
-from ctxwatch.clients.value_limit import loads
-from ctxwatch.clients.values import compact_json, keyword, mapping, name, sequence, string
-from ctxwatch.events import InnerCall, Json
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import InnerCall, Json
+from ctxwatch.formats.reader import command_line, cut_label, label_of
+from ctxwatch.formats.value_limit import loads
+from ctxwatch.formats.values import compact_json, keyword, mapping, name, sequence, string
 
 TOOL_ACTIONS = {
     "exec_command": ev.COMMAND,

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 
 from ctxwatch.clients.base import TranscriptClient
-from ctxwatch.clients.config_files import home
-from ctxwatch.clients.reader import Reader
-from ctxwatch.clients.values import keyword
-from ctxwatch.events import ASSUMED, Facts, Json, Run, Trigger, Window
+from ctxwatch.core.events import ASSUMED, Facts, Json, Run, Trigger, Window
+from ctxwatch.formats.config_files import home
+from ctxwatch.formats.reader import Reader
+from ctxwatch.formats.values import keyword
 
 TRANSCRIPTS, SUBAGENTS = "agent-transcripts", "subagents"
 

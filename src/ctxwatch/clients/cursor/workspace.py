@@ -4,9 +4,9 @@ import os
 import re
 import sys
 
-from ctxwatch.clients.config_files import load_json
 from ctxwatch.clients.cursor import TRANSCRIPTS
-from ctxwatch.clients.values import name
+from ctxwatch.formats.config_files import load_json
+from ctxwatch.formats.values import name
 
 
 def workspace_of(transcript: str) -> str | None:

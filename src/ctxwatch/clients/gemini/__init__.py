@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 
 from ctxwatch.clients.base import TranscriptClient
-from ctxwatch.clients.config_files import folders_from, home, load_json, positive_number
-from ctxwatch.clients.reader import Reader
-from ctxwatch.clients.values import mapping
-from ctxwatch.events import CONFIGURED, DEFAULT, Facts, Json, Run, Trigger, Window
+from ctxwatch.core.events import CONFIGURED, DEFAULT, Facts, Json, Run, Trigger, Window
+from ctxwatch.formats.config_files import folders_from, home, load_json, positive_number
+from ctxwatch.formats.reader import Reader
+from ctxwatch.formats.values import mapping
 
 WINDOW = 1_048_576
 GEMMA_WINDOW = 256_000

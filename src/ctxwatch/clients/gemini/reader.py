@@ -4,11 +4,14 @@ import os
 import re
 from typing import Any
 
-from ctxwatch import events as ev
-from ctxwatch.clients.config_files import load_json
 from ctxwatch.clients.gemini import speakers
-from ctxwatch.clients.reader import Reader, Speech, result_digest, stem_of
-from ctxwatch.clients.values import (
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Compaction, Json, Removal, Request, Rewind, Run
+from ctxwatch.core.files import read_text
+from ctxwatch.core.tokens import image_tokens
+from ctxwatch.formats.config_files import load_json
+from ctxwatch.formats.reader import Reader, Speech, result_digest, stem_of
+from ctxwatch.formats.values import (
     compact_json,
     count,
     keyword,
@@ -19,9 +22,6 @@ from ctxwatch.clients.values import (
     string,
     timestamp,
 )
-from ctxwatch.events import Compaction, Json, Removal, Request, Rewind, Run
-from ctxwatch.files import read_text
-from ctxwatch.tokens import image_tokens
 
 TOOL_ACTIONS = {
     "read_file": ev.READ,

@@ -1,10 +1,10 @@
 """Who wrote the text that Gemini CLI logs under the user's role: much of it is not the user's."""
 
-from ctxwatch import events as ev
-from ctxwatch.clients.reader import Speech, split_tagged, tag_of
-from ctxwatch.clients.value_limit import loads
-from ctxwatch.clients.values import mapping, string
-from ctxwatch.events import Json
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Json
+from ctxwatch.formats.reader import Speech, split_tagged, tag_of
+from ctxwatch.formats.value_limit import loads
+from ctxwatch.formats.values import mapping, string
 
 # Tools whose result is the user's reply.
 ASKING_TOOLS = ("ask_user", "exit_plan_mode")

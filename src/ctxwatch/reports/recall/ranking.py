@@ -5,18 +5,18 @@ from collections.abc import Collection
 from heapq import nlargest
 from typing import TYPE_CHECKING, NamedTuple
 
-from ctxwatch.ingest.embeddings import embed_batch, installed_model
-from ctxwatch.memory import passages, rank
-from ctxwatch.memory.rank import Posting, Shape
-from ctxwatch.memory.terms import Term, terms_of
-from ctxwatch.memory.word_forms import forms_of
+from ctxwatch.ingest.index.embeddings import embed_batch, installed_model
+from ctxwatch.search import passages, rank
+from ctxwatch.search.rank import Posting, Shape
+from ctxwatch.search.terms import Term, terms_of
+from ctxwatch.search.word_forms import forms_of
 from ctxwatch.store import texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.index import Index, index_of, run_of
 from ctxwatch.store.texts import Text
 
 if TYPE_CHECKING:
-    from ctxwatch.memory.meaning import Closeness
+    from ctxwatch.search.meaning import Closeness
 
 _EMBEDDING_S = 5
 _CANDIDATES = 150
@@ -106,7 +106,7 @@ def _closeness(
     """None unless the user has installed the model. What lacks a vector is found by its words."""
     if (model := installed_model()) is None:
         return None
-    from ctxwatch.memory.meaning import Closeness
+    from ctxwatch.search.meaning import Closeness
 
     # In a history, a watcher fills in the rest.
     deadline = time.monotonic() + (_EMBEDDING_S if len(runs) == 1 else _EMBEDDING_S / 10)

@@ -5,22 +5,22 @@ import time
 from collections.abc import Callable
 
 from ctxwatch.clients.self_reported import MEMORY
-from ctxwatch.errors import CtxwatchError, NotFoundError
-from ctxwatch.events import Json
+from ctxwatch.core.errors import CtxwatchError, NotFoundError
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import iso_time, one_line, without_colours
 from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.ingest.indexing import update_index
-from ctxwatch.memory.messages import Message
-from ctxwatch.memory.passages import excerpt
-from ctxwatch.memory.reversals import STATEMENTS
-from ctxwatch.memory.terms import terms_of
-from ctxwatch.reports.freshness import catch_up_run, heads, is_in_project, read_transcripts
+from ctxwatch.ingest.catch_up import catch_up_run, heads, is_in_project, read_transcripts
+from ctxwatch.ingest.index.update import update_index
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run
+from ctxwatch.reports.recall.later_prompts import LaterPrompts
 from ctxwatch.reports.recall.ranking import Hit, best_hits
-from ctxwatch.reports.sessions.later_prompts import LaterPrompts
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.search.messages import Message
+from ctxwatch.search.passages import excerpt
+from ctxwatch.search.reversals import STATEMENTS
+from ctxwatch.search.terms import terms_of
 from ctxwatch.store import runs, texts
 from ctxwatch.store.runs import Filter
-from ctxwatch.wording import iso_time, one_line, without_colours
 
 EXCERPT_CHARS = 300
 _INDEXING_S = 1.0

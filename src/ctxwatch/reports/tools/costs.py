@@ -7,15 +7,15 @@ from statistics import median_low
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.proxy import PROXY, client_behind, title_of
-from ctxwatch.clients.proxy.content import definition_text
-from ctxwatch.events import Json, now
+from ctxwatch.core.events import Json, now
+from ctxwatch.core.vocabularies import count_tokens
+from ctxwatch.core.wording import plural
+from ctxwatch.formats.mcp.content import definition_text
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.tools.proxy_losses import losses_since
 from ctxwatch.reports.tools.survey import AT_ONCE, ON_DEMAND, Survey, ToolFacts
-from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store import runs, tool_runs
 from ctxwatch.store.runs import Filter
-from ctxwatch.vocabularies import count_tokens
-from ctxwatch.wording import plural
 
 DAYS = 30
 _DAY_MS = 86_400_000

@@ -1,9 +1,9 @@
 """Messages that a proxy passed on and could not record."""
 
 from ctxwatch.clients.proxy import PROXY, idle_ms
-from ctxwatch.events import now
-from ctxwatch.proxy_state import ProxyState
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.core.events import now
+from ctxwatch.core.proxy_state import ProxyState
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store.runs import StoredRun
 
 

@@ -2,13 +2,13 @@
 
 from ctxwatch.clients import client_named
 from ctxwatch.clients.proxy import PROXY
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.events import End, Json, now
-from ctxwatch.reports.agents.self_reported import append
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import End, Json, now
+from ctxwatch.ingest.reported import append
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.runs import describe_stored
 from ctxwatch.reports.tools.survey import Survey
-from ctxwatch.reports.workspace import Workspace
 from ctxwatch.store.runs import StoredRun
 
 

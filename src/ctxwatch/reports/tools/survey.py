@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ctxwatch import events as ev
 from ctxwatch.analysis.scale import Scale
 from ctxwatch.clients.proxy import PROXY, split_name
-from ctxwatch.events import Event, Item
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Event, Item
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.proxied import definitions_in
-from ctxwatch.reports.workspace import Workspace
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import history, texts
 from ctxwatch.store.runs import StoredRun
 

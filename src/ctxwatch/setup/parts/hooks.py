@@ -2,7 +2,7 @@
 
 from ctxwatch.clients.dialects import CLIENT_TIMEOUT_S, DIALECTS
 from ctxwatch.clients.hosts import Keys
-from ctxwatch.clients.values import mapping, sequence
+from ctxwatch.formats.values import mapping, sequence
 from ctxwatch.setup import shells
 from ctxwatch.setup.documents import Document
 from ctxwatch.setup.parts.base import Choices, Part

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from ctxwatch.clients.values import mapping, sequence, string
+from ctxwatch.formats.values import mapping, sequence, string
 from ctxwatch.setup import wrapping
 from ctxwatch.setup.documents import Document
 from ctxwatch.setup.parts.base import Choices, Part

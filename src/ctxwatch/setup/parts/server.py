@@ -3,9 +3,9 @@
 from typing import Any
 
 from ctxwatch.clients.hosts import Keys
-from ctxwatch.clients.values import mapping, sequence, string
-from ctxwatch.errors import CtxwatchError
-from ctxwatch.settings.tool_sets import TOOL_SETS
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.settings.tool_sets import TOOL_SETS
+from ctxwatch.formats.values import mapping, sequence, string
 from ctxwatch.setup.documents import Document
 from ctxwatch.setup.parts.base import Choices, Part
 

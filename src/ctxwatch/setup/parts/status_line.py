@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ctxwatch.clients.config_files import load_json
-from ctxwatch.clients.values import mapping, string
+from ctxwatch.formats.config_files import load_json
+from ctxwatch.formats.values import mapping, string
 from ctxwatch.setup import shells
 from ctxwatch.setup.documents import Document
 from ctxwatch.setup.parts.base import Choices, Part

@@ -1,0 +1,1 @@
+"""What a user changes: forgetting, pruning, importing, sharing and pinning."""

@@ -1,0 +1,32 @@
+"""Programs that call a provider's API themselves, and are watched through the Python SDK."""
+
+from ctxwatch.clients.base import Client
+from ctxwatch.core.events import CONFIGURED, DEFAULT, Facts, Trigger, Window
+
+
+class _Program(Client):
+    bytes_per_token = 3.7
+    tokens_per_item = 10
+
+    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
+        return [Window(facts.window, facts.window, CONFIGURED)] if facts.window else []
+
+    def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
+        return [Trigger(None, DEFAULT)]
+
+
+class OpenAIProgram(_Program):
+    name = "openai"
+    title = "OpenAI SDK"
+
+
+class AnthropicProgram(_Program):
+    name = "anthropic"
+    title = "Anthropic SDK"
+    bytes_per_token = 3.0
+    tokens_per_item = 30
+
+
+class PraisonAgent(_Program):
+    name = "praisonai"
+    title = "PraisonAI"

@@ -1,0 +1,66 @@
+"""Runs that `ctxwatch proxy` records: the tool traffic between one client and its MCP servers."""
+
+import re
+
+from ctxwatch.clients.base import Client
+from ctxwatch.core.events import ASSUMED, Facts, Trigger, Window
+from ctxwatch.core.settings import Settings
+
+PROXY = "proxy"
+BYTES_PER_TOKEN = 3.5
+# Clients, by how the name starts under which they greet a server.
+_GREETINGS = {
+    "claude-ai": ("claude-desktop", "Claude Desktop"),
+    "claude-code": ("claude-code", "Claude Code"),
+    "codex-mcp-client": ("codex", "Codex"),
+    "cursor": ("cursor", "Cursor"),
+    "gemini-cli": ("gemini", "Gemini CLI"),
+}
+
+
+class Proxy(Client):
+    """`Facts.version` holds the name and version of the program that started the proxies."""
+
+    name = PROXY
+    title = "MCP proxy"
+    bytes_per_token = BYTES_PER_TOKEN
+    tokens_per_item = 10
+    gauge_note = "A proxy's gauge is an estimate of tool traffic only, and may span several chats."
+
+    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
+        return []
+
+    def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
+        return [Trigger(None, ASSUMED)]
+
+
+def idle_ms(settings: Settings) -> int:
+    return round(settings.proxy_idle_minutes * 60_000)
+
+
+def client_behind(facts: Facts) -> str:
+    """The program that started a run's proxies: by our name for it, else by its own."""
+    greeting = re.sub(r" v?\d\S*$", "", facts.version or "") or "unknown client"
+    known = (name for start, (name, _) in _GREETINGS.items() if greeting.lower().startswith(start))
+    return next(known, greeting)
+
+
+def title_of(client: str) -> str:
+    return next((title for name, title in _GREETINGS.values() if name == client), client)
+
+
+def is_alerted_elsewhere(facts: Facts) -> bool:
+    """Whether a transcript shows the same calls. Cursor's has no results to raise alerts by."""
+    return client_behind(facts) in ("claude-code", "codex", "gemini")
+
+
+def tool_name(server: str, tool: str) -> str:
+    """As Claude Code and Codex spell it, so that runs of different clients compare."""
+    return f"mcp__{server}__{tool}"
+
+
+def split_name(tool: str) -> tuple[str, str] | None:
+    """The server and the tool in `mcp__server__tool`, or in Gemini CLI's `mcp_server_tool`."""
+    separator = "__" if tool.startswith("mcp__") else "_"
+    prefix, *parts = tool.split(separator, 2)
+    return (parts[0], parts[1]) if prefix == "mcp" and len(parts) == 2 and all(parts) else None

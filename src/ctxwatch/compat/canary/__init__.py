@@ -1,0 +1,1 @@
+"""Context Canary's MCP tools and WebSocket."""

@@ -1,0 +1,90 @@
+"""Runs that are known only from the text that an agent sends to be counted. It is not kept."""
+
+import os
+
+from ctxwatch.clients.self_reported import CANARY
+from ctxwatch.core import events as ev
+from ctxwatch.core.errors import NotFoundError
+from ctxwatch.core.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
+from ctxwatch.core.vocabularies import count_tokens
+from ctxwatch.ingest.reported import append, opening, own_run
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.store import runs
+
+_RECORD = "conversation"
+_NEW_CONVERSATION_SHARE = 0.5
+
+
+# By connection: the run that its unnamed conversation is counted in, and the one counted last.
+Conversations = dict[str, str]
+
+
+def count_conversation(
+    workspace: Workspace,
+    known: Conversations,
+    connection: str,
+    name: str | None,
+    text: str,
+    *,
+    adds: bool,
+    window: int | None,
+) -> Json | None:
+    """Returns the gauge of the conversation with this name, or else of the connection's own."""
+    run_id = name or known.get(f"own {connection}") or _new_id()
+    run_id = _update(workspace, run_id, text, adds=adds, window=window, may_restart=not name)
+    if not name:
+        known[f"own {connection}"] = run_id
+    known[f"last {connection}"] = run_id
+    return _gauge_of(workspace, run_id)
+
+
+def last_estimate(
+    workspace: Workspace, known: Conversations, connection: str, name: str | None
+) -> Json | None:
+    gauge = _gauge_of(workspace, name or known.get(f"last {connection}"))
+    if name and gauge is None:
+        raise NotFoundError(f"unknown session {name!r}: check_context creates one")
+    return gauge
+
+
+def _new_id() -> str:
+    return f"estimate-{os.urandom(6).hex()}"
+
+
+def _gauge_of(workspace: Workspace, run_id: str | None) -> Json | None:
+    """Its gauge, if there is such a run."""
+    stored = own_run(workspace, run_id, CANARY) if run_id else None
+    return workspace.monitor_of(stored).gauge() if stored else None
+
+
+def _update(
+    workspace: Workspace,
+    run_id: str,
+    text: str,
+    *,
+    adds: bool,
+    window: int | None,
+    may_restart: bool,
+) -> str:
+    """Count a conversation, or what is new in it. Returns the id of the run that holds the count.
+
+    A far shorter text is another conversation, which gets a run and alerts of its own if it may.
+    """
+    tokens = count_tokens(text)
+    with workspace.db.writing(run_id):
+        at, stored = now(), own_run(workspace, run_id, CANARY)
+        tracker = workspace.monitor_of(stored).tracker if stored else None
+        used = tracker.expected if tracker else 0
+        window = window or (tracker.facts.window if tracker else None)
+        if may_restart and not adds and tokens < _NEW_CONVERSATION_SHARE * used:
+            append(workspace, run_id, [End(at)])
+            run_id = _new_id()
+        events: list[Event] = [Facts(window=window)]
+        if runs.get(workspace.db, run_id) is None:
+            events.insert(0, opening(workspace, Run(run_id, run_id, CANARY, at, label="estimate")))
+        elif not adds:
+            events.append(Removal(at, (_RECORD,), tokens=used))
+        handle = handle_of(run_id, _RECORD, at)
+        item = Item(handle, _RECORD, at, ev.USER, 0, label=_RECORD, media_tokens=tokens)
+        append(workspace, run_id, [*events, item])
+    return run_id

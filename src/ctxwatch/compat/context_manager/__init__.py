@@ -1,0 +1,1 @@
+"""mcp-context-manager's memory tools."""

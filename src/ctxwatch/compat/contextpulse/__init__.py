@@ -1,0 +1,1 @@
+"""ContextPulse's MCP tools, routes and database."""

@@ -1,0 +1,1 @@
+"""PraisonAI's context monitor and its snapshots."""

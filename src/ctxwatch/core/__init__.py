@@ -1,0 +1,1 @@
+"""The vocabulary, settings and small files that every other package uses."""

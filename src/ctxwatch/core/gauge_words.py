@@ -1,0 +1,36 @@
+"""A gauge in words, the same in the terminal and on the desktop bar."""
+
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import request_range, short_count
+
+
+def is_window_guessed(gauge: Json) -> bool:
+    return gauge["window_source"] in ("assumed", "inferred", "listed")
+
+
+def figure(gauge: Json) -> str:
+    """`~` marks an estimate, and `?` a window that is a guess."""
+    used = ("" if gauge["measured"] else "~") + short_count(gauge["used"])
+    doubt = "?" if is_window_guessed(gauge) else ""
+    return f"{used} / {short_count(gauge['window'])}{doubt}"
+
+
+def percent(gauge: Json) -> str:
+    return f"{int(gauge['percent'] + 0.5)}%"
+
+
+def countdown(gauge: Json, *, with_requests: bool = True) -> str:
+    left = gauge["tokens_left"]
+    if left <= 0:
+        return "about to compact" if gauge["compacts_at"] else "the window is full"
+    words = f"{'compacts' if gauge['compacts_at'] else 'full'} in {short_count(left)}"
+    if with_requests and gauge["requests_left"]:
+        words += f" ({request_range(*gauge['requests_left'])})"
+    return words
+
+
+def loop_words(loop: Json) -> str:
+    call = loop["label"] or loop["tool"]
+    call = call if len(call) <= 40 else call[:39] + "…"
+    how = {"same-failure": "same error", "same-tool": "in a row", "alternating": "back and forth"}
+    return f"{call}, {loop['count']} times, {how.get(loop['rule'], 'same result')}"

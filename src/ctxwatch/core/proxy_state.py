@@ -1,0 +1,50 @@
+"""A proxy's files beside the store: copies of shortened results, and what it could not record."""
+
+import json
+import os
+from contextlib import suppress
+from glob import escape, glob
+from typing import NamedTuple
+
+from ctxwatch.core.files import write_private
+from ctxwatch.core.state import State, has_types
+from ctxwatch.core.wording import plural
+
+
+class Loss(NamedTuple):
+    """Kept outside the store, since a failing store is the usual cause."""
+
+    since: int
+    until: int
+    session_id: str
+    server: str
+    messages: int
+    reason: str
+
+    def describe(self) -> str:
+        count = plural(self.messages, "message")
+        return f"the proxy of {self.server} passed on {count} without recording: {self.reason}"
+
+
+class ProxyState(State):
+    def save_loss(self, loss: Loss) -> None:
+        name = f"{loss.since}-{os.getpid()}.json"
+        write_private(os.path.join(self._folder, "proxy-losses", name), json.dumps(loss))
+
+    def losses(self, since: int) -> list[Loss]:
+        rows = map(self._read, self._files("proxy-losses", "*.json"))
+        found = (Loss(*row) for row in rows if has_types(row, int, int, str, str, int, str))
+        return sorted(loss for loss in found if loss.until >= since)
+
+    def copy_path(self, run_id: str, handle: str) -> str:
+        """Among the run's own files, so that it goes when the run is forgotten."""
+        return os.path.join(self._run_folder(run_id), "results", f"{handle}.txt")
+
+    def prune(self, before: int) -> None:
+        for path in self._files("runs", "*", "results", "*") + self._files("proxy-losses", "*"):
+            with suppress(FileNotFoundError):
+                if os.path.getmtime(path) * 1000 < before:
+                    os.unlink(path)
+
+    def _files(self, *pattern: str) -> list[str]:
+        return glob(os.path.join(escape(self._folder), *pattern))

@@ -1,0 +1,153 @@
+"""The settings that still apply when some are mistaken. It is imported only then."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from typing import Any
+
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.core.files import MAX_SETTINGS_BYTES, read_bytes
+from ctxwatch.core.settings import (
+    OPTIONS,
+    Mistake,
+    Settings,
+    conflicts_in,
+    file_text,
+    parse_file,
+    parse_value,
+    settings_path,
+    variable_of,
+)
+
+MAX_LINES = 2_000  # of a file that is not TOML: each is parsed by itself, within a hook's time
+_FILE = "config.toml"
+_STATEMENT_START = re.compile(r"""\s*(?:\[|models\b|(?:[\w-]+|"[\w-]+"|'[\w-]+')\s*[=.])""")
+_HEADER = re.compile(r"\s*(?:\[|models\b[^=]*$)")  # also one that has lost its bracket
+_LIST_START = re.compile(r"([^=]+)=\s*\[(.*)")
+
+
+def salvage() -> tuple[Settings, list[Mistake]]:
+    """A mistaken variable gives way to config.toml, and a mistaken line to the default."""
+    mistakes: list[Mistake] = []
+    values: Json = {}
+    places: dict[str, str] = {}
+    given = [(key, value, _FILE) for key, value in _read_file(mistakes).items()]
+    given += [(key, os.environ.get(variable_of(key), ""), variable_of(key)) for key in OPTIONS]
+    for key, value, place in given:
+        if value == "":
+            continue
+        try:
+            values[key] = parse_value(key, value, settings_path() if place == _FILE else place)
+            places[key] = place
+        except CtxwatchError as error:
+            mistakes.append(Mistake(place, str(error)))
+            if sound := _sound_parts(key, value):
+                values[key] = values.get(key, ()) + sound
+    for keys, message in list(conflicts_in(Settings(**values))):
+        dropped = _fewest_to_drop(values, keys)
+        mistakes.append(Mistake(places[dropped[0]], message))
+        values = _without(values, dropped)
+    return Settings(**values), mistakes
+
+
+def _sound_parts(key: str, value: Any) -> tuple[Any, ...]:
+    """One bad pattern does not switch off the others, nor one model's bad figure the rest."""
+    parts: list[Any] = []
+    if key == "redact_patterns":
+        parts = value.split("\n") if isinstance(value, str) else value
+        parts = [[part] for part in parts] if isinstance(parts, list) else []
+    elif key == "models" and isinstance(value, dict):
+        tables = [(name, table) for name, table in value.items() if isinstance(table, dict)]
+        parts = [{name: {k: v}} for name, table in tables for k, v in table.items()]
+    sound: tuple[Any, ...] = ()
+    for part in parts:
+        try:
+            sound += parse_value(key, part, None)
+        except CtxwatchError:
+            continue
+    return sound
+
+
+def _fewest_to_drop(values: Json, keys: tuple[str, str]) -> tuple[str, ...]:
+    """Of two settings that contradict each other."""
+    for key in keys:
+        if all(keys != other for other, _ in conflicts_in(Settings(**_without(values, (key,))))):
+            return (key,)
+    return keys
+
+
+def _without(values: Json, keys: tuple[str, ...]) -> Json:
+    return {key: value for key, value in values.items() if key not in keys}
+
+
+def _read_file(mistakes: list[Mistake]) -> Json:
+    try:
+        text = file_text()
+    except CtxwatchError as error:
+        mistakes.append(Mistake(_FILE, str(error)))
+        if not isinstance(error.__cause__, UnicodeError):
+            return {}
+        text = read_bytes(settings_path(), MAX_SETTINGS_BYTES).decode("utf-8-sig", "replace")
+    try:
+        return parse_file(text)
+    except CtxwatchError as error:
+        mistakes.append(Mistake(_FILE, str(error)))
+        return _parse_by_statement(text.splitlines()[:MAX_LINES])
+
+
+def _parse_by_statement(lines: list[str]) -> Json:
+    """What stands under a broken [header] is left out: one model's window is not every run's."""
+    document: Json = {}
+    header = ""
+    for first, *rest in _statements(lines):
+        if _HEADER.match(first):
+            header = first
+        else:
+            attempts = ("\n".join([first, *rest]), first, _sound_entries(first, rest))
+            parsed = (_parse(f"{header}\n{attempt}") for attempt in attempts)
+            _merge(document, next(filter(None, parsed), {}))
+    return document
+
+
+def _statements(lines: list[str]) -> Iterator[list[str]]:
+    """Each header or assignment, with the lines up to the next."""
+    start = 0
+    while start < len(lines):
+        end = start + 1
+        for quotes in ("'''", '"""'):
+            if lines[start].count(quotes) == 1:  # a long string, whose lines can look like anything
+                end = next((n + 1 for n in range(end, len(lines)) if quotes in lines[n]), end)
+        while end < len(lines) and not _STATEMENT_START.match(lines[end]):
+            end += 1
+        yield lines[start:end]
+        start = end
+
+
+def _sound_entries(first: str, rest: list[str]) -> str:
+    """The assignment of a list, without the lines of it that do not parse."""
+    if not (start := _LIST_START.match(first)):
+        return ""
+    entries = []
+    for line in (start[2], *rest):
+        parsed = _parse(f"list = [{line}\n]") or _parse(f"list = [{line}")
+        entries += [entry for entry in parsed.get("list", ()) if isinstance(entry, str)]
+    return f"{start[1]} = {json.dumps(entries, ensure_ascii=False)}"
+
+
+def _parse(text: str) -> Json:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _merge(document: Json, more: Json) -> None:
+    """Of a key that is set twice, the later value counts."""
+    for key, value in more.items():
+        if isinstance(value, dict) and isinstance(document.get(key), dict):
+            _merge(document[key], value)
+        else:
+            document[key] = value

@@ -1,0 +1,193 @@
+"""Small files beside the store: what hooks need, and what must outlive a rebuild of the store."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ctxwatch.core.events import Json, blake2b, now
+from ctxwatch.core.files import data_folder, make_private_folder, write_private
+
+_KEPT_PER_VERSION = 12  # five count; the rest stand in for those that a batch is about to repeat
+
+
+class SeenCompaction(NamedTuple):
+    """An automatic compaction, as evidence of where the next one will strike."""
+
+    client: str
+    model: str
+    window: int
+    version: str
+    at: int
+    tokens: int
+
+
+class Pin(NamedTuple):
+    """A note that is given back after every compaction."""
+
+    at: int
+    id: str
+    text: str
+
+
+class PinOwner(NamedTuple):
+    """What a user's pin applies to."""
+
+    scope: str  # "run" or "project"
+    name: str  # the run's id, or the project's folder
+
+
+class State:
+    def __init__(self, folder: str | None = None) -> None:
+        self._folder = os.path.join(folder or data_folder(), "state")
+
+    def compactions(self) -> list[SeenCompaction]:
+        rows = self._read("compactions.json")
+        rows = rows if isinstance(rows, list) else []
+        return [SeenCompaction(*r) for r in rows if has_types(r, str, str, int, str, int, int)]
+
+    def learn(self, seen: Iterable[SeenCompaction]) -> None:
+        """Add evidence. Callers hold the store's write lock, so that no update is lost."""
+        known = set(self.compactions())
+        groups: dict[tuple[object, ...], list[SeenCompaction]] = {}
+        for compaction in sorted(known.union(seen)):
+            groups.setdefault(compaction[:4], []).append(compaction)
+        kept = [each for group in groups.values() for each in group[-_KEPT_PER_VERSION:]]
+        if set(kept) != known:
+            write_private(os.path.join(self._folder, "compactions.json"), json.dumps(kept))
+
+    def pins(self, run_id: str) -> list[Pin]:
+        """The agent's own, the oldest first."""
+        rows = self._rows_in(os.path.join(self._run_folder(run_id), "pins"))
+        return sorted(Pin(*row) for row in rows if has_types(row, int, str, str))
+
+    def pin(self, run_id: str, text: str) -> Pin:
+        """A file for each, so that no two processes overwrite each other's."""
+        pin = Pin(now(), _name_for(text)[:8], text)
+        path = os.path.join(self._run_folder(run_id), "pins", f"{pin.id}.json")
+        write_private(path, json.dumps(pin))
+        return pin
+
+    def unpin(self, run_id: str, pin_id: str) -> bool:
+        """Returns whether there was such a pin."""
+        if pin_id not in {pin.id for pin in self.pins(run_id)}:
+            return False
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(self._run_folder(run_id), "pins", f"{pin_id}.json"))
+        return True
+
+    def user_pins(self, run_id: str, project: str | None) -> list[Pin]:
+        """The user's pins for a project and then for a run, each the oldest first."""
+        owners = (PinOwner("project", project or ""), PinOwner("run", run_id))
+        return [pin for owner in owners if owner.name for pin in self.user_pins_of(owner)]
+
+    def user_pins_of(self, owner: PinOwner) -> list[Pin]:
+        return [pin for pin, _ in self._user_pins_in(self._user_pin_folder(owner))]
+
+    def all_user_pins(self) -> list[tuple[Pin, PinOwner]]:
+        root = os.path.join(self._folder, "user-pins")
+        names = os.listdir(root) if os.path.isdir(root) else []
+        return sorted(each for n in names for each in self._user_pins_in(os.path.join(root, n)))
+
+    def add_user_pin(self, owner: PinOwner, text: str) -> Pin:
+        """It goes last, whatever the clock says: a later pin may override an earlier one."""
+        folder = self._user_pin_folder(owner)
+        at = max([now(), *(pin.at + 1 for pin in self.user_pins_of(owner))])
+        pin = Pin(at, _name_for(os.path.basename(folder) + text)[:8], text)
+        write_private(os.path.join(folder, f"{pin.id}.json"), json.dumps([*pin, *owner]))
+        return pin
+
+    def remove_user_pin(self, owner: PinOwner, pin: Pin) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(self._user_pin_folder(owner), f"{pin.id}.json"))
+
+    def note(self, run_id: str, topic: str) -> Json:
+        """What one hook has left for the next, such as the window that the client reported."""
+        note = self._read(os.path.join(self._run_folder(run_id), f"{topic}.json"))
+        return note if isinstance(note, dict) else {}
+
+    def leave_note(self, run_id: str, topic: str, note: Json) -> None:
+        write_private(os.path.join(self._run_folder(run_id), f"{topic}.json"), json.dumps(note))
+
+    def drop_note(self, run_id: str, topic: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(self._run_folder(run_id), f"{topic}.json"))
+
+    def drop_notes_before(self, at: int, topics: Iterable[str]) -> None:
+        """Of all runs."""
+        from pathlib import Path
+
+        for topic in topics:
+            for path in Path(self._folder, "runs").glob(f"*/{topic}.json"):
+                with suppress(FileNotFoundError):
+                    if path.stat().st_mtime * 1000 < at:
+                        path.unlink()
+
+    def reported(self, run_id: str) -> Json:
+        """What the client has told a hook or the status line about a run's window."""
+        return self.note(run_id, "reported")
+
+    def claim(self, run_id: str, key: str) -> bool:
+        """True for the first caller with this key, in whichever process, and never again."""
+        folder = os.path.join(self._run_folder(run_id), "said")
+        make_private_folder(folder)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        try:
+            os.close(os.open(os.path.join(folder, _name_for(key)), flags, 0o600))
+        except FileExistsError:
+            return False
+        return True
+
+    def clear(self, run_id: str) -> None:
+        """Remove all that is kept about a run but the user's pins: an agent can ask for this."""
+        import shutil
+
+        shutil.rmtree(self._run_folder(run_id), ignore_errors=True)
+
+    def forget(self, run_id: str) -> None:
+        import shutil
+
+        write_private(os.path.join(self._folder, "forgotten", _name_for(run_id)), "")
+        self.clear(run_id)
+        shutil.rmtree(self._user_pin_folder(PinOwner("run", run_id)), ignore_errors=True)
+
+    def is_any_forgotten(self, *run_ids: str) -> bool:
+        return any(map(self.is_forgotten, set(run_ids)))
+
+    def is_forgotten(self, run_id: str) -> bool:
+        return os.path.exists(os.path.join(self._folder, "forgotten", _name_for(run_id)))
+
+    def _run_folder(self, run_id: str) -> str:
+        return os.path.join(self._folder, "runs", _name_for(run_id))
+
+    def _user_pin_folder(self, owner: PinOwner) -> str:
+        name = owner.name
+        if owner.scope == "project":  # a client and a shell may spell one folder differently
+            name = os.path.normcase(os.path.realpath(name) if os.path.isdir(name) else name)
+        return os.path.join(self._folder, "user-pins", f"{owner.scope}-{_name_for(name)}")
+
+    def _user_pins_in(self, folder: str) -> list[tuple[Pin, PinOwner]]:
+        rows = [row for row in self._rows_in(folder) if has_types(row, int, str, str, str, str)]
+        return sorted((Pin(*row[:3]), PinOwner(*row[3:])) for row in rows)
+
+    def _rows_in(self, folder: str) -> list[Any]:
+        names = os.listdir(folder) if os.path.isdir(folder) else []
+        return [self._read(os.path.join(folder, n)) for n in names if n.endswith(".json")]
+
+    def _read(self, name: str) -> Any:
+        """A file's JSON. These files only refine a figure, so a damaged one counts as absent."""
+        try:
+            with open(os.path.join(self._folder, name), encoding="utf-8") as file:
+                return json.load(file)
+        except (OSError, ValueError, RecursionError):
+            return None
+
+
+def _name_for(text: str) -> str:
+    """A run id comes from a transcript, so it never becomes part of a path."""
+    return blake2b(text.encode(errors="replace"), digest_size=16).hexdigest()
+
+
+def has_types(row: Any, *types: type) -> bool:
+    return isinstance(row, list) and tuple(type(value) for value in row) == types

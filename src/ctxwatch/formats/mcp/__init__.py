@@ -1,0 +1,1 @@
+"""JSON-RPC messages between an MCP client and its servers."""

@@ -1,0 +1,51 @@
+"""What a client puts before the model, of a server's tools and of their results."""
+
+from typing import Any
+
+from ctxwatch.core.events import Json
+from ctxwatch.core.tokens import MAX_IMAGE_TOKENS, image_tokens
+from ctxwatch.formats.value_limit import loads
+from ctxwatch.formats.values import compact_json, mapping, mappings, name, string
+
+
+def tools_in(result: Json) -> dict[str, Json]:
+    """One page of a `tools/list` result, by name."""
+    return {name(t["name"]): t for t in mappings(result.get("tools")) if name(t.get("name"))}
+
+
+def definition_text(tool: Json) -> str:
+    """Output schemas, annotations and icons stay with the client."""
+    return compact_json(
+        {
+            "name": tool["name"],
+            "description": string(tool.get("description")),
+            "input_schema": tool.get("inputSchema", {}),
+        }
+    )
+
+
+def result_text(result: Json) -> tuple[str, int]:
+    """Its text, and the tokens of its images and other media."""
+    texts, media = [], 0
+    for block in mappings(result.get("content")):
+        kind, inner = block.get("type"), mapping(block.get("resource")) or block
+        data = inner.get("data", inner.get("blob"))
+        if type(inner.get("text")) is str:
+            texts.append(inner["text"])
+        elif type(data) is str:
+            is_image = kind == "image" or string(inner.get("mimeType")).startswith("image/")
+            media += image_tokens(data) if is_image else MAX_IMAGE_TOKENS
+            # Its length tells one screenshot from the next.
+            texts.append(f"[{'image' if is_image else name(kind)}, {len(data) * 3 // 4:,} bytes]")
+        else:
+            texts.append(compact_json(block))
+    if not texts and result.get("structuredContent") is not None:  # else it is a second copy
+        texts.append(compact_json(result["structuredContent"]))
+    return "\n".join(texts), media
+
+
+def is_json_of(text: str, value: Any) -> bool:
+    try:
+        return bool(loads(text) == value)
+    except (ValueError, RecursionError):
+        return False

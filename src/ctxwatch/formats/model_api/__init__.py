@@ -1,0 +1,1 @@
+"""Requests and answers of the providers' APIs, turned into events."""

@@ -1,0 +1,184 @@
+"""What a hook tells the user and the agent. Each thing is said once, whichever process is first.
+
+Hooks import this module, so it stays light.
+"""
+
+from collections.abc import Callable
+
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.clients import dialects
+from ctxwatch.clients.dialects import DIALECTS, Call
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
+from ctxwatch.core.files import project_of
+from ctxwatch.core.wording import HANDOFF_MARK, short_count
+from ctxwatch.hooks.run_state import LiveRun, OnError
+
+Words = tuple[str, str]  # for the user, and for the agent
+
+_SILENCE = ("", "")
+_CALL_BYTES = 48  # of a looping call's name: even at a token a byte, the nudge stays under 100
+_TO_THE_SUMMARISER = (
+    "Keep in the summary, word for word and in order: what the user typed, with their answers to"
+    " your questions and their words on refusing a call, from before earlier summaries too, and"
+    " any later change of mind; and the commands that build and test. Mark pasted text as such."
+    " Also keep the approved plan, decisions, findings, dead ends, what is done, what still fails,"
+    " the files that were changed, and where the work stopped."
+)
+
+
+def words_for(call: Call, on_error: OnError, before_handoff: Callable[[], None]) -> Words:
+    live = LiveRun(call, on_error)
+    if live.is_forgotten:
+        return _SILENCE
+    if not call.run_id:
+        raise CtxwatchError("the input has no session_id")
+    if call.moment == dialects.SUMMARISED:
+        if live.settings.hook_handoff:
+            live.leave_note("summary", {"text": call.summary})
+        return _SILENCE
+    if call.moment == dialects.STARTED:
+        return "", _new_pins(live)
+    to_user, to_agent = _words_on_the_run(live, before_handoff)
+    pins = _new_pins(live) if call.moment in (dialects.STEP, dialects.COMPACTED) else ""
+    # A handoff has them already.
+    return to_user, to_agent if HANDOFF_MARK in to_agent else f"{pins}\n{to_agent}".strip()
+
+
+def _new_pins(live: LiveRun) -> str:
+    """The user's pins that this run has not been given yet."""
+    call, state = live.call, live.state
+    if not live.settings.hook_handoff:
+        return ""
+    pins = state.user_pins(call.run_id, project_of(call.cwd) if call.cwd else None)
+    new = [pin.text for pin in pins if state.claim(call.run_id, f"pin {pin.id} {pin.at}")]
+    if not new:
+        return ""
+    from ctxwatch.handoff import pins_notice
+    from ctxwatch.redact import Redactor
+
+    return pins_notice(list(map(Redactor(live.settings.redact_patterns), new)))
+
+
+def _words_on_the_run(live: LiveRun, before_handoff: Callable[[], None]) -> Words:
+    call = live.call
+    live.report_window()
+    monitor = live.read()
+    if monitor is None:
+        # A new session has no transcript until its first prompt has passed the hooks.
+        if call.transcript and call.event not in (
+            "SessionStart",
+            "UserPromptSubmit",
+            "BeforeAgent",
+        ):
+            raise CtxwatchError(f"no conversation in the transcript {call.transcript}")
+        if call.moment == dialects.COMPACTED:
+            raise CtxwatchError(f"no handoff: cannot read the transcript {call.transcript}")
+        return _SILENCE
+    if live.state.is_forgotten(monitor.run.id):
+        return _SILENCE
+    if call.moment == dialects.COMPACTING:
+        return "", _brief_the_summariser(live, monitor)
+    if call.moment == dialects.COMPACTED and monitor.tracker.measured:
+        live.leave_note("compacted", {"after_request": monitor.tracker.request_id})
+    if _is_owed_a_handoff(live, monitor):
+        before_handoff()
+        return "", _handoff(live, monitor)
+    if call.moment == dialects.COMPACTED or live.is_outdated(monitor):
+        return _SILENCE
+    to_user, to_agent = zip(_warning(live, monitor), _loop_nudge(live, monitor), strict=True)
+    return "\n".join(filter(None, to_user)), "\n".join(filter(None, to_agent))
+
+
+def _brief_the_summariser(live: LiveRun, monitor: Monitor) -> str:
+    live.state.drop_note(live.call.session_id, "summary")
+    live.leave_note("compacting", {"stretch": live.compacted_at})
+    key = f"summariser {live.compacted_at} {monitor.tracker.request_id}"
+    is_due = live.settings.hook_handoff and live.state.claim(monitor.run.id, key)
+    return _TO_THE_SUMMARISER if is_due else ""
+
+
+def _is_owed_a_handoff(live: LiveRun, monitor: Monitor) -> bool:
+    call = live.call
+    if not live.settings.hook_handoff:
+        return False
+    if DIALECTS[call.client].announces_compaction:
+        if call.moment != dialects.COMPACTED:
+            return False
+        # The boundary may or may not be in the transcript yet, so it is named by what it follows.
+        ended = live.state.note(call.run_id, "compacting").get("stretch")
+        return live.state.claim(monitor.run.id, f"handoff {ended} {monitor.tracker.request_id}")
+    if call.moment != dialects.STEP or not live.compacted_at:
+        return False
+    return live.state.claim(monitor.run.id, f"handoff {live.compacted_at}")
+
+
+def _handoff(live: LiveRun, monitor: Monitor) -> str:
+    from ctxwatch.handoff import compose
+    from ctxwatch.redact import Redactor
+    from ctxwatch.sources.run_log import pins_for, read_log
+
+    call, run = live.call, monitor.run
+    log = read_log(call.transcript, run.id)
+    summary = log.summary
+    if DIALECTS[call.client].announces_compaction and monitor.tracker.measured:
+        summary = ""  # the one in the transcript is of the compaction before
+    summary = str(live.state.note(call.session_id, "summary").get("text") or summary)
+    live.state.drop_note(call.session_id, "summary")
+    pins = pins_for(live.state, run)
+    return compose(log, pins, summary, Redactor(live.settings.redact_patterns))
+
+
+def _warning(live: LiveRun, monitor: Monitor) -> Words:
+    gauge, settings = monitor.gauge(), live.settings
+    if gauge["status"] == "ok" or not gauge["measured"]:
+        return _SILENCE
+
+    def is_first(what: str) -> bool:
+        # A false alarm on a guess must not use up the true one.
+        key = f"{what} {live.compacted_at} {gauge['limit_is_guess']}"
+        return live.state.claim(monitor.run.id, key)
+
+    is_new, outlook = is_first("warning"), _outlook(gauge)
+    whose = "a subagent's context" if monitor.run.parent_id else "the context"
+    doubt = " The limit is a guess." if gauge["limit_is_guess"] else ""
+    if gauge["status"] == "warning" or not settings.hook_critical:
+        is_due = is_new and settings.hook_warning
+        return f"ctxwatch: {whose} is filling up: {outlook}.{doubt}" if is_due else "", ""
+    to_user = to_agent = ""
+    if is_first("critical"):
+        to_user = f"ctxwatch: {whose} is nearly full: {outlook}.{doubt}"
+    if live.call.moment == dialects.STEP and not doubt and is_first("critical, to the agent"):
+        to_agent = (
+            f"[ctxwatch] Your context is nearly full: {outlook}. Finish the current step, and"
+            " save what matters (decisions, next steps) with ctxwatch's pin tool or in a file."
+            " Then carry on: do not stop or cut the task short."
+        )
+    return to_user, to_agent
+
+
+def _outlook(gauge: Json) -> str:
+    left = gauge["tokens_left"]
+    if left <= 0:
+        return "it is about to be compacted" if gauge["compacts_at"] else "no room is left"
+    return f"{short_count(left)} tokens left{' until compaction' if gauge['compacts_at'] else ''}"
+
+
+def _loop_nudge(live: LiveRun, monitor: Monitor) -> Words:
+    loop = monitor.loops.current
+    # A new prompt ends a loop, but is not in the transcript yet.
+    if not (loop and live.call.follows_tool and live.settings.hook_loop):
+        return _SILENCE
+    if not live.state.claim(monitor.run.id, f"loop {loop['started_at']} {loop['calls'][0]['id']}"):
+        return _SILENCE
+    named = live.show(f"{loop['tool']} {loop['label']}".strip()).encode()
+    call = named[:_CALL_BYTES].decode(errors="ignore") + "…" * (len(named) > _CALL_BYTES)
+    how = {"same-failure": "with the same error", "same-tool": "in a row"}
+    repeats = f"{loop['count']} times {how.get(loop['rule'], 'with the same result')}"
+    if loop["rule"] == "alternating":
+        repeats = f"in turn with another call, {loop['count']} calls with nothing new"
+    return (
+        f"ctxwatch: the agent is looping: `{call}` {repeats}.",
+        f"[ctxwatch] You have called `{call}` {repeats}. Repeating it is unlikely to help:"
+        " read the last result and try another approach.",
+    )

@@ -1,0 +1,105 @@
+"""Reads just the transcripts that a question concerns, so that none waits for a whole history."""
+
+import os
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Run
+from ctxwatch.ingest.backlog import Backlog
+from ctxwatch.ingest.importer import Importer
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.lookup import find_run, first_run_in, history_in_file, is_path
+from ctxwatch.sources.discovery import Found, folders_of, is_within, scan
+from ctxwatch.sources.projects import project_of_run, with_parents_projects
+from ctxwatch.store import runs, sources
+from ctxwatch.store.runs import StoredRun
+
+
+class Head(NamedTuple):
+    """Whose a transcript is."""
+
+    file: Found
+    run: Run
+    project: str | None
+
+
+def heads(workspace: Workspace) -> list[Head]:
+    """Of all transcripts, the latest changed first. Of an unread one, only the start is read."""
+    known, read = runs.by_source(workspace.db), sources.progress(workspace.db)
+    found = []
+    for file in scan(folders_of(workspace.settings)):
+        if file.path in known:
+            found.append(Head(file, *known[file.path]))
+        elif file.path in read and read[file.path].stamp == file.stamp:
+            continue  # it was read to its end, and gave no run
+        elif run := _first_run(file):
+            found.append(Head(file, run, project_of_run(run)))
+    projects = with_parents_projects((head.run, head.project) for head in found)
+    return [head._replace(project=projects[head.run.id]) for head in found]
+
+
+def is_watched(workspace: Workspace, run_id: str) -> bool:
+    """Whether a transcript holds this run, read or not, and whatever its file is called."""
+    return any(head.run.id == run_id for head in heads(workspace))
+
+
+def read_transcripts(
+    workspace: Workspace,
+    files: list[Head],
+    deadline: float | None = None,
+    on_progress: Callable[[Backlog], None] | None = None,
+) -> bool:
+    """Store what is new in them, text included. False if the deadline came first."""
+    importer = Importer(workspace.db, workspace.settings, workspace.state)
+    if deadline is None:
+        backlog = Backlog(importer, with_text=True)
+        backlog.add(head.file for head in files)
+        while backlog.step():
+            if on_progress:
+                on_progress(backlog)
+        return True
+    read = sources.progress(workspace.db)
+    for file, _, _ in files:  # one by one, so that the latest are whole when time is up
+        stamp, read_bytes, text_bytes = read.get(file.path, ("", 0, 0))
+        is_behind = stamp != file.stamp or text_bytes < read_bytes
+        while is_behind:
+            if time.monotonic() > deadline:
+                return False
+            is_behind = importer.read_numbers(file.path, True) or importer.read_text(file.path)
+    return True
+
+
+def catch_up_run(
+    workspace: Workspace, name: str, on_progress: Callable[[Backlog], None] | None = None
+) -> StoredRun:
+    """A run with all its text, by its id, the start of one, or the path of its transcript."""
+    if is_path(name) and runs.get(workspace.db, name) is None:
+        path = os.path.realpath(os.path.expanduser(name))
+        name = history_in_file(workspace, path).replay.monitor.run.id
+        if workspace.db.is_shared and not is_within(path, folders_of(workspace.settings)):
+            raise CtxwatchError(
+                f"{path} is outside CTXWATCH_TRANSCRIPTS, so it is not read into a team's store"
+            )
+        importer = Importer(workspace.db, workspace.settings, workspace.state)
+        while importer.read_numbers(path, True):
+            pass
+    else:
+        workspace.catch_up(on_progress=on_progress)
+    stored = find_run(workspace, name)
+    if stored.source:
+        workspace.catch_up_text(stored.source)
+    return stored
+
+
+def is_in_project(head: Head, project: str) -> bool:
+    """By the project's folder, or by its name."""
+    own = head.project or ""
+    return project in (own, own.replace("\\", "/").rsplit("/", 1)[-1])
+
+
+@lru_cache(maxsize=1 << 14)
+def _first_run(file: Found) -> Run | None:
+    return first_run_in(file.path)

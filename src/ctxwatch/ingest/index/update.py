@@ -1,0 +1,107 @@
+"""Brings the text index up to date with the store, a batch at a time.
+
+A batch is prepared outside the index's write lock; if another process was quicker, it is dropped.
+A team's servers would all prepare the same one, so they take turns.
+"""
+
+import time
+from contextlib import nullcontext
+from typing import NamedTuple
+
+from ctxwatch.core import events as ev
+from ctxwatch.search.own_answers import is_own_answer, is_own_call
+from ctxwatch.search.terms import indexable
+from ctxwatch.store import texts
+from ctxwatch.store.database import Database
+from ctxwatch.store.index import Entry, Index, Progress, index_of, number_of
+from ctxwatch.store.runs import Filter
+
+_ALL = Filter()
+BATCH_CHARS = 4 << 20
+_HURRIED_BATCH_CHARS = 1 << 20
+_RUNS_AT_ONCE = 200
+_OPEN_CALLS = 20
+_LONGEST_QUESTION = 2_000
+
+
+class _Batch(NamedTuple):
+    run: int
+    before: Progress
+    after: Progress
+    entries: list[tuple[Entry, str]]
+
+
+def update_index(
+    db: Database, run: int | None = None, where: Filter = _ALL, deadline: float | None = None
+) -> bool:
+    """Index a run, or else all that fit. False if the deadline, a monotonic time, came first."""
+    most_chars = BATCH_CHARS if deadline is None else _HURRIED_BATCH_CHARS
+    newest = texts.last_keys(db, run, where)
+    waiting = list(_unindexed(index_of(db), newest))
+    while waiting:  # some runs at a time, or each batch would look through them all
+        if not _index_among(db, {key: newest[key] for key in waiting[:_RUNS_AT_ONCE]}, most_chars):
+            del waiting[:_RUNS_AT_ONCE]
+        if waiting and deadline is not None and time.monotonic() > deadline:
+            return False
+    return True
+
+
+def index_batch(
+    db: Database, run: int | None = None, where: Filter = _ALL, room: int = BATCH_CHARS
+) -> bool:
+    """Index some of what is new, the latest active runs first. True if more may be left."""
+    return _index_among(db, texts.last_keys(db, run, where), room)
+
+
+def _index_among(db: Database, newest: dict[int, int], room: int) -> bool:
+    index = index_of(db)
+    generation = index.generation()
+    newest = {key: newest[key] for key in _unindexed(index, newest)}
+    if not newest:
+        return False
+    with index.writing() if db.is_shared else nullcontext():
+        return _index_some(db, generation, newest, room)
+
+
+def _unindexed(index: Index, newest: dict[int, int]) -> dict[int, Progress]:
+    """The runs that have new text, and how far each is indexed."""
+    known, nothing = index.progress(newest), Progress()
+    progress = ((run, known.get(run, nothing)) for run in newest)
+    return {run: each for run, each in progress if newest[run] > each.last_text}
+
+
+def _index_some(db: Database, generation: int, newest: dict[int, int], room: int) -> bool:
+    index, batches = index_of(db), []
+    for key, before in _unindexed(index, newest).items():
+        if room > 0:
+            batches.append(_prepare(db, key, before, room))
+            room -= sum(entry.chars for entry, _ in batches[-1].entries)
+    with index.writing():
+        known = index.progress([batch.run for batch in batches])
+        is_same_index = index.generation() == generation
+        sound = [b for b in batches if is_same_index and known.get(b.run, Progress()) == b.before]
+        # Sorted, as FTS5 starts a new segment whenever the numbers fall.
+        index.add([(batch.run, batch.after, batch.entries) for batch in sorted(sound)])
+    return room <= 0 or len(sound) < len(batches)
+
+
+def _prepare(db: Database, run: int, before: Progress, room: int) -> _Batch:
+    entries: list[tuple[Entry, str]] = []
+    last_text, own_calls = before.last_text, list(before.own_calls)
+    for text in texts.after(db, run, last_text):
+        last_text, kind, body = text.key, text.kind, text.body
+        if kind == ev.TOOL_INPUTS and is_own_call(text.tool, body):
+            own_calls += filter(None, [text.call_id])
+            continue
+        is_own = kind == ev.TOOL_RESULTS and (text.call_id in own_calls or is_own_answer(body))
+        if is_own or kind in ev.PREAMBLE:  # which is the same in every run
+            continue
+        is_talk = kind in (ev.USER, ev.ASSISTANT) and len(body) <= _LONGEST_QUESTION
+        asks = kind == ev.TOOL_INPUTS or (is_talk and ("?" in body or "？" in body))
+        number = number_of(run, before.items + len(entries))
+        entries.append((Entry(number, text.key, kind, len(body), asks), indexable(body)))
+        room -= len(body)
+        if room <= 0:
+            break
+    after = Progress(last_text, before.items + len(entries), tuple(own_calls[-_OPEN_CALLS:]))
+    return _Batch(run, before, after, entries)

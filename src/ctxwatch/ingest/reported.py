@@ -1,0 +1,39 @@
+"""What the runs that agents report themselves have in common."""
+
+from collections.abc import Iterable
+
+from ctxwatch.clients import client_named
+from ctxwatch.clients.self_reported import MEMORY, SELF_REPORTED
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Event, Run
+from ctxwatch.ingest.catch_up import is_watched
+from ctxwatch.ingest.record import record
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.store import runs
+from ctxwatch.store.runs import StoredRun
+
+
+def own_run(workspace: Workspace, run_id: str, client: str) -> StoredRun | None:
+    """The run to change, if it exists. One of any other client is not to be changed."""
+    stored = runs.get(workspace.db, run_id)
+    if stored and stored.run.client != client:
+        title = client_named(stored.run.client).title
+        if stored.run.client in SELF_REPORTED:
+            raise CtxwatchError(f"{run_id!r} is the id of an {title} run: choose another id")
+        raise CtxwatchError(f"{run_id!r} is a watched run of {title}, which is read-only here")
+    # Agents pick names like "default", and a team's members would mix and clear each other's notes.
+    if stored and client == MEMORY and workspace.own_user not in (None, stored.origin.user):
+        raise CtxwatchError(f"{run_id!r} is a session of {stored.origin.user}: choose another id")
+    return stored
+
+
+def opening(workspace: Workspace, run: Run) -> Run:
+    if workspace.state.is_any_forgotten(run.id, run.session_id):
+        raise CtxwatchError(f"{run.id!r} is the id of a forgotten run: choose another id")
+    if is_watched(workspace, run.id):
+        raise CtxwatchError(f"{run.id!r} is a watched run, which is read-only here")
+    return run
+
+
+def append(workspace: Workspace, run_id: str, events: Iterable[Event]) -> None:
+    record(workspace.db, workspace.settings, workspace.state, ((run_id, e) for e in events))

@@ -1,0 +1,1 @@
+"""Copies runs to a team's store."""

@@ -1,0 +1,158 @@
+"""Copies a shared project's runs from the local store to a team's.
+
+The team's store keeps how far each copy has come, in the transaction that brings it there, so an
+interruption loses and doubles nothing.
+"""
+
+from collections.abc import Iterator
+
+from ctxwatch.clients.self_reported import BUDGET, SELF_REPORTED
+from ctxwatch.core.events import Event, Item, Run
+from ctxwatch.core.origin import own_origin
+from ctxwatch.core.settings import Settings
+from ctxwatch.core.state import State
+from ctxwatch.ingest.masking import without_words
+from ctxwatch.ingest.record import Copy, record, record_text
+from ctxwatch.ingest.share.config import Share
+from ctxwatch.store import budget_sessions, copies, history, runs, texts
+from ctxwatch.store.copies import Extent
+from ctxwatch.store.database import Database, RefusedError
+from ctxwatch.store.index import index_of
+from ctxwatch.store.opening import Place
+from ctxwatch.store.runs import StoredRun
+
+_BATCH_CHARS = 4 << 20
+
+
+class Forwarding:
+    """One share, with its connection."""
+
+    def __init__(self, local: Database, settings: Settings, share: Share) -> None:
+        self.skipped: dict[str, str] = {}  # by run id, why
+        self._local, self._share, self._state = local, share, State()
+        self._settings = settings._replace(database_url=share.url)
+        self._team = Place(url=share.url).open()
+        self._sent: dict[str, Extent] | None = None
+        self._inherited: dict[str, tuple[int, set[str]]] = {}  # by reading: events seen, handles
+
+    def close(self) -> None:
+        self._team.close()
+
+    def catch_up(self) -> int:
+        """Returns how many of the project's runs are shared."""
+        share = self._share
+        if self._sent is None:
+            user = own_origin(self._settings).user
+            self._sent = copies.of_project(self._team, share.project, user)
+        held = copies.originals(self._local, share.project, share.since)
+        for run_id, extent in held.items():
+            wanted = extent if share.text_since else extent._replace(last_text=0)
+            if self._sent.get(run_id) != wanted:
+                try:
+                    if self._send_numbers(run_id):
+                        while share.text_since and self._send_text(run_id):
+                            pass
+                except RefusedError as error:
+                    self.skipped[run_id] = str(error)
+                self._sent[run_id] = wanted
+        for run_id in filter(self._state.is_forgotten, self._sent.keys() - held.keys()):
+            self._take_back(run_id)
+            del self._sent[run_id]
+        return len(held.keys() - self.skipped.keys())
+
+    def _send_numbers(self, run_id: str) -> bool:
+        """False if the team's store has no copy of it afterwards."""
+        local, team = self._local, self._team
+        with local.reading(), team.writing(run_id):
+            stored, theirs = runs.get(local, run_id), runs.get(team, run_id)
+            if stored is None:
+                return False
+            sent = copies.extent_of(team, run_id)
+            if theirs and not _may_replace(stored, theirs, is_forwarded=sent is not None):
+                self.skipped[run_id] = "the team's store has another run with this id"
+                return False
+            sent = sent if sent and sent.reading == stored.reading else None
+            new = history.events_after(local, stored, sent.events) if sent else None
+            events = [stored.run, *history.events_of(local, stored)] if new is None else new
+            pairs = ((run_id, self._allowed(event)) for event in events)
+            record(
+                team, self._settings, self._state, pairs, copy=Copy(stored.project, stored.origin)
+            )
+            copies.note(team, run_id, stored.reading, sent.last_text if sent else 0)
+            self._send_session(stored.run)
+            if copies.extent_of(team, run_id) is None:
+                self.skipped[run_id] = "it was forgotten in the team's store"
+                return False
+        return True
+
+    def _send_session(self, run: Run) -> None:
+        if run.client == BUDGET and (session := budget_sessions.get(self._local, run.session_id)):
+            budget_sessions.add(self._team, session._replace(label=None))
+            budget_sessions.set_end(self._team, session.id, session.ended_at)
+
+    def _send_text(self, run_id: str) -> bool:
+        """One batch. True if more may be left."""
+        local, team = self._local, self._team
+        with local.reading(), team.writing(run_id):
+            stored, sent = runs.get(local, run_id), copies.extent_of(team, run_id)
+            if stored is None or sent is None:
+                return False
+            batch, last_text, room = [], sent.last_text, _BATCH_CHARS
+            for last_text, item in self._texts_after(stored, sent.last_text):  # noqa: B007
+                batch += [(run_id, item)] if item else []
+                if (room := room - len((item and item.text) or "")) <= 0:
+                    break
+            record_text(team, self._settings, batch, None)
+            copies.note(team, run_id, sent.reading, last_text)
+        return room <= 0
+
+    def _texts_after(self, stored: StoredRun, key: int) -> Iterator[tuple[int, Item | None]]:
+        """Each item whole, as a secret may lie across two parts."""
+        inherited = self._inherited_handles(stored)
+        for text in texts.after(self._local, stored.key, key):
+            is_wanted = not text.part and self._may_have_words(text.at, text.handle in inherited)
+            yield text.key, texts.item_of(self._local, stored, text) if is_wanted else None
+
+    def _inherited_handles(self, stored: StoredRun) -> set[str]:
+        seen, handles = self._inherited.get(stored.reading, (0, set()))
+        new = history.events_after(self._local, stored, seen) if seen else None
+        events = history.events_of(self._local, stored) if new is None else new
+        handles.update(event.handle for event in events if type(event) is Item and event.inherited)
+        self._inherited[stored.reading] = (stored.events, handles)
+        return handles
+
+    def _allowed(self, event: Event) -> Event:
+        if not isinstance(event, Item | Run):
+            return event
+        is_inherited = type(event) is Item and event.inherited
+        return event if self._may_have_words(event.at, is_inherited) else without_words(event)
+
+    def _may_have_words(self, at: int, is_inherited: bool) -> bool:
+        """What a fork or a compaction copies can be of any age, whatever its date."""
+        since = self._share.text_since
+        return since is not None and at >= since and not is_inherited
+
+    def _take_back(self, run_id: str) -> None:
+        with self._team.writing(run_id):
+            theirs = runs.get(self._team, run_id)
+            if (
+                theirs
+                and not theirs.source
+                and theirs.origin.user == own_origin(self._settings).user
+            ):
+                runs.delete(self._team, theirs)
+        index_of(self._team).erase()
+
+
+def _may_replace(own: StoredRun, theirs: StoredRun, is_forwarded: bool) -> bool:
+    """The host alone decides nothing, as a laptop takes its name from its network."""
+    if (
+        theirs.source
+        or theirs.origin.user != own.origin.user
+        or theirs.run.client != own.run.client
+    ):
+        return False
+    if own.run.client not in SELF_REPORTED or theirs.run.at == own.run.at:
+        return True
+    # An agent chose this id, perhaps on two machines, or again after it cleared the session.
+    return is_forwarded and theirs.origin.host == own.origin.host

@@ -1,0 +1,131 @@
+"""What every report draws on: the settings, the store, and the means to bring it up to date."""
+
+from collections.abc import Callable
+
+from ctxwatch.analysis.limits import Evidence, Limits
+from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.core import prices
+from ctxwatch.core.events import Json, Trigger, Window
+from ctxwatch.core.origin import own_origin
+from ctxwatch.core.settings import Settings, load_settings
+from ctxwatch.core.state import State
+from ctxwatch.core.wording import Redact, snippet
+from ctxwatch.ingest.backlog import Backlog
+from ctxwatch.ingest.importer import Importer
+from ctxwatch.ingest.record import stored_evidence
+from ctxwatch.redact import Redactor
+from ctxwatch.sources.discovery import Found, folders_of, scan
+from ctxwatch.store import spending
+from ctxwatch.store.database import Database
+from ctxwatch.store.opening import place_of
+from ctxwatch.store.runs import StoredRun
+from ctxwatch.store.shared_state import SharedState
+
+# What `status` reads of live runs before it takes the rest from their ends: about a second.
+_LIVE_BYTES = 64 << 20
+
+
+class Workspace:
+    """For one thread. The store is opened only when something needs it."""
+
+    def __init__(self, settings: Settings | None = None, *, redact: bool = True) -> None:
+        self._redacts = redact
+        self._db: Database | None = None
+        self.use(settings or load_settings())
+        self._place = place_of(self.settings)
+        self.state = State()
+        if self._place.url:
+            self.state = SharedState(lambda: self.db, self.as_stored)
+
+    def __enter__(self) -> "Workspace":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+
+    def use(self, settings: Settings) -> None:
+        self.settings = settings
+        self.redact: Redact = Redactor(settings.redact_patterns) if self._redacts else str
+
+    @property
+    def db(self) -> Database:
+        if self._db is None:
+            self._db = self._place.open()
+        return self._db
+
+    def store_version(self) -> int:
+        """Changes whenever another connection has written to the store."""
+        return self.db.version_of_data()
+
+    @property
+    def own_user(self) -> str | None:
+        """Whose runs count as the caller's own. Outside a team's store, all do."""
+        return own_origin(self.settings).user if self._place.url else None
+
+    def as_stored(self, text: str) -> str:
+        """Text as it may be written: a team's store holds no secrets."""
+        return Redactor(self.settings.redact_patterns)(text) if self._place.url else text
+
+    def show(self, text: str, most_chars: int = 200) -> str:
+        """Text from a transcript as it may leave: redacted, on one line, and short."""
+        return snippet(text, self.redact, most_chars) if text else ""
+
+    def evidence(self) -> Evidence:
+        if self._db is None:
+            state = self.state
+            return Evidence(
+                self.settings, state.compactions(), prices.listed_window, state.reported
+            )
+        return stored_evidence(self._db, self.settings, self.state)
+
+    def evidence_for(self, stored: StoredRun, evidence: Evidence | None = None) -> Evidence:
+        """Give `evidence()` with it when asking for many runs."""
+        evidence, limits = evidence or self.evidence(), stored.checkpoint.get("limits")
+        if not limits or stored.origin == own_origin(self.settings):
+            return evidence
+        # A newer ctxwatch may save more fields.
+        window, trigger = limits[0][: len(Window._fields)], limits[1][: len(Trigger._fields)]
+        return evidence._replace(recorded=Limits(Window(*window), Trigger(*trigger)))
+
+    def monitor_of(self, stored: StoredRun, evidence: Evidence | None = None) -> Monitor:
+        return Monitor(stored.run, self.evidence_for(stored, evidence), stored.checkpoint)
+
+    def rates_of(self, model: str) -> list[Json]:
+        if self._db is None:
+            return prices.rates_of(model)
+        return spending.listings(self._db, [model])[model].rates
+
+    def catch_up(
+        self, *, with_text: bool = False, on_progress: Callable[[Backlog], None] | None = None
+    ) -> list[Found]:
+        """Read all that is new in every transcript. Returns the transcripts."""
+        edition = None
+        while edition != (edition := self.db.edition()):  # another process may rebuild the store
+            backlog, found = self._backlog(with_text)
+            while backlog.step():
+                if on_progress:
+                    on_progress(backlog)
+        if backlog.done_bytes:
+            spending.listings(self.db, spending.models(self.db))
+        return found
+
+    def catch_up_live(self) -> tuple[list[Found], list[Monitor]]:
+        """Read what is new in live runs alone. Also returns the gauges taken from a glance."""
+        backlog, found = self._backlog(with_text=False)
+        backlog.catch_up_live(_LIVE_BYTES)
+        return found, backlog.glances
+
+    def catch_up_text(self, path: str) -> None:
+        importer = Importer(self.db, self.settings, self.state)
+        while importer.read_text(path):
+            pass
+
+    def _backlog(self, with_text: bool) -> tuple[Backlog, list[Found]]:
+        backlog = Backlog(Importer(self.db, self.settings, self.state), with_text=with_text)
+        found = scan(folders_of(self.settings))
+        backlog.add(found)
+        return backlog, found

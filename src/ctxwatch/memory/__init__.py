@@ -1,1 +1,0 @@
-"""Ranking, importance, packs, compression and the graph: pure functions, with no store."""

@@ -1,0 +1,1 @@
+"""What an agent asks about its own run."""

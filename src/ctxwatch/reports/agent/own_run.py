@@ -1,0 +1,100 @@
+"""What a coding agent asks about its own run: how full it is, what came earlier, what to keep."""
+
+import time
+
+from ctxwatch.compat.context_manager.session import open_session
+from ctxwatch.core.errors import CtxwatchError, NotFoundError
+from ctxwatch.core.events import Json
+from ctxwatch.ingest.catch_up import heads, read_transcripts
+from ctxwatch.ingest.index.update import update_index
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.agent.caller import Caller, Identified, identify
+from ctxwatch.reports.recall.ranking import best_hits
+from ctxwatch.reports.recall.search import describe_hits, expand
+from ctxwatch.reports.runs import describe_stored
+from ctxwatch.store import texts
+from ctxwatch.store.runs import Filter
+
+MOST_PINS = 20
+PIN_CHARS = 500
+# What one recall spends on the rest of the project. The next one carries on from there.
+_READING_S = _INDEXING_S = 1.5
+
+
+def run_of(workspace: Workspace, caller: Caller, session_id: str | None) -> Identified | None:
+    if not session_id:
+        return identify(workspace, caller)
+    session = open_session(workspace, session_id)
+    return Identified(session.id, session.stored)
+
+
+def status_of(workspace: Workspace, found: Identified) -> Json | None:
+    """`run`, `gauge` and `pins`; None while the run's transcript is still empty."""
+    if found.stored is None:
+        return None
+    pins = []
+    for pin in workspace.state.pins(found.id)[-MOST_PINS:]:
+        message = texts.text_of(workspace.db, found.stored, pin.text)  # if it is a message's id
+        pins.append({"id": pin.id, "text": workspace.show(message or pin.text, PIN_CHARS)})
+    return {**describe_stored(workspace, [found.stored])[0], "pins": pins}
+
+
+def recall(
+    workspace: Workspace,
+    caller: Caller,
+    query: str,
+    all_projects: bool,
+    all_users: bool,
+    limit: int,
+) -> tuple[list[Json], Identified | None, bool]:
+    """The hits, the caller's run, and whether all that they could come from was searched."""
+    db, files = workspace.db, heads(workspace)
+    found = identify(workspace, caller, files)
+    own = found.stored if found else None
+    project = None if all_projects else (own and own.project) or caller.project
+    if not (project or all_projects or own):
+        raise CtxwatchError("this call comes from no known project: set all_projects to search all")
+    only = own.key if own and not (project or all_projects) else None
+    if own:
+        update_index(db, own.key)
+    wanted = [head for head in files if not only and project in (None, head.project)]
+    wanted.sort(key=lambda head: not own or head.run.session_id != own.run.session_id)
+    is_read = read_transcripts(workspace, wanted, time.monotonic() + _READING_S)
+    where = Filter(project, user=None if all_users else workspace.own_user)
+    is_indexed = update_index(db, only, where, time.monotonic() + _INDEXING_S)
+    runs = texts.last_keys(db, only, where)
+    hits = best_hits(db, query, runs, limit, favoured=own.key if own else None)
+    return describe_hits(workspace, hits, query), found, is_read and is_indexed
+
+
+def expand_for(workspace: Workspace, caller: Caller, handle: str) -> Json:
+    try:
+        return expand(workspace, handle, for_agent=True)
+    except NotFoundError:  # a hook can name an item that the store has yet to read
+        identify(workspace, caller)
+        return expand(workspace, handle, for_agent=True)
+
+
+def check_pin(text: str) -> None:
+    if len(text) > PIN_CHARS:
+        raise CtxwatchError(f"text has {len(text):,} characters: a pin's limit is {PIN_CHARS}")
+
+
+def add_pin(workspace: Workspace, run_id: str, text: str) -> str:
+    others = [pin for pin in workspace.state.pins(run_id) if pin.text != text]
+    if len(others) >= MOST_PINS:
+        raise CtxwatchError(f"this run has {MOST_PINS} pins, which is the limit: remove one first")
+    return workspace.state.pin(run_id, text).id
+
+
+def remove_pin(workspace: Workspace, run_id: str, name: str) -> str:
+    """By its id, or by its text."""
+    pins = workspace.state.pins(run_id)
+    for pin in pins:
+        if name in (pin.id, pin.text):
+            workspace.state.unpin(run_id, pin.id)
+            return pin.id
+    if any(name in (pin.id, pin.text) for pin, _ in workspace.state.all_user_pins()):
+        raise CtxwatchError("that pin is the user's, and only the user can remove it")
+    known = ", ".join(pin.id for pin in pins) or "none"
+    raise NotFoundError(f"unknown pin {name[:80]!r}: this run's pins are {known}")

@@ -1,0 +1,86 @@
+"""Whole sessions as JSON Lines: a header, then for each run its lines, closed by `run_end`."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ctxwatch.clients.self_reported import BUDGET
+from ctxwatch.core.events import Event, Item, Json, Request
+from ctxwatch.ingest.backlog import Backlog
+from ctxwatch.ingest.catch_up import catch_up_run
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.store import budget_sessions, history, runs, spending, texts
+from ctxwatch.store.runs import Filter, StoredRun
+
+FORMAT, VERSION = "ctxwatch", 1
+_PROSE_FIELDS = ("text", "label", "tool")
+
+
+def choose_runs(
+    workspace: Workspace,
+    names: Sequence[str],
+    project: str | None,
+    on_progress: Callable[[Backlog], None],
+) -> list[str]:
+    """The named runs with their subagents, or else those of a project, or all. Oldest first."""
+    db = workspace.db
+    if names:
+        roots = [catch_up_run(workspace, name, on_progress) for name in names]
+        chosen = [each for root in roots for each in runs.family(db, root)]
+    else:
+        workspace.catch_up(on_progress=on_progress)
+        chosen = runs.newest(db, Filter(project=project), None)
+    for source in {stored.source for stored in chosen if stored.source}:
+        workspace.catch_up_text(source)
+    return list(
+        dict.fromkeys(run.id for run in sorted((s.run for s in chosen), key=lambda r: r.at))
+    )
+
+
+def export_lines(workspace: Workspace, run_ids: Sequence[str], redacted: bool) -> Iterator[Json]:
+    yield {"type": "header", "format": FORMAT, "version": VERSION, "redacted": redacted}
+    for run_id in run_ids:
+        with workspace.db.reading():
+            if stored := runs.get(workspace.db, run_id):
+                yield from (_redact(workspace, line) for line in _lines_of(workspace, stored))
+    yield {"type": "footer"}
+
+
+def _lines_of(workspace: Workspace, stored: StoredRun) -> Iterator[Json]:
+    db, run = workspace.db, stored.run
+    about = {"project": stored.project, **stored.origin._asdict(), "events": stored.events}
+    yield {"type": "run", **run._asdict(), **about}
+    if run.client == BUDGET and (session := budget_sessions.get(db, run.session_id)):
+        yield {"type": "budget_session", **session._asdict()}
+    handles, requests = set(), set()
+    for event in history.events_of(db, stored):
+        if type(event) is Item and event.handle not in handles:
+            handles.add(event.handle)
+            event = event._replace(text=texts.text_of(db, stored, event.handle))
+        elif type(event) is Request and not event.inherited:
+            requests.add(event.id)
+        yield _line(type(event).__name__.lower(), event)
+    # What a transcript held before it was rewritten.
+    for request in spending.requests_of(db, stored.key):
+        if request.id not in requests:
+            yield _line("earlier_request", request)
+    for text in texts.after(db, stored.key):
+        if text.handle not in handles and not text.part:
+            yield _line("earlier_item", texts.item_of(db, stored, text))
+    for pin in workspace.state.pins(run.id):
+        yield {"type": "pin", "text": pin.text}
+    yield {"type": "run_end"}
+
+
+def _line(kind: str, event: Event) -> Json:
+    """Without the fields that have their default."""
+    defaults = event._field_defaults
+    line = {k: v for k, v in event._asdict().items() if k not in defaults or v != defaults[k]}
+    if "inner_calls" in line:
+        line["inner_calls"] = [call._asdict() for call in line["inner_calls"]]
+    return {"type": kind, **line}
+
+
+def _redact(workspace: Workspace, line: Json) -> Json:
+    for part in (line, *line.get("inner_calls", ())):
+        for key in filter(part.get, _PROSE_FIELDS):
+            part[key] = workspace.redact(part[key])
+    return line

@@ -1,0 +1,59 @@
+"""All that a live view shows at one moment."""
+
+from ctxwatch.clients import CLIENTS
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import plural
+from ctxwatch.ingest.follower import Follower
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.alerts import newest_alerts
+from ctxwatch.reports.live.feed import Feed
+from ctxwatch.reports.problems import alert_backlog, searched_folders, transcript_problems
+from ctxwatch.reports.runs import count_runs, live_runs
+from ctxwatch.reports.tools.proxy_losses import recent_losses
+from ctxwatch.store import browse, runs
+from ctxwatch.store.runs import Filter
+
+_ALERTS = 20
+
+
+def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
+    status, settings = follower.status, workspace.settings
+    done = status.done_bytes / max(1, status.done_bytes + status.left_bytes)
+    stage = status.stage if status.has_looked else "Looking for agents"
+    events = feed.log()
+    return {
+        "runs": live_runs(workspace, status.glances),
+        "trends": feed.trends(),
+        "alerts": newest_alerts(workspace, _ALERTS)[0],
+        "events": events,
+        "run_count": count_runs(workspace, Filter()),
+        "change": runs.last_change(workspace.db),
+        "progress": {"stage": stage, "percent": round(100 * done)} if stage else None,
+        "troubles": [
+            *follower.errors,
+            *_troubles(workspace),
+            *recent_losses(workspace),
+        ],
+        "folders": searched_folders(follower.folders),
+        "client_titles": {name: client.title for name, client in CLIENTS.items()},
+        "warning_percent": settings.warning_percent,
+        "critical_percent": settings.critical_percent,
+        "team_user": workspace.own_user,
+    }
+
+
+def filter_choices(workspace: Workspace) -> Json:
+    projects = dict.fromkeys(map(workspace.redact, runs.projects(workspace.db)))
+    clients, users, hosts = browse.choices(workspace.db)
+    return {"projects": list(projects), "clients": clients, "users": users, "hosts": hosts}
+
+
+def _troubles(workspace: Workspace) -> list[str]:
+    lines = [
+        f"{plural(each['alerts'], 'alert')} waiting for the {each['channel']}: {each['error']}"
+        for each in alert_backlog(workspace)
+        if each["error"]
+    ]
+    if unread := sum(each["unread"] for each in transcript_problems(workspace)):
+        lines.append(f"{plural(unread, 'file')} could not be read; `ctxwatch sync` says why.")
+    return lines

@@ -1,1 +1,0 @@
-"""ContextPulse's sessions, runs and shapes."""

@@ -1,1 +1,0 @@
-"""Runs as sessions of messages, which an agent fills, searches and compresses."""

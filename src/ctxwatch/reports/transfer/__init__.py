@@ -1,1 +1,0 @@
-"""Runs leaving the store for a file or a team, and coming back."""

@@ -1,1 +1,0 @@
-"""What live views show, and what a server keeps at hand for them."""

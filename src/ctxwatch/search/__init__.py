@@ -1,0 +1,1 @@
+"""Ranking text for a query. Pure functions."""

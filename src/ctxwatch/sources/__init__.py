@@ -1,0 +1,1 @@
+"""Other programs' sessions: finding them and reading their events, with no store."""
