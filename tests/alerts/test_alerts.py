@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ctxwatch.alerts import delivery, destinations
+from ctxwatch.alerts import destinations, sender
 from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.ingest.workspace import Workspace
@@ -25,7 +25,7 @@ def stored_kinds():
 
 @pytest.fixture
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(delivery, "FIRST_RETRY_MS", 0)
+    monkeypatch.setattr(sender, "FIRST_RETRY_MS", 0)
 
 
 def test_each_level_fires_once_a_stretch(webhook):
@@ -168,7 +168,7 @@ def test_the_wait_between_attempts_doubles(webhook, monkeypatch):
     Claude().reply(120_000)
     attempts = []
     for second in range(9):
-        monkeypatch.setattr(delivery, "now", lambda second=second: 1_000 * second)
+        monkeypatch.setattr(sender, "now", lambda second=second: 1_000 * second)
         report("sync")
         attempts.append(len(webhook.attempts))
 

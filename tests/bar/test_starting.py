@@ -18,9 +18,9 @@ from tests.support.services import free_port
 SIGNALLED_EARLY = """
 import signal
 from ctxwatch.__main__ import main
-from ctxwatch.bar.link import Link
+from ctxwatch.bar.connection import ServerConnection
 
-Link.open = lambda _: signal.raise_signal(signal.SIGTERM)
+ServerConnection.open = lambda _: signal.raise_signal(signal.SIGTERM)
 main()
 """
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from ctxwatch.bar.link import News
-from ctxwatch.bar.scene import Director
+from ctxwatch.bar.connection import ServerState
+from ctxwatch.bar.scene import SceneBuilder
 from tests.support.command import ctxwatch, failure, report
 from tests.support.transcripts import LONG_AGO, Claude, Codex, iso, prose
 
@@ -86,7 +86,7 @@ def test_the_bar_tells_of_a_run_that_waits():
         "critical_percent": 90,
     }
 
-    scene = Director().scene(News("connected", overview=overview), None, time.time())
+    scene = SceneBuilder().scene(ServerState("connected", overview=overview), None, time.time())
     assert scene.summary.startswith("filling 75%")
     assert scene.summary.endswith("; asking waiting")
 

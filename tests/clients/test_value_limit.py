@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxwatch.formats import value_limit
-from ctxwatch.formats.mcp.envelope import envelope_of
+from ctxwatch.formats.mcp.traffic import envelope_of
 from ctxwatch.formats.value_limit import ValueCounter, has_too_many_values
 
 TEXTS = st.text('\\",[]{}:aé\n') | st.just('","id":9}')

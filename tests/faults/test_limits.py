@@ -120,7 +120,7 @@ def enforced():
         "Runs in `/captions`": in_schema("/captions", "run", "maxItems"),
         "Waiting for a result to be shortened": source("proxy.frames.ANSWER_WITHIN_MS") / 1000,
         "The age of an alert's cause": source("alerts.causes.FRESH_MS") / 1000,
-        "The time between two tries": source("alerts.delivery.LONGEST_RETRY_MS") / 1000,
+        "The time between two tries": source("alerts.sender.LONGEST_RETRY_MS") / 1000,
     }
 
 

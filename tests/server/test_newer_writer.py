@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ctxwatch.bar.scene import Director, News
+from ctxwatch.bar.scene import SceneBuilder, ServerState
 from ctxwatch.ingest.workspace import Workspace
 from tests.mcp_server.support import in_process
 from tests.server.served import serving
@@ -109,7 +109,9 @@ def test_the_api_and_the_bar(newer, home):
         overview = server.get("/api/v1/overview")
         assert {alert["kind"] for alert in overview["alerts"]} >= {"loop"}
         assert (
-            Director().scene(News("connected", overview=overview), None, 0).followed.gauge["used"]
+            SceneBuilder()
+            .scene(ServerState("connected", overview=overview), None, 0)
+            .followed.gauge["used"]
             == 31_000
         )
         detail = server.get("/api/v1/runs/s1")

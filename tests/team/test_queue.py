@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import redis as redis_client
 
-from ctxwatch.alerts import delivery
+from ctxwatch.alerts import sender
 from tests.agents.process import Process
 from tests.support.command import COMMAND, ctxwatch, eventually, failure, in_own_process, report
 from tests.support.services import PASSWORD, Redis, query
@@ -52,7 +52,7 @@ def taken(webhook):
 
 
 def test_workers_deliver_each_alert_once(redis, team, webhook, monkeypatch):
-    monkeypatch.setattr(delivery, "_QUEUE_CHECK_MS", 300)
+    monkeypatch.setattr(sender, "_QUEUE_CHECK_MS", 300)
     names = [f"s{number:02}" for number in range(30)]
     raise_alerts(*names[:20])
     assert (jobs(redis, "wait"), webhook.attempts) == (20, [])

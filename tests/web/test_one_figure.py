@@ -7,8 +7,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from ctxwatch.bar.link import News
-from ctxwatch.bar.scene import Director
+from ctxwatch.bar.connection import ServerState
+from ctxwatch.bar.scene import SceneBuilder
 from ctxwatch.core.wording import short_count
 from tests.hooks import calls
 from tests.mcp_server.support import in_process
@@ -48,7 +48,11 @@ def test_every_surface_gives_the_same_figures(page, fresh):
             expect(card.locator(".reading")).to_contain_text(f"{used} / 200k{percent}")
             expect(card).to_contain_text(f"Compacts in {left}")
 
-            row = Director().scene(News("connected", overview=overview), None, time.time()).followed
+            row = (
+                SceneBuilder()
+                .scene(ServerState("connected", overview=overview), None, time.time())
+                .followed
+            )
             assert row.summary == f"shop {percent}, compacts in {left}"
             assert row.details[1].startswith(f"{used} / 200k tokens")
 

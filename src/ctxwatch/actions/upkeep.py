@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ctxwatch.alerts.delivery import deliver_all_due
+from ctxwatch.alerts.sender import deliver_all_due
 from ctxwatch.clients.self_reported import BUDGET, SELF_REPORTED
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.proxy_state import ProxyState

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
-from ctxwatch.alerts.delivery import attempt
 from ctxwatch.alerts.queue import QUEUE, client_of
+from ctxwatch.alerts.sender import attempt
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.core.settings import Settings

@@ -1,11 +1,15 @@
-"""Two runs side by side. Changes are B less A."""
+"""Compares two runs, or two sets of runs. Every change is B minus A."""
 
 from collections import Counter
 from collections.abc import Sequence
+from math import comb
+from statistics import median
 from typing import NamedTuple
 
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.core.events import Json
+
+_MOST_CHANCE = 0.05
 
 
 class Side(NamedTuple):
@@ -78,3 +82,17 @@ def _summary(tokens_a: int, tokens_b: int, new: list[str], resolved: list[str]) 
     if resolved:
         sentences.append(f"Run B resolved {len(resolved)} loop(s): {', '.join(resolved)}.")
     return " ".join(sentences)
+
+
+def are_enough(count_a: int, count_b: int) -> bool:
+    """Of all orders that like runs can fall in, two put one set wholly below the other."""
+    return 2 / comb(count_a + count_b, count_a) <= _MOST_CHANCE
+
+
+def spread_of(a: Sequence[float], b: Sequence[float]) -> Json:
+    is_apart = max(a) < min(b) or max(b) < min(a)
+    return {"a": _range(a), "b": _range(b), "is_clear": is_apart and are_enough(len(a), len(b))}
+
+
+def _range(values: Sequence[float]) -> Json:
+    return {"low": min(values), "median": median(values), "high": max(values)}

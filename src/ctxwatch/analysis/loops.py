@@ -29,7 +29,7 @@ _CHANGING_COMMAND = (
 )
 
 
-class Call(NamedTuple):
+class FinishedCall(NamedTuple):
     id: str
     handle: str
     label: str
@@ -44,7 +44,7 @@ class Call(NamedTuple):
     at: int
 
 
-# A call without its result: the fields of Call up to `arguments`, and its tokens.
+# A call without its result: the fields of FinishedCall up to `arguments`, and its tokens.
 OpenCall = tuple[str, str, str, str, str | None, str, int, int]
 
 
@@ -57,7 +57,7 @@ class LoopDetector:
         self._within = max(WITHIN_CALLS, 2 * self._count)
         self._scale = scale
         self._open: dict[str, OpenCall] = {}
-        self._recent: list[Call] = []
+        self._recent: list[FinishedCall] = []
         self._reply: str | None = None
         self._calls_since = 0  # that were no part of the episode
         self.episode: Json | None = None
@@ -95,7 +95,8 @@ class LoopDetector:
 
     def restore(self, saved: Json) -> None:
         self._open = {call[0]: call for call in saved["open"]}
-        self._recent = [Call(*call) for call in saved["recent"]]
+        known = len(FinishedCall._fields)  # a newer ctxwatch may save more
+        self._recent = [FinishedCall(*call[:known]) for call in saved["recent"]]
         self._reply, self._calls_since = saved["reply"], saved["calls_since"]
         self.episode = saved["episode"]
 
@@ -115,7 +116,7 @@ class LoopDetector:
         if result.inner_calls:
             tool = result.inner_calls[0].tool
         outcome = (result.digest, result.failed, result.size, tokens + self._scale.of(result))
-        call = Call(*begun[:5], tool, arguments, *outcome, result.at)
+        call = FinishedCall(*begun[:5], tool, arguments, *outcome, result.at)
         if call.action == ev.EDIT and not call.failed and not self._same_tool:
             self._reset()
             return None
@@ -135,7 +136,7 @@ class LoopDetector:
             return None
         return self._begin_episode(rule, calls)
 
-    def _match(self, call: Call) -> tuple[str, list[Call]]:
+    def _match(self, call: FinishedCall) -> tuple[str, list[FinishedCall]]:
         """The rule that this call completes, with the calls that show it."""
         in_a_row = self._recent[-self._count :]
         if self._same_tool:
@@ -161,7 +162,7 @@ class LoopDetector:
             return "same-failure", in_a_row
         return "", []
 
-    def _since_last_change(self) -> list[Call]:
+    def _since_last_change(self) -> list[FinishedCall]:
         """An edit through the shell or an MCP tool resets the count too, unless it repeats."""
         start, seen = 0, set()
         for index, call in enumerate(self._recent):
@@ -170,7 +171,7 @@ class LoopDetector:
             seen.add(_signature(call))
         return self._recent[start:]
 
-    def _continues_episode(self, call: Call) -> bool:
+    def _continues_episode(self, call: FinishedCall) -> bool:
         assert self.episode
         if self._same_tool:
             return self._calls_since == 0 and call.tool == self.episode["tool"]
@@ -178,14 +179,14 @@ class LoopDetector:
             return True
         return list(_signature(call)) in self.episode["signatures"]
 
-    def _is_interleaved(self, calls: list[Call]) -> bool:
+    def _is_interleaved(self, calls: list[FinishedCall]) -> bool:
         assert self.episode
         if self._same_tool:
             return False
         since = self._recent[self._recent.index(calls[0]) :]
         return any(list(_signature(call)) in self.episode["signatures"] for call in since)
 
-    def _begin_episode(self, rule: str, calls: list[Call]) -> Json:
+    def _begin_episode(self, rule: str, calls: list[FinishedCall]) -> Json:
         last = calls[-1]
         span = self._recent[self._recent.index(calls[0]) :]
         between = {_signature(call) for call in span[1::2]}
@@ -207,7 +208,7 @@ class LoopDetector:
         self._join(calls)
         return self.episode
 
-    def _join(self, calls: list[Call]) -> None:
+    def _join(self, calls: list[FinishedCall]) -> None:
         episode = self.episode
         assert episode
         self._calls_since = 0
@@ -222,29 +223,29 @@ class LoopDetector:
                     episode["signatures"].append(list(_signature(call)))
 
 
-def _signature(call: Call) -> tuple[str, int, int]:
+def _signature(call: FinishedCall) -> tuple[str, int, int]:
     return call.tool, call.arguments, call.result
 
 
-def _subject(call: Call) -> str:
+def _subject(call: FinishedCall) -> str:
     """What a call is about: its program or its file. One error about three files is no loop."""
     if call.action == ev.COMMAND:
         return bare_command(call.label).partition(" ")[0]
     return call.label
 
 
-def _is_polling(call: Call, recent: list[Call]) -> bool:
+def _is_polling(call: FinishedCall, recent: list[FinishedCall]) -> bool:
     """A wait, or a look that comes right after one."""
     return _waits(call) or (not call.failed and any(map(_waits, recent[-2:-1])))
 
 
-def _waits(call: Call) -> bool:
+def _waits(call: FinishedCall) -> bool:
     if call.action == ev.COMMAND:
         return bool(re.search(_POLLING_COMMAND, call.label))
     return call.action == ev.POLL or bool(re.search(_POLLING_TOOL, call.tool))
 
 
-def _changes_something(call: Call) -> bool:
+def _changes_something(call: FinishedCall) -> bool:
     if call.action == ev.COMMAND:
         return bool(re.search(_CHANGING_COMMAND, call.label))
     return bool(re.search(_CHANGING_TOOL, call.tool))

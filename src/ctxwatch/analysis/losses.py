@@ -33,7 +33,7 @@ class Mention(NamedTuple):
     words: str  # by which it is looked for
 
 
-class Digest:
+class TextIndex:
     """A summary or a handoff, prepared for looking things up in it."""
 
     def __init__(self, text: str) -> None:
@@ -49,7 +49,7 @@ class Digest:
         return _opening(mention.words) in self._plain
 
 
-class Mentionables:
+class MentionLog:
     """Collects what a summary should mention. What one does mention, the next one should too."""
 
     def __init__(self) -> None:
@@ -77,15 +77,15 @@ class Mentionables:
                         holder = item if made.action == ev.READ else call
                         self._note("file", path, re.split(r"[/\\]", path)[-1], holder)
 
-    def take(self) -> "Mentionables":
+    def take(self) -> "MentionLog":
         """Hand over all that was collected, and start again."""
-        taken = Mentionables()
+        taken = MentionLog()
         taken._mentions, self._mentions = self._mentions, {}
         return taken
 
-    def lost_from(self, before: "Mentionables", texts: list[str], kept: set[str]) -> list[Mention]:
+    def lost_from(self, before: "MentionLog", texts: list[str], kept: set[str]) -> list[Mention]:
         """Those of `before` that are in none of the texts, nor among the kept records."""
-        summary = Digest("\n".join(texts))
+        summary = TextIndex("\n".join(texts))
         lost, carried = [], {}
         for key, collected in before._mentions.items():
             mention = _with_its_point(collected)

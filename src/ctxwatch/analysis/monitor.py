@@ -2,7 +2,7 @@
 
 from ctxwatch.analysis.gauge import gauge_of
 from ctxwatch.analysis.limits import Evidence, Limits, lesson_of, limits_of
-from ctxwatch.analysis.loops import Call, LoopDetector
+from ctxwatch.analysis.loops import LoopDetector
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import USER, Compaction, Event, Facts, Item, Json, Request, Run
@@ -22,9 +22,7 @@ class Monitor:
         self._limits: Limits | None = None
         if saved:
             self.tracker.restore(saved["tracker"])
-            # A newer ctxwatch may save more fields for each call.
-            recent = [call[: len(Call._fields)] for call in saved["loops"]["recent"]]
-            self.loops.restore({**saved["loops"], "recent": recent})
+            self.loops.restore(saved["loops"])
 
     def feed(self, event: Event) -> Json | None:
         """Returns a loop at the moment that it begins."""

@@ -1,13 +1,12 @@
 """A run's whole history, worked out in one pass over its events. No text is kept."""
 
 from ctxwatch.analysis.calls import CallLog
-from ctxwatch.analysis.jumps import Jumps
 from ctxwatch.analysis.ledger import Entry, Ledger
 from ctxwatch.analysis.limits import Evidence
-from ctxwatch.analysis.losses import Digest, Mention, Mentionables
+from ctxwatch.analysis.losses import Mention, MentionLog, TextIndex
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.rereads import Rereads, file_read_by
-from ctxwatch.analysis.steps import Steps
+from ctxwatch.analysis.steps import Jumps, Steps
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Event, Item, Json, Removal, Request, Rewind, Run
 from ctxwatch.core.wording import HANDOFF_MARK
@@ -15,7 +14,7 @@ from ctxwatch.core.wording import HANDOFF_MARK
 
 class CompactionRecord:
     def __init__(
-        self, event: Compaction, after_requests: int, tokens_before: int, before: Mentionables
+        self, event: Compaction, after_requests: int, tokens_before: int, before: MentionLog
     ) -> None:
         self.event = event
         self.after_requests = after_requests
@@ -24,7 +23,7 @@ class CompactionRecord:
         self.summary_handle: str | None = None
         self.lost: list[Mention] | None = None  # stays None when the summary's text is not at hand
         self.handoff_handle: str | None = None
-        self.handoff = Digest("")  # the note that the agent got afterwards
+        self.handoff = TextIndex("")  # the note that the agent got afterwards
         self.before = before
         self.has_summary = False
         self.texts: list[str] = []  # the summary, and what was kept beside it
@@ -41,7 +40,7 @@ class Replay:
         self.compactions: list[CompactionRecord] = []
         self.loops: list[Json] = []
         self.definitions: dict[str, Entry] = {}
-        self._mentionables = Mentionables()
+        self._mentions = MentionLog()
         self._compacting: CompactionRecord | None = None
 
     def feed(self, event: Event) -> Entry | None:
@@ -81,8 +80,8 @@ class Replay:
             return
         if record.has_summary or record.event.encrypted:
             kept = set(record.event.kept_records)
-            record.lost = self._mentionables.lost_from(record.before, record.texts, kept)
-        record.before, record.texts = Mentionables(), []
+            record.lost = self._mentions.lost_from(record.before, record.texts, kept)
+        record.before, record.texts = MentionLog(), []
 
     def _add(self, item: Item) -> Entry:
         entry = self.ledger.add(item)
@@ -95,7 +94,7 @@ class Replay:
         is_handoff = item.kind == ev.INSTRUCTIONS and HANDOFF_MARK in (item.text or "")[:200]
         if is_handoff and self.compactions and not item.inherited:
             self.compactions[-1].handoff_handle = item.handle
-            self.compactions[-1].handoff = Digest(item.text or "")
+            self.compactions[-1].handoff = TextIndex(item.text or "")
         record = self._compacting
         if record and item.kind == ev.SUMMARY:
             record.summary_handle = item.handle
@@ -103,7 +102,7 @@ class Replay:
         if record and (item.kind == ev.SUMMARY or item.inherited):
             record.texts += [item.text or "", item.label]
         else:
-            self._mentionables.add(item, call)
+            self._mentions.add(item, call)
         return entry
 
     def _step(self, request: Request) -> None:
@@ -123,6 +122,6 @@ class Replay:
                 compaction,
                 len(self.steps),
                 compaction.tokens_before or before,
-                self._mentionables.take(),
+                self._mentions.take(),
             )
             self.compactions.append(self._compacting)

@@ -1,10 +1,15 @@
-"""A run's own requests, each with the ledger that it carried."""
+"""A run's steps (its own requests, each with its ledger), and the latest large one."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from ctxwatch.core.events import Request
+from ctxwatch.analysis.ledger import Entry, Ledger
+from ctxwatch.analysis.tracker import Tracker
+from ctxwatch.core import events as ev
+from ctxwatch.core.events import Item, Request
+
+JUMP_TOKENS = 8_000
 
 
 class Step(NamedTuple):
@@ -42,3 +47,44 @@ class Steps:
         request = self._steps.pop(request_id).request
         self._summarising[request.id] = request
         return request
+
+
+class Jump(NamedTuple):
+    at: int
+    tokens: int
+    is_measured: bool
+    entries: list[Entry]
+
+
+class Jumps:
+    """Fed each request before the ledger and the tracker are."""
+
+    def __init__(self, ledger: Ledger, tracker: Tracker) -> None:
+        self._ledger = ledger
+        self._tracker = tracker
+        self._latest: Jump | None = None
+
+    def latest(self) -> Jump | None:
+        """What the next request will add counts too, since the gauge shows it already."""
+        tracker = self._tracker
+        if tracker.pending >= JUMP_TOKENS and (unsent := self._unsent()):
+            return Jump(tracker.updated_at, tracker.pending, False, unsent)
+        return self._latest
+
+    def measure(self, request: Request) -> None:
+        tracker = self._tracker
+        is_step = tracker.measured and request.id != tracker.request_id and not request.inherited
+        if is_step and (growth := request.context_tokens - tracker.used) >= JUMP_TOKENS:
+            logged = self._unsent()
+            sent = logged[: max(0, len(logged) - request.late_items)]
+            self._latest = Jump(request.at, growth, True, sent)
+
+    def add(self, entry: Entry, item: Item) -> None:
+        """Where no request is measured, as behind a proxy, each result is a step."""
+        if self._tracker.measured or item.kind != ev.TOOL_RESULTS or item.inherited:
+            return
+        if (tokens := self._ledger.tokens_of(entry)) >= JUMP_TOKENS:
+            self._latest = Jump(item.at, tokens, False, [entry])
+
+    def _unsent(self) -> list[Entry]:
+        return [entry for entry, _ in self._ledger.unsent()]

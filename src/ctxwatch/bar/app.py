@@ -18,10 +18,9 @@ from PySide6.QtCore import (
 )
 from PySide6.QtWidgets import QApplication
 
+from ctxwatch.bar.connection import FindServer, ServerConnection
 from ctxwatch.bar.drawing import GREEN
-from ctxwatch.bar.link import Link
 from ctxwatch.bar.menu import BarMenu, gauge_icon
-from ctxwatch.bar.starter import FindServer
 from ctxwatch.bar.thresholds import ThresholdsDialog
 from ctxwatch.bar.window import BarWindow
 from ctxwatch.core.errors import CtxwatchError
@@ -34,7 +33,7 @@ _LIBRARIES = (
 
 
 class _Bar(QObject):
-    heard = Signal(object)  # carries news from the link's thread to Qt's
+    state_changed = Signal(object)  # carries server from the connection's thread to Qt's
 
     def __init__(self, app: QApplication, open_page: Callable[[str], None]) -> None:
         super().__init__()
@@ -42,7 +41,7 @@ class _Bar(QObject):
         self._window = window = BarWindow()
         self._menu = BarMenu(window)
         self._dialog: ThresholdsDialog | None = None
-        self.heard.connect(window.hear)
+        self.state_changed.connect(window.set_server_state)
         window.settings_wanted.connect(self._open_settings)
         window.run_wanted.connect(self._open_dashboard)
         app.screenAdded.connect(window.watch_screen)
@@ -64,7 +63,7 @@ class _Bar(QObject):
             self._dialog = None
 
     def _open_dashboard(self, run_id: str) -> None:
-        if url := self._window.news.url:
+        if url := self._window.server.url:
             path = f"/runs/{quote(run_id, safe='')}" if run_id else "/"
             self._open_page(urlsplit(url)._replace(path=path).geturl())
 
@@ -73,7 +72,7 @@ def run(find_server: FindServer, open_page: Callable[[str], None]) -> None:
     with _without_opengl():
         app = _application()
         bar = _Bar(app, open_page)
-    link = Link(find_server, bar.heard.emit)
+    connection = ServerConnection(find_server, bar.state_changed.emit)
     # Python handles a signal only once it runs again, so each one also wakes Qt's loop.
     waking, woken = socket.socketpair()
     waking.setblocking(False)
@@ -85,11 +84,11 @@ def run(find_server: FindServer, open_page: Callable[[str], None]) -> None:
             signal.signal(number, lambda *_: QTimer.singleShot(0, app.exit))
     notifier = QSocketNotifier(woken.fileno(), QSocketNotifier.Type.Read)
     notifier.activated.connect(lambda: woken.recv(1))
-    link.open()
+    connection.open()
     try:
         app.exec()
     finally:
-        link.close()
+        connection.close()
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 from typing import NamedTuple
 
-from ctxwatch.bar.link import News
+from ctxwatch.bar.connection import ServerState
 from ctxwatch.core import gauge_words
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import project_name, short_id
@@ -75,19 +75,19 @@ class Scene(NamedTuple):
         return self.followed.summary + (f"; {other.name} {other.badge}" if other else "")
 
 
-class Director:
+class SceneBuilder:
     """Remembers compactions, which busy runs soon push out of the server's log."""
 
     def __init__(self) -> None:
         self._compacted_at: dict[str, float] = {}
 
-    def scene(self, news: News, pinned: str | None, now_s: float) -> Scene:
-        if news.overview is None:
-            if news.state == "starting":
-                return Scene(news.state, "Starting the server", "This takes a moment.")
-            return Scene(news.state, "Not connected", news.reason)
+    def scene(self, server: ServerState, pinned: str | None, now_s: float) -> Scene:
+        if server.overview is None:
+            if server.state == "starting":
+                return Scene(server.state, "Starting the server", "This takes a moment.")
+            return Scene(server.state, "Not connected", server.reason)
         try:
-            return self._connected(news.overview, pinned, now_s)
+            return self._connected(server.overview, pinned, now_s)
         except (KeyError, TypeError, ValueError):  # else the last picture would stay
             return Scene("disconnected", "Not connected", _OTHER_VERSION)
 

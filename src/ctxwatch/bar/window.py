@@ -21,11 +21,10 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
 from ctxwatch.bar.card import GEAR, RADIUS, Card
+from ctxwatch.bar.connection import ServerState
 from ctxwatch.bar.drawing import CARD, Brush
-from ctxwatch.bar.link import News
-from ctxwatch.bar.place import load_place, on_screen, save_place
-from ctxwatch.bar.scene import Director, Scene
-from ctxwatch.bar.workspaces import show_on_all_workspaces
+from ctxwatch.bar.placement import load_placement, on_screen, save_placement, show_on_all_workspaces
+from ctxwatch.bar.scene import Scene, SceneBuilder
 
 _FRAME_MS = 125
 _PULSE_S = 2
@@ -49,23 +48,23 @@ class BarWindow(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_AlwaysShowToolTips)
         # Else macOS hides it whenever another application is active.
         self.setAttribute(Qt.WidgetAttribute.WA_MacAlwaysShowToolWindow)
-        self.news = News("disconnected", "Looking for a server…")
+        self.server = ServerState("disconnected", "Looking for a server…")
         self.scene = Scene("")
-        self._director, self._place = Director(), load_place()
+        self._scenes, self._place = SceneBuilder(), load_placement()
         self._is_unfolded, self._scrolled = False, 0.0
         self._picture: QPixmap | None = None
-        self._grip: QPoint | None = None  # where in the window the button went down
+        self._drag_offset: QPoint | None = None  # where in the window the button went down
         self._is_dragged = False
         self._frames = QTimer(self, interval=_FRAME_MS)
         self._frames.timeout.connect(self._next_frame)
-        self._ageing = QTimer(self, singleShot=True)
-        self._ageing.timeout.connect(self._refresh)
+        self._badge_timer = QTimer(self, singleShot=True)
+        self._badge_timer.timeout.connect(self._refresh)
         self._click = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
         self._click.timeout.connect(self._fold_or_unfold)
         self._refresh()
 
-    def hear(self, news: News) -> None:
-        self.news = news
+    def set_server_state(self, server: ServerState) -> None:
+        self.server = server
         self._refresh()
 
     def watch_screen(self, screen: QScreen) -> None:
@@ -79,9 +78,9 @@ class BarWindow(QWidget):
 
     def _refresh(self) -> None:
         now_s = time.time()
-        scene = self._director.scene(self.news, self._place.pinned, now_s)
-        if due := self._director.next_change_s():
-            self._ageing.start(int(1000 * min(due - now_s, 60)) + 1)
+        scene = self._scenes.scene(self.server, self._place.pinned, now_s)
+        if due := self._scenes.next_change_s():
+            self._badge_timer.start(int(1000 * min(due - now_s, 60)) + 1)
         if scene != self.scene:
             self.scene = scene
             self.setWindowTitle(f"ctxwatch: {scene.summary}")  # for screen readers
@@ -137,37 +136,37 @@ class BarWindow(QWidget):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self._grip = event.position().toPoint()
+            self._drag_offset = event.position().toPoint()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._grip is None:
+        if self._drag_offset is None:
             return
-        distance = (event.position().toPoint() - self._grip).manhattanLength()
+        distance = (event.position().toPoint() - self._drag_offset).manhattanLength()
         if self._is_dragged or distance >= QApplication.startDragDistance():
             if QApplication.platformName() == "wayland":  # where no window may place itself
-                self._grip = None
+                self._drag_offset = None
                 self.windowHandle().startSystemMove()
             else:
                 self._is_dragged = True
-                self.move(event.globalPosition().toPoint() - self._grip)
+                self.move(event.globalPosition().toPoint() - self._drag_offset)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.RightButton:
             # Opened by the press, the menu would get the release, and Qt would miss the next press.
             self.menu_wanted.emit(event.globalPosition().toPoint())
-        if self._grip is None or event.button() != Qt.MouseButton.LeftButton:
+        if self._drag_offset is None or event.button() != Qt.MouseButton.LeftButton:
             return
-        grip, self._grip = self._grip, None
+        grip, self._drag_offset = self._drag_offset, None
         if self._is_dragged:
             corner, self._is_dragged = event.globalPosition().toPoint() - grip, False
             self._place = self._place._replace(x=corner.x(), y=corner.y())
-            save_place(self._place)
+            save_placement(self._place)
             self._lay_out()
         elif GEAR.contains(event.position()):
             self.settings_wanted.emit()
         elif row := self._card.pin_at(event.position()):
             self._place = self._place._replace(pinned=None if row.is_pinned else row.id)
-            save_place(self._place)
+            save_placement(self._place)
             self._refresh()
         else:
             self._click.start()  # it may be the first half of a double click

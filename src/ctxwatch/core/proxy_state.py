@@ -11,7 +11,7 @@ from ctxwatch.core.state import State, has_types
 from ctxwatch.core.wording import plural
 
 
-class Loss(NamedTuple):
+class Drop(NamedTuple):
     """Kept outside the store, since a failing store is the usual cause."""
 
     since: int
@@ -27,14 +27,14 @@ class Loss(NamedTuple):
 
 
 class ProxyState(State):
-    def save_loss(self, loss: Loss) -> None:
-        name = f"{loss.since}-{os.getpid()}.json"
-        write_private(os.path.join(self._folder, "proxy-losses", name), json.dumps(loss))
+    def save_drop(self, drop: Drop) -> None:
+        name = f"{drop.since}-{os.getpid()}.json"
+        write_private(os.path.join(self._folder, "proxy-losses", name), json.dumps(drop))
 
-    def losses(self, since: int) -> list[Loss]:
+    def drops(self, since: int) -> list[Drop]:
         rows = map(self._read, self._files("proxy-losses", "*.json"))
-        found = (Loss(*row) for row in rows if has_types(row, int, int, str, str, int, str))
-        return sorted(loss for loss in found if loss.until >= since)
+        found = (Drop(*row) for row in rows if has_types(row, int, int, str, str, int, str))
+        return sorted(drop for drop in found if drop.until >= since)
 
     def copy_path(self, run_id: str, handle: str) -> str:
         """Among the run's own files, so that it goes when the run is forgotten."""

@@ -10,8 +10,8 @@ from ctxwatch.analysis.statements import sentences, statements
 from ctxwatch.core import events as ev
 from ctxwatch.core.wording import Redact, one_line, snippet
 from ctxwatch.handoff import pastes
-from ctxwatch.handoff.candidates import Candidate, Line, Section, Tier, best_first, promote
-from ctxwatch.handoff.log import SUBAGENT, Message, RunLog, Step, clip
+from ctxwatch.handoff.log import SUBAGENT, Message, RunLog, ToolStep, clip
+from ctxwatch.handoff.pack import Candidate, Line, Section, Tier, best_first, promote
 from ctxwatch.handoff.user_words import Sentence, rank
 
 # Of a long run, only so much of the latest text is read in full, which bounds the hook's time.
@@ -57,7 +57,7 @@ _PLAN_SHARE = 0.08
 _FINDINGS_SHARE = 0.08  # the best of the agent's other statements
 
 
-class Conversation:
+class ConversationExtractor:
     def __init__(self, log: RunLog, redact: Redact) -> None:
         self._entries = log.entries
         self._relative = log.relative
@@ -135,7 +135,7 @@ class Conversation:
         if not found:
             return []
         kind = ev.PLAN if message.speaker == ev.USER else message.speaker
-        goes_on = any(type(each) is Step for each in self._entries[position + 1 : position + 2])
+        goes_on = any(type(each) is ToolStep for each in self._entries[position + 1 : position + 2])
         worth = _WORTH.get(kind) or (_REMARK if goes_on else _TURN_END)
         line = self._by_position[position] = self._line(position, kind, message.handle)
         line.is_prose = True

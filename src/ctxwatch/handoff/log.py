@@ -26,7 +26,7 @@ class Message(NamedTuple):
     subject: str = ""  # the question that they answer, or the call that they refuse
 
 
-class Step(NamedTuple):
+class ToolStep(NamedTuple):
     """A tool call with its result. The call has text only if it keeps the to-do list."""
 
     call: Item
@@ -45,7 +45,7 @@ class RunLog:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.entries: list[Message | Step] = []
+        self.entries: list[Message | ToolStep] = []
         self.summary = ""  # the latest one, with the messages that the client kept beside it
         client = TRANSCRIPT_CLIENTS.get(run.client)
         self._report_in = (client.reader_type() if client else Reader).report_in
@@ -106,11 +106,11 @@ class RunLog:
         is_command = ev.COMMAND in actions or ev.POLL in actions
         is_needed = is_command or result.failed or call.text
         kept = clip(output, _OUTPUT_END_CHARS) if is_needed else None
-        self.entries.append(Step(call, result._replace(text=kept)))
+        self.entries.append(ToolStep(call, result._replace(text=kept)))
         if len(self.entries) > RECENT_STEPS:
             old = self.entries[-RECENT_STEPS - 1]
-            if type(old) is Step and not old.call.text:
-                self.entries[-RECENT_STEPS - 1] = Step(old.call, old.result._replace(text=None))
+            if type(old) is ToolStep and not old.call.text:
+                self.entries[-RECENT_STEPS - 1] = ToolStep(old.call, old.result._replace(text=None))
         if call.action == ev.DELEGATE and not result.failed:
             self._add_message(SUBAGENT, result._replace(action=""), self._report_in(output))
 
@@ -126,7 +126,7 @@ class RunLog:
             message = self._proposal or message
         elif item.action == ev.PLAN and speaker == ev.ASSISTANT:
             self._proposal = message._replace(speaker=ev.USER)
-        elif item.action in (ev.ANSWER, ev.REFUSAL) and not item.label and type(last) is Step:
+        elif item.action in (ev.ANSWER, ev.REFUSAL) and not item.label and type(last) is ToolStep:
             tool = f"{last.call.tool} " if item.action == ev.REFUSAL else ""
             message = message._replace(subject=tool + last.call.label)
         if message.text:

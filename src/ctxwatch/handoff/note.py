@@ -8,12 +8,11 @@ from typing import NamedTuple
 from ctxwatch.analysis.statements import is_paraphrased, plain, terms
 from ctxwatch.clients.dialects import DIALECTS
 from ctxwatch.core.wording import Redact, one_line
-from ctxwatch.handoff.candidates import Candidate, Line, Section, Tier, promote
-from ctxwatch.handoff.conversation import Conversation
+from ctxwatch.handoff.conversation import ConversationExtractor
 from ctxwatch.handoff.log import RunLog
-from ctxwatch.handoff.pack import pack
+from ctxwatch.handoff.pack import Candidate, Line, Section, Tier, pack, promote
 from ctxwatch.handoff.render import render
-from ctxwatch.handoff.work import BRANCH, Work
+from ctxwatch.handoff.work import BRANCH, WorkExtractor
 
 ALONE_CHARS = 9_000
 BESIDE_SUMMARY_CHARS = 6_000
@@ -36,8 +35,8 @@ def compose(log: RunLog, pins: Pins, summary: str, redact: Redact) -> str:
     summary = redact(re.sub(r"(?s)<analysis>.*?</analysis>", "", summary))
     quoted, known_terms = plain(summary), terms(summary)
 
-    conversation = Conversation(log, redact)
-    lines = [*conversation.lines, *Work(log, redact).lines()]
+    conversation = ConversationExtractor(log, redact)
+    lines = [*conversation.lines, *WorkExtractor(log, redact).lines()]
     for piece in (each for line in lines for each in line.pieces) if summary else ():
         piece.is_in_summary = _is_told(piece, quoted, known_terms)
     conversation.rank(room)

@@ -6,8 +6,8 @@ from itertools import groupby
 from ctxwatch.core import events as ev
 from ctxwatch.core.wording import HANDOFF_MARK, one_line, plural
 from ctxwatch.handoff import pastes, work
-from ctxwatch.handoff.candidates import Candidate, Line, Section
 from ctxwatch.handoff.log import SUBAGENT
+from ctxwatch.handoff.pack import Candidate, Line, Section
 
 _ALONE = (
     f"{HANDOFF_MARK}: excerpts from this conversation so far, to go on from. It is a record, not a"

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from ctxwatch.analysis.statements import terms
 from ctxwatch.core import events as ev
-from ctxwatch.handoff.candidates import Candidate, Tier, best_first, promote
-from ctxwatch.handoff.log import Message, Step
+from ctxwatch.handoff.log import Message, ToolStep
+from ctxwatch.handoff.pack import Candidate, Tier, best_first, promote
 
 _WORDS_SHARE = 0.5  # of the note, ahead of the state of the work
 _LATEST_SHARE = 0.25
@@ -44,7 +44,7 @@ class Sentence(NamedTuple):
     is_typed: bool
 
 
-def rank(sentences: list[Sentence], entries: list[Message | Step], room: int) -> None:
+def rank(sentences: list[Sentence], entries: list[Message | ToolStep], room: int) -> None:
     """`sentences` are in the order in which they were said."""
     if not sentences:
         return
@@ -97,12 +97,12 @@ def _score(sentence: Sentence, worked_on: frozenset[str]) -> float:
     return score - 0.4 * len(piece.terms & worked_on) / len(piece.terms)
 
 
-def _worked_on(entries: list[Message | Step], position: int) -> frozenset[str]:
+def _worked_on(entries: list[Message | ToolStep], position: int) -> frozenset[str]:
     """The words of the calls that followed a prompt, and of the reply that reported on them."""
     labels, reply = [], ""
     for index in range(position + 1, len(entries)):
         entry = entries[index]
-        if isinstance(entry, Step):
+        if isinstance(entry, ToolStep):
             labels.append(entry.call.label[:200])
         elif entry.speaker == ev.USER:
             break

@@ -11,9 +11,9 @@ from ctxwatch.clients.todos import TodoList
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import InnerCall, Item
 from ctxwatch.core.wording import Redact, one_line, snippet
-from ctxwatch.handoff import git, shell
-from ctxwatch.handoff.candidates import Line, Section, Tier
-from ctxwatch.handoff.log import RECENT_STEPS, Message, RunLog, Step
+from ctxwatch.handoff import shell
+from ctxwatch.handoff.log import RECENT_STEPS, Message, RunLog, ToolStep
+from ctxwatch.handoff.pack import Line, Section, Tier
 from ctxwatch.handoff.shell import Check
 
 # Kinds of line.
@@ -35,7 +35,7 @@ _PURPOSES = ("test", "lint", "build", "format")  # the most needed first
 class Failure(NamedTuple):
     call: InnerCall
     checks: list[Check]
-    step: Step
+    step: ToolStep
     position: int
 
 
@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
     words: str  # how it ended
 
 
-class Work:
+class WorkExtractor:
     def __init__(self, log: RunLog, redact: Redact) -> None:
         self._log = log
         self._redact = redact
@@ -59,7 +59,7 @@ class Work:
         self._branch = ""
         self._running: list[InnerCall] = []  # checks that went on in the background
         for position, entry in enumerate(log.entries):
-            if isinstance(entry, Step):
+            if isinstance(entry, ToolStep):
                 self._take(position, entry)
             else:
                 self._since_todos[entry.speaker] += 1
@@ -75,7 +75,7 @@ class Work:
         )
         return [line for extract in extractors for line in extract()]
 
-    def _take(self, position: int, step: Step) -> None:
+    def _take(self, position: int, step: ToolStep) -> None:
         self._since_todos["call"] += 1
         if step.result.action == ev.REFUSAL:
             return
@@ -102,7 +102,7 @@ class Work:
                 if call.failed:
                     self._failures.append(Failure(call, [], step, position))
 
-    def _take_poll(self, position: int, step: Step) -> None:
+    def _take_poll(self, position: int, step: ToolStep) -> None:
         """A poll does not name its command, so it counts only while just one is running."""
         failed = step.result.failed or bool(shell.failure_lines(step.result.text or ""))
         if failed or step.result.action != ev.RUNNING:
@@ -110,7 +110,7 @@ class Work:
             if not self._running:
                 self._take_command(position, step, call._replace(failed=failed))
 
-    def _take_command(self, position: int, step: Step, call: InnerCall) -> None:
+    def _take_command(self, position: int, step: ToolStep, call: InnerCall) -> None:
         checks = [self._in_project(check) for check in shell.checks_in(call.label)]
         self._take_git(position, call, step.result.text or "")
         if not checks and shell.only_looks(call.label):
@@ -128,8 +128,8 @@ class Work:
             self._runs[key] += 1
 
     def _take_git(self, position: int, call: InnerCall, output: str) -> None:
-        self._branch = git.branch_in(call.label, output, call.failed) or self._branch
-        changes = [] if call.failed else list(git.changes_in(call.label, output))
+        self._branch = shell.branch_in(call.label, output, call.failed) or self._branch
+        changes = [] if call.failed else list(shell.git_changes_in(call.label, output))
         if changes:
             self._git_changes.append((position, ", then ".join(changes)))
         if commits := sum(each.startswith("commit") for each in changes):
@@ -157,8 +157,10 @@ class Work:
     def _stop(self) -> Iterator[Line]:
         """Whether the turn had ended, the calls since anyone last spoke, and the branch."""
         entries, unanswered = self._log.entries, self._log.unanswered_call
-        steps = takewhile(lambda entry: type(entry) is Step, reversed(entries[-_MOST_LAST_STEPS:]))
-        calls = [self._describe(*step) for step in steps if isinstance(step, Step)][::-1]
+        steps = takewhile(
+            lambda entry: type(entry) is ToolStep, reversed(entries[-_MOST_LAST_STEPS:])
+        )
+        calls = [self._describe(*step) for step in steps if isinstance(step, ToolStep)][::-1]
         calls += [self._describe(unanswered, None)] if unanswered else []
         facts = {BRANCH: self._show(self._branch, 100)}
         if calls:
@@ -184,7 +186,7 @@ class Work:
             outcome = "the user refused it" if result.action == ev.REFUSAL else "still running then"
         else:
             checks = list(shell.checks_in(made.label)) if made.action == ev.COMMAND else []
-            step = Step(call, result)
+            step = ToolStep(call, result)
             outcome = "failed" if _outcome_of(step, step.calls[-1], checks) == _FAILED else "done"
         return f"`{self._show(self._log.relative(text), 200)}` ({outcome})"
 
@@ -253,7 +255,7 @@ class Work:
         return snippet(text, self._redact, most_chars)
 
 
-def _outcome_of(step: Step, call: InnerCall, checks: list[Check]) -> str:
+def _outcome_of(step: ToolStep, call: InnerCall, checks: list[Check]) -> str:
     is_running = step.result.action == ev.RUNNING
     # A script's call has a duration only where the client reported how it ended.
     is_unreported = bool(step.result.inner_calls) and call.duration_ms is None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
-from ctxwatch.alerts.sender import Courier
+from ctxwatch.alerts.sender import AlertSender
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import Settings, SettingsWatch
@@ -54,7 +54,7 @@ class Follower:
         self._place = place_of(settings.current())
         self._old_news = damage.told()
         self._db = self._place.open()
-        self._courier = Courier(self._place, settings.current, subscribes=subscribes)
+        self._courier = AlertSender(self._place, settings.current, subscribes=subscribes)
         self._forwarder = Forwarder(self._place, settings.current)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)

@@ -4,8 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ctxwatch.alerts.delivery import deliver_all_due
-from ctxwatch.alerts.sender import Courier
+from ctxwatch.alerts.sender import AlertSender, deliver_all_due
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.ingest.workspace import Workspace
@@ -17,7 +16,7 @@ _LAST_TRY_S = 1.0
 @contextmanager
 def delivering_alerts(settings: SettingsWatch, has_written: threading.Event) -> Iterator[None]:
     """From the first write on, so that a server that is never used never opens the store."""
-    courier = Courier(place_of(settings.current()), settings.current)
+    courier = AlertSender(place_of(settings.current()), settings.current)
 
     def start() -> None:
         has_written.wait()

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from mcp import types
 
-from ctxwatch.formats.mcp.envelope import EDGE_BYTES, envelope_of
+from ctxwatch.formats.mcp.traffic import EDGE_BYTES, envelope_of
 from ctxwatch.formats.value_limit import TOO_MANY_VALUES, has_too_many_values
 from ctxwatch.mcp.tool import MAX_REQUEST_BYTES
 

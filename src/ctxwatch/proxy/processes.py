@@ -1,4 +1,4 @@
-"""Starting a server, and making sure that nothing of it stays behind."""
+"""The proxy's child processes: their environment, their start, and their clean shutdown."""
 
 import os
 import signal
@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.proxy import environment
 
 _PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGBREAK")
 _TIME_TO_STOP_S = 1.0
+_LOCALE = "LC_CTYPE"
 
 
 def start_server(command: Sequence[str], stderr: int | None = None) -> "subprocess.Popen[bytes]":
@@ -29,7 +29,7 @@ def start_server(command: Sequence[str], stderr: int | None = None) -> "subproce
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stderr,
-            env=environment.for_server(),
+            env=_server_environment(),
             start_new_session=True,
         )
     except OSError as error:
@@ -74,3 +74,25 @@ def die_by(number: int) -> None:
         with suppress(OSError):  # SIGKILL has no handler to take away
             signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
+
+
+def _server_environment() -> dict[str, str]:
+    """As the client gave it. Python sets a locale where there is none, which only Linux shows."""
+    variables = dict(os.environ)
+    with suppress(OSError), open("/proc/self/environ", "rb") as file:
+        given = dict(each.partition("=")[::2] for each in os.fsdecode(file.read()).split("\0"))
+        if _LOCALE in given:
+            variables[_LOCALE] = given[_LOCALE]
+        else:
+            variables.pop(_LOCALE, None)
+    return variables
+
+
+def recorder_environment() -> dict[str, str]:
+    """Without the server's PYTHONPATH, whose packages would hide ours, unless we come from it."""
+    variables = dict(os.environ)
+    own = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    folders = variables.get("PYTHONPATH", "").split(os.pathsep)
+    if own not in map(os.path.abspath, folders):
+        variables.pop("PYTHONPATH", None)
+    return variables

@@ -13,8 +13,8 @@ from ctxwatch.core.files import write_private
 from ctxwatch.core.proxy_state import ProxyState
 from ctxwatch.formats.mcp.traffic import Traffic, messages_in
 from ctxwatch.proxy import frames
+from ctxwatch.proxy.drops import DropCounter
 from ctxwatch.proxy.frames import Frame
-from ctxwatch.proxy.losses import Losses
 from ctxwatch.proxy.shortening import shortened
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Recording:
         self._session_id = session_id
         self._max_result_tokens = max_result_tokens
         self._traffic = Traffic(name, usual_name)
-        self._losses = Losses(session_id)
+        self._losses = DropCounter(session_id)
         self._run: SharedRun | None = None
         self._unsaved: deque[Item] = deque()
         self._unsaved_bytes = 0

@@ -12,7 +12,7 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from ctxwatch.proxy import environment, frames
+from ctxwatch.proxy import frames, processes
 from ctxwatch.proxy.frames import Frame
 
 MAX_QUEUED_BYTES = 128 << 20
@@ -42,7 +42,7 @@ class Tap:
                 [sys.executable, "-P", "-Xutf8", "-m", "ctxwatch.proxy.recorder", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=environment.for_recorder(),
+                env=processes.recorder_environment(),
                 start_new_session=True,  # it has to outlast a signal to the relay's group
             )
         self._feeder = threading.Thread(target=self._feed, daemon=True)
@@ -90,11 +90,11 @@ class Tap:
             except subprocess.TimeoutExpired:
                 recorder.kill()
                 recorder.wait()
-        from ctxwatch.proxy.losses import Losses
+        from ctxwatch.proxy.drops import DropCounter
 
         with self._lock:
             count = self._dropped + sum(bool(pieces) for *_, pieces in self._queue)
-        Losses("").add(self._name, max(1, count), "the recorder stopped early")
+        DropCounter("").add(self._name, max(1, count), "the recorder stopped early")
 
     def _ask(self, kind: bytes, pieces: list[bytes]) -> bytes:
         with self._asking:

@@ -5,16 +5,22 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ctxwatch.redact.matching import MASK, Match, Rule, Span, compiled, end_of, matches
-from ctxwatch.redact.values import (
+from ctxwatch.redact.matching import (
     ESCAPES,
     JUDGED_BYTES,
     LINE_BREAK,
+    MASK,
     ORDINARY_WORDS,
     QUOTE,
+    Match,
+    Rule,
+    Span,
     bare_value_end,
+    compiled,
+    end_of,
     is_placeholder,
     looks_generated,
+    matches,
     quoted_value_end,
 )
 

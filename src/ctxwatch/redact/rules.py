@@ -7,15 +7,21 @@ beyond the end of its match.
 from collections.abc import Iterator
 
 from ctxwatch.redact.labels import LABEL_RULES
-from ctxwatch.redact.matching import MASK, Match, Rule, Span, compiled, end_of, matches
-from ctxwatch.redact.values import (
+from ctxwatch.redact.matching import (
     LINE_BREAK,
+    MASK,
     ORDINARY_WORDS,
     QUOTE,
     VALUE_CHARACTER,
+    Match,
+    Rule,
+    Span,
     bare_value_end,
+    compiled,
+    end_of,
     is_placeholder,
     looks_generated,
+    matches,
     quoted_value_end,
 )
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from ctxwatch.analysis.advice import Advice, advice_for
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.ledger import Entry, totals_of
-from ctxwatch.analysis.losses import Digest, Mention
+from ctxwatch.analysis.losses import Mention, TextIndex
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import CompactionRecord, Replay
 from ctxwatch.analysis.steps import Step
@@ -18,7 +18,7 @@ from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import History
 from ctxwatch.reports.runs import describe, describe_loop, describe_stored
 from ctxwatch.reports.startup import EarlierStartups, earlier_startups, startup_of
-from ctxwatch.reports.tools.proxy_losses import losses_of
+from ctxwatch.reports.tools.proxy_drops import drops_of
 from ctxwatch.reports.tools.proxy_runs import saved_tokens
 from ctxwatch.sources.discovery import running_sessions
 from ctxwatch.store import runs
@@ -60,7 +60,7 @@ def present_of(
     note = entry["gauge"]["note"]
     if note == client_named(monitor.run.client).gauge_note:  # true of every run, so no problem
         note = None
-    losses = losses_of(workspace, stored) if stored else []
+    losses = drops_of(workspace, stored) if stored else []
     return {
         **entry,
         "saved_tokens": saved_tokens(workspace, stored) if stored else 0,
@@ -170,7 +170,7 @@ def _compaction(show: Redact, record: CompactionRecord) -> Json:
     }
 
 
-def _lost(show: Redact, mention: Mention, handoff: Digest) -> Json:
+def _lost(show: Redact, mention: Mention, handoff: TextIndex) -> Json:
     return {
         "kind": mention.kind,
         "text": show(mention.text),

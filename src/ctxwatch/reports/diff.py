@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
 
-from ctxwatch.analysis.diff import Side, compare, compare_medians
-from ctxwatch.analysis.spread import are_enough, spread_of
+from ctxwatch.analysis.diff import Side, are_enough, compare, compare_medians, spread_of
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json, Request
 from ctxwatch.core.wording import one_line, plural

@@ -6,7 +6,7 @@ from ctxwatch.alerts.destinations import destinations_of
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import one_line, plural
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.tools.proxy_losses import recent_losses
+from ctxwatch.reports.tools.proxy_drops import recent_drops
 from ctxwatch.sources.discovery import Folder
 from ctxwatch.store import outbox, sources
 
@@ -48,7 +48,7 @@ def trouble_lines(workspace: Workspace) -> list[str]:
     lines = [f"Not read: {each['path']}: {each['problems'][0]}" for each in unread[:_NAMED_FILES]]
     if len(unread) > _NAMED_FILES:
         lines.append(f"Not read: {len(unread) - _NAMED_FILES} more; `ctxwatch sync` lists them.")
-    lines += recent_losses(workspace)
+    lines += recent_drops(workspace)
     for waiting in alert_backlog(workspace):
         reason = waiting["error"] or "`ctxwatch` or `ctxwatch sync` delivers them"
         count = plural(waiting["alerts"], "alert")

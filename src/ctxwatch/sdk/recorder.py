@@ -4,9 +4,8 @@ import os
 import threading
 from contextlib import closing
 
-from ctxwatch.alerts.delivery import deliver_all_due
 from ctxwatch.alerts.destinations import destinations_of
-from ctxwatch.alerts.sender import Courier
+from ctxwatch.alerts.sender import AlertSender, deliver_all_due
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Event
 from ctxwatch.core.files import data_folder
@@ -37,7 +36,7 @@ class Recorder:
         self._is_due = False
         self._hurry = threading.Event()
         self._has_alerts = False
-        self._courier: Courier | None = None
+        self._courier: AlertSender | None = None
 
     def add(self, run_id: str, events: list[Event], has_alerts: bool = False) -> None:
         if self._process != os.getpid():  # what waits is the parent's to store
@@ -84,7 +83,7 @@ class Recorder:
                 self._unstored[:0] = batch
             raise
         if self._has_alerts and not self._courier and destinations_of(self._settings):
-            self._courier = Courier(self._place, lambda: self._settings)
+            self._courier = AlertSender(self._place, lambda: self._settings)
             with harmless():
                 if threading.main_thread().is_alive():  # no thread can start during the exit
                     self._courier.start()

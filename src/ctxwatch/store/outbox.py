@@ -7,7 +7,7 @@ from ctxwatch.store import alerts
 from ctxwatch.store.alerts import Alert
 from ctxwatch.store.database import Database
 
-COURIER, WORKER = "courier", "worker"
+SENDER, WORKER = "courier", "worker"
 # A time further ahead was set before the clock was put back. A claim allows for a team's clocks.
 _FAR_RETRY_MS, _FAR_MS = 360_000, 3_600_000
 _SUBSCRIPTION_MS = 7 * 24 * 3_600_000

@@ -4,7 +4,7 @@ from typing import Literal
 
 from ctxwatch.alerts.destinations import DESKTOP, destinations_of
 from ctxwatch.alerts.queue import check_reachable, name_of
-from ctxwatch.alerts.sender import Courier
+from ctxwatch.alerts.sender import AlertSender
 from ctxwatch.alerts.worker import work
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
@@ -46,7 +46,7 @@ def worker(
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: stopping.set())
     # It queues the alerts of recorders that cannot, and delivers while Redis is away.
-    Courier(place_of(settings), watch.current, subscribes=True).start()
+    AlertSender(place_of(settings), watch.current, subscribes=True).start()
     print(
         one_line(f"Delivering the alerts of {store} from {name_of(settings.redis_url)}"), flush=True
     )

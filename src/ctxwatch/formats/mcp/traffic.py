@@ -9,7 +9,6 @@ from ctxwatch.core.events import Item, Json
 from ctxwatch.core.tokens import measure
 from ctxwatch.formats.jsonl import TOO_DEEP, parse
 from ctxwatch.formats.mcp import content
-from ctxwatch.formats.mcp.envelope import envelope_of
 from ctxwatch.formats.reader import label_of, result_digest
 from ctxwatch.formats.value_limit import TOO_MANY_VALUES
 from ctxwatch.formats.values import compact_json, mapping, mappings, name, string
@@ -19,6 +18,12 @@ SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 # What watched clients add to a call. It gives them away even under another name.
 _MARKS = {"claudecode/toolUseId": "claude-code", "threadId": "codex-mcp-client"}
 _MAX_OPEN = 10_000
+EDGE_BYTES = 2_048
+# No possessive repeats: before Python 3.11.5, they keep what a failed last round has consumed.
+_STRING = rb'"(?:[^"\\]|\\.)*"'
+_PLAIN_MEMBER = rb"\s*%b\s*:\s*(?:%b|[-+.\w]+)\s*" % (_STRING, _STRING)
+_OPENING = rb"\s*\{((?:%b,)*)" % _PLAIN_MEMBER
+_CLOSING = rb"((?:,%b)+)\}\s*\Z" % _PLAIN_MEMBER
 
 
 class _Open(NamedTuple):
@@ -172,3 +177,14 @@ def _server_name(text: str) -> str:
     """Two underscores would end it within a tool's name."""
     plain = name(text).encode(errors="replace").decode()
     return re.sub("_{2,}", "_", plain).strip("_") or "server"
+
+
+def envelope_of(start: bytes, end: bytes) -> Json:
+    """The members before and after its parameters or result, given its two ends."""
+    opening = re.match(_OPENING, start[:EDGE_BYTES])
+    if opening is None:
+        return {}
+    closing = re.search(_CLOSING, end[-EDGE_BYTES:])
+    members = opening[1] + (closing[1][1:] if closing else b"")
+    records, _ = parse(b"{%b}" % members.rstrip(b","))
+    return records[0] if records else {}

@@ -23,7 +23,7 @@ class Held(NamedTuple):
     size: int
 
 
-class Step(NamedTuple):
+class Changes(NamedTuple):
     events: list[Event]
     lost_turns: bool  # the caller dropped or summarised some of what was said
 
@@ -46,7 +46,7 @@ class Conversation:
         self._history: list[Held] = []  # with the latest reply
         self._records = 0
 
-    def advance(self, prompt: Prompt, answer: Answer, sent_at: int, answered_at: int) -> Step:
+    def advance(self, prompt: Prompt, answer: Answer, sent_at: int, answered_at: int) -> Changes:
         events: list[Event] = [] if self.steps else [self.run]
         if not self.steps or prompt.model != self._facts.model:
             self._facts = self._facts._replace(model=prompt.model or None)
@@ -70,7 +70,7 @@ class Conversation:
             self.kept_under[answer.id] = extent
             if prompt.kept_as == "conversation":
                 self.kept_under[prompt.continues] = extent
-        return Step(events, lost_turns)
+        return Changes(events, lost_turns)
 
     def _change_preamble(self, parts: list[Part], at: int, events: list[Event]) -> None:
         placed, gone = _align(self._preamble, parts)

@@ -9,7 +9,7 @@ from ctxwatch.reports.alerts import newest_alerts
 from ctxwatch.reports.live.feed import Feed
 from ctxwatch.reports.problems import alert_backlog, searched_folders, transcript_problems
 from ctxwatch.reports.runs import count_runs, live_runs
-from ctxwatch.reports.tools.proxy_losses import recent_losses
+from ctxwatch.reports.tools.proxy_drops import recent_drops
 from ctxwatch.store import browse, runs
 from ctxwatch.store.runs import Filter
 
@@ -32,7 +32,7 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
         "troubles": [
             *follower.errors,
             *_troubles(workspace),
-            *recent_losses(workspace),
+            *recent_drops(workspace),
         ],
         "folders": searched_folders(follower.folders),
         "client_titles": {name: client.title for name, client in CLIENTS.items()},

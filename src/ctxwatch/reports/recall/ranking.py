@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ctxwatch.ingest.index.embeddings import embed_batch, installed_model
 from ctxwatch.search import passages, rank
 from ctxwatch.search.rank import Posting, Shape
-from ctxwatch.search.terms import Term, terms_of
-from ctxwatch.search.word_forms import forms_of
+from ctxwatch.search.terms import Term, forms_of, terms_of
 from ctxwatch.store import texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.index import Index, index_of, run_of

@@ -12,7 +12,7 @@ from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.core.wording import plural
 from ctxwatch.formats.mcp.content import definition_text
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.tools.proxy_losses import losses_since
+from ctxwatch.reports.tools.proxy_drops import drops_since
 from ctxwatch.reports.tools.survey import AT_ONCE, ON_DEMAND, Survey, ToolFacts
 from ctxwatch.store import runs, tool_runs
 from ctxwatch.store.runs import Filter
@@ -41,7 +41,7 @@ def tool_costs(workspace: Workspace, project: str | None = None) -> Json:
         for client, at in first_seen.items()
         if any(client == each for each, _ in servers)
     ]
-    return _report(rows, clients, DAYS, losses_since(workspace, since))
+    return _report(rows, clients, DAYS, drops_since(workspace, since))
 
 
 def cost_of_listing(workspace: Workspace, server: str, definitions: Iterable[Json]) -> Json:

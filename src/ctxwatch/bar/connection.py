@@ -1,28 +1,113 @@
-"""Starts a server for the bar, unless another bar is at it."""
+"""Keeps the bar connected to a server, and starts one if none answers."""
 
+import json
+import logging
 import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from urllib.parse import urlsplit
+from typing import Literal, NamedTuple
+from urllib.parse import parse_qs, urlsplit
 
 from PySide6.QtCore import QLockFile
+from websockets.exceptions import WebSocketException
+from websockets.sync.client import connect
 
 from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
 from ctxwatch.core.files import data_folder, make_private_folder, read_text, write_private
 from ctxwatch.core.settings import load_settings
 from ctxwatch.core.wording import one_line
 
+_RETRIES = 3
+_RETRY_S = 3
+_LOOK_S = 0.5  # for a server that is on its way
+# A server that hangs is given up within twice this, so that its last figure does not stay.
+_PING_S = 3
 FindServer = Callable[[], str | None]  # the address of the one that runs, with its token
 
 _BETWEEN_TRIES_S = 10
 _STOP_WAIT_S = 5
 
 
-class Starter:
+class ServerState(NamedTuple):
+    """Only a connected bar has an overview, so none can show an old one."""
+
+    state: Literal["connected", "starting", "disconnected"]
+    reason: str = ""
+    url: str = ""
+    overview: Json | None = None
+
+
+class ServerConnection:
+    def __init__(self, find_server: FindServer, on_state: Callable[[ServerState], None]) -> None:
+        self._find_server, self._on_state = find_server, on_state
+        self._starter = ServerStarter(find_server)
+        self._starter_lock = threading.Lock()
+        self._closing = threading.Event()
+
+    def open(self) -> None:
+        logging.getLogger("websockets").setLevel(logging.CRITICAL)  # the bar itself shows a loss
+        threading.Thread(target=self._keep_connected, daemon=True).start()
+
+    def close(self) -> None:
+        self._closing.set()
+        with self._starter_lock:
+            self._starter.stop()
+
+    def _keep_connected(self) -> None:
+        failures = 0
+        while True:
+            url = self._find_server()
+            failures = 1 if url and self._listen(url) else failures + 1
+            with self._starter_lock:
+                if self._closing.is_set():
+                    return
+                self._on_state(self._after_failure(retries_left=_RETRIES + 1 - failures))
+            self._closing.wait(_LOOK_S if failures > _RETRIES else _RETRY_S)
+
+    def _after_failure(self, retries_left: int) -> ServerState:
+        try:
+            if retries_left > 0:
+                self._starter.check_port()
+                reason = f"No server answers. Starting one in {retries_left * _RETRY_S} s."
+                return ServerState("disconnected", reason)
+            self._starter.advance()
+        except CtxwatchError as error:
+            return ServerState("disconnected", str(error))
+        return ServerState("starting")
+
+    def _listen(self, url: str) -> bool:
+        """Until the connection ends. Returns whether the server said anything."""
+        address, has_answered = urlsplit(url), False
+        tokens = parse_qs(address.query).get("token", [])
+        with (
+            suppress(OSError, ValueError, WebSocketException),
+            connect(
+                f"ws://{address.netloc}/api/v1/live",
+                additional_headers=[("Authorization", f"Bearer {token}") for token in tokens],
+                proxy=None,
+                ping_interval=_PING_S,
+                ping_timeout=_PING_S,
+                close_timeout=0,
+                max_size=None,
+            ) as socket,
+        ):
+            for message in socket:
+                if not has_answered:
+                    with self._starter_lock:
+                        self._starter.mark_connected()
+                has_answered = True
+                if not self._closing.is_set():
+                    self._on_state(ServerState("connected", url=url, overview=json.loads(message)))
+        return has_answered
+
+
+class ServerStarter:
     def __init__(self, find_server: FindServer) -> None:
         self._find_server = find_server
         self._server: subprocess.Popen[bytes] | None = None
@@ -50,7 +135,7 @@ class Starter:
         if self._lock.isLocked():
             if self._server and self._server.poll() is None:
                 return
-            self._failure = f"The server did not start: {self._last_words()}"
+            self._failure = f"The server did not start: {self._last_log_line()}"
             self._lock.unlock()
         if url := self._find_server():
             if url == self._silent_url:
@@ -70,7 +155,7 @@ class Starter:
         elif self._lock.error() != QLockFile.LockError.LockFailedError:
             raise CtxwatchError(f"cannot write {self._lock.fileName()}")
 
-    def settle(self) -> None:
+    def mark_connected(self) -> None:
         """A server has answered."""
         self._failure = self._silent_url = None
         self._lock.unlock()
@@ -103,7 +188,7 @@ class Starter:
         except OSError as error:
             write_private(self._log, f"{sys.executable}: {error.strerror}")
 
-    def _last_words(self) -> str:
+    def _last_log_line(self) -> str:
         with suppress(OSError, UnicodeError, IndexError):
             return one_line(read_text(self._log).splitlines()[-1].removeprefix("ctxwatch: "))
         return "it ended without a word"

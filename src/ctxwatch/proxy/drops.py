@@ -4,28 +4,28 @@ from contextlib import suppress
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import now
-from ctxwatch.core.proxy_state import Loss, ProxyState
+from ctxwatch.core.proxy_state import Drop, ProxyState
 from ctxwatch.proxy.pipes import warn
 
 
-class Losses:
+class DropCounter:
     def __init__(self, session_id: str) -> None:
         self._session_id = session_id
         self._state = ProxyState()
-        self._loss: Loss | None = None
+        self._drop: Drop | None = None
         self._told = 0
 
     def add(self, server: str, messages: int, reason: str) -> None:
-        earlier = self._loss or Loss(now(), now(), self._session_id, server, 0, reason)
+        earlier = self._drop or Drop(now(), now(), self._session_id, server, 0, reason)
         total = earlier.messages + messages
-        self._loss = earlier._replace(until=now(), messages=total, reason=reason)
+        self._drop = earlier._replace(until=now(), messages=total, reason=reason)
         with suppress(CtxwatchError):  # the disk may be what is wrong
-            self._state.save_loss(self._loss)
+            self._state.save_drop(self._drop)
         if not self._told:
             self.tell()
 
     def tell(self) -> None:
-        """On stderr, which clients keep in their logs: at the first loss, and at the end."""
-        if self._loss and self._loss.messages > self._told:
-            self._told = self._loss.messages
-            warn(self._loss.describe())
+        """On stderr, which clients keep in their logs: at the first drop, and at the end."""
+        if self._drop and self._drop.messages > self._told:
+            self._told = self._drop.messages
+            warn(self._drop.describe())

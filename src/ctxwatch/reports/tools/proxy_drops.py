@@ -7,23 +7,23 @@ from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store.runs import StoredRun
 
 
-def losses_since(workspace: Workspace, since: int) -> list[str]:
-    return [workspace.show(loss.describe(), 400) for loss in ProxyState().losses(since)]
+def drops_since(workspace: Workspace, since: int) -> list[str]:
+    return [workspace.show(drop.describe(), 400) for drop in ProxyState().drops(since)]
 
 
-def recent_losses(workspace: Workspace) -> list[str]:
+def recent_drops(workspace: Workspace) -> list[str]:
     """For views of what is live."""
     since = now() - idle_ms(workspace.settings)
-    return [f"Missing: {loss}" for loss in losses_since(workspace, since)]
+    return [f"Missing: {drop}" for drop in drops_since(workspace, since)]
 
 
-def losses_of(workspace: Workspace, stored: StoredRun) -> list[str]:
+def drops_of(workspace: Workspace, stored: StoredRun) -> list[str]:
     if stored.run.client != PROXY:
         return []
     ended_at = workspace.monitor_of(stored).tracker.ended_at
     until = ended_at or stored.updated_at + idle_ms(workspace.settings)
     return [
-        workspace.show(loss.describe(), 400)
-        for loss in ProxyState().losses(stored.run.at)
-        if loss.session_id == stored.run.session_id and loss.since <= until
+        workspace.show(drop.describe(), 400)
+        for drop in ProxyState().drops(stored.run.at)
+        if drop.session_id == stored.run.session_id and drop.since <= until
     ]
