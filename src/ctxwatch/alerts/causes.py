@@ -10,7 +10,7 @@ from ctxwatch.clients.proxy import PROXY, is_alerted_elsewhere
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Event, Item, Json, Request
 
-# An older cause is history: it is stored, and nobody is told.
+# An alert whose cause is older than this is stored, but not sent.
 FRESH_MS = 10 * 60 * 1000
 
 
@@ -22,7 +22,7 @@ class Cause(NamedTuple):
 
 
 class AlertWatch:
-    """Feeds a monitor, and reports each level once a stretch and each loop once."""
+    """Feeds a monitor. Reports each status once between compactions, and each loop once."""
 
     def __init__(self, monitor: Monitor, saved: list[int] | None = None) -> None:
         self._monitor = monitor

@@ -1,4 +1,4 @@
-"""Where alerts go, and how each kind of place takes one."""
+"""The configured destinations, and how an alert is sent to each kind."""
 
 import json
 from hashlib import blake2b
@@ -19,7 +19,7 @@ WEBHOOK, DESKTOP, APPRISE = "webhook", "desktop", "apprise"
 
 def destinations_of(settings: Settings) -> list[Destination]:
     def single(channel: str, address: str) -> Destination:
-        """Outside a team there is only one, so a mended address gets what is waiting."""
+        """Only a team keys it by address. Elsewhere, a corrected address inherits the backlog."""
         return Destination(channel, _target(address) if settings.database_url else "")
 
     found = [single(WEBHOOK, settings.webhook_url)] if settings.webhook_url else []
@@ -31,10 +31,10 @@ def destinations_of(settings: Settings) -> list[Destination]:
 
 
 def send(alert: Alert, destination: Destination, settings: Settings) -> None:
-    """Raises CtxwatchError, with a reason that holds no address, if it was not taken."""
+    """Raises CtxwatchError on failure. Its message omits the address, which may be a secret."""
     redact = Redactor(settings.redact_patterns)
     if destination.channel == DESKTOP:
-        own = alert._replace(user=None)  # a desktop gets only its own user's
+        own = alert._replace(user=None)  # a desktop shows only its own user's alerts
         desktop.notify(title_of(own, redact), text_of(alert, redact), TIMEOUT_S)
     elif destination not in destinations_of(settings):
         raise CtxwatchError("its address is not in the settings of the process that took it")
@@ -79,7 +79,7 @@ def _post(body: bytes, key: str, settings: Settings) -> None:
         headers["X-Ctxwatch-Signature"] = f"sha256={signature}"
     url = settings.webhook_url or ""
     try:
-        # Streamed, so that the answer's body, which nothing needs, cannot hold delivery up.
+        # Streamed, so that a slow response body, which is never read, cannot delay delivery.
         with httpx2.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT_S) as answer:
             status = answer.status_code
     except httpx2.TimeoutException as error:

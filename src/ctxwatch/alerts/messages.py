@@ -36,7 +36,7 @@ def text_of(alert: Alert, redact: Redact) -> str:
         return f"{call}: {details['count']} calls, {short_count(details['tokens'])} tokens spent."
     left = details["limit"] - details["used"]
     goal = "compaction" if details["compacts_at"] else "the window is full"
-    # It counts what is not sent yet, so it is ahead of the gauge's measured figure.
+    # This includes pending tokens, so it is above the gauge's measured figure.
     text = f"About {short_count(details['used'])} tokens in use"
     if left > 0:
         text += f", {short_count(left)} left until {goal}"

@@ -30,7 +30,7 @@ _MALFORMED = (
 
 
 def offer(url: str, store: str, deliveries: Sequence[Delivery]) -> list[Delivery]:
-    """Add those that are not in the queue. Returns those whose attempts have all failed."""
+    """Enqueue the deliveries, idempotently. Returns those whose attempts have all failed."""
     return asyncio.run(_offer(url, store, deliveries))
 
 
@@ -43,7 +43,7 @@ def check_reachable(url: str) -> None:
 
 
 def name_of(url: str) -> str:
-    """Without the password. Of a malformed URL, no part is repeated."""
+    """The URL without its password. A malformed one is never quoted, as it may hold one."""
     try:
         parts = urlsplit(url.strip())
         is_tcp = parts.scheme in ("redis", "rediss") and re.fullmatch(r"/?\d*", parts.path)
@@ -56,7 +56,7 @@ def name_of(url: str) -> str:
 
 
 def client_of(url: str, timeout_s: float) -> "Redis":
-    """BullMQ's own would try again for minutes."""
+    """A Redis client with timeouts. BullMQ's default client would retry for minutes."""
     if not find_spec("bullmq"):
         raise CtxwatchError("redis_url needs an extra: install ctxwatch[team]")
     from redis.asyncio import Redis
@@ -81,7 +81,7 @@ async def _connected(url: str) -> AsyncIterator["Redis"]:
 
     try:
         yield client
-    except (RedisError, OSError, TypeError) as error:  # the last is for an unknown parameter
+    except (RedisError, OSError, TypeError) as error:  # TypeError: an unknown URL parameter
         raise CtxwatchError(f"cannot reach {name_of(url)}: {str(error).rstrip('.')}") from None
     finally:
         await client.aclose()

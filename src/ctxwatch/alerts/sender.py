@@ -18,21 +18,21 @@ from ctxwatch.store.identity import identity_of
 from ctxwatch.store.opening import Place
 from ctxwatch.store.outbox import SENDER, Delivery, Destination
 
-_LOOK_EVERY_S = 1.0
-_RENEW_AFTER_LOOKS = 3_600
+_POLL_S = 1.0
+_RENEW_AFTER_POLLS = 3_600
 FIRST_RETRY_MS = 1_000
 LONGEST_RETRY_MS = 300_000
 # If the process dies while sending, another one tries again after this.
 _CLAIM_MS = 30_000
-# An alert stays in the outbox while it is queued, and is queued anew if Redis has lost it by then.
+# A queued alert stays in the outbox. After this long it is queued again, if Redis has lost it.
 _QUEUE_CHECK_MS = 5_000
 _BATCH = 100
 
 
 class AlertSender:
-    """A thread for each channel, so that a slow webhook holds up nothing else.
+    """Sends alerts in the background, with a thread per channel so that none blocks another.
 
-    One that `subscribes` gets the alerts of all who record in a team's store.
+    With `subscribes`, it also sends the alerts of everyone who records in a team's store.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class AlertSender:
 
     def start(self) -> None:
         for channel in (WEBHOOK, DESKTOP, APPRISE):
-            # Daemons: what a stop interrupts is still in the outbox.
+            # Daemon threads: an interrupted delivery is still in the outbox.
             threading.Thread(target=self._run, args=[channel], daemon=True).start()
 
     def stop(self) -> None:
@@ -58,19 +58,19 @@ class AlertSender:
                 destinations = [d for d in destinations_of(settings) if d.channel == channel]
                 idle_settings = None if destinations else settings
                 if destinations:
-                    with suppress(CtxwatchError):  # a failing store is the watcher's to report
+                    with suppress(CtxwatchError):  # the watcher reports store errors
                         self._serve(destinations, settings)
-            self._stopping.wait(_LOOK_EVERY_S)
+            self._stopping.wait(_POLL_S)
 
     def _serve(self, destinations: list[Destination], settings: Settings) -> None:
         with closing(self._place.open()) as db:
             for destination in destinations:
                 if self._subscribes and destination.channel != DESKTOP:
                     outbox.subscribe(db, destination, now())
-            for _ in range(_RENEW_AFTER_LOOKS):
+            for _ in range(_RENEW_AFTER_POLLS):
                 for destination in destinations:
                     deliver_due(db, destination, settings)
-                if self._stopping.wait(_LOOK_EVERY_S) or self._settings() != settings:
+                if self._stopping.wait(_POLL_S) or self._settings() != settings:
                     return
 
 
@@ -85,7 +85,7 @@ def deliver_due(db: Database, destination: Destination, settings: Settings) -> N
         outage = None
         if settings.redis_url and destination.channel != DESKTOP:
             try:
-                batch = _left_by_queue(db, batch, settings.redis_url)
+                batch = _enqueue(db, batch, settings.redis_url)
             except CtxwatchError as error:
                 outage = error
         for delivery in batch:
@@ -99,12 +99,12 @@ def attempt(db: Database, delivery: Delivery, settings: Settings, holder: str) -
     """Send one, unless another process is doing so. Returns why it failed."""
     if not outbox.claim(db, delivery, holder, now(), now() + _CLAIM_MS):
         return None
-    is_fleeting = delivery.destination.channel == DESKTOP  # of no use later
+    is_desktop = delivery.destination.channel == DESKTOP  # never retried: a late one is of no use
     try:
-        if not is_fleeting or delivery.alert.at > now() - FRESH_MS:
+        if not is_desktop or delivery.alert.at > now() - FRESH_MS:
             send(delivery.alert, delivery.destination, settings)
     except CtxwatchError as error:
-        if not is_fleeting:
+        if not is_desktop:
             wait = min(FIRST_RETRY_MS << min(delivery.attempts, 20), LONGEST_RETRY_MS)
             outbox.release(db, delivery, now() + wait, str(error))
             return str(error)
@@ -112,8 +112,8 @@ def attempt(db: Database, delivery: Delivery, settings: Settings, holder: str) -
     return None
 
 
-def _left_by_queue(db: Database, batch: list[Delivery], redis_url: str) -> list[Delivery]:
-    """Queue them. Returns those that the workers have given up on."""
+def _enqueue(db: Database, batch: list[Delivery], redis_url: str) -> list[Delivery]:
+    """Queue the batch. Returns the deliveries that the workers have given up on."""
     from ctxwatch.alerts.queue import offer
 
     given_up = offer(redis_url, identity_of(db), batch)

@@ -38,7 +38,7 @@ def work(
     stopping: threading.Event,
     on_failure: Callable[[str], None],
 ) -> None:
-    """Until `stopping` is set. The deliveries that are under way then are finished."""
+    """Deliver queued alerts until `stopping` is set, then finish those in progress."""
 
     async def process(job: Any, _token: str) -> None:
         try:
@@ -56,7 +56,7 @@ def work(
         running = asyncio.create_task(worker.run())
         while not stopping.is_set() and not running.done():
             await asyncio.wait([running], timeout=_CHECK_S)
-        # BullMQ's own gentle close never ends while Redis is away, and cannot be cancelled.
+        # BullMQ's graceful close hangs while Redis is down, and cannot be cancelled.
         await worker.pause(do_not_wait_active=True)
         deadline = time.monotonic() + _FINISH_S
         while worker.jobs and time.monotonic() < deadline:
@@ -66,9 +66,9 @@ def work(
         with suppress(asyncio.CancelledError, RedisError, OSError):
             await running
 
-    while not stopping.is_set():  # BullMQ's worker ends if Redis is away when it starts
+    while not stopping.is_set():  # BullMQ's worker exits if Redis is down at its start
         asyncio.run(run_worker())
-        # Not `stopping.wait`: a signal's handler would then ask for a lock that this thread holds.
+        # Not `stopping.wait`: a signal handler that sets the event would deadlock on its lock.
         time.sleep(0 if stopping.is_set() else _RESTART_S)
 
 

@@ -47,7 +47,7 @@ def advice_for(replay: Replay, earlier_startups: Sequence[int] = ()) -> list[Adv
         _unused_definitions(replay),
     )
     groups = [sorted(kind, key=lambda each: -each.tokens)[:MOST_OF_A_KIND] for kind in kinds]
-    # Whoever saw the gauge jump is looking for the latest one, however large the others were.
+    # Always list the latest outsized result: it explains the jump that the user just saw.
     if outsized and outsized[-1] not in groups[0]:
         groups[0][-1] = outsized[-1]
     groups.sort(key=lambda group: -sum(each.tokens for each in group))
@@ -97,7 +97,7 @@ def _grown_startup(load: int | None, earlier: Sequence[int]) -> Iterator[Advice]
 
 
 def _unused_definitions(replay: Replay) -> Iterator[Advice]:
-    # A proxy sees no requests, but one follows each call.
+    # A proxy's run has no requests, so count its calls: each is followed by one.
     if not replay.definitions or len(replay.steps or replay.calls) < MIN_REQUESTS_TO_JUDGE_TOOLS:
         return
     used: set[str] = set()

@@ -52,7 +52,7 @@ class CallLog:
         return sum(1 for _ in self)
 
     def __iter__(self) -> Iterator[ToolCall]:
-        """The run's own calls. A script gives way to the real calls inside it."""
+        """The calls that are not inherited. A script is replaced by the calls that it made."""
         for call_id, entry in self._calls.items():
             answer = self._results.get(call_id)
             begun = entry.item
@@ -66,7 +66,7 @@ class CallLog:
 def calls_made(
     begun: Item, result: Item | None, input_tokens: int, result_tokens: int
 ) -> list[ToolCall]:
-    """The call itself; but a script gives way to the real calls inside it."""
+    """The call as a list of one, or, for a script, the calls that the script made."""
     call = ToolCall(
         id=begun.call_id,
         name=begun.tool,

@@ -71,7 +71,7 @@ def _tools(a: Sequence[ToolCall], b: Sequence[ToolCall]) -> list[Json]:
 def _summary(tokens_a: int, tokens_b: int, new: list[str], resolved: list[str]) -> str:
     saving = abs(tokens_a - tokens_b)
     if saving:
-        # A saving is a share of what the dearer run used, so it never passes 100%.
+        # The saving is a percentage of the larger run, so it never exceeds 100%.
         percent = 100 * saving / max(tokens_a, tokens_b)
         winner = "B" if tokens_b < tokens_a else "A"
         sentences = [f"Run {winner} used {saving:,} fewer tokens ({percent:.1f}% more efficient)."]
@@ -85,7 +85,10 @@ def _summary(tokens_a: int, tokens_b: int, new: list[str], resolved: list[str]) 
 
 
 def are_enough(count_a: int, count_b: int) -> bool:
-    """Of all orders that like runs can fall in, two put one set wholly below the other."""
+    """Whether the sets are large enough that ranges which do not overlap are significant.
+
+    If the runs are all alike, only two of the possible orderings separate the sets.
+    """
     return 2 / comb(count_a + count_b, count_a) <= _MOST_CHANCE
 
 

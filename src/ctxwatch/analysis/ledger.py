@@ -8,8 +8,8 @@ from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Event, Item, Removal, Request, Rewind
 from ctxwatch.formats.reader import cut_label
 
-# Items take up to this much more than their estimates. Growth beyond it is something else.
-_MAX_STRETCH = 1.5
+# Items are given at most this multiple of their estimates. Further growth is unattributed.
+_MAX_OVER_ESTIMATE = 1.5
 _SLACK_TOKENS = 100
 # After a compaction, clients send recently read files again, and older ones do not log it.
 _MAX_RESTORED_TOKENS = 50_000
@@ -29,20 +29,20 @@ class Entry:
         self.item = item
         self.tool = item.tool if item else ""
         self.tokens = tokens  # now
-        self.entered: int | None = None  # when a request first carried it
-        self.request: str | None = None  # the one before it
+        self.entered: int | None = None  # its tokens when a request first carried it
+        self.request: str | None = None  # the id of the request before it
 
 
 class Ledger:
-    """Fed each event before the tracker is."""
+    """Attributes the window's tokens to entries. It must get each event before the tracker."""
 
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
         self._window: list[Entry] = []  # what the latest request carried
         self._added: list[Entry] = []
-        self._leaving: set[Entry] = set()  # removed, but part of the latest request all the same
-        self._owed = 0  # a small drop that is yet to be taken from the entries
-        self._fresh = True  # no request has measured this stretch yet
+        self._removed: set[Entry] = set()  # removed, but still counted in the latest request
+        self._deferred_drop = 0  # a small decrease, not yet subtracted from the entries
+        self._fresh = True  # no request since the start or the last compaction
         self._startup: Entry | None = None
         self.totals = dict.fromkeys(ev.COMPONENTS, 0)
 
@@ -65,11 +65,11 @@ class Ledger:
             self._compact(event)
         elif type(event) is Removal:
             records, calls = set(event.records), set(event.results_of)
-            self._keep(lambda entry: not _is_among(entry.item, records, calls))
+            self._retain(lambda entry: not _is_among(entry.item, records, calls))
         elif type(event) is Rewind:
             entries = self._window + self._added
             earlier = set(takewhile(lambda e: not e.item or e.item.record != event.record, entries))
-            self._keep(lambda entry: entry in earlier or entry.kind in _STARTUP_KINDS)
+            self._retain(lambda entry: entry in earlier or entry.kind in _STARTUP_KINDS)
 
     def tokens_of(self, entry: Entry) -> int:
         """What an item added, or will add once it is sent."""
@@ -77,13 +77,15 @@ class Ledger:
 
     def contents(self) -> list[tuple[Entry, int]]:
         """The window now, in order. The tokens add up to the gauge's `used`."""
-        left = _after_drop(self._window, [entry.tokens for entry in self._window], self._owed)
+        left = _after_drop(
+            self._window, [entry.tokens for entry in self._window], self._deferred_drop
+        )
         shares = list(zip(self._window, left, strict=True))
         if not self._tracker.measured:
-            shares = [(entry, tokens) for entry, tokens in shares if entry not in self._leaving]
+            shares = [(entry, tokens) for entry, tokens in shares if entry not in self._removed]
             shares += [(entry, self._estimate(entry)) for entry in self._added]
             spare = self._tracker.used - sum(tokens for _, tokens in shares)
-            if 0 < spare <= len(self._added) // 2:  # no more than their rounding explains
+            if 0 < spare <= len(self._added) // 2:  # a mere rounding error
                 largest = max(range(len(shares)), key=lambda place: shares[place][1])
                 shares[largest] = (shares[largest][0], shares[largest][1] + spare)
             elif spare > 0:
@@ -95,9 +97,9 @@ class Ledger:
         return [(entry, tokens) for entry, tokens in shares if tokens]
 
     def by_component(self) -> list[int]:
-        """What the latest request carried, in the order of COMPONENTS. Quick."""
+        """The latest request's tokens, in the order of COMPONENTS, from running totals."""
         totals = list(self.totals.values())
-        return share(sum(totals) - self._owed, totals) if self._owed else totals
+        return share(sum(totals) - self._deferred_drop, totals) if self._deferred_drop else totals
 
     def unsent(self) -> list[tuple[Entry, int]]:
         """The items that the next request will add, with their estimates."""
@@ -109,23 +111,23 @@ class Ledger:
     def _measure(self, request: Request) -> None:
         sent: list[Entry] = []
         if request.id != self._tracker.request_id:
-            self._let_leave()
+            self._evict_removed()
             cut = max(0, len(self._added) - request.late_items)
             sent, self._added = self._added[:cut], self._added[cut:]
             for entry in self._added:
                 entry.request = request.id
         estimates = [self._estimate(entry) for entry in sent]
-        growth = request.context_tokens - sum(self.totals.values()) + self._owed
+        growth = request.context_tokens - sum(self.totals.values()) + self._deferred_drop
         if self._fresh:
             self._begin_stretch(sent, estimates, growth)
         elif growth >= 0:
             self._grow(sent, estimates, growth)
         else:
             self._enter(sent, estimates)
-        self._owed = sum(self.totals.values()) - request.context_tokens
+        self._deferred_drop = sum(self.totals.values()) - request.context_tokens
         # Walking a long window for every small drop would take quadratic time.
-        if len(self._window) < _SHORT_WINDOW or 100 * self._owed > request.context_tokens:
-            self._pay(spared=len(sent))
+        if len(self._window) < _SHORT_WINDOW or 100 * self._deferred_drop > request.context_tokens:
+            self._apply_drop(spared=len(sent))
 
     def _begin_stretch(self, sent: list[Entry], estimates: list[int], growth: int) -> None:
         self._fresh = False
@@ -133,29 +135,33 @@ class Ledger:
         if self._startup is None:
             self._startup = Entry(ev.STARTUP, "not itemised by the client")
             self._window.insert(0, self._startup)
-            self._give(self._startup, max(0, spare))
+            self._add_tokens(self._startup, max(0, spare))
             self._enter(sent, estimates if spare >= 0 else share(max(0, growth), estimates))
         else:
             self._enter(sent, estimates)
             restored = min(spare, _MAX_RESTORED_TOKENS)
-            self._explain(ev.STARTUP, "sent anew after the compaction, not itemised", restored)
-            self._explain(ev.UNATTRIBUTED, "", spare - restored)
+            self._add_unitemised(
+                ev.STARTUP, "sent anew after the compaction, not itemised", restored
+            )
+            self._add_unitemised(ev.UNATTRIBUTED, "", spare - restored)
             # Of all these parts, the start-up load is the least certain to be the same as before.
-            self._give(self._startup, -min(self._startup.tokens, max(0, -spare)))
+            self._add_tokens(self._startup, -min(self._startup.tokens, max(0, -spare)))
 
     def _grow(self, sent: list[Entry], estimates: list[int], growth: int) -> None:
         visible = sum(e for x, e in zip(sent, estimates, strict=True) if x.kind in ev.MODEL_OUTPUT)
         thinking = next((entry for entry in sent if entry.kind == ev.THINKING), None)
         # Clients log thinking in short or not at all, but the output count includes it.
-        unseen = self._tracker.output - (visible if thinking else round(visible * _MAX_STRETCH))
+        unseen = self._tracker.output - (
+            visible if thinking else round(visible * _MAX_OVER_ESTIMATE)
+        )
         unseen = max(0, min(unseen, growth - sum(estimates)))
         if thinking is None and unseen < _SLACK_TOKENS:
             unseen = 0
-        most = round(sum(estimates) * _MAX_STRETCH) + _SLACK_TOKENS if any(estimates) else 0
+        most = round(sum(estimates) * _MAX_OVER_ESTIMATE) + _SLACK_TOKENS if any(estimates) else 0
         shared = min(growth - unseen, most)
         shares = share(shared, estimates)
         if unsized := [i for i, entry in enumerate(sent) if entry.item and entry.item.unsized]:
-            # These take whatever the others leave.
+            # Items of unknown size share the growth that the others do not explain.
             shared = growth - unseen
             known = [0 if index in unsized else e for index, e in enumerate(estimates)]
             shares = share(min(shared, sum(known)), known)
@@ -165,19 +171,21 @@ class Ledger:
         if thinking:
             shares[sent.index(thinking)] += unseen
         else:
-            self._explain(ev.THINKING, "not logged", unseen)
+            self._add_unitemised(ev.THINKING, "not logged", unseen)
         self._enter(sent, shares)
-        self._explain(ev.UNATTRIBUTED, "", growth - unseen - shared)
+        self._add_unitemised(ev.UNATTRIBUTED, "", growth - unseen - shared)
 
-    def _pay(self, spared: int = 0) -> None:
-        """Take what is owed from the window; from its last `spared` entries only if need be."""
-        if not self._owed:
+    def _apply_drop(self, spared: int = 0) -> None:
+        """Subtract the deferred drop from the entries, from the last `spared` only if needed."""
+        if not self._deferred_drop:
             return
         entries = self._window
-        left = _after_drop(entries, [entry.tokens for entry in entries], self._owed, spared)
+        left = _after_drop(
+            entries, [entry.tokens for entry in entries], self._deferred_drop, spared
+        )
         for entry, remaining in zip(entries, left, strict=True):
-            self._give(entry, remaining - entry.tokens)
-        self._owed = 0
+            self._add_tokens(entry, remaining - entry.tokens)
+        self._deferred_drop = 0
 
     def _compact(self, compaction: Compaction) -> None:
         kept = set(compaction.kept_records)
@@ -187,33 +195,34 @@ class Ledger:
                 return entry is self._startup
             return entry.kind in ev.PREAMBLE or entry.item.record in kept
 
-        self._keep(stays)
+        self._retain(stays)
         self._fresh = True
-        if self._startup and self._startup.tokens > MAX_STARTUP_TOKENS:  # it was history
-            self._give(self._startup, USUAL_STARTUP_TOKENS - self._startup.tokens)
+        # It held earlier conversation.
+        if self._startup and self._startup.tokens > MAX_STARTUP_TOKENS:
+            self._add_tokens(self._startup, USUAL_STARTUP_TOKENS - self._startup.tokens)
 
-    def _keep(self, stays: Callable[[Entry], bool]) -> None:
-        self._pay()
+    def _retain(self, stays: Callable[[Entry], bool]) -> None:
+        self._apply_drop()
         self._added = list(filter(stays, self._added))
-        self._leaving.update(entry for entry in self._window if not stays(entry))
+        self._removed.update(entry for entry in self._window if not stays(entry))
 
-    def _let_leave(self) -> None:
-        if self._leaving:
-            self._window = [entry for entry in self._window if entry not in self._leaving]
-            self._leaving = set()
+    def _evict_removed(self) -> None:
+        if self._removed:
+            self._window = [entry for entry in self._window if entry not in self._removed]
+            self._removed = set()
             self.totals = totals_of((entry, entry.tokens) for entry in self._window)
 
     def _enter(self, entries: list[Entry], shares: list[int]) -> None:
         for entry, tokens in zip(entries, shares, strict=True):
             entry.entered = tokens
-            self._give(entry, tokens)
+            self._add_tokens(entry, tokens)
         self._window += entries
 
-    def _explain(self, kind: str, label: str, tokens: int) -> None:
+    def _add_unitemised(self, kind: str, label: str, tokens: int) -> None:
         if tokens > 0:
             self._enter([Entry(kind, label)], [tokens])
 
-    def _give(self, entry: Entry, tokens: int) -> None:
+    def _add_tokens(self, entry: Entry, tokens: int) -> None:
         entry.tokens += tokens
         self.totals[entry.kind] += tokens
 
@@ -244,7 +253,7 @@ def share(total: int, weights: Sequence[int]) -> list[int]:
 
 
 def _after_drop(entries: list[Entry], tokens: list[int], drop: int, spared: int = 0) -> list[int]:
-    """A drop that no removal explains comes from the unattributed first, the start-up load last."""
+    """Spread an unexplained drop: over unattributed tokens first, over the start-up load last."""
     first_spared = len(entries) - spared
     groups: list[list[int]] = [[], [], [], []]
     for index, entry in enumerate(entries):

@@ -12,7 +12,7 @@ WITHIN_CALLS = 10
 # A loop counts as over once this many other calls have followed it.
 _CALLS_TO_RECOVER = 3
 # A shorter error, such as "Exit code 1", does not show that two commands failed alike.
-_TELLING_ERROR_BYTES = 40
+_DISTINCTIVE_ERROR_BYTES = 40
 _MAX_EVIDENCE = 50
 _MAX_OPEN_CALLS = 200
 
@@ -49,7 +49,7 @@ OpenCall = tuple[str, str, str, str, str | None, str, int, int]
 
 
 class LoopDetector:
-    """Fed a run's events, it holds the present episode, if any. Its state can be saved."""
+    """Tracks the current loop episode, if any. `save` and `restore` checkpoint it."""
 
     def __init__(self, rule: str, count: int, scale: Scale) -> None:
         self._same_tool = rule == "same-tool"
@@ -59,7 +59,7 @@ class LoopDetector:
         self._open: dict[str, OpenCall] = {}
         self._recent: list[FinishedCall] = []
         self._reply: str | None = None
-        self._calls_since = 0  # that were no part of the episode
+        self._calls_since = 0  # calls since the last one that belonged to the episode
         self.episode: Json | None = None
 
     @property
@@ -146,16 +146,16 @@ class LoopDetector:
             e for e in self._recent if e.result == call.result and _signature(e) == _signature(call)
         ]
         if len(same) >= self._count:
-            # Only here, for speed: nearly all calls are ruled out by now.
+            # The regular expressions are slow, so they run only on the few calls that get here.
             same = [each for each in self._since_last_change() if each in same]
             if len(same) >= self._count and not _is_polling(call, self._recent):
                 return "same-failure" if call.failed else "same-call", same
         elif (
             call.failed
-            and call.result_size >= _TELLING_ERROR_BYTES
+            and call.result_size >= _DISTINCTIVE_ERROR_BYTES
             and all((each.tool, each.result) == (call.tool, call.result) for each in in_a_row)
             and len(set(map(_subject, in_a_row))) == 1
-            # Calls made at once could not learn from each other.
+            # Parallel calls are not retries: each must come from a different reply.
             and len({each.reply or each.id for each in in_a_row}) == self._count
             and not _is_polling(call, self._recent)
         ):
@@ -163,7 +163,7 @@ class LoopDetector:
         return "", []
 
     def _since_last_change(self) -> list[FinishedCall]:
-        """An edit through the shell or an MCP tool resets the count too, unless it repeats."""
+        """The recent calls from the last new change on, such as an edit by shell or MCP tool."""
         start, seen = 0, set()
         for index, call in enumerate(self._recent):
             if not call.failed and _signature(call) not in seen and _changes_something(call):
@@ -235,7 +235,7 @@ def _subject(call: FinishedCall) -> str:
 
 
 def _is_polling(call: FinishedCall, recent: list[FinishedCall]) -> bool:
-    """A wait, or a look that comes right after one."""
+    """Whether the call is a wait, or a successful call right after one."""
     return _waits(call) or (not call.failed and any(map(_waits, recent[-2:-1])))
 
 

@@ -9,13 +9,13 @@ from ctxwatch.core.events import Item
 from ctxwatch.core.wording import bare_command
 from ctxwatch.formats.reader import cut_label
 
-# In the order in which a person misses them.
+# The most important first.
 KINDS = ("prompt", "decision", "finding", "error", "file", "command")
 
 _MATCHED_CHARS = 40
 _SEARCHED_CHARS = 20_000
-_STATED_CHARS = 2_000  # of a message, the start in which its point is looked for
-_FINDING_WEIGHT = 1.5  # a whole sentence that concludes something
+_STATED_CHARS = 2_000  # how much of a message is searched for its main sentence
+_FINDING_WEIGHT = 1.5  # the least weight of a finding: a sentence with a conclusion
 _ERROR_LINE = (
     r"(?im)^.{0,200}?(?:error|exception|\bfail(?:ed)?|fatal|panic|not found|denied|no such)\b.*"
 )
@@ -30,7 +30,7 @@ class Mention(NamedTuple):
     text: str
     handle: str
     record: str
-    words: str  # by which it is looked for
+    words: str  # what a summary is searched for
 
 
 class TextIndex:
@@ -40,7 +40,7 @@ class TextIndex:
         self._plain, self._terms = plain(text), terms(text)
 
     def holds(self, mention: Mention) -> bool:
-        """The user's words count sentence by sentence. The agent's may be paraphrased."""
+        """Whether it has each sentence of the user's, or a paraphrase of the agent's finding."""
         if mention.kind == "finding":
             return is_paraphrased(terms(mention.words), self._terms)
         if mention.kind in ("prompt", "decision"):
@@ -50,7 +50,7 @@ class TextIndex:
 
 
 class MentionLog:
-    """Collects what a summary should mention. What one does mention, the next one should too."""
+    """Collects what a summary should mention. Those that it does carry over to the next."""
 
     def __init__(self) -> None:
         self._mentions: dict[tuple[str, str], Mention] = {}
@@ -63,7 +63,7 @@ class MentionLog:
             else:
                 self._note("prompt", words, words, item)
         elif item.kind == ev.ASSISTANT and item.text:
-            # Its point is picked only if a compaction comes.
+            # Its main sentence is chosen lazily, at a compaction.
             self._note("finding", item.text[:_STATED_CHARS], "", item)
         elif call is not None:
             if item.failed and item.text and item.action != ev.REFUSAL:
@@ -88,7 +88,7 @@ class MentionLog:
         summary = TextIndex("\n".join(texts))
         lost, carried = [], {}
         for key, collected in before._mentions.items():
-            mention = _with_its_point(collected)
+            mention = _with_main_sentence(collected)
             if mention and (mention.record in kept or summary.holds(mention)):
                 carried[key] = mention
             elif mention:
@@ -102,17 +102,17 @@ class MentionLog:
 
 
 def error_line(result: str) -> str:
-    """The line by which a person would know a failure."""
+    """The line of a failed result that best identifies the error."""
     text = re.sub(_STATUS_LINE, "", result[:_SEARCHED_CHARS]).strip()
     found = re.search(_ERROR_LINE, text)
     line = found[0] if found else text.partition("\n")[0]
-    # A line that the cut went through may end in half a secret.
+    # Drop the last word of a truncated line: half a secret would escape redaction.
     is_cut = len(result) > _SEARCHED_CHARS and text.endswith(line)
     return (line.rpartition(" ")[0] if is_cut else line).strip()
 
 
-def _with_its_point(mention: Mention) -> Mention | None:
-    """A message of the agent's becomes its weightiest sentence; None if it only narrates."""
+def _with_main_sentence(mention: Mention) -> Mention | None:
+    """Reduce an agent's message to its highest-weighted sentence; None if it only narrates."""
     if mention.kind != "finding" or mention.words:
         return mention
     found = statements(mention.text)

@@ -62,7 +62,7 @@ class Replay:
         return entry
 
     def wants_text(self, item: Item) -> bool:
-        """Whether its text makes any difference. Most of a run's text does not."""
+        """Whether the replay needs this item's text. It needs little of a run's."""
         if not item.call_id or item.failed or item.inherited:
             return item.kind not in ev.PREAMBLE
         call = self.calls.call_of(item) if item.kind == ev.TOOL_RESULTS else None
@@ -70,7 +70,7 @@ class Replay:
 
     @property
     def is_compacting(self) -> bool:
-        """While it is, `finish` must be the last call."""
+        """Whether a compaction awaits its next request. If so, feed nothing after `finish`."""
         return self._compacting is not None
 
     def finish(self) -> None:

@@ -1,4 +1,4 @@
-"""Lines of a file that reach the model while it still has them."""
+"""Finds lines of a file that were read again while they were still in the window."""
 
 import re
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ class Rereads:
     def forget(self) -> None:
         """Text left the window, so reading it again is no waste."""
         self._seen, self._unsplit, self._unsplit_chars = {}, {}, 0
-        # Only the sum is kept of those whose tokens are final.
+        # Repeats that a request has measured are final, so keep only their totals.
         if sent := list(takewhile(lambda each: each[1].entered is not None, self._repeats)):
             self._earlier = self._with(sent)
             del self._repeats[: len(sent)]

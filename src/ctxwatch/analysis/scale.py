@@ -2,10 +2,10 @@
 
 from ctxwatch.core.events import Item
 
-_PRIOR_BYTES = 3_000  # what the client's usual ratio weighs against the run's evidence
-_MIN_STEP_BYTES = 800  # a smaller step says more about wrappers than about text
+_PRIOR_BYTES = 3_000  # the weight of the client's default ratio, as a prior
+_MIN_STEP_BYTES = 800  # a smaller step is mostly markup, not text
 _MAX_STEP_BYTES = 10_000  # so that one odd file does not set the ratio for all that follows
-_MEMORY = 0.95
+_DECAY = 0.95
 _PLAUSIBLE_BYTES_PER_TOKEN = (1.2, 7.0)
 
 
@@ -30,5 +30,5 @@ class Scale:
         low, high = _PLAUSIBLE_BYTES_PER_TOKEN
         if size >= _MIN_STEP_BYTES and low * tokens < size < high * tokens:
             weight = min(1.0, _MAX_STEP_BYTES / size)
-            self.bytes = self.bytes * _MEMORY + size * weight
-            self.tokens = self.tokens * _MEMORY + tokens * weight
+            self.bytes = self.bytes * _DECAY + size * weight
+            self.tokens = self.tokens * _DECAY + tokens * weight

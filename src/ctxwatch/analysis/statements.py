@@ -1,4 +1,4 @@
-"""Splits prose into sentences, and estimates how much each of an agent's sentences tells.
+"""Splits prose into sentences, and scores how informative each of an agent's sentences is.
 
 The word lists here only adjust a ranking. Text in another language is ranked by its shape alone.
 """
@@ -44,7 +44,7 @@ class Statement(NamedTuple):
 
 
 def sentences(line: str) -> list[str]:
-    """Of one line. Joined again, they are that line."""
+    """Split one line into sentences, which concatenate to that line again."""
     found, start = [], 0
     for end in (*(match.end() for match in _SENTENCE_END.finditer(line)), len(line)):
         while end - start > _LONGEST_SENTENCE:
@@ -58,7 +58,7 @@ def sentences(line: str) -> list[str]:
 
 
 def terms(text: str, stem_chars: int = 6) -> frozenset[str]:
-    """Its telling words. Plain ones are cut to a stem, and unspaced scripts give pairs."""
+    """The content words, cut to stems. Scripts without spaces give character pairs."""
     words = _WORD.findall(text.casefold())
     found = {
         word[:stem_chars] if word.isalpha() else word
@@ -69,12 +69,12 @@ def terms(text: str, stem_chars: int = 6) -> frozenset[str]:
 
 
 def is_paraphrased(own: frozenset[str], known: frozenset[str]) -> bool:
-    """Whether a text with the `known` terms tells what a sentence with its `own` does."""
+    """Whether most of a sentence's `own` terms are among a text's `known` terms."""
     return len(own & known) >= _PARAPHRASED * len(own)
 
 
 def plain(text: str) -> str:
-    """For finding one text in another, whatever their case, spacing and markup."""
+    """Normalise case, spacing and markup, for substring matching."""
     return " ".join(text.replace("`", "").replace("**", "").replace('\\"', '"').casefold().split())
 
 

@@ -29,11 +29,11 @@ class Steps:
         return iter(self._steps.values())
 
     def paid(self) -> Iterator[Request]:
-        """The steps, and the requests that wrote summaries."""
+        """Every billed request: the steps, and the requests that wrote summaries."""
         return chain((step.request for step in self), self._summarising.values())
 
     def add(self, request: Request, ledger: Callable[[], Sequence[int]]) -> None:
-        """A known request keeps its place and its ledger: only its counts have grown."""
+        """Add a request. A known one only updates its counts, and keeps its place and ledger."""
         if request.id in self._summarising:
             self._summarising[request.id] = request
         else:
@@ -41,7 +41,7 @@ class Steps:
             self._steps[request.id] = Step(request, known.ledger if known else ledger())
 
     def withdraw(self, request_id: str | None) -> Request | None:
-        """If that is the last request, it wrote a summary, and was no step."""
+        """Remove the last step if it has this id: it wrote a summary, and is only billed."""
         if request_id is None or request_id != next(reversed(self._steps), None):
             return None
         request = self._steps.pop(request_id).request
@@ -57,7 +57,7 @@ class Jump(NamedTuple):
 
 
 class Jumps:
-    """Fed each request before the ledger and the tracker are."""
+    """Finds the latest jump. It must get each request before the ledger and the tracker do."""
 
     def __init__(self, ledger: Ledger, tracker: Tracker) -> None:
         self._ledger = ledger
@@ -65,7 +65,7 @@ class Jumps:
         self._latest: Jump | None = None
 
     def latest(self) -> Jump | None:
-        """What the next request will add counts too, since the gauge shows it already."""
+        """The latest jump. Pending tokens count too, since the gauge already shows them."""
         tracker = self._tracker
         if tracker.pending >= JUMP_TOKENS and (unsent := self._unsent()):
             return Jump(tracker.updated_at, tracker.pending, False, unsent)

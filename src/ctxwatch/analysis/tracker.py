@@ -1,4 +1,4 @@
-"""How full a run is, kept up to date event by event in a small state that can be saved."""
+"""How full a run is, updated event by event. Its attributes are the checkpoint format."""
 
 from typing import Any
 
@@ -22,14 +22,14 @@ GROWTH_STEPS = 20
 # A larger first request is a transcript that begins mid-conversation, not a start-up load.
 MAX_STARTUP_TOKENS = 75_000
 USUAL_STARTUP_TOKENS = 25_000
-_MAX_REPORTED_STARTUP_TOKENS = 120_000  # in doubt, a heavy load is still worth telling of
+_MAX_REPORTED_STARTUP_TOKENS = 120_000  # higher, since a heavy load is worth reporting
 # Older clients log a reply's output count before it is finished. A count below this share of
 # the reply's visible size is one of those.
 _FINISHED_OUTPUT_SHARE = 0.6
 _OUT_OF_ORDER_MS = 600_000
 _MAX_LATE_ITEMS = 500
 _MAX_REWIND_POINTS = 200
-# The columns of a load: what some items add to the window.
+# A "load" is a list of six counts that says what some items add to the window. Its columns:
 _OUTPUT_SIZE, _OUTPUT_ITEMS, _INPUT_SIZE, _INPUT_ITEMS, _MEDIA, _PREAMBLE_SIZE = range(6)
 
 
@@ -41,13 +41,13 @@ class Tracker:
         self.updated_at = run.at
         self.ended_at: int | None = None
         self.measured = False
-        self.base = 0  # the latest request's context, or what stands in for it
+        self.base = 0  # the latest request's context, or an estimate if not `measured`
         self.floor = 0  # the client's own estimate of the window after a compaction
         self.output = 0
         self.billed = 0  # above `base` when the provider ran several rounds
         self.request_id: str | None = None
-        self.added = [0] * 6  # the load of all items since
-        self.latest: list[list[int]] = []  # and of each of the latest ones
+        self.added = [0] * 6  # the load of all items since that request
+        self.latest: list[list[int]] = []  # the load of each of the latest items
         self.startup: int | None = None  # what a compaction leaves in place
         # The first request without the prompt. None if the transcript begins mid-conversation.
         self.startup_load: int | None = None
@@ -57,8 +57,8 @@ class Tracker:
         self.tool_calls = 0
         self.compactions = 0
         self.peak = 0
-        # Evidence against the present model's limits: its largest request, and the most that
-        # two in a row both passed.
+        # Lower bounds on the current model's limits. Its largest request bounds the window; the
+        # largest size that two requests in a row reached bounds the compaction point.
         self.model_peak = 0
         self.survived = 0
         self.before_request = [0, 0]  # `peak` and `survived` without the latest request
@@ -97,12 +97,13 @@ class Tracker:
             self.ended_at = event.at
         else:
             return
-        # Records come slightly out of order. A long way back, it is the clock that was wrong.
+        # Ignore a slightly earlier time: records come out of order. Accept a much earlier one: the
+        # clock was corrected.
         if not self.updated_at - _OUT_OF_ORDER_MS < event.at < self.updated_at:
             self.updated_at = event.at
 
     def skip_ahead(self) -> None:
-        """Events were left out here, so the next step's growth means nothing."""
+        """Note that events were skipped, so that the next request's growth is not learned from."""
         self._restart_from(self.used)
         self.request_id = None
 
@@ -235,7 +236,7 @@ class Tracker:
             self._restart_from(max(tokens, self.startup or 0))
 
     def _restart_from(self, tokens: int) -> None:
-        """The window changed unseen: until the next request, its size is an estimate."""
+        """Reset the window's size to an estimate, until the next request measures it."""
         self.base, self.measured = tokens, False
         self.floor = self.output = self.billed = 0
         self.added, self.latest = [0] * 6, []

@@ -1,1 +1,1 @@
-"""The desktop bar. It draws what a server tells it, and opens no store and no transcript."""
+"""The desktop bar. It draws a server's overview, and opens no store and no transcript."""

@@ -33,7 +33,7 @@ _LIBRARIES = (
 
 
 class _Bar(QObject):
-    state_changed = Signal(object)  # carries server from the connection's thread to Qt's
+    state_changed = Signal(object)  # passes a ServerState to Qt's thread
 
     def __init__(self, app: QApplication, open_page: Callable[[str], None]) -> None:
         super().__init__()
@@ -80,7 +80,7 @@ def run(find_server: FindServer, open_page: Callable[[str], None]) -> None:
     for number in signal.Signals:
         is_ending = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
         if is_ending and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            # Through the loop's queue: until the loop runs, `exit` does nothing.
+            # Posted to the event loop, since `exit` does nothing before the loop runs.
             signal.signal(number, lambda *_: QTimer.singleShot(0, app.exit))
     notifier = QSocketNotifier(woken.fileno(), QSocketNotifier.Type.Read)
     notifier.activated.connect(lambda: woken.recv(1))
@@ -93,7 +93,7 @@ def run(find_server: FindServer, open_page: Callable[[str], None]) -> None:
 
 @contextmanager
 def _without_opengl() -> Iterator[None]:
-    """Its drivers outweigh the bar. A browser that the bar opens later must not inherit this."""
+    """Disable OpenGL, whose drivers take much memory. Undone after, so no browser inherits it."""
     is_chosen = _OPENGL in os.environ
     os.environ.setdefault(_OPENGL, "none")
     yield

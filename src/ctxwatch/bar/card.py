@@ -1,4 +1,4 @@
-"""Where each part of a scene lies on the bar, and its picture."""
+"""Lays out a scene on the bar, and paints it."""
 
 from math import ceil
 from typing import NamedTuple
@@ -57,7 +57,7 @@ class Card:
         return self.row_at(point) if is_on_pin else None
 
     def picture(self, scale: float) -> QPixmap:
-        """All that stands still. It also finds what moves, and leaves that in `pulses`."""
+        """Paint the static parts, and list the animated areas in `pulses`."""
         picture = QPixmap(self.size * scale)
         picture.setDevicePixelRatio(scale)
         picture.fill(Qt.GlobalColor.transparent)
@@ -78,7 +78,7 @@ class Card:
         return picture
 
     def _edge_colour(self) -> str:
-        """A loop shows even from the corner of the eye, whichever run it is in."""
+        """Red while any run loops, so that it is noticed at a glance."""
         return d.RED if any(row.gauge["loop"] for row in self.scene.rows) else d.EDGE
 
     def _draw_no_run(self, brush: d.Brush, title: QRectF) -> None:

@@ -25,17 +25,17 @@ from ctxwatch.core.wording import one_line
 
 _RETRIES = 3
 _RETRY_S = 3
-_LOOK_S = 0.5  # for a server that is on its way
-# A server that hangs is given up within twice this, so that its last figure does not stay.
+_POLL_S = 0.5  # the polling interval while a server starts
+# A hung server is disconnected within twice this, so that no stale figure stays on the bar.
 _PING_S = 3
-FindServer = Callable[[], str | None]  # the address of the one that runs, with its token
+FindServer = Callable[[], str | None]  # the running server's URL, with its token
 
 _BETWEEN_TRIES_S = 10
 _STOP_WAIT_S = 5
 
 
 class ServerState(NamedTuple):
-    """Only a connected bar has an overview, so none can show an old one."""
+    """The connection's state. `overview` is set only while connected, so it is never stale."""
 
     state: Literal["connected", "starting", "disconnected"]
     reason: str = ""
@@ -51,7 +51,7 @@ class ServerConnection:
         self._closing = threading.Event()
 
     def open(self) -> None:
-        logging.getLogger("websockets").setLevel(logging.CRITICAL)  # the bar itself shows a loss
+        logging.getLogger("websockets").setLevel(logging.CRITICAL)  # the bar reports disconnects
         threading.Thread(target=self._keep_connected, daemon=True).start()
 
     def close(self) -> None:
@@ -68,7 +68,7 @@ class ServerConnection:
                 if self._closing.is_set():
                     return
                 self._on_state(self._after_failure(retries_left=_RETRIES + 1 - failures))
-            self._closing.wait(_LOOK_S if failures > _RETRIES else _RETRY_S)
+            self._closing.wait(_POLL_S if failures > _RETRIES else _RETRY_S)
 
     def _after_failure(self, retries_left: int) -> ServerState:
         try:
@@ -82,7 +82,7 @@ class ServerConnection:
         return ServerState("starting")
 
     def _listen(self, url: str) -> bool:
-        """Until the connection ends. Returns whether the server said anything."""
+        """Pass on overviews until the connection ends. Returns whether any arrived."""
         address, has_answered = urlsplit(url), False
         tokens = parse_qs(address.query).get("token", [])
         with (
@@ -113,7 +113,7 @@ class ServerStarter:
         self._server: subprocess.Popen[bytes] | None = None
         self._log = os.path.join(data_folder(), "server.log")
         self._lock = QLockFile(os.path.join(data_folder(), "starting-server.lock"))
-        self._lock.setStaleLockTime(0)  # held for as long as its owner lives
+        self._lock.setStaleLockTime(0)  # never stale while its owner lives
         self._next_try = 0.0
         self._failure: str | None = None
         self._silent_url: str | None = None
@@ -131,7 +131,7 @@ class ServerStarter:
                     )
 
     def advance(self) -> None:
-        """Call it until a server answers. It raises, with the reason, while none is on its way."""
+        """Start a server if needed; poll this until one answers. Raises while none is starting."""
         if self._lock.isLocked():
             if self._server and self._server.poll() is None:
                 return
@@ -140,7 +140,7 @@ class ServerStarter:
         if url := self._find_server():
             if url == self._silent_url:
                 raise CtxwatchError(f"The server at {urlsplit(url).netloc} does not answer.")
-            self._silent_url = url  # it may have come just now
+            self._silent_url = url  # it may have only just started
             return
         self._silent_url = None
         self.check_port()
@@ -148,7 +148,7 @@ class ServerStarter:
             raise CtxwatchError(self._failure or "The server stopped. It starts again shortly.")
         make_private_folder(data_folder())
         if self._lock.tryLock(0):
-            if self._find_server():  # another bar's, since the look above
+            if self._find_server():  # another bar started one since the check above
                 self._lock.unlock()
             else:
                 self._start()
@@ -156,7 +156,7 @@ class ServerStarter:
             raise CtxwatchError(f"cannot write {self._lock.fileName()}")
 
     def mark_connected(self) -> None:
-        """A server has answered."""
+        """Clear any failure, and release the start-up lock."""
         self._failure = self._silent_url = None
         self._lock.unlock()
 
@@ -180,7 +180,7 @@ class ServerStarter:
                 self._server = subprocess.Popen(
                     [sys.executable, "-P", "-m", "ctxwatch", "serve"],
                     stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,  # it would get the token
+                    stdout=subprocess.DEVNULL,  # the server prints its token there
                     stderr=log,
                     start_new_session=True,
                     creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),

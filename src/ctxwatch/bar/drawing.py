@@ -39,7 +39,7 @@ class Brush(QPainter):
     def words(
         self, area: QRectF, text: str, colour: str, face: QFont, *, right: bool = False
     ) -> float:
-        """One line, cut in the middle to fit, as the ends tell names apart. Returns its width."""
+        """Draw a line and return its width. It is elided in the middle, as names differ at ends."""
         metrics = QFontMetricsF(face)
         text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
         side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
@@ -49,7 +49,7 @@ class Brush(QPainter):
         return metrics.horizontalAdvance(text)
 
     def badge(self, area: QRectF, text: str, colour: str) -> float:
-        """At the right end of the area. Returns its width."""
+        """Draw a badge at the right end of the area. Returns its width."""
         face = font(10, bold=True)
         width = QFontMetricsF(face).horizontalAdvance(text) + 12
         shape = QRectF(area.right() - width, area.center().y() - 7.5, width, 15)

@@ -12,7 +12,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.setup.bar_launcher import login_file
 from ctxwatch.setup.shells import own_launcher
 
-_AWAY_MINUTES = 15  # with no tray to bring it back from
+_AWAY_MINUTES = 15  # how long it hides where there is no tray icon to restore it
 
 
 class BarMenu(QMenu):
@@ -66,7 +66,7 @@ class BarMenu(QMenu):
     def _update_tray(self) -> None:
         """The icon is a gauge too, for a bar that is hidden."""
         scene = self._window.scene
-        # Some trays read markup in it, and others do not.
+        # Some trays parse the tooltip as markup and others do not, so `<` cannot be escaped.
         self._tray.setToolTip(f"ctxwatch: {scene.summary}".replace("<", "‹"))
         look = (d.GREY, 100)
         if row := scene.followed:

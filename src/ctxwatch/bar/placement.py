@@ -46,7 +46,7 @@ def _path() -> str:
 
 
 def on_screen(wanted: QRect, screens: Sequence[QRect]) -> QPoint:
-    """The nearest corner for it that leaves all of it on one screen."""
+    """The nearest top-left position at which the rectangle is wholly on one screen."""
 
     def within(screen: QRect) -> QPoint:
         x = min(wanted.x(), screen.x() + screen.width() - wanted.width())
@@ -59,7 +59,7 @@ def on_screen(wanted: QRect, screens: Sequence[QRect]) -> QPoint:
 
 
 def show_on_all_workspaces(window: QWidget) -> None:
-    """Call it before each showing: a window manager reads the wish then, and drops it on hiding."""
+    """Set the X11 property for this, which Qt has no call for. Hiding the window clears it."""
     if QApplication.platformName() != "xcb":
         return
     app: Any = QApplication.instance()

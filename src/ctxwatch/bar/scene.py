@@ -76,7 +76,7 @@ class Scene(NamedTuple):
 
 
 class SceneBuilder:
-    """Remembers compactions, which busy runs soon push out of the server's log."""
+    """Builds scenes. It remembers compactions, as busy runs push them out of the server's log."""
 
     def __init__(self) -> None:
         self._compacted_at: dict[str, float] = {}
@@ -88,7 +88,7 @@ class SceneBuilder:
             return Scene(server.state, "Not connected", server.reason)
         try:
             return self._connected(server.overview, pinned, now_s)
-        except (KeyError, TypeError, ValueError):  # else the last picture would stay
+        except (KeyError, TypeError, ValueError):  # or a stale scene would stay
             return Scene("disconnected", "Not connected", _OTHER_VERSION)
 
     def _connected(self, overview: Json, pinned: str | None, now_s: float) -> Scene:
@@ -138,7 +138,7 @@ def _names(entries: list[Json], titles: dict[str, str]) -> list[str]:
 
 def _name(run: Json, client: str) -> str:
     project = project_name(run["project"])
-    has_project = project != project_name(None)  # the root folder names none either
+    has_project = project != project_name(None)  # false for the root folder too
     if run["parent_id"]:
         return f"{project if has_project else client} › {run['label'] or 'subagent'}"
     return project if has_project else run["label"] or client

@@ -27,7 +27,7 @@ _EXAMPLE: Json = {"used": 0, "pending": 0, "window": 200_000, "compacts_at": Non
 
 
 def canary_preset(gauge: Json) -> tuple[float, float]:
-    """As percentages of this run's limit, which none may pass."""
+    """Context Canary's thresholds as percentages of this run's limit, capped at that limit."""
     warning, danger = (100 * share * gauge["window"] / limit_of(gauge) for share in _CANARY_SHARES)
     return min(warning, 99), min(danger, 100)
 

@@ -73,7 +73,7 @@ class BarWindow(QWidget):
         self.lay_out_soon()
 
     def lay_out_soon(self) -> None:
-        """Once Qt has finished with a change of screens."""
+        """Lay out again once Qt has finished handling a change of screens."""
         QTimer.singleShot(0, self._lay_out)
 
     def _refresh(self) -> None:
@@ -88,7 +88,7 @@ class BarWindow(QWidget):
             self.scene_changed.emit()
 
     def _lay_out(self) -> None:
-        """The chosen place is kept, so the bar returns to it when a monitor does."""
+        """Resize and move. The saved position is kept, in case its monitor is reconnected."""
         room = self.screen().availableGeometry().height()
         self._card = Card(
             self.scene, is_unfolded=self._is_unfolded, first=int(self._scrolled), most_height=room
@@ -152,7 +152,7 @@ class BarWindow(QWidget):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.RightButton:
-            # Opened by the press, the menu would get the release, and Qt would miss the next press.
+            # On release: opened on press, the menu takes the release and Qt misses the next press.
             self.menu_wanted.emit(event.globalPosition().toPoint())
         if self._drag_offset is None or event.button() != Qt.MouseButton.LeftButton:
             return

@@ -1,4 +1,4 @@
-"""The one kind of failure that users are meant to read."""
+"""The errors whose messages are shown to users."""
 
 
 class CtxwatchError(Exception):

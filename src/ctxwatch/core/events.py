@@ -7,7 +7,7 @@ import time
 from typing import Any, NamedTuple
 
 try:
-    from _blake2 import blake2b as blake2b  # hashlib's own, without the time that OpenSSL takes
+    from _blake2 import blake2b as blake2b  # the same as hashlib's, without loading OpenSSL
 except ImportError:
     from hashlib import blake2b as blake2b
 
@@ -50,7 +50,7 @@ COMMAND = "command"
 POLL = "poll"
 DELEGATE = "delegate"  # also on a message that holds a subagent's report
 PLAN = "plan"  # proposes a plan; on the user's words, the plan that they approved
-# How the user's words came, where not as a prompt.
+# The kinds of user input other than a prompt.
 ANSWER = "answer"  # to a question, which is the item's label or else that of the call before it
 APPROVAL = "approval"  # of the plan that was last proposed
 REFUSAL = "refusal"  # of a call; also on that call's result
@@ -59,7 +59,7 @@ RUNNING = "running"
 
 
 class Run(NamedTuple):
-    """Opens a run. A run that opens again is being read anew from its start."""
+    """Starts a run. A second `Run` with the same id discards the history, which is read again."""
 
     id: str
     session_id: str
@@ -71,7 +71,7 @@ class Run(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """What the client has told about its set-up. None leaves an earlier value standing."""
+    """What the client reported about its set-up. None keeps the earlier value."""
 
     version: str | None = None
     model: str | None = None
@@ -91,7 +91,7 @@ class Request(NamedTuple):
     input_tokens: int = 0  # without cached ones
     cache_creation_tokens: int = 0
     cache_read_tokens: int = 0
-    cache_creation_1h_tokens: int = 0  # the dearer part of cache_creation_tokens
+    cache_creation_1h_tokens: int = 0  # the part of cache_creation_tokens at the 1-hour price
     late_items: int = 0  # how many of the items logged so far came after it was sent
     inherited: bool = False
     unsent_output_tokens: int = 0  # the part of the output that no later request carries
@@ -123,7 +123,7 @@ class Item(NamedTuple):
     tool: str = ""
     call_id: str = ""
     action: str = ""
-    digest: int = 0  # equal for equal arguments, or equal results, timings aside
+    digest: int = 0  # a checksum of the arguments or the result, ignoring timings
     failed: bool = False
     inner_calls: tuple[InnerCall, ...] = ()
     inherited: bool = False  # a copy: of a parent's history, or of what a compaction kept
@@ -139,7 +139,7 @@ class Compaction(NamedTuple):
     tokens_before: int | None = None
     tokens_after: int | None = None  # the client's estimate, without the start-up load
     kept_records: tuple[str, ...] = ()
-    summarising_request: str | None = None  # paid for, but no step of the conversation
+    summarising_request: str | None = None  # billed, but not a step of the conversation
     encrypted: bool = False
     after_error: bool = False
     inherited: bool = False

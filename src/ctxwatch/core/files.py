@@ -27,7 +27,7 @@ def _home() -> str | None:
 
 
 def _platform_folder(variable: str, usual: str) -> str:
-    """The folders of platformdirs, which takes as long to import as a whole hook may take."""
+    """The same folders as platformdirs, whose import alone would use up a hook's time budget."""
     if sys.platform == "win32":
         variable, usual = "LOCALAPPDATA", r"AppData\Local"
     elif sys.platform == "darwin":
@@ -53,7 +53,7 @@ def make_private_folder(path: str) -> None:
 
 
 def write_private(path: str, text: str) -> None:
-    """Replace a file in one step, so that no reader and no crash sees half of it."""
+    """Replace a file atomically, readable by its owner only."""
     target = os.path.realpath(path)
     make_private_folder(os.path.dirname(target))
     temporary = f"{target}.{os.urandom(4).hex()}.tmp"
@@ -69,7 +69,7 @@ def write_private(path: str, text: str) -> None:
 
 
 def read_bytes(path: str, most_bytes: int) -> bytes:
-    """A larger file is an OSError. What has no size, such as a device or a pipe, is empty."""
+    """Raises OSError above `most_bytes`. A file with no size, such as a pipe, reads as empty."""
     size = os.stat(path).st_size
     if size > most_bytes:
         raise OSError(errno.EFBIG, f"it is larger than the limit of {most_bytes >> 20} MB", path)
@@ -96,7 +96,7 @@ def decode_stream(blocks: Iterable[bytes], errors: str) -> Iterator[str]:
 
 
 def working_folder() -> str:
-    """As a client would log it, whatever the locale, and whatever bytes are in its name."""
+    """The current folder as a client logs it: decoded as UTF-8, whatever the locale."""
     return os.fsencode(os.getcwd()).decode(errors="replace")
 
 

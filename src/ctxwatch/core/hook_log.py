@@ -1,20 +1,20 @@
-"""What hooks and the status line did, for `doctor`. Its own failure must never show."""
+"""Logs what hooks and the status line did, for `doctor`. A failure to log is ignored."""
 
 import os
 import time
 
 from ctxwatch.core.files import data_folder, make_private_folder
 
-# Apart, so that the frequent lines do not push out the rare ones.
+# Separate files, so that frequent lines do not rotate the rare ones away.
 CALLS, ERRORS, ADDED = "calls", "errors", "added"
-_MAX_BYTES = 1 << 18  # then the file becomes the older one of two
+_MAX_BYTES = 1 << 18  # then the file is rotated, and one old file is kept
 
 
-def log(book: str, client: str, event: str, value: object) -> None:
+def log(name: str, client: str, event: str, value: object) -> None:
     fields = (time.time_ns() // 1_000_000, client, event, value)
     line = "\t".join(" ".join(str(field).split())[:300] for field in fields) + "\n"
     try:
-        path = _path_of(book)
+        path = _path_of(name)
         make_private_folder(os.path.dirname(path))
         with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
             file.write(line.encode(errors="replace"))
@@ -25,10 +25,10 @@ def log(book: str, client: str, event: str, value: object) -> None:
         return
 
 
-def entries(book: str) -> list[tuple[int, str, str, str]]:
+def entries(name: str) -> list[tuple[int, str, str, str]]:
     """The time, client, event and value of each line, the oldest first."""
     found = []
-    for path in (_path_of(book) + ".old", _path_of(book)):
+    for path in (_path_of(name) + ".old", _path_of(name)):
         try:
             with open(path, encoding="utf-8", errors="replace") as file:
                 rows = [line.rstrip("\n").split("\t") for line in file]
@@ -42,5 +42,5 @@ def _is_time(text: str) -> bool:
     return text.isdecimal() and len(text) <= 13
 
 
-def _path_of(book: str) -> str:
-    return os.path.join(data_folder(), "logs", f"hook-{book}.log")
+def _path_of(name: str) -> str:
+    return os.path.join(data_folder(), "logs", f"hook-{name}.log")

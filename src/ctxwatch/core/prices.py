@@ -53,7 +53,7 @@ def step_starts(rates: list[Json]) -> set[int]:
 
 
 def cost(rates: list[Json], at: int, prompt_tokens: int, counts: dict[str, int]) -> float | None:
-    """Dollars for the summed counts of requests that all fall in the same step of one rate."""
+    """Dollars for the summed counts of requests that share one rate and one price tier."""
     if not rates:
         return None
     rate = [rate for rate in rates if rate["since"] <= max(at, 0)][-1]

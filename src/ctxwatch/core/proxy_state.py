@@ -12,7 +12,7 @@ from ctxwatch.core.wording import plural
 
 
 class Drop(NamedTuple):
-    """Kept outside the store, since a failing store is the usual cause."""
+    """Messages that went unrecorded. Kept in a file, since a failing store is the usual cause."""
 
     since: int
     until: int
@@ -37,7 +37,7 @@ class ProxyState(State):
         return sorted(drop for drop in found if drop.until >= since)
 
     def copy_path(self, run_id: str, handle: str) -> str:
-        """Among the run's own files, so that it goes when the run is forgotten."""
+        """Where a shortened result's original goes: in the run's folder, which `forget` deletes."""
         return os.path.join(self._run_folder(run_id), "results", f"{handle}.txt")
 
     def prune(self, before: int) -> None:

@@ -1,4 +1,4 @@
-"""How times, token counts and other people's text are put before a person."""
+"""Formats times, token counts and untrusted text for display."""
 
 import re
 from collections.abc import Callable
@@ -57,7 +57,7 @@ def without_colours(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """Text that can do nothing to a terminal but show."""
+    """One line with no control characters or escape codes, safe to print to a terminal."""
     if text.isprintable():
         return text
     return re.sub(_UNPRINTABLE, "\ufffd", " ".join(without_colours(text).split()))
@@ -75,7 +75,7 @@ def snippet(text: str, redact: Redact, most_chars: int = 200) -> str:
 
 
 def bare_command(command: str) -> str:
-    """Without the change of folder that agents put before many."""
+    """The command without a leading `cd FOLDER &&`, which agents often add."""
     return re.sub(r"^cd \S+ *(?:&&|;) *", "", command)
 
 
@@ -84,7 +84,7 @@ def project_name(project: str | None) -> str:
 
 
 def short_id(run_id: str) -> str:
-    """Enough of it to name the run. Codex's ids start with the time, so they need more."""
+    """A prefix that identifies the run. Codex's ids start with the time, so theirs is longer."""
     session, _, agent = one_line(run_id).partition(":")
     is_timed = len(session) == 36 and session[14] == "7"
     return agent[:8] or (session[: 18 if is_timed else 8] if len(session) == 36 else session)

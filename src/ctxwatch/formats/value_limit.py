@@ -1,4 +1,4 @@
-"""Keeps JSON of nothing but tiny values from the parser, which would take 30 times its size."""
+"""Limits the number of values in JSON, since tiny ones take 30 times their size once parsed."""
 
 import json
 from typing import Any
@@ -28,7 +28,7 @@ class ValueCounter:
             pieces = block.translate(None, _UNCOUNTED).split(b'"')
             self._values += sum(map(len, pieces[self._quotes % 2 :: 2]))
             self._quotes += len(pieces) - 1
-            # A value and its key have four quotes. Any more are strings with nothing between.
+            # A key and value have at most four quotes. More means strings with no commas between.
             if max(self._values, self._quotes // 4) > MAX_VALUES:
                 return True
         return False

@@ -1,4 +1,4 @@
-"""Values out of records that anyone may have written: of the right type, or absent."""
+"""Typed accessors for untrusted JSON. A value of the wrong type reads as empty."""
 
 import json
 import re

@@ -85,7 +85,7 @@ class ConversationExtractor:
         promote(findings, Tier.STATE, room * _FINDINGS_SHARE)
 
     def _favour_the_open_request(self, spoken: list[Line], room: int) -> None:
-        """What came pasted with the latest message, and statements that share its rare words."""
+        """Rank up what was pasted into the latest prompt, and statements with its rare words."""
         if not self._sentences:
             return
         latest = self._sentences[-1].position
@@ -104,7 +104,7 @@ class ConversationExtractor:
                 statement.score *= _ON_TOPIC_BONUS
 
     def _read_messages(self) -> None:
-        """The newest first, as those are read in full."""
+        """Read the messages, newest first, so that the limit on text cuts the oldest."""
         users_chars = others_chars = 0
         has_plan = False
         for position in reversed(range(len(self._entries))):
@@ -182,7 +182,7 @@ class ConversationExtractor:
         for index, paragraph in enumerate(re.split(r"\n\s*\n", text)):
             for sentence in _typed_sentences(paragraph):
                 piece = line.add(sentence, Tier.DETAIL, 0)
-                # A later paragraph may be a paste that only the opening words give away.
+                # A later paragraph may be a paste that only the opening words identify as one.
                 piece.needs += opening or (line.pieces[:1] if index else [])
         if len(text) <= _WHOLE_PROMPT_CHARS:
             return line.pieces
@@ -197,7 +197,7 @@ class ConversationExtractor:
         return ends[:1]
 
     def _two_ends(self, line: Line, chars: tuple[int, int], role: str) -> list[Candidate]:
-        """The middle only lengthens an end, so that nothing is picked out of its context."""
+        """Return the first and last pieces. Any other is shown only with its neighbour."""
         pieces = line.pieces
         head, tail = _count_within(pieces, chars[0]), _count_within(pieces[::-1], chars[1])
         worth, age, offset = _WORTH[role], len(self._entries) - int(line.position), 0

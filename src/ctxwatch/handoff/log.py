@@ -74,7 +74,7 @@ class RunLog:
         return call if is_open else None
 
     def relative(self, text: str) -> str:
-        """With paths in the run's folder shortened."""
+        """The text, with paths inside the run's folder made relative."""
         folder = (self.run.cwd or "").rstrip("/\\")
         is_telling = len(folder) > 5  # "/app" is also found within other paths
         return text.replace(f"{folder}/", "").replace(f"{folder}\\", "") if is_telling else text
@@ -133,7 +133,7 @@ class RunLog:
             self.entries.append(message)
 
     def _is_copy(self, item: Item, content: str) -> bool:
-        """What a compaction keeps is logged again, and is no newer for that."""
+        """Whether it is a known item that a compaction kept, and so logged a second time."""
         key = hash((item.kind, content))
         is_known = key in self._seen
         self._seen.add(key)
@@ -141,7 +141,7 @@ class RunLog:
 
 
 def clip(text: str, end_chars: int) -> str:
-    """Its two ends. No word is cut through, since half a secret would pass the redaction."""
+    """The text's two ends, cut between words, since half a secret would escape redaction."""
     if len(text) <= 2 * end_chars:
         return text
     head = re.sub(r"^[!-~]*", "", text[end_chars::-1])[::-1]

@@ -18,7 +18,7 @@ ALONE_CHARS = 9_000
 BESIDE_SUMMARY_CHARS = 6_000
 
 _AGENT_PINS_SHARE = 0.3
-_SHORTEST_QUOTE = 12  # a summary holds a shorter text, such as "yes", by chance
+_SHORTEST_QUOTE = 12  # a shorter text, such as "yes", matches a summary by chance
 
 
 class Pins(NamedTuple):
@@ -38,7 +38,7 @@ def compose(log: RunLog, pins: Pins, summary: str, redact: Redact) -> str:
     conversation = ConversationExtractor(log, redact)
     lines = [*conversation.lines, *WorkExtractor(log, redact).lines()]
     for piece in (each for line in lines for each in line.pieces) if summary else ():
-        piece.is_in_summary = _is_told(piece, quoted, known_terms)
+        piece.is_in_summary = _is_in_summary(piece, quoted, known_terms)
     conversation.rank(room)
     lines += _pin_lines(pins, redact, room)
     lines.sort(key=lambda line: (line.section.value, line.position))
@@ -63,8 +63,8 @@ def _pin_lines(pins: Pins, redact: Redact, room: int) -> Iterator[Line]:
     yield from own
 
 
-def _is_told(piece: Candidate, quoted: str, known_terms: frozenset[str]) -> bool:
-    """The user's words and commands count only word for word. The agent's may be paraphrased."""
+def _is_in_summary(piece: Candidate, quoted: str, known_terms: frozenset[str]) -> bool:
+    """Whether the summary has it: verbatim, or for the agent's prose and to-dos, paraphrased."""
     section, text = piece.line.section, piece.text
     if piece.line.is_prose or section == Section.TODOS:
         return is_paraphrased(piece.terms, known_terms)
@@ -82,7 +82,7 @@ def _is_told(piece: Candidate, quoted: str, known_terms: frozenset[str]) -> bool
 
 
 def _size(chars_per_byte: float, text: str) -> float:
-    """Clients count characters in UTF-16. One that caps bytes makes other scripts count more."""
+    """The length in UTF-16 units, as clients count, or in scaled bytes for one that caps bytes."""
     if text.isascii():
         return len(text)
     units = len(text.encode("utf-16-le", "replace")) // 2

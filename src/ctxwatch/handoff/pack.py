@@ -48,7 +48,7 @@ class Line:
         self.handle = handle
         self.subject = subject
         self.pieces: list[Candidate] = []
-        self.is_prose = False  # the agent's own words, which other words can make needless
+        self.is_prose = False  # the agent's words, which are left out if other text covers them
 
     def add(self, text: str, tier: Tier, score: float) -> "Candidate":
         self.pieces.append(Candidate(self, text, tier, score))
@@ -73,7 +73,7 @@ class Candidate:
 
 
 def promote(candidates: Iterable[Candidate], tier: Tier, share_chars: float) -> None:
-    """Lift the first ones to a tier, as far as a share of the note goes."""
+    """Raise candidates to a tier, in order, until they fill `share_chars`."""
     for candidate in candidates:
         if candidate.is_in_summary:
             continue
@@ -102,7 +102,7 @@ def pack(
         if each.tier > Tier.CONTEXT and not each.is_in_summary
     ]
     heapq.heapify(queue)
-    # By term, the latest place that has it. Only a later statement makes an earlier one needless.
+    # The latest position at which each term is shown. Only later text makes a piece redundant.
     told: dict[str, float] = dict.fromkeys(known_terms, float("inf"))
     groups: list[list[Candidate]] = []
     chosen: set[Candidate] = set()
@@ -153,7 +153,7 @@ def _novelty(piece: Candidate, told: dict[str, float]) -> float:
 
 
 def _with_needs(piece: Candidate, chosen: set[Candidate], room: int) -> list[Candidate]:
-    """It and all that it needs, directly or not. The search stops once they cannot fit."""
+    """The piece and its transitive dependencies. The search stops once they cannot fit."""
     group, seen, chars = [piece], {piece}, 0
     for each in group:
         chars += len(each.text)

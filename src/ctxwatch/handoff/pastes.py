@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 TYPED = "typed"
 PASTED = "pasted"
-PASTED_TO_THE_END = "pasted to the end"  # nothing shows where it stops and the user goes on
+PASTED_TO_THE_END = "pasted to the end"  # its end is unknown, so it may include typed text
 
 _SHORTEST_BLOCK = 200  # a shorter code block or quotation is part of the user's sentence
 _SHORTEST_OUTPUT_LINES = 3
@@ -77,7 +77,7 @@ def _split(kind: str, text: str) -> Iterator[tuple[str, str]]:
         yield PASTED, text[start : sign_offs[-1].end()]
         yield TYPED, text[sign_offs[-1].end() :]
     elif not mail and (parts := list(_program_output(text[start:])))[0][1].strip() == "":
-        yield from parts  # what was introduced is output, whose end shows
+        yield from parts  # the paste is program output, so its end is known
     else:
         yield PASTED_TO_THE_END, text[start:]
 
@@ -99,6 +99,6 @@ def _program_output(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _is_gap(lines: list[str]) -> bool:
-    """Whether these lie within one paste. A paragraph of its own is the user's."""
+    """Whether these lines can be inside one paste. A separate paragraph counts as typed."""
     is_indented = all(line[:1].isspace() or not line for line in lines)
     return len(lines) <= _LONGEST_GAP_LINES and (is_indented or all(map(str.strip, lines)))

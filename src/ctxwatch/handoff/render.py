@@ -1,4 +1,4 @@
-"""Words the note. All that it says in its own voice is here."""
+"""Renders the note. All of its fixed wording is here."""
 
 from collections.abc import Iterator
 from itertools import groupby

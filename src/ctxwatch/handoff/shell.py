@@ -70,7 +70,7 @@ class Check(NamedTuple):
     setup: str  # the steps before it that set its folder and its variables
     command: str  # without the filters that its output went through
     purpose: str
-    program: tuple[str, ...]  # its words up to the one that tells its purpose, launchers aside
+    program: tuple[str, ...]  # its words up to the one that names its purpose, without launchers
     targets: frozenset[str]  # the words after that, options aside
     is_masked: bool  # a pipe or a later step hid its exit status
 
@@ -194,7 +194,7 @@ def branch_in(command: str, output: str, failed: bool) -> str:
 
 
 def git_changes_in(command: str, output: str) -> Iterator[str]:
-    """Of a command that succeeded."""
+    """The commits, pushes and pull requests that a successful command made."""
     if "git " in command and "commit" in command:
         printed = [f"commit {commit} {subject}" for commit, subject in _COMMIT.findall(output)]
         yield from printed or (f"commit {each}" for each in _MESSAGE_ARGUMENT.findall(command))

@@ -17,7 +17,7 @@ from ctxwatch.handoff.pack import Candidate, Tier, best_first, promote
 _WORDS_SHARE = 0.5  # of the note, ahead of the state of the work
 _LATEST_SHARE = 0.25
 _MAY_STILL_APPLY = 0.35  # the score from which a sentence outranks the agent's remarks
-_STEM_CHARS = 4  # so that "push" meets "pushing"
+_STEM_CHARS = 4  # so that "push" matches "pushing"
 _RARE = 4  # a word in no more sentences than this ties them together
 _TURN_CHARS = 2_000
 
@@ -78,7 +78,7 @@ def rank(sentences: list[Sentence], entries: list[Message | ToolStep], room: int
 
 
 def _score(sentence: Sentence, worked_on: frozenset[str]) -> float:
-    """How likely it is to apply still: 0.5 where nothing tells."""
+    """How likely the sentence is to still apply: 0.5 with no evidence either way."""
     piece, score = sentence.piece, 0.5
     if not sentence.is_typed:
         return 0.25

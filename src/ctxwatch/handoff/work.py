@@ -25,7 +25,7 @@ _SURE_COMMANDS, _SURE_FILES, _SURE_TODOS = 4, 8, 6
 _LONGEST_COMMAND = 300
 _LIKELY_CHECK = re.compile("test|lint|build|check")
 _FAILED, _UNSEEN, _ONCE = "failed", "outcome not seen", "worked at an earlier run"
-# Any other failure than a check's counts as dealt with after so many entries of the log.
+# A failure that is not a build, test or lint is dropped after this many log entries.
 _MOVED_ON_ENTRIES = 20
 # A to-do list is stale once so much has happened since the agent last touched it.
 _STALE_AFTER = {ev.USER: 3, COMMIT: 3, "call": 80}
@@ -122,7 +122,7 @@ class WorkExtractor:
             self._failures.append(Failure(call, checks, step, position))
         for check in checks:
             key = check.setup + check.command
-            # One that has never worked may be no way to run it at all.
+            # List a failed command only if it once worked: otherwise it may simply be wrong.
             if self._outcomes.pop(key, None) or not failed:
                 self._outcomes[key] = Outcome(check, position, _ONCE if failed else outcome)
             self._runs[key] += 1
@@ -137,7 +137,7 @@ class WorkExtractor:
             self._last_commit = position
 
     def _take_old_command(self, position: int, call: InnerCall) -> None:
-        """Its output is gone, and how it ended so long ago says little."""
+        """Note an old check without its outcome, since its output is no longer kept."""
         if not call.failed and _LIKELY_CHECK.search(call.label[:_LONGEST_COMMAND]):
             for check in map(self._in_project, shell.checks_in(call.label)):
                 self._outcomes[check.setup + check.command] = Outcome(check, position, _ONCE)
@@ -217,7 +217,7 @@ class WorkExtractor:
             yield line
 
     def _commands(self) -> Iterator[Line]:
-        """Of each program the most used form first, and then the latest one."""
+        """For each program, its most general and most used command, and then its latest one."""
         failing = {each.setup + each.command for f in self._failures for each in f.checks}
         by_program: dict[tuple[str, ...], list[str]] = {}
         for command, outcome in reversed(self._outcomes.items()):
@@ -271,7 +271,7 @@ def _outcome_of(step: ToolStep, call: InnerCall, checks: list[Check]) -> str:
 
 
 def _settles(call: InnerCall, checks: list[Check], failed: bool, earlier: Failure) -> bool:
-    """Whether a command mends an earlier failure, or replaces it with a newer one."""
+    """Whether a command resolves an earlier failure, or replaces it with a newer one."""
     if not earlier.checks:
         return earlier.call.tool == call.tool and (not failed or earlier.call.label == call.label)
     return any(check.covers(earlier.checks[-1]) for check in checks)

@@ -1,4 +1,4 @@
-"""Which process is the client. All the proxies that it started share a run."""
+"""Identifies the client's process, so that all the proxies that it started share a run."""
 
 from contextlib import suppress
 
@@ -14,19 +14,19 @@ _RUN_THIS = frozenset(("-c", "-lc", "/c", "-command"))
 
 
 def session_of(parent: int) -> str:
-    """The same for one client process, and never for a later one that gets its id."""
-    pid, born = parent, 0.0
+    """A session id from the client's pid and start time, so a reused pid gives a new session."""
+    pid, started = parent, 0.0
     with suppress(psutil.Error):
         process = psutil.Process(parent)
-        while _is_go_between(process) and (above := process.parent()) and above.pid > 1:
+        while _is_launcher(process) and (above := process.parent()) and above.pid > 1:
             process = above
-        pid, born = process.pid, process.create_time()
-        if psutil.LINUX:  # where that time moves whenever the clock is set
-            born -= psutil.boot_time()
-    return f"client-{handle_of(str(pid), f'{born:.2f}', 0)}"
+        pid, started = process.pid, process.create_time()
+        if psutil.LINUX:  # there, create_time shifts whenever the clock is set
+            started -= psutil.boot_time()
+    return f"client-{handle_of(str(pid), f'{started:.2f}', 0)}"
 
 
-def _is_go_between(process: psutil.Process) -> bool:
+def _is_launcher(process: psutil.Process) -> bool:
     try:
         name = process.name().lower().removesuffix(".exe")
         words = [word.lower() for word in process.cmdline()]

@@ -1,4 +1,4 @@
-"""Counts what a proxy could not record, and says so."""
+"""Counts and reports the messages that a proxy relayed but could not record."""
 
 from contextlib import suppress
 
@@ -13,7 +13,7 @@ class DropCounter:
         self._session_id = session_id
         self._state = ProxyState()
         self._drop: Drop | None = None
-        self._told = 0
+        self._reported = 0
 
     def add(self, server: str, messages: int, reason: str) -> None:
         earlier = self._drop or Drop(now(), now(), self._session_id, server, 0, reason)
@@ -21,11 +21,11 @@ class DropCounter:
         self._drop = earlier._replace(until=now(), messages=total, reason=reason)
         with suppress(CtxwatchError):  # the disk may be what is wrong
             self._state.save_drop(self._drop)
-        if not self._told:
+        if not self._reported:
             self.tell()
 
     def tell(self) -> None:
-        """On stderr, which clients keep in their logs: at the first drop, and at the end."""
-        if self._drop and self._drop.messages > self._told:
-            self._told = self._drop.messages
+        """Warn on stderr, which clients log. Called at the first drop and at exit."""
+        if self._drop and self._drop.messages > self._reported:
+            self._reported = self._drop.messages
             warn(self._drop.describe())

@@ -1,13 +1,13 @@
-"""What a relay and its recorder say to each other."""
+"""The wire format between a relay and its recorder process."""
 
 import struct
 from typing import IO, NamedTuple
 
-# To the recorder. It answers the two questions with a frame of the same kind and number.
+# Frames to the recorder. It answers MAY_SHORTEN and IS_WAITING with the same kind and number.
 FROM_CLIENT = b"c"
 FROM_SERVER = b"s"
-MAY_SHORTEN = b"?"  # from the server, and held back; the answer is its stand-in, or empty
-IS_WAITING = b"w"  # the answer is empty unless a request of the client has no answer yet
+MAY_SHORTEN = b"?"  # a server's message, held back; the answer is its replacement, or empty
+IS_WAITING = b"w"  # the answer is non-empty if the client has an open request
 DROPPED = b"d"  # its number says how many messages
 END = b"e"
 

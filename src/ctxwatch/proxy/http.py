@@ -17,7 +17,7 @@ from ctxwatch.proxy.http_session import Exchange, HttpSession
 from ctxwatch.proxy.tap import Tap
 
 _HANDSHAKE = ("initialize", "notifications/initialized")
-_LOOK_EVERY_S = 0.25
+_POLL_S = 0.25
 
 
 def relay(address: str, headers: Sequence[str], name: str, max_result_tokens: int) -> int:
@@ -60,7 +60,7 @@ class _Relay:
             if self._is_input_closed and methods <= {"subscriptions/listen"}:
                 break
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _LOOK_EVERY_S)
+                await asyncio.wait_for(self._wake.wait(), _POLL_S)
             self._wake.clear()
         for task in self._sending:
             task.cancel()
@@ -88,9 +88,9 @@ class _Relay:
             for task, earlier in self._sending.items():
                 if earlier.awaited == [cancelled]:
                     task.cancel()
-            if self._session.is_stateless:  # there, closing the stream is the message
+            if self._session.is_stateless:  # there, closing the stream cancels the request
                 return
-        # An answer to the server may be what the handshake is waiting for.
+        # Responses skip the wait, since the handshake itself may be waiting for one.
         after = self._handshake if exchange.method else None
         task = asyncio.create_task(self._send(exchange, after))
         self._sending[task] = exchange

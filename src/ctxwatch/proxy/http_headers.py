@@ -43,7 +43,7 @@ def stateless_version(message: Json) -> str:
 
 
 def routing_headers(message: Json, tools: dict[str, Json]) -> dict[str, str]:
-    """What those revisions want repeated from the body."""
+    """The headers in which stateless revisions of MCP repeat parts of the body."""
     method, params = string(message.get("method")), mapping(message.get("params"))
     headers = {"mcp-method": method}
     if name := string(params.get(_NAMED_BY.get(method, ""))):

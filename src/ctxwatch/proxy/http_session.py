@@ -1,4 +1,4 @@
-"""One client's dealings with a streamable HTTP server. Bodies pass as they are."""
+"""One client's session with a streamable HTTP server. Bodies are relayed unchanged."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -21,8 +21,8 @@ Deliver = Callable[[bytes], Awaitable[None]]
 _INTERNAL_ERROR = -32603
 _INITIALIZED = b'{"jsonrpc":"2.0","method":"notifications/initialized"}'
 _CONNECT_S = 30
-_GOODBYE_S = 2
-# A stream that is read to its end leaves its connection fit for the next request.
+_CLOSE_S = 2
+# How long to wait for an answered stream to end, so that its connection can be reused.
 _LINGER_S = 0.1
 _MAX_REDIRECTS = 3
 _MAX_FAILED_RESUMES = 3
@@ -61,18 +61,22 @@ class HttpSession:
             raise CtxwatchError(
                 f"cannot use the proxy or certificate variables: {error}"
             ) from error
-        self._agreed: dict[str, str] = {}  # the session's id and revision, as headers
+        self._session_headers: dict[str, str] = {}  # the session's id and revision, as headers
         self._tools: dict[str, Json] = {}
-        self._greeting = b""
+        self._initialize_body = b""
         self._renewing = asyncio.Lock()
         self._listener: asyncio.Task[None] | None = None
 
     async def send(self, exchange: Exchange) -> None:
         """Every request gets an answer: the server's, or an error that names the cause."""
         if exchange.method == "initialize":
-            self._greeting, self._agreed, self.is_stateless = exchange.body, {}, False
+            self._initialize_body, self._session_headers, self.is_stateless = (
+                exchange.body,
+                {},
+                False,
+            )
         await self._wait_for_renewal()
-        session = self._agreed.get(SESSION)
+        session = self._session_headers.get(SESSION)
         try:
             try:
                 await self._post(exchange, self._deliver)
@@ -91,9 +95,12 @@ class HttpSession:
     async def close(self) -> None:
         if self._listener:
             self._listener.cancel()
-        if SESSION in self._agreed:
+        if SESSION in self._session_headers:
             with suppress(_RefusedError, TimeoutError):
-                async with asyncio.timeout(_GOODBYE_S), self._request("DELETE", self._agreed):
+                async with (
+                    asyncio.timeout(_CLOSE_S),
+                    self._request("DELETE", self._session_headers),
+                ):
                     pass
 
     async def _wait_for_renewal(self) -> None:
@@ -102,19 +109,22 @@ class HttpSession:
                 pass
 
     async def _renew(self, expired: str) -> None:
-        """A client on stdio cannot be told that its session is gone, so greet again for it."""
+        """Repeat the handshake, since a client on stdio cannot be told of an expired session."""
 
         async def ignore(_: bytes) -> None:
             pass
 
         async with self._renewing:
-            if self._agreed.get(SESSION) == expired:
-                for line in (self._greeting, _INITIALIZED):
+            if self._session_headers.get(SESSION) == expired:
+                for line in (self._initialize_body, _INITIALIZED):
                     await self._post(Exchange(line), ignore)
 
     async def _post(self, exchange: Exchange, deliver: Deliver) -> None:
-        is_greeting = exchange.method == "initialize"
-        headers = {"content-type": "application/json", **({} if is_greeting else self._agreed)}
+        is_initialize = exchange.method == "initialize"
+        headers = {
+            "content-type": "application/json",
+            **({} if is_initialize else self._session_headers),
+        }
         if version := http_headers.stateless_version(exchange.message):
             self.is_stateless = True
             headers[VERSION] = http_headers.encoded(version)
@@ -122,8 +132,8 @@ class HttpSession:
         stream = EventStream()
         try:
             async with self._request("POST", headers, exchange.body) as response:
-                if is_greeting and response.is_success and SESSION in response.headers:
-                    self._agreed[SESSION] = response.headers[SESSION]
+                if is_initialize and response.is_success and SESSION in response.headers:
+                    self._session_headers[SESSION] = response.headers[SESSION]
                 await self._read(response, stream, exchange, deliver)
         except _RefusedError as refusal:
             if refusal.status or not stream.last_id:
@@ -135,7 +145,7 @@ class HttpSession:
             self._listener = asyncio.create_task(self._listen())
 
     async def _resume(self, stream: EventStream, exchange: Exchange, deliver: Deliver) -> None:
-        """A server may close a stream early, to be asked for the rest later."""
+        """Resume a stream that the server closed before its answer, from the last event id."""
         failures = 0
         while exchange.awaited and stream.last_id and failures < _MAX_FAILED_RESUMES:
             await asyncio.sleep(stream.retry_s)
@@ -147,7 +157,7 @@ class HttpSession:
             raise _RefusedError(f"{self._url.host} closed the connection without an answer")
 
     async def _listen(self) -> None:
-        """The stream of what the server says unasked. Not every server has one."""
+        """Relay the GET stream of server-initiated messages. Not every server has one."""
         stream, wait_s = EventStream(), 0.0
         while True:
             try:
@@ -160,7 +170,7 @@ class HttpSession:
             await asyncio.sleep(max(0.1, wait_s))
 
     async def _get(self, stream: EventStream, exchange: Exchange | None, deliver: Deliver) -> None:
-        headers = {"accept": "text/event-stream", **self._agreed}
+        headers = {"accept": "text/event-stream", **self._session_headers}
         if stream.last_id:
             headers["last-event-id"] = stream.last_id.decode("ascii", "ignore")
         stream.restart()
@@ -211,7 +221,7 @@ class HttpSession:
             if exchange.method == "tools/list":
                 self._tools |= tools_in(result)
             elif exchange.method == "initialize" and string(result.get("protocolVersion")):
-                self._agreed[VERSION] = http_headers.encoded(result["protocolVersion"])
+                self._session_headers[VERSION] = http_headers.encoded(result["protocolVersion"])
         return bool(answers)
 
     def _refusal(self, response: httpx2.Response, error: Json | None = None) -> _RefusedError:

@@ -35,7 +35,7 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 
 def hang_up(descriptor: int) -> None:
-    """Close one of the standard streams, and keep its number from being given to a file."""
+    """Close a standard stream by pointing it at the null device, so its number is not reused."""
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, descriptor)
     os.close(nothing)

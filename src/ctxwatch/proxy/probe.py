@@ -20,7 +20,7 @@ from ctxwatch.proxy.stdio import usual_name
 _HANDSHAKE_VERSION, _STATELESS_VERSION = "2025-11-25", "2026-07-28"
 _METHOD_NOT_FOUND = -32601
 _MAX_PAGES = 1_000
-_WE = {"name": "ctxwatch", "version": "1"}
+_CLIENT = {"name": "ctxwatch", "version": "1"}
 
 
 def list_tools(command: Sequence[str], timeout_s: float) -> Traffic:
@@ -53,7 +53,7 @@ class _Probe:
         threading.Thread(target=self._read, daemon=True).start()
 
     def list_tools(self) -> None:
-        hello = {"protocolVersion": _HANDSHAKE_VERSION, "capabilities": {}, "clientInfo": _WE}
+        hello = {"protocolVersion": _HANDSHAKE_VERSION, "capabilities": {}, "clientInfo": _CLIENT}
         params: Json = {}
         if "result" in self._ask("initialize", hello):
             self._send({"method": "notifications/initialized"})
@@ -61,7 +61,7 @@ class _Probe:
             params["_meta"] = {
                 "io.modelcontextprotocol/protocolVersion": _STATELESS_VERSION,
                 "io.modelcontextprotocol/clientCapabilities": {},
-                CLIENT_INFO: _WE,
+                CLIENT_INFO: _CLIENT,
             }
         for _ in range(_MAX_PAGES):
             answer = self._ask("tools/list", params)
@@ -109,5 +109,5 @@ class _Probe:
     def _failure(self, what: str) -> CtxwatchError:
         self._log.seek(0)
         said = self._log.read(1 << 20).decode(errors="replace").strip().splitlines()
-        last_words = f"; it last said: {said[-1]}" if said else ""
-        return CtxwatchError(f"the server {self._program!r} {what}{last_words}")
+        last_line = f"; it last said: {said[-1]}" if said else ""
+        return CtxwatchError(f"the server {self._program!r} {what}{last_line}")

@@ -16,7 +16,7 @@ _LOCALE = "LC_CTYPE"
 
 
 def start_server(command: Sequence[str], stderr: int | None = None) -> "subprocess.Popen[bytes]":
-    """In a process group of its own, by which all that it starts can be found again."""
+    """Start the server in its own process group, so that its descendants can be stopped too."""
     program = command[0]
     if sys.platform == "win32":
         import shutil
@@ -39,7 +39,7 @@ def start_server(command: Sequence[str], stderr: int | None = None) -> "subproce
 
 
 def stop_group(leader: int) -> None:
-    """End a server and all that it started: politely, then by force."""
+    """Stop a server and its descendants: with SIGTERM, then SIGKILL."""
     if sys.platform == "win32":
         import psutil
 
@@ -59,14 +59,14 @@ def stop_group(leader: int) -> None:
 
 
 def on_signals(handle: Callable[[int], object]) -> None:
-    """For every signal that a client may send to its server."""
+    """Install the handler for every signal that a client may send to its server."""
     for name in _PASSED_ON:
         if number := getattr(signal, name, None):
             signal.signal(number, lambda number, _: handle(number))
 
 
 def die_by(number: int) -> None:
-    """End as the server did, so that the client sees the same status."""
+    """Exit by the signal that ended the server, so that the client sees the same status."""
     if sys.platform != "win32":
         import resource
 
@@ -77,7 +77,7 @@ def die_by(number: int) -> None:
 
 
 def _server_environment() -> dict[str, str]:
-    """As the client gave it. Python sets a locale where there is none, which only Linux shows."""
+    """The environment as the client gave it. On Linux, undo Python's coercion of LC_CTYPE."""
     variables = dict(os.environ)
     with suppress(OSError), open("/proc/self/environ", "rb") as file:
         given = dict(each.partition("=")[::2] for each in os.fsdecode(file.read()).split("\0"))
@@ -89,7 +89,7 @@ def _server_environment() -> dict[str, str]:
 
 
 def recorder_environment() -> dict[str, str]:
-    """Without the server's PYTHONPATH, whose packages would hide ours, unless we come from it."""
+    """Drop the server's PYTHONPATH, which could shadow our packages, unless ctxwatch is on it."""
     variables = dict(os.environ)
     own = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     folders = variables.get("PYTHONPATH", "").split(os.pathsep)

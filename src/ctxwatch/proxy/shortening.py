@@ -1,4 +1,4 @@
-"""A stand-in for a large result: its start, its end, and where the rest can be had."""
+"""Shortens a large result to its start, its end, and a note on where to get the rest."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from ctxwatch.formats.values import compact_json, mapping, sequence
 
 _START_SHARE = 2 / 3
 _LEAST_SHOWN_BYTES = 120
-# These say that a string is more than prose, and clients check some that we cannot.
+# Schema keywords that constrain a string's format. Clients may check them, so it is never cut.
 _KEYWORDS_OF_FORM = ("format", "contentEncoding", "contentMediaType")
 
 
@@ -96,7 +96,7 @@ def _replacing(value: Any, stand_ins: dict[str, str]) -> Any:
 
 
 def _fits(result: Json, tool: Json | None, handle: str) -> bool:
-    """Whether it is valid against the output schema. A tool never listed may have any."""
+    """Whether it is valid against the tool's output schema; False if the tool is unknown."""
     if tool is None or "outputSchema" not in tool:
         return tool is not None
     from jsonschema import Draft202012Validator, ValidationError, validators

@@ -20,7 +20,7 @@ from ctxwatch.proxy.pipes import (
 )
 from ctxwatch.proxy.tap import MAX_QUEUED_BYTES, Tap
 
-_LOOK_EVERY_S = 0.25
+_POLL_S = 0.25
 _ORPHAN_GRACE_S = 1.0
 # How long a server may go on after its input has closed and all is answered.
 _CLOSED_GRACE_S = 5.0
@@ -48,16 +48,16 @@ class _Relay:
         output.start()
         for work in (self._copy_input, self._watch_client, self._await_server):
             threading.Thread(target=work, daemon=True).start()
-        # Only this thread runs signal handlers. A signal that another thread takes, or that comes
-        # just before a wait begins, does not end the wait: so no wait here is endless.
-        while not self._ended.wait(_LOOK_EVERY_S):
+        # Wait with a timeout: only this thread runs signal handlers, and a signal that another
+        # thread receives, or that arrives just before the wait, would not interrupt it.
+        while not self._ended.wait(_POLL_S):
             pass
         self._was_signalled = False
         processes.stop_group(self._server.pid)
-        # Its last words are still on their way. A daemon that it left may hold the pipe for good.
+        # Drain the server's remaining output, but not for ever: a daemon may keep the pipe open.
         self._active_at = time.monotonic()
         while output.is_alive() and not self._was_signalled and os.getppid() == self._client:
-            output.join(_LOOK_EVERY_S)
+            output.join(_POLL_S)
             if not self._is_delivering and self._quiet_s() > _ORPHAN_GRACE_S:
                 break
         self._tap.close()
@@ -77,7 +77,7 @@ class _Relay:
     def _copy_input(self) -> None:
         assert self._server.stdin
         with suppress(OSError), self._server.stdin as pipe:
-            for chunk in self._noting(frames.FROM_CLIENT, STDIN):
+            for chunk in self._recorded_chunks(frames.FROM_CLIENT, STDIN):
                 write_all(pipe.fileno(), chunk)
             self._active_at, self._is_input_closed = time.monotonic(), True
         hang_up(STDIN)
@@ -86,15 +86,15 @@ class _Relay:
         assert self._server.stdout
         with self._server.stdout as pipe:
             try:
-                for chunk in self._noting(frames.FROM_SERVER, pipe.fileno()):
+                for chunk in self._recorded_chunks(frames.FROM_SERVER, pipe.fileno()):
                     write_all(STDOUT, chunk)
             except OSError:
                 self._is_output_refused = True
         self._is_delivering = False
         hang_up(STDOUT)
 
-    def _noting(self, kind: bytes, source: int) -> Iterator[bytes]:
-        """What to pass on. A line is queued first, or its answer could be queued before it."""
+    def _recorded_chunks(self, kind: bytes, source: int) -> Iterator[bytes]:
+        """Yield the bytes to relay. A line is queued first, to be recorded before its answer."""
         is_output = kind == frames.FROM_SERVER
         holds_lines = is_output and self._tap.shortens
         lines, is_too_long = Lines(), False
@@ -125,8 +125,8 @@ class _Relay:
         return time.monotonic() - self._active_at
 
     def _watch_client(self) -> None:
-        """End a server that outstays its client."""
-        while not self._ended.wait(_LOOK_EVERY_S):
+        """Stop the server if it keeps running after its client has gone."""
+        while not self._ended.wait(_POLL_S):
             if self._is_output_refused or os.getppid() != self._client or not has_reader(STDOUT):
                 break
             if self._is_input_closed and self._quiet_s() > _CLOSED_GRACE_S:
@@ -138,5 +138,5 @@ class _Relay:
 
 
 def usual_name(command: Sequence[str]) -> str:
-    """For a server that gives none. Arguments may hold secrets, so only the program counts."""
+    """A fallback name for the server: its program, without arguments, which may hold secrets."""
     return os.path.splitext(os.path.basename(command[0]))[0]

@@ -19,7 +19,7 @@ MAX_QUEUED_BYTES = 128 << 20
 _BYTES_PER_ENTRY = 200
 _GATHER_S = 0.05  # so that the recorder is woken once for many messages
 _FLUSH_WITHIN_S = 20
-# No text of fewer bytes than this for each token is over a limit.
+# A message of fewer bytes than this times the token limit cannot need shortening.
 _LEAST_BYTES_PER_TOKEN = 3
 
 

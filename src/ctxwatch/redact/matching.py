@@ -22,7 +22,7 @@ LINE_BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)"
 # One character of an unquoted value; an escape counts as one unless it is a break or a quote.
 VALUE_CHARACTER = r"""(?:[^\s\x00"'`\\;]|\\+[^\s\x00"'`\\nrt])"""
 
-# Only this much of a value is judged, so that judging takes constant time.
+# Only this much of a value is examined, so that each takes constant time.
 JUDGED_BYTES = 200
 
 _BARE_VALUE_END = r"""[\s\x00\x1b"'`]|</|\]\(|\\+(?:[nrt"'\s]|u001b|$)|[&;,][\w.-]+=|;\w+ \w+=|$"""

@@ -44,7 +44,7 @@ _CHOOSES = any_word(
     "使用|采用|採用|决定|決定|我们用|使い|使う|にします|にしよう|사용|결정",
 )
 _REPLACES = any_word(r"instead of(?! (?:that|this|it|what)\b)")
-# A capital that opens no sentence, or Latin letters beside a script without spaces.
+# A likely proper name: a capital inside a sentence, or Latin letters after an unspaced script.
 _NAME = re.compile(r"[^.!?\s] [A-Z][a-z]|[a-z][A-Z]|[\u0e00-\u0eff\u3040-\ud7a3][A-Za-z]")
 _ASSENT = """ok okay k yes yep yeah sure right good great nice fine cool perfect useful helpful
     thanks thank thx please go ahead continue proceed carry keep going next looks sounds lgtm use

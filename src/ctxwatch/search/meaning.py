@@ -1,4 +1,4 @@
-"""Joins closeness in meaning to the score for words. It needs numpy, from the extra `semantic`."""
+"""Combines embedding similarity with the keyword score. Needs numpy, from the `semantic` extra."""
 
 from collections.abc import Mapping
 from math import log
@@ -11,7 +11,7 @@ _FROM_QUESTION = 0.6
 _FROM_NEXT = 0.4
 _LENGTH_GAIN = 0.6
 _USUAL_CHARS, _LONG_CHARS = 150, 400
-_COSINE_SPREAD = 0.1  # the least that counts as one deviation, for sessions of a few messages
+_COSINE_SPREAD = 0.1  # a floor on the standard deviation, for very short sessions
 _NEAR = 0.3  # below this cosine, a message without the query's words is about something else
 _WORD_SHARE = 0.5
 _FEWEST_ITEMS, _MOST_ITEMS = 50, 600
@@ -27,7 +27,7 @@ class Closeness:
         self._mean, self._spread = float(cosines.mean()), max(float(cosines.std()), _COSINE_SPREAD)
 
     def nearest(self, count: int) -> list[int]:
-        """With the item after each, which may be its answer."""
+        """The most similar items, each with the item after it, which may be its answer."""
         best = sorted(self._cosines, key=self._cosines.__getitem__)[-count:]
         return [item + step for item in best for step in (0, 1)]
 
@@ -37,7 +37,7 @@ class Closeness:
     def fuse(
         self, by_words: Mapping[int, float], shapes: Mapping[int, Shape], total: int
     ) -> dict[int, float]:
-        """The sum of two standard scores. Ranks would lose how much better the best one is."""
+        """Add the z-scores of keywords and similarity. Rank fusion would lose the margins."""
         squares = sum(score * score for score in by_words.values())
         spread = (squares / min(_MOST_ITEMS, max(_FEWEST_ITEMS, total))) ** 0.5 or 1
         fused = {}

@@ -1,4 +1,4 @@
-"""A run seen as a list of messages, as the memory tools speak of it."""
+"""A run as a list of chat messages, the form that the memory tools use."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -37,7 +37,7 @@ def role_of(kind: str) -> str:
 
 
 def calls_of_results(messages: Sequence[Message]) -> dict[int, int]:
-    """Each result's place, with that of its call: by call id, or else the reply just before."""
+    """Map each result's index to its call's: by call id, or else to the reply just before."""
     by_id: dict[str, int] = {}
     calls, latest = {}, None
     for place, message in enumerate(messages):

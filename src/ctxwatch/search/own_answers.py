@@ -1,4 +1,4 @@
-"""Tells ctxwatch's own searches and their answers, which would otherwise be found by the next."""
+"""Recognises ctxwatch's own searches and their answers, so that they are not indexed."""
 
 import re
 

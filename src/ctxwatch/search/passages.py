@@ -1,4 +1,4 @@
-"""What only an item's text can tell: where it matches, and whether it repeats an earlier one."""
+"""Excerpts and re-ranking from full text: where an item matches, and whether it is a repeat."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -40,7 +40,7 @@ def excerpt(text: str, query: str, terms: Sequence[Term], most_chars: int) -> st
 def rescore(
     found: Sequence[Found], query: str, terms: Sequence[Term], favoured: int | None
 ) -> list[float]:
-    """Raise exact matches, lower copies, and put an original above its echoes."""
+    """Boost exact matches, demote duplicates, and rank an original above texts that quote it."""
     phrase = _phrase(query)
     texts = [_lower(plain(each.text)) for each in found]
     exact = [bool(each.terms) and phrase in text for each, text in zip(found, texts, strict=True)]
@@ -76,12 +76,12 @@ def _phrase(query: str) -> str:
 
 
 def _lower(text: str) -> str:
-    """Of the same length, so that a place in one is the same place in the other."""
+    """Lower-case the text without changing its length, so that offsets stay valid."""
     return text.replace("İ", "i").lower()
 
 
 def _quotes(text: str, phrase: str, terms: Sequence[Term]) -> set[tuple[str, ...]]:
-    """The runs of words around a text's match: two texts that share one say the same thing."""
+    """The word n-grams around a text's match. Two texts that share one count as a quotation."""
     place = _best_place(text, phrase, terms, _PASSAGE_CHARS)
     words = WORD.findall(text[max(0, place - _PASSAGE_CHARS) : place + _PASSAGE_CHARS])
     asked = {term.words for term in terms}

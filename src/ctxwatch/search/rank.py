@@ -19,7 +19,7 @@ _NEARBY_SHARE = 0.2
 _NEARBY = 8
 # Among tool calls, the next item is about something else more often than in a conversation.
 _TOOL_CONTEXT = 0.3
-_COMMON_SHARE = 0.2  # a term in more of the items is near all of them, so it does not spread
+_COMMON_SHARE = 0.2  # a term in a larger share of the items does not spread to neighbours
 _LENGTH_GAIN = 0.1
 _LONG_CHARS = 200
 _LENGTH_LOSS = 0.17
@@ -46,7 +46,7 @@ class Shape(NamedTuple):
 
 
 def posting_of(term: Term, items: set[int], total: int) -> Posting:
-    """Rarity is judged among the items searched, so no other session changes a score."""
+    """Weight a term by its IDF among the items searched, so no other session changes a score."""
     rarity = log(1 + (max(total, len(items)) - len(items) + 0.5) / (len(items) + 0.5))
     spreads = len(items) <= max(3, _COMMON_SHARE * total)
     return Posting(term, items, term.weight * rarity, spreads)
@@ -75,7 +75,7 @@ def candidates(postings: Sequence[Posting], count: int) -> list[int]:
 
 
 def originals(postings: Sequence[Posting]) -> list[int]:
-    """The first items with the most of the query, which many echoes must not crowd out."""
+    """The earliest items with the most query terms, so that later repeats cannot displace them."""
     fullest: set[int] = set()
     for posting in sorted(postings, key=lambda posting: len(posting.items)):
         fullest = fullest & posting.items or fullest or posting.items

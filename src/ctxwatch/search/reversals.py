@@ -22,14 +22,15 @@ _TYPED_CHARS = 2_000  # a longer text is mostly pasted, and only its ends are re
 _ANSWER_CHARS = 30
 _CURT_CHARS = 120
 _ROUTINE_COPIES = 3
-# A user steers, and does not chat, if the prompts are this few or this small a part of the text.
+# A session is "steered", as opposed to a chat, if it has at most this many distinct prompts, or
+# they are at most this share of its text.
 _STEERING_PROMPTS, _STEERING_SHARE = 40, 0.25
 _NEAR_PROMPTS = 5
 _FEW_RETRACTIONS = 3
 _MOST_LIKELY = 3
 _NEXT_PROMPTS = 50  # a prompt past these is weighed only if it has a cue or shares a rare word
 _RARE_SHARE = 0.05
-_RARE_COUNTS = (3, 12)  # a rare word is in at most so many prompts: of a short and a long session
+_RARE_COUNTS = (3, 12)  # the most prompts that hold a rare word: in a short and a long session
 _CACHED_RANKINGS = 1_000
 
 
@@ -39,7 +40,7 @@ class Later(NamedTuple):
     id: str
     chars: int
     is_likely: bool
-    is_rival: bool  # each of the two names something, so it may offer another choice
+    is_rival: bool  # both name something, so it may offer an alternative
     is_routine: bool  # the last of many like "go on with file 3", and about something else
 
 
@@ -52,8 +53,8 @@ class _Prompt:
     reply: Cues | None = None  # "Moving from MongoDB" tells what the prompt was about
 
 
-class _Unfolded:
-    """The prompts that are left after folding, with the numbers of those that cues lead to."""
+class _PromptIndex:
+    """The prompts without routine repeats, indexed by retraction and by topic."""
 
     def __init__(self, prompts: list[_Prompt]) -> None:
         self.prompts = prompts
@@ -69,8 +70,8 @@ class _Unfolded:
         ]
 
 
-class _Tie(NamedTuple):
-    """How a prompt stands to an earlier message."""
+class _Relation(NamedTuple):
+    """How a prompt relates to an earlier message."""
 
     distance: int  # the prompts between them
     is_linked: bool  # they share a rare word
@@ -92,7 +93,7 @@ class Reversals:
         self._topics: Counter[str] = Counter()
         self._chars = self._prompt_chars = 0
         self._question: Message | None = None
-        self._unfolded: _Unfolded | None = None
+        self._index: _PromptIndex | None = None
         self._ranked: dict[str, list[Later]] = {}
         for message in messages:
             self.add(message)
@@ -104,7 +105,7 @@ class Reversals:
         """`is_oldest` is for a summary that was written after messages that it does not cover."""
         self._places[message.id] = -1 if is_oldest else len(self._places)
         self._chars += len(message.text)
-        self._unfolded, self._ranked = None, {}
+        self._index, self._ranked = None, {}
         if message.kind == ev.USER:
             self._add_prompt(message)
             self._question = None
@@ -115,7 +116,7 @@ class Reversals:
 
     @property
     def is_steered(self) -> bool:
-        """Whether the user's words are few enough to be kept without a cue."""
+        """Whether the user wrote so little that later prompts can be kept even without a cue."""
         is_few = len(self._copies) <= _STEERING_PROMPTS
         return is_few or self._prompt_chars <= _STEERING_SHARE * self._chars
 
@@ -124,7 +125,7 @@ class Reversals:
 
     def candidate_ids(self) -> set[str]:
         """All prompts that may take something back, in a chat too."""
-        return {prompt.id for prompt in self._prompts if not self._is_folded(prompt)}
+        return {prompt.id for prompt in self._prompts if not self._is_superseded(prompt)}
 
     def after(self, message: Message) -> list[Later]:
         """The likeliest first. In a chat, only the likely ones."""
@@ -160,26 +161,26 @@ class Reversals:
         return list(found.values())
 
     def _rank(self, said: Cues, place: int) -> list[Later]:
-        if self._unfolded is None:
-            self._unfolded = _Unfolded([p for p in self._prompts if not self._is_folded(p)])
-        unfolded, is_steered = self._unfolded, self.is_steered
-        start = bisect_right(unfolded.prompts, place, key=lambda prompt: prompt.place)
+        if self._index is None:
+            self._index = _PromptIndex([p for p in self._prompts if not self._is_superseded(p)])
+        index, is_steered = self._index, self.is_steered
+        start = bisect_right(index.prompts, place, key=lambda prompt: prompt.place)
         low, high = _RARE_COUNTS
         rare = min(high, max(low, _RARE_SHARE * len(self._copies)))
         topics = {topic for topic in said.topics if self._topics[topic] <= rare}
-        retractions = unfolded.retractions[bisect_left(unfolded.retractions, start) :]
+        retractions = index.retractions[bisect_left(index.retractions, start) :]
         are_retractions_few = len(retractions) <= _FEW_RETRACTIONS
         numbers = {
-            *range(start, len(unfolded.prompts))[:_NEXT_PROMPTS],
+            *range(start, len(index.prompts))[:_NEXT_PROMPTS],
             *retractions[:_FEW_RETRACTIONS],
-            *(n for topic in topics for n in unfolded.with_topic.get(topic, ()) if n >= start),
+            *(n for topic in topics for n in index.with_topic.get(topic, ()) if n >= start),
         }
         weighed = []
         for number in numbers:
-            prompt, distance = unfolded.prompts[number], number - start
+            prompt, distance = index.prompts[number], number - start
             if not (is_steered or prompt.cues.retracts or prompt.cues.objects):
                 continue
-            tie = _Tie(
+            link = _Relation(
                 distance,
                 is_linked=not topics.isdisjoint(prompt.cues.topics),
                 is_echoed=prompt.reply is not None and not topics.isdisjoint(prompt.reply.topics),
@@ -187,10 +188,12 @@ class Reversals:
                 is_rival=said.names and prompt.cues.names and prompt.chars <= SHORT_CHARS,
                 is_routine=self._is_routine(prompt),
             )
-            is_likely = _is_likely(said, prompt, tie) if is_steered else _is_plain(prompt, tie)
-            is_routine = tie.is_routine and not tie.is_linked
-            later = Later(prompt.id, prompt.chars, is_likely, tie.is_rival, is_routine)
-            weight = _weight(prompt, tie, unfolded.novelty[number])
+            is_likely = (
+                _is_likely(said, prompt, link) if is_steered else _is_likely_in_chat(prompt, link)
+            )
+            is_routine = link.is_routine and not link.is_linked
+            later = Later(prompt.id, prompt.chars, is_likely, link.is_rival, is_routine)
+            weight = _weight(prompt, link, index.novelty[number])
             weighed.append((is_likely, weight, distance, later))
         ranked = [later for *_, later in sorted(weighed, reverse=True)]
         likely = [later for later in ranked[:_MOST_LIKELY] if later.is_likely]
@@ -215,43 +218,47 @@ class Reversals:
         self._copies[cues.pattern] += 1
         self._latest[cues.pattern] = prompt
 
-    def _is_folded(self, prompt: _Prompt) -> bool:
+    def _is_superseded(self, prompt: _Prompt) -> bool:
         return self._is_routine(prompt) and self._latest[prompt.cues.pattern] is not prompt
 
     def _is_routine(self, prompt: _Prompt) -> bool:
-        """Each "scrap that" takes back something else, however often it is said."""
+        """Whether it is one of many alike. A retraction never is: each has its own target."""
         return self._copies[prompt.cues.pattern] >= _ROUTINE_COPIES and not prompt.cues.retracts
 
 
-def _weight(prompt: _Prompt, tie: _Tie, novelty: float) -> float:
+def _weight(prompt: _Prompt, link: _Relation, novelty: float) -> float:
     cues, is_short = prompt.cues, prompt.chars <= SHORT_CHARS
-    strong = (cues.retracts and not cues.replaces) + tie.is_linked + tie.is_rival - tie.is_routine
-    weak = cues.objects + cues.chooses + tie.is_echoed + is_short - cues.asks
-    return 3 * strong + 2 * novelty + weak + 1 / (1 + tie.distance)
+    strong = (
+        (cues.retracts and not cues.replaces) + link.is_linked + link.is_rival - link.is_routine
+    )
+    weak = cues.objects + cues.chooses + link.is_echoed + is_short - cues.asks
+    return 3 * strong + 2 * novelty + weak + 1 / (1 + link.distance)
 
 
 def _decides(cues: Cues) -> bool:
     return cues.chooses or cues.retracts
 
 
-def _is_likely(said: Cues, prompt: _Prompt, tie: _Tie) -> bool:
+def _is_likely(said: Cues, prompt: _Prompt, link: _Relation) -> bool:
     cues = prompt.cues
     if cues.retracts:
-        is_implied = not tie.distance or (_decides(said) and tie.stands_out)
-        return tie.is_linked or tie.is_echoed or (is_implied and not cues.replaces)
-    is_confirmed = tie.is_echoed and prompt.reply is not None and prompt.reply.retracts
-    is_disputed = cues.objects and not tie.distance and prompt.chars <= _CURT_CHARS
-    is_revisited = tie.is_linked and (cues.objects or cues.chooses) and not cues.asks
-    return _decides(said) and (is_confirmed or is_revisited or (is_disputed and not tie.is_routine))
+        is_implied = not link.distance or (_decides(said) and link.stands_out)
+        return link.is_linked or link.is_echoed or (is_implied and not cues.replaces)
+    is_confirmed = link.is_echoed and prompt.reply is not None and prompt.reply.retracts
+    is_disputed = cues.objects and not link.distance and prompt.chars <= _CURT_CHARS
+    is_revisited = link.is_linked and (cues.objects or cues.chooses) and not cues.asks
+    return _decides(said) and (
+        is_confirmed or is_revisited or (is_disputed and not link.is_routine)
+    )
 
 
-def _is_plain(prompt: _Prompt, tie: _Tie) -> bool:
-    """A chat is full of cues that take nothing back, so a reversal must be plain to count."""
+def _is_likely_in_chat(prompt: _Prompt, link: _Relation) -> bool:
+    """The stricter test for a chat, where most cue words take nothing back."""
     cues, is_curt = prompt.cues, prompt.chars <= _CURT_CHARS
-    is_near_and_linked = tie.is_linked and tie.distance < _NEAR_PROMPTS
+    is_near_and_linked = link.is_linked and link.distance < _NEAR_PROMPTS
     if cues.retracts:
-        return is_near_and_linked or (is_curt and (tie.stands_out or tie.is_linked))
-    is_retort = not tie.distance and prompt.chars <= _ANSWER_CHARS
+        return is_near_and_linked or (is_curt and (link.stands_out or link.is_linked))
+    is_retort = not link.distance and prompt.chars <= _ANSWER_CHARS
     return not cues.asks and (is_retort or (is_curt and cues.chooses and is_near_and_linked))
 
 

@@ -58,7 +58,7 @@ def _class_of(byte: int) -> str:
     return "*" if byte in (0xE0, 0xEF, 0xF0) or 0xE3 <= byte <= 0xED else " "
 
 
-# Finding bytes in a text's classes is many times as fast as a regular expression on the text.
+# A translation table from byte to character class. `find` on the result is far faster than a regex.
 _CLASSES = "".join(map(_class_of, range(256))).encode()
 
 
@@ -121,7 +121,8 @@ def terms_of(query: str) -> list[Term]:
     pairs = {}
     for first, second in pairwise(words):
         if _CHARACTER.match(first) and _CHARACTER.match(second):
-            # Two characters are what a word is elsewhere. One alone says too little.
+            # In scripts without spaces, search by character pairs: single characters match too
+            # much.
             singles[f"{first} {second}"] = 1.0
             singles.pop(first, None)
             singles.pop(second, None)

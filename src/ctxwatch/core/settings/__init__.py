@@ -153,7 +153,7 @@ def load_settings() -> Settings:
 
 
 def settings_despite_mistakes() -> tuple[Settings, list[Mistake]]:
-    """For what runs inside an agent, where an error would only be silence."""
+    """The valid settings and the mistakes, for hooks, where an error would show nothing at all."""
     try:
         return load_settings(), []
     except CtxwatchError:
@@ -168,7 +168,7 @@ def settings_with_sources() -> tuple[Settings, dict[str, str]]:
 
 
 class SettingsWatch:
-    """The settings of a process that runs for long: a sound edit applies at once."""
+    """Reloads the settings of a long-running process when config.toml has a valid edit."""
 
     def __init__(self) -> None:
         self._path = settings_path()
@@ -179,7 +179,7 @@ class SettingsWatch:
     def current(self) -> Settings:
         if (stamp := self._file_stamp()) != self._stamp:
             try:
-                # What is read and who sees it depend on the store, so that takes a restart.
+                # A new store needs a restart: it decides what is read and who can see it.
                 store = self._settings.database_url
                 self._settings, self.error = load_settings()._replace(database_url=store), None
             except CtxwatchError as error:
@@ -212,7 +212,7 @@ def change_settings(changes: Json) -> None:
         else:
             parsed = parse_value(key, value, None)
             document[key] = list(parsed) if isinstance(parsed, tuple) else parsed
-    # Another fault that is in the file already must not stop this one from being mended.
+    # Validate the result only if the file was valid, so that mistakes can be fixed one at a time.
     try:
         _combine(in_file, use_variables=False)
     except CtxwatchError:

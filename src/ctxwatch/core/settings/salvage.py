@@ -1,4 +1,4 @@
-"""The settings that still apply when some are mistaken. It is imported only then."""
+"""Recovers the valid settings when some are invalid. It is imported only in that case."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from ctxwatch.core.settings import (
     variable_of,
 )
 
-MAX_LINES = 2_000  # of a file that is not TOML: each is parsed by itself, within a hook's time
+MAX_LINES = 2_000  # of invalid TOML, which is parsed line by line within a hook's deadline
 _FILE = "config.toml"
 _STATEMENT_START = re.compile(r"""\s*(?:\[|models\b|(?:[\w-]+|"[\w-]+"|'[\w-]+')\s*[=.])""")
 _HEADER = re.compile(r"\s*(?:\[|models\b[^=]*$)")  # also one that has lost its bracket
@@ -30,7 +30,7 @@ _LIST_START = re.compile(r"([^=]+)=\s*\[(.*)")
 
 
 def salvage() -> tuple[Settings, list[Mistake]]:
-    """A mistaken variable gives way to config.toml, and a mistaken line to the default."""
+    """An invalid variable falls back to config.toml, and an invalid line to the default."""
     mistakes: list[Mistake] = []
     values: Json = {}
     places: dict[str, str] = {}
@@ -44,8 +44,8 @@ def salvage() -> tuple[Settings, list[Mistake]]:
             places[key] = place
         except CtxwatchError as error:
             mistakes.append(Mistake(place, str(error)))
-            if sound := _sound_parts(key, value):
-                values[key] = values.get(key, ()) + sound
+            if valid := _valid_parts(key, value):
+                values[key] = values.get(key, ()) + valid
     for keys, message in list(conflicts_in(Settings(**values))):
         dropped = _fewest_to_drop(values, keys)
         mistakes.append(Mistake(places[dropped[0]], message))
@@ -53,8 +53,8 @@ def salvage() -> tuple[Settings, list[Mistake]]:
     return Settings(**values), mistakes
 
 
-def _sound_parts(key: str, value: Any) -> tuple[Any, ...]:
-    """One bad pattern does not switch off the others, nor one model's bad figure the rest."""
+def _valid_parts(key: str, value: Any) -> tuple[Any, ...]:
+    """The valid entries of a list of patterns or a table of models that has invalid ones."""
     parts: list[Any] = []
     if key == "redact_patterns":
         parts = value.split("\n") if isinstance(value, str) else value
@@ -62,17 +62,17 @@ def _sound_parts(key: str, value: Any) -> tuple[Any, ...]:
     elif key == "models" and isinstance(value, dict):
         tables = [(name, table) for name, table in value.items() if isinstance(table, dict)]
         parts = [{name: {k: v}} for name, table in tables for k, v in table.items()]
-    sound: tuple[Any, ...] = ()
+    valid: tuple[Any, ...] = ()
     for part in parts:
         try:
-            sound += parse_value(key, part, None)
+            valid += parse_value(key, part, None)
         except CtxwatchError:
             continue
-    return sound
+    return valid
 
 
 def _fewest_to_drop(values: Json, keys: tuple[str, str]) -> tuple[str, ...]:
-    """Of two settings that contradict each other."""
+    """Which of two conflicting settings to drop: one if that is enough, else both."""
     for key in keys:
         if all(keys != other for other, _ in conflicts_in(Settings(**_without(values, (key,))))):
             return (key,)
@@ -99,14 +99,14 @@ def _read_file(mistakes: list[Mistake]) -> Json:
 
 
 def _parse_by_statement(lines: list[str]) -> Json:
-    """What stands under a broken [header] is left out: one model's window is not every run's."""
+    """Keys under a broken [header] are dropped, or one model's window would apply to all runs."""
     document: Json = {}
     header = ""
     for first, *rest in _statements(lines):
         if _HEADER.match(first):
             header = first
         else:
-            attempts = ("\n".join([first, *rest]), first, _sound_entries(first, rest))
+            attempts = ("\n".join([first, *rest]), first, _valid_entries(first, rest))
             parsed = (_parse(f"{header}\n{attempt}") for attempt in attempts)
             _merge(document, next(filter(None, parsed), {}))
     return document
@@ -126,7 +126,7 @@ def _statements(lines: list[str]) -> Iterator[list[str]]:
         start = end
 
 
-def _sound_entries(first: str, rest: list[str]) -> str:
+def _valid_entries(first: str, rest: list[str]) -> str:
     """The assignment of a list, without the lines of it that do not parse."""
     if not (start := _LIST_START.match(first)):
         return ""

@@ -19,7 +19,7 @@ _SHA256 = {
 }
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _LEAD, _CLITIC = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-# How each vocabulary splits text before it merges bytes: as much a part of it as its table.
+# The pre-tokenisation pattern of each vocabulary, which its table is only valid with.
 _PATTERNS = {
     CL100K: (
         r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+"

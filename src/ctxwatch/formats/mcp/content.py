@@ -1,4 +1,4 @@
-"""What a client puts before the model, of a server's tools and of their results."""
+"""The parts of a server's tool definitions and results that a client sends to the model."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def tools_in(result: Json) -> dict[str, Json]:
 
 
 def definition_text(tool: Json) -> str:
-    """Output schemas, annotations and icons stay with the client."""
+    """The definition as the model gets it: without output schema, annotations and icons."""
     return compact_json(
         {
             "name": tool["name"],
@@ -39,7 +39,7 @@ def result_text(result: Json) -> tuple[str, int]:
             texts.append(f"[{'image' if is_image else name(kind)}, {len(data) * 3 // 4:,} bytes]")
         else:
             texts.append(compact_json(block))
-    if not texts and result.get("structuredContent") is not None:  # else it is a second copy
+    if not texts and result.get("structuredContent") is not None:  # else it duplicates the text
         texts.append(compact_json(result["structuredContent"]))
     return "\n".join(texts), media
 

@@ -15,7 +15,7 @@ from ctxwatch.formats.values import compact_json, mapping, mappings, name, strin
 
 CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 SERVER_INFO = "io.modelcontextprotocol/serverInfo"
-# What watched clients add to a call. It gives them away even under another name.
+# Keys in a call's `_meta` that identify a watched client, whatever name it reports.
 _MARKS = {"claudecode/toolUseId": "claude-code", "threadId": "codex-mcp-client"}
 _MAX_OPEN = 10_000
 EDGE_BYTES = 2_048
@@ -37,11 +37,12 @@ class _Open(NamedTuple):
 class Parsed(NamedTuple):
     messages: list[Json]
     is_batch: bool
-    limit: str | None = None  # the one that the line is past: then its message is an envelope
+    # The limit that the line exceeds; its message is then only an envelope.
+    limit: str | None = None
 
 
 def messages_in(line: bytes) -> Parsed:
-    """None from a line that is not JSON."""
+    """Parse a line of JSON-RPC. A line that is not JSON has no messages."""
     is_batch = line[:64].lstrip()[:1] == b"["
     records, problem = parse(b'{"batch":%b}' % line if is_batch else line)
     if problem in (TOO_DEEP, TOO_MANY_VALUES):
@@ -53,7 +54,7 @@ def messages_in(line: bytes) -> Parsed:
 
 
 class Traffic:
-    """Its items have no handles yet, and their tools no server: the run is not known here."""
+    """Turns messages into items. The caller, which knows the run, adds handles and prefixes."""
 
     def __init__(self, given_name: str, usual_name: str) -> None:
         self.server = _server_name(given_name or usual_name)
@@ -63,7 +64,7 @@ class Traffic:
         self.has_listed = False
         self._open: dict[object, _Open] = {}
         # Calls that go on in a later request: after more input, or as a task.
-        self._parked: dict[object, Item] = {}
+        self._suspended: dict[object, Item] = {}
         self._id_prefix, self._calls = os.urandom(4).hex(), 0
 
     @property
@@ -79,18 +80,18 @@ class Traffic:
         key = _key(message.get("id"))
         if not method or key is None:  # a notification, or an answer to the server
             return []
-        self._meet_client(params)
+        self._identify_client(params)
         call, items = None, []
         if method == "tools/call":
             call = self._call(params, at)
             if "inputResponses" in params or "requestState" in params:
-                earlier = self._parked.pop((call.tool, call.digest), None)
+                earlier = self._suspended.pop((call.tool, call.digest), None)
             else:
                 earlier = None
             items = [] if earlier else [call]
             call = earlier or call._replace(text=None)
         elif method == "tasks/result":
-            call = self._parked.pop(string(params.get("taskId")), None)
+            call = self._suspended.pop(string(params.get("taskId")), None)
         _put(self._open, key, _Open(method, call, not params.get("cursor")))
         return items
 
@@ -113,16 +114,16 @@ class Traffic:
             text = string(mapping(error).get("message")) or compact_json(error)
             return [_result(call, at, text, failed=True)]
         if result.get("resultType") == "input_required":
-            _put(self._parked, (call.tool, call.digest), call)
+            _put(self._suspended, (call.tool, call.digest), call)
         elif task := string(mapping(result.get("task")).get("taskId")):
-            _put(self._parked, task, call)
+            _put(self._suspended, task, call)
         else:
             text, media = content.result_text(result)
             return [_result(call, at, text, result.get("isError") is True, media)]
         return []
 
     def pass_over(self, envelope: Json) -> None:
-        """A server's message that cannot be read still ends the wait for it."""
+        """Close the request that an unreadable message of the server answers."""
         if "method" not in envelope:
             self._open.pop(_key(envelope.get("id")), None)
 
@@ -131,7 +132,7 @@ class Traffic:
         text = "The connection closed before the server answered."
         return [_result(each.call, at, text, True) for each in self._open.values() if each.call]
 
-    def _meet_client(self, params: Json) -> None:
+    def _identify_client(self, params: Json) -> None:
         meta = mapping(params.get("_meta"))
         info = mapping(params.get("clientInfo") or meta.get(CLIENT_INFO))
         if name(info.get("name")) and not self.client:
@@ -174,13 +175,13 @@ def _put(table: dict[object, Any], key: object, value: object) -> None:
 
 
 def _server_name(text: str) -> str:
-    """Two underscores would end it within a tool's name."""
+    """The name without double underscores, which separate the parts of `mcp__SERVER__TOOL`."""
     plain = name(text).encode(errors="replace").decode()
     return re.sub("_{2,}", "_", plain).strip("_") or "server"
 
 
 def envelope_of(start: bytes, end: bytes) -> Json:
-    """The members before and after its parameters or result, given its two ends."""
+    """The `id` and `method` of a message that cannot be parsed whole, from its two ends."""
     opening = re.match(_OPENING, start[:EDGE_BYTES])
     if opening is None:
         return {}

@@ -125,7 +125,7 @@ def _read_message(whole: Json) -> Answer:
     usage = mapping(whole.get("usage"))
     keys = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     billed = [_tokens(usage, key) for key in keys]
-    # With tools of its own the provider runs several rounds, and bills their sum.
+    # With server-side tools the provider runs several rounds, and bills their sum.
     rounds = [each for each in mappings(usage.get("iterations")) if each.get("type") == "message"]
     context = sum(_tokens(rounds[-1], key) for key in keys) if rounds else sum(billed)
     dearer = _tokens(usage.get("cache_creation"), "ephemeral_1h_input_tokens")
@@ -141,7 +141,7 @@ def _openai_usage(usage: Any, sent: str, produced: str) -> Request | None:
         return None
     cached = min(context, _tokens(usage.get(f"{sent}_details"), "cached_tokens"))
     reasoning = min(output, _tokens(usage.get(f"{produced}_details"), "reasoning_tokens"))
-    # Only the Responses API takes reasoning back.
+    # Only the Responses API sends reasoning back in the next request.
     unsent = reasoning if sent == "prompt_tokens" else 0
     request = Request("", 0, None, context, output, context - cached, 0, cached)
     return request._replace(unsent_output_tokens=unsent)

@@ -38,7 +38,7 @@ class Conversation:
         self.answer = Answer()
         self.steps = 0
         self.size = 0  # of the window, in bytes
-        # For each id under which the provider keeps this history: its messages and parts by then.
+        # By server-side history id: how many messages and parts the history had under that id.
         self.kept_under: dict[str, tuple[int, int]] = {}
         self._facts = Facts(window=window)
         self._bytes_per_token = bytes_per_token
@@ -75,7 +75,7 @@ class Conversation:
     def _change_preamble(self, parts: list[Part], at: int, events: list[Event]) -> None:
         placed, gone = _align(self._preamble, parts)
         if gone:
-            events.append(Removal(at, self._let_go(gone)))
+            events.append(Removal(at, self._remove(gone)))
         pairs = zip(placed, parts, strict=True)
         self._preamble = [held or self._add(part, at, events) for held, part in pairs]
 
@@ -95,7 +95,7 @@ class Conversation:
             # If it came with a reply, it is stored again, now as the summary.
             gone += filter(None, [placed[told]])
             summary, lost_turns, placed[told] = told, True, None
-        records = self._let_go(gone)
+        records = self._remove(gone)
         if summary is not None:
             kept = tuple(held.record for held in placed if held)
             events.append(Compaction(f"{self.run.id}:{self.steps}", at, kept_records=kept))
@@ -112,7 +112,7 @@ class Conversation:
         self._history = list(filter(None, placed))
         return lost_turns
 
-    def _let_go(self, gone: list[Held]) -> tuple[str, ...]:
+    def _remove(self, gone: list[Held]) -> tuple[str, ...]:
         self.size -= sum(held.size for held in gone)
         return tuple(held.record for held in gone)
 
@@ -156,7 +156,7 @@ def _align(window: list[Held], parts: list[Part]) -> tuple[list[Held | None], li
     before = [held.part for held in window]
     if parts[: len(before)] == before:
         return [*window, *[None] * (len(parts) - len(before))], []
-    # From the end, as trimming keeps the latest: of several "ok"s, the right one then stays.
+    # Match from the end, since trimming keeps the latest of equal parts, such as several "ok"s.
     end = _end_of_known(before, parts)
     places: dict[Part, list[int]] = {}
     for index, part in enumerate(before):
@@ -170,7 +170,7 @@ def _align(window: list[Held], parts: list[Part]) -> tuple[list[Held | None], li
 
 
 def _end_of_known(before: list[Part], parts: list[Part]) -> int:
-    """What follows the window's last part is new, even if it repeats something earlier."""
+    """The index after the window's last part. All from there is new, even if it is a repeat."""
     last = before[-1]
     return next((i + 1 for i in range(len(parts) - 1, -1, -1) if parts[i] == last), len(parts))
 
@@ -178,7 +178,7 @@ def _end_of_known(before: list[Part], parts: list[Part]) -> int:
 def _summary_in(
     parts: list[Part], placed: Sequence[Held | None], dropped: list[Held]
 ) -> int | None:
-    """Where the new text lies that stands in for the dropped turns, if there is one."""
+    """The index of the new part that summarises the dropped turns, if there is one."""
     last_kept = max((index for index, held in enumerate(placed) if held), default=len(parts))
     # Instructions that change with each request, such as the time, are no summary.
     changes_anyway = any(held.kind == ev.INSTRUCTIONS for held in dropped)
@@ -193,7 +193,7 @@ def _summary_in(
 
 
 def _providers_summary(parts: list[Part], placed: Sequence[Held | None]) -> int | None:
-    """Where one lies that no compaction has been recorded for."""
+    """The index of the provider's latest summary that has no compaction recorded yet."""
     places = (
         index
         for index, (part, held) in enumerate(zip(parts, placed, strict=True))

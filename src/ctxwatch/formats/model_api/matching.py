@@ -9,7 +9,7 @@ from ctxwatch.formats.model_api.parts import Part
 from ctxwatch.formats.model_api.requests import Prompt
 
 # A shorter reply, such as "Done.", may be given in any number of conversations.
-_TELLING_CHARS = 40
+_DISTINCTIVE_CHARS = 40
 
 
 def match(prompt: Prompt, known: Collection[Conversation]) -> tuple[Prompt, Conversation | None]:
@@ -23,7 +23,7 @@ def match(prompt: Prompt, known: Collection[Conversation]) -> tuple[Prompt, Conv
     for conversation in known:
         if (last := conversation.prompt) and (fit := _fit(prompt, last, conversation)) >= best_fit:
             best, best_fit = (conversation, fit) if fit[0] else (best, best_fit)
-    return prompt, best or _summarised_apart(prompt, known)
+    return prompt, best or _summarised_separately(prompt, known)
 
 
 def _kept_by_provider(
@@ -54,14 +54,14 @@ def _with_preamble_of(last: Prompt, prompt: Prompt) -> Prompt:
 
 
 def _fit(prompt: Prompt, last: Prompt, conversation: Conversation) -> tuple[int, int, bool]:
-    """How surely the prompt carries on from the last one, and how many parts it has of it."""
-    history, before, said = prompt.history, last.history, _said_in(conversation)
+    """A sort key for the match: confidence (0 to 3), shared parts, and an equal preamble."""
+    history, before, said = prompt.history, last.history, _last_reply(conversation)
     same_setup = prompt.preamble == last.preamble
     if before and history[:1] == before[:1] and history[: len(before)] == before:
         added = history[len(before) :]
         if said and any(_same(part, said) for part in added):
             return 3, len(before), same_setup
-        # The same opening again is another conversation. Later on, it is a second try.
+        # An identical first request starts another conversation. An identical later one is a retry.
         is_under_way = conversation.steps > 1 or any(p.kind in ev.MODEL_OUTPUT for p in before)
         if added or conversation.answer.failed or is_under_way:
             return 1, len(before), same_setup
@@ -76,19 +76,22 @@ def _fit(prompt: Prompt, last: Prompt, conversation: Conversation) -> tuple[int,
     return int(is_summary), 0, same_setup
 
 
-def _summarised_apart(prompt: Prompt, known: Collection[Conversation]) -> Conversation | None:
-    """The prompt opens with the answer to a request that quoted a conversation's last reply."""
+def _summarised_separately(prompt: Prompt, known: Collection[Conversation]) -> Conversation | None:
+    """Find the conversation that a separate request summarised.
+
+    That request quoted the conversation's last reply, and its answer opens this prompt.
+    """
     for helper in known:
-        if helper.steps == 1 and helper.prompt and _opens_with(prompt, _said_in(helper)):
+        if helper.steps == 1 and helper.prompt and _opens_with(prompt, _last_reply(helper)):
             asked = "".join(part.text for part in helper.prompt.preamble + helper.prompt.history)
             for conversation in reversed(list(known)):
-                said = _said_in(conversation)
+                said = _last_reply(conversation)
                 if said and _could_be_summary(prompt, conversation) and _quotes(asked, said.text):
                     return conversation
     return None
 
 
-def _said_in(conversation: Conversation) -> Part | None:
+def _last_reply(conversation: Conversation) -> Part | None:
     return next((part for part in reversed(conversation.reply) if part.kind != ev.THINKING), None)
 
 
@@ -105,14 +108,14 @@ def _could_be_summary(prompt: Prompt, conversation: Conversation) -> bool:
 
 def _opens_with(prompt: Prompt, said: Part | None) -> bool:
     text = said.text.strip() if said else ""
-    return len(text) >= _TELLING_CHARS and any(text in part.text for part in prompt.history[:2])
+    return len(text) >= _DISTINCTIVE_CHARS and any(text in part.text for part in prompt.history[:2])
 
 
 def _quotes(text: str, reply: str) -> bool:
-    """By its longest plain stretch, which reads the same in JSON and in a repr."""
+    """Whether `text` has the reply, or its longest part that neither JSON nor repr escapes."""
     plain = max(re.findall(r"[\w ,.]+", reply, re.ASCII), key=len, default="").strip()
     stretches = (reply.strip(), plain)
-    return any(len(each) >= _TELLING_CHARS // 2 and each in text for each in stretches)
+    return any(len(each) >= _DISTINCTIVE_CHARS // 2 and each in text for each in stretches)
 
 
 def _is_compacted_by_provider(history: list[Part], before: list[Part]) -> bool:
@@ -131,7 +134,7 @@ def _keeps_reply(history: list[Part], before: list[Part], said: Part) -> bool:
         place = len(history) - 1 - history[::-1].index(said)
     except ValueError:
         return False
-    if (said.call_id or len(said.text) >= _TELLING_CHARS) and said not in before:
+    if (said.call_id or len(said.text) >= _DISTINCTIVE_CHARS) and said not in before:
         return True
     cause = next((p for p in reversed(history[:place]) if p.kind not in ev.MODEL_OUTPUT), None)
     return cause is None or cause in (_question_in(before), *before[-1:])

@@ -18,7 +18,7 @@ _CALL_ENVELOPE = ("type", "id", "call_id", "status")
 
 
 class Part(NamedTuple):
-    """One thing in a request or a reply. It is equal to itself when sent back."""
+    """One block of a request or reply. A reply's part equals its copy in the next request."""
 
     kind: str
     text: str
@@ -53,7 +53,7 @@ def call_in(block: Json) -> Part | None:
         return None
     call = inner or block
     arguments = call.get("arguments", call.get("input"))
-    if arguments is None:  # a tool of the provider's own
+    if arguments is None:  # a server-side tool
         arguments = {key: value for key, value in call.items() if key not in _CALL_ENVELOPE}
     tool = name(call.get("name")) or kind.removesuffix("_call")
     call_id = name(block.get("call_id") or block.get("id")) or tool
@@ -73,7 +73,7 @@ def result_in(block: Json) -> tuple[str, str] | None:
 
 
 def decoded_arguments(arguments: Any) -> Any:
-    """OpenAI's arguments are JSON within a string, which callers often write anew."""
+    """Parse arguments that are JSON in a string, since callers often serialise them differently."""
     if type(arguments) is str and arguments.lstrip()[:1] in ("{", "["):
         try:
             return loads(arguments)

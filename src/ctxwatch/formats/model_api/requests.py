@@ -1,4 +1,4 @@
-"""Reads the body of a request. History that comes again is recognised, and not decoded again."""
+"""Parses a request's body. History that is sent again comes from a cache."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -14,7 +14,8 @@ from ctxwatch.formats.values import mapping, name
 _CACHED_BYTES = 8 << 20
 _CACHED_HISTORIES = 32
 
-# A conversation's id stays as it grows. Anthropic's thread also keeps the system prompt and tools.
+# The kinds of server-side history. A conversation keeps one id as it grows. A thread (Anthropic's)
+# also keeps the system prompt and tools.
 KeptAs = Literal["response", "conversation", "thread"]
 
 
@@ -64,7 +65,7 @@ def encode(value: Any) -> Raw:
 
 
 def _mended(data: bytes) -> bytes:
-    """Without halves of surrogate pairs, which Python writes and neither msgspec nor SQL takes."""
+    """Replace lone surrogates, which Python's json writes and both msgspec and SQL reject."""
     return bytes(encode(json.loads(data.decode(errors="replace"), parse_constant=str)))
 
 
@@ -78,7 +79,7 @@ def _kept_history(body: _Body) -> tuple[str, KeptAs]:
 
 class PromptReader:
     def __init__(self) -> None:
-        # Two generations: what was not sent again during one of them is let go.
+        # A cache in two generations: an entry that is unused for a whole generation is evicted.
         self._recent: dict[tuple[int, int], list[Part]] = {}
         self._older: dict[tuple[int, int], list[Part]] = {}
         self._recent_bytes = 0
@@ -113,7 +114,7 @@ class PromptReader:
         )
 
     def _history(self, messages: list[Raw]) -> list[Part]:
-        """Most requests extend an earlier one, and comparing is far quicker than hashing."""
+        """The messages' parts, reusing a cached prefix: comparing is far quicker than hashing."""
         if not messages:
             return []
         key = hash(bytes(messages[0]))

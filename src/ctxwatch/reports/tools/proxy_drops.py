@@ -12,7 +12,7 @@ def drops_since(workspace: Workspace, since: int) -> list[str]:
 
 
 def recent_drops(workspace: Workspace) -> list[str]:
-    """For views of what is live."""
+    """The drops within the proxy's idle timeout, for views of live runs."""
     since = now() - idle_ms(workspace.settings)
     return [f"Missing: {drop}" for drop in drops_since(workspace, since)]
 
