@@ -21,13 +21,12 @@ from starlette.routing import Mount, Route
 import ctxwatch
 from ctxwatch import redact
 from ctxwatch.cli.app import build_app
+from ctxwatch.cli.assembly import mcp_tool_sets, web_app
 from ctxwatch.compat.context_manager.importance_rules import GROUP
 from ctxwatch.core.settings import OPTIONS, variable_of
-from ctxwatch.mcp.server import TOOL_SETS
 from ctxwatch.proxy.main import build_parser
 from ctxwatch.reports.export import VERSION
 from ctxwatch.server import api, shapes
-from ctxwatch.server import app as server
 from ctxwatch.server.access import LOOPBACK, Access
 from ctxwatch.store.schema import MIGRATIONS
 
@@ -111,9 +110,7 @@ def monitor_flags() -> list[str]:
 
 def routes() -> dict[str, list[str]]:
     """Each one's query parameters, by its method and path."""
-    app = server.build_app(Mock(), Access(LOOPBACK, None))
-    while not hasattr(app, "routes"):  # through the guards
-        app = app._app
+    app = web_app(Mock(), Access(LOOPBACK, None))._app  # inside the guard
     found = {
         f"{method.upper()} {path}": [p["name"] for p in given if p["in"] == "query"]
         for path, methods in app.openapi()["paths"].items()
@@ -127,7 +124,7 @@ def routes() -> dict[str, list[str]]:
 
 
 def tool_rows() -> Iterator[list[str]]:
-    for name, tools in TOOL_SETS.items():
+    for name, tools in mcp_tool_sets().items():
         for tool in tools:
             schema = tool.input_schema()
             arguments = [

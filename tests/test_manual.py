@@ -8,8 +8,8 @@ import pytest
 
 import ctxwatch
 from ctxwatch import context
+from ctxwatch.cli.assembly import mcp_tool_sets
 from ctxwatch.core.settings import OPTIONS, Settings, contextpulse, tool_sets
-from ctxwatch.mcp.server import TOOL_SETS
 from scripts import public_surface
 from tests.support.command import report
 from tests.support.transcripts import Claude
@@ -88,8 +88,8 @@ def test_routes():
 
 
 def test_mcp_tools_and_their_arguments():
-    assert tuple(TOOL_SETS) == tool_sets.TOOL_SETS
-    assert [names_in(row[0])[0] for row in rows_of("mcp.md", "`--tools`")] == list(TOOL_SETS)
+    assert tuple(mcp_tool_sets()) == tool_sets.TOOL_SETS
+    assert [names_in(row[0])[0] for row in rows_of("mcp.md", "`--tools`")] == list(mcp_tool_sets())
     listed = {
         tool: set(names_in(row[1]))
         for row in rows_of("mcp.md", "Tool")
@@ -98,7 +98,7 @@ def test_mcp_tools_and_their_arguments():
     assert listed == {
         # The page says once that the memory tools take a session.
         tool.name: tool.parameters.keys() - ({"session_id"} if name == "memory" else set())
-        for name, tools in TOOL_SETS.items()
+        for name, tools in mcp_tool_sets().items()
         for tool in tools
     }
 

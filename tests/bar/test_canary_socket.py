@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import time
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -11,8 +12,9 @@ from hypothesis import strategies as st
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from ctxwatch.compat.canary.socket import CanarySocket
+from ctxwatch.cli.assembly import web_app
 from ctxwatch.compat.canary.updates import read_update
+from ctxwatch.server.access import LOOPBACK, Access
 from tests.agents.process import DEADLINE_SECONDS
 from tests.mcp_server.support import on_stdio
 from tests.server.served import transcripts
@@ -108,7 +110,7 @@ def test_another_machine_is_refused_whatever_host_it_names(client, is_let_in):
         raise EOFError  # the first answer is all that counts
 
     with pytest.raises(EOFError):
-        asyncio.run(CanarySocket(None, None, None)(scope, receive, send))
+        asyncio.run(web_app(Mock(), Access(LOOPBACK, "token"))(scope, receive, send))
     assert answers == ["websocket.accept" if is_let_in else "websocket.close"]
 
 

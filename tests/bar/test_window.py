@@ -25,12 +25,12 @@ EVERY_ONE = str(0xFFFFFFFF)  # of the workspaces
 UNSTEADY_SERVER = """
 from pathlib import Path
 from ctxwatch.__main__ import main
-from ctxwatch.server import hub
+from ctxwatch.server import broadcast
 
-def overview(*arguments, real=hub.overview):
+def overview(*arguments, real=broadcast.overview):
     return {"other": "shape"} if (Path.home() / "newer").exists() else real(*arguments)
 
-hub.overview = overview
+broadcast.overview = overview
 main()
 """
 

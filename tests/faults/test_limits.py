@@ -88,7 +88,7 @@ def enforced():
         "Words of a phrase": "search.terms._MAX_PHRASE_WORDS",
         "A message, for search by meaning": "ingest.index.embeddings._MOST_TOKENS",
         "Sessions in its `/api/sessions`": "compat.contextpulse.shapes._SESSIONS",
-        "A request's body, or a WebSocket message": "server.body_limit.MAX_REQUEST_BYTES",
+        "A request's body, or a WebSocket message": "server.guard.MAX_REQUEST_BYTES",
         "A Context Canary message": "compat.canary.updates._MOST_CHARS",
         "Messages that wait to be read": "proxy.tap.MAX_QUEUED_BYTES",
         "Messages that wait to be saved": "proxy.recording.MAX_UNSAVED_BYTES",

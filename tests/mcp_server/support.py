@@ -10,6 +10,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
 
+from ctxwatch.cli.assembly import mcp_tools
 from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.mcp.server import Service
 from tests.server import served
@@ -56,7 +57,7 @@ def connect(server, name="test-client", **options):
 @contextmanager
 def in_process(name="test-client", sets=("all",)):
     with (
-        closing(Service(sets, SettingsWatch(), is_child=True)) as service,
+        closing(Service(mcp_tools(sets), SettingsWatch(), is_child=True)) as service,
         connect(service.server, name) as agent,
     ):
         yield agent

@@ -5,7 +5,16 @@ from ctxwatch.core.events import Json
 from ctxwatch.core.gauge_words import percent
 from ctxwatch.core.wording import request_range, short_id
 from ctxwatch.formats.values import compact_json
-from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, query, switch, whole
+from ctxwatch.mcp.tool import (
+    Answer,
+    Invocation,
+    Parameter,
+    ToolSet,
+    identifier,
+    query,
+    switch,
+    whole,
+)
 from ctxwatch.reports.agent import own_run
 from ctxwatch.reports.agent.caller import Identified
 from ctxwatch.search.own_answers import QUOTING
@@ -24,7 +33,7 @@ _SESSION = identifier("Default: your own").optional()
 @TOOLS.tool(
     "How full your context window is, and how long until it is compacted.", session_id=_SESSION
 )
-def context_status(call: Call, session_id: str | None) -> Answer:
+def context_status(call: Invocation, session_id: str | None) -> Answer:
     found = own_run.run_of(call.workspace, call.caller, session_id)
     if found is None:
         return Answer(_NO_RUN)
@@ -47,7 +56,7 @@ def context_status(call: Call, session_id: str | None) -> Answer:
     all_projects=switch(),
     all_users=switch(),
 )
-def recall(call: Call, words: str, limit: int, all_projects: bool, all_users: bool) -> Answer:
+def recall(call: Invocation, words: str, limit: int, all_projects: bool, all_users: bool) -> Answer:
     hits, found, is_complete = own_run.recall(
         call.workspace, call.caller, words, all_projects, all_users, min(limit, MOST_HITS)
     )
@@ -66,7 +75,7 @@ def recall(call: Call, words: str, limit: int, all_projects: bool, all_users: bo
 
 
 @TOOLS.tool("One item in full, by its handle.", handle=identifier(), page=whole(1).optional(1))
-def expand(call: Call, handle: str, page: int) -> Answer:
+def expand(call: Invocation, handle: str, page: int) -> Answer:
     item = own_run.expand_for(call.workspace, call.caller, handle)
     data = item["text"].encode()
     pages = max(1, -(-len(data) // PAGE_BYTES))
@@ -89,7 +98,7 @@ def expand(call: Call, handle: str, page: int) -> Answer:
     remove=Parameter("string", "A pin's id").optional(),
     session_id=_SESSION,
 )
-def pin(call: Call, text: str | None, remove: str | None, session_id: str | None) -> Answer:
+def pin(call: Invocation, text: str | None, remove: str | None, session_id: str | None) -> Answer:
     if not text and not remove:
         raise CtxwatchError("give `text` to pin a note, or `remove` with a pin's id")
     found = own_run.run_of(call.workspace, call.caller, session_id)

@@ -1,14 +1,4 @@
-"""The MCP server over streamable HTTP, for a web server to route `/mcp` to.
-
-    endpoint = McpEndpoint(settings)
-
-    @asynccontextmanager
-    async def lifespan(app):
-        async with endpoint.lifespan():
-            yield
-
-    app = FastAPI(lifespan=lifespan)
-    app.router.routes.append(Route("/mcp", endpoint))  # a mount would redirect to /mcp/
+"""The MCP server over streamable HTTP, for the web server to route `/mcp` to.
 
 The endpoint checks neither token, Host nor Origin. The server's own guard must, for every route.
 """
@@ -24,7 +14,7 @@ from starlette.types import Message, Receive, Scope, Send
 from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.formats.value_limit import TOO_MANY_VALUES, ValueCounter
 from ctxwatch.mcp.server import Service
-from ctxwatch.mcp.tool import MAX_REQUEST_BYTES
+from ctxwatch.mcp.tool import MAX_REQUEST_BYTES, Tool
 
 
 class _TooManyValuesError(Exception):
@@ -34,8 +24,8 @@ class _TooManyValuesError(Exception):
 class McpEndpoint:
     """An ASGI app. It serves inside `lifespan()`, which can be entered once."""
 
-    def __init__(self, settings: SettingsWatch, sets: Iterable[str] = ("all",)) -> None:
-        self._service = Service(sets, settings, is_child=False)
+    def __init__(self, settings: SettingsWatch, tools: Iterable[Tool]) -> None:
+        self._service = Service(tools, settings, is_child=False)
         self._sessions = StreamableHTTPSessionManager(
             self._service.server, max_request_body_size=MAX_REQUEST_BYTES
         )

@@ -16,13 +16,14 @@ from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.mcp.delivery import delivering_alerts
 from ctxwatch.mcp.server import Service
 from ctxwatch.mcp.stdio_input import next_line, take_stdin
+from ctxwatch.mcp.tool import Tool
 
 _LAST_CALLS_S = 10
 _STEP_S = 0.02
 _CLIENT_GONE = OSError if sys.platform == "win32" else ConnectionError  # Windows says EINVAL
 
 
-def serve(sets: Iterable[str]) -> None:
+def serve(tools: Iterable[Tool]) -> None:
     """Until the input closes."""
     if sys.stdin is None or sys.stdout is None:
         return
@@ -31,7 +32,7 @@ def serve(sets: Iterable[str]) -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     settings = SettingsWatch()
-    service = Service(sets, settings, is_child=True)
+    service = Service(tools, settings, is_child=True)
 
     with delivering_alerts(settings, service.has_written), closing(service):
         try:

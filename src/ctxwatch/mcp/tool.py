@@ -16,7 +16,6 @@ from pydantic import (
     create_model,
 )
 
-from ctxwatch.compat.canary.estimates import Conversations
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.formats.values import compact_json
@@ -35,10 +34,9 @@ _JSON_NUMBER = BeforeValidator(TypeAdapter(StrictFloat).validate_python)
 _IN_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if type(word) is str else word)
 
 
-class Call(NamedTuple):
+class Invocation(NamedTuple):
     workspace: Workspace
     caller: Caller
-    estimates: Conversations
 
 
 class Answer(NamedTuple):
@@ -54,8 +52,8 @@ class Parameter(NamedTuple):
     low: float = 0
     high: float = MAX_MESSAGE_BYTES  # of a text, in bytes
     choices: tuple[str, ...] = ()
-    is_query: bool = False  # then any text will do
-    is_asked_for: bool = False  # listed as required, though its default stands in for it
+    is_query: bool = False  # never stored, so it has no limits
+    is_asked_for: bool = False  # the schema says required, but a call without it still works
 
     def optional(self, default: Any = None) -> "Parameter":
         return self._replace(default=default)
@@ -89,7 +87,7 @@ class Parameter(NamedTuple):
         return value is not None and (value != "" or not self.type or self.default is _REQUIRED)
 
     def complaint(self, value: Any) -> str:
-        """About a value of the wrong type or range. It names all that is allowed."""
+        """The error message for a value of the wrong type or range."""
         if self.choices and type(value) is str:
             return f"must be one of {', '.join(self.choices)}, not {value[:40]!r}"
         kind = "whole number" if self.type == "integer" else self.type
@@ -135,7 +133,7 @@ class Tool(NamedTuple):
     description: str
     parameters: Mapping[str, Parameter]
     arguments: type[BaseModel]
-    handler: Callable[..., Answer]  # takes the Call, then the arguments in order
+    handler: Callable[..., Answer]  # takes an Invocation, then the arguments in order
     writes: bool
 
     def input_schema(self) -> Json:
@@ -147,8 +145,8 @@ class Tool(NamedTuple):
             {"required": required} if required else {}
         )
 
-    def run(self, call: Call, arguments: Json) -> Answer:
-        """Arguments that it does not know are passed over, as some clients add their own."""
+    def run(self, call: Invocation, arguments: Json) -> Answer:
+        """Unknown arguments are ignored, because some clients add their own."""
         given = {
             n: arguments[n] for n, p in self.parameters.items() if p.is_given(arguments.get(n))
         }

@@ -19,7 +19,6 @@ LOOPBACK = "127.0.0.1"
 class Access(NamedTuple):
     host: str
     token: str | None  # None with --no-auth
-    pulse_origin: str | None = None  # of ContextPulse's dashboard, with --compat
     public_host: str | None = None  # what a TLS proxy in front of it is called
 
 

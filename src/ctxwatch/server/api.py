@@ -1,11 +1,10 @@
 """/api/v1: the JSON of the commands, and what the dashboard needs besides."""
 
 import asyncio
-from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket
 from pydantic import BeforeValidator
 
 from ctxwatch.actions import user_pins
@@ -28,9 +27,8 @@ from ctxwatch.reports.tools.proxy_runs import reset
 from ctxwatch.reports.usage import filter_of
 from ctxwatch.reports.window import history_named, item_text, run_with_text, window_at
 from ctxwatch.server import shapes
-from ctxwatch.server.broadcast import Hub
-from ctxwatch.server.workers import AtDesk, as_response
-from ctxwatch.store.database import StoreError
+from ctxwatch.server.broadcast import Broadcast
+from ctxwatch.server.workers import Pool, as_response
 from ctxwatch.store.runs import Filter
 
 # The others decide which files are read and what is redacted, and so stay with `ctxwatch config`.
@@ -39,7 +37,6 @@ _CHANGEABLE = (
     *("desktop_notifications", "webhook_url", "webhook_secret", "notify_urls"),
 )
 
-_TRY_AGAIN_LATER = 1013
 INTERNAL = "internal"  # the tag of a route that only the dashboard may rely on
 
 router = APIRouter(
@@ -68,10 +65,6 @@ async def _filter(
 Where = Annotated[Filter, Depends(_filter)]
 
 
-def _encoded(answer: str | bytes) -> Response:
-    return Response(answer, media_type="application/json")
-
-
 def _page(request: Request, rows: list[Json], total: int, offset: int) -> Response:
     headers = {"X-Total-Count": str(total)}
     if offset + len(rows) < total:
@@ -81,41 +74,41 @@ def _page(request: Request, rows: list[Json], total: int, offset: int) -> Respon
 
 
 @router.get("/status", response_model=list[shapes.Entry])
-async def status(desk: AtDesk, request: Request, limit: Limit = 200, offset: Offset = 0) -> Any:
+async def status(pool: Pool, request: Request, limit: Limit = 200, offset: Offset = 0) -> Any:
     """Live runs, the most urgent first, as `ctxwatch status --json`."""
-    entries = await desk.ask(live_runs, desk.follower.status.glances)
+    entries = await pool.ask(live_runs, pool.follower.status.glances)
     return _page(request, entries[offset : offset + limit], len(entries), offset)
 
 
 @router.get("/runs", response_model=list[shapes.Entry])
 async def runs(
-    desk: AtDesk, request: Request, where: Where, limit: Limit = 50, offset: Offset = 0
+    pool: Pool, request: Request, where: Where, limit: Limit = 50, offset: Offset = 0
 ) -> Any:
     """All runs, the latest active first, as `ctxwatch runs --json`."""
-    rows, total = await desk.ask(
+    rows, total = await pool.ask(
         lambda w: (all_runs(w, where, limit, offset), count_runs(w, where))
     )
     return _page(request, rows, total, offset)
 
 
 @router.get("/runs/{run:path}/window", response_model=shapes.Contents)
-async def window(desk: AtDesk, run: str, request: str | None = None) -> Any:
+async def window(pool: Pool, run: str, request: str | None = None) -> Any:
     """Every item in the window: now, or at the request with this id."""
     if request:
-        return await desk.answer(window_at, run, request)
-    return await desk.answer(desk.recent.of_history, run, lambda _, kept: kept.window())
+        return await pool.answer(window_at, run, request)
+    return await pool.answer(pool.recent.of_history, run, lambda _, kept: kept.window())
 
 
 @router.get("/runs/{run:path}/items/{handle}", response_model=shapes.ItemText)
 async def item(
-    desk: AtDesk,
+    pool: Pool,
     run: str,
     handle: str,
     limit: Annotated[int, Query(ge=1, le=1_000_000)] = 50_000,
     offset: Offset = 0,
 ) -> Any:
     """An item's text, paged by characters. It is null where the store has none."""
-    return await desk.answer(item_text, run, handle, offset, limit)
+    return await pool.answer(item_text, run, handle, offset, limit)
 
 
 def _handoff_of(workspace: Workspace, name: str) -> Json:
@@ -126,9 +119,9 @@ def _handoff_of(workspace: Workspace, name: str) -> Json:
 
 
 @router.get("/runs/{run:path}/handoff", response_model=shapes.Handoff)
-async def handoff(desk: AtDesk, run: str) -> Any:
+async def handoff(pool: Pool, run: str) -> Any:
     """The note that the agent would get if it compacted now, as `ctxwatch handoff --json`."""
-    return await desk.answer(_handoff_of, run)
+    return await pool.answer(_handoff_of, run)
 
 
 def _pin_target(workspace: Workspace, name: str) -> user_pins.Target:
@@ -136,76 +129,76 @@ def _pin_target(workspace: Workspace, name: str) -> user_pins.Target:
 
 
 @router.get("/runs/{run:path}/pins", response_model=shapes.PinBoard, tags=[INTERNAL])
-async def pins(desk: AtDesk, run: str) -> Any:
+async def pins(pool: Pool, run: str) -> Any:
     """The user's pins that a run gets, and whatever keeps them from it."""
-    return await desk.answer(lambda w: user_pins.pin_board(w, _pin_target(w, run)))
+    return await pool.answer(lambda w: user_pins.pin_board(w, _pin_target(w, run)))
 
 
 @router.post("/runs/{run:path}/pins", response_model=shapes.Pin, tags=[INTERNAL])
-async def add_pin(desk: AtDesk, run: str, pin: shapes.NewPin) -> Any:
+async def add_pin(pool: Pool, run: str, pin: shapes.NewPin) -> Any:
     """Pin a note of the user's, for this run or for its project."""
-    return await desk.answer(
+    return await pool.answer(
         lambda w: user_pins.pin_for_run(w, _pin_target(w, run), pin.scope, pin.text)
     )
 
 
 @router.delete("/pins/{pin}", response_model=shapes.Pin, tags=[INTERNAL])
-async def remove_pin(desk: AtDesk, pin: str) -> Any:
+async def remove_pin(pool: Pool, pin: str) -> Any:
     """Remove one of the user's pins."""
-    return await desk.answer(user_pins.remove_pin, pin)
+    return await pool.answer(user_pins.remove_pin, pin)
 
 
 @router.get("/runs/{run:path}", response_model=shapes.Detail)
-async def show(desk: AtDesk, run: str) -> Any:
+async def show(pool: Pool, run: str) -> Any:
     """Everything about one run, as `ctxwatch show --json`."""
-    return await desk.answer(desk.recent.of_history, run, lambda w, kept: kept.detail(w))
+    return await pool.answer(pool.recent.of_history, run, lambda w, kept: kept.detail(w))
 
 
 @router.get("/captions", response_model=list[shapes.Caption])
 async def captions(
-    desk: AtDesk, run: Annotated[list[str], Query(default_factory=list, max_length=200)]
+    pool: Pool, run: Annotated[list[str], Query(default_factory=list, max_length=200)]
 ) -> Any:
     """The project and first prompt of each of these runs."""
-    return await desk.answer(captions_of, run)
+    return await pool.answer(captions_of, run)
 
 
 @router.get("/alerts", response_model=list[shapes.Alert])
 async def alerts(
-    desk: AtDesk, request: Request, run: str | None = None, limit: Limit = 50, offset: Offset = 0
+    pool: Pool, request: Request, run: str | None = None, limit: Limit = 50, offset: Offset = 0
 ) -> Any:
     """Alerts of all runs or of one, the latest first."""
-    return _page(request, *await desk.ask(newest_alerts, limit, offset, run or None), offset)
+    return _page(request, *await pool.ask(newest_alerts, limit, offset, run or None), offset)
 
 
 @router.get("/usage", response_model=shapes.Usage)
 async def usage(
-    desk: AtDesk, where: Where, by: Literal["day", "model", "project", "client"] = "day"
+    pool: Pool, where: Where, by: Literal["day", "model", "project", "client"] = "day"
 ) -> Any:
     """Tokens and cost, as `ctxwatch usage --json`."""
-    return await desk.answer(desk.recent.usage, by, where)
+    return await pool.answer(pool.recent.usage, by, where)
 
 
 @router.get("/tools", response_model=shapes.ToolCosts)
-async def tools(desk: AtDesk, project: str | None = None) -> Any:
+async def tools(pool: Pool, project: str | None = None) -> Any:
     """Cost and use of MCP servers, as `ctxwatch tools --json`."""
-    return await desk.answer(tool_costs, project or None)
+    return await pool.answer(tool_costs, project or None)
 
 
 @router.post("/runs/{run:path}/reset", response_model=shapes.Entry)
-async def reset_run(desk: AtDesk, run: str) -> Any:
+async def reset_run(pool: Pool, run: str) -> Any:
     """End a proxy's run. The next call through its proxies begins another."""
-    return await desk.answer(reset, run)
+    return await pool.answer(reset, run)
 
 
 @router.get("/diff", response_model=shapes.Diff)
-async def diff(desk: AtDesk, a: Name, b: Name) -> Any:
+async def diff(pool: Pool, a: Name, b: Name) -> Any:
     """Two runs compared, as `ctxwatch diff --json`."""
-    return await desk.answer(lambda w: run_diff(w, history_named(w, a), history_named(w, b)))
+    return await pool.answer(lambda w: run_diff(w, history_named(w, a), history_named(w, b)))
 
 
 @router.get("/search", response_model=list[shapes.Hit])
 async def search(
-    desk: AtDesk,
+    pool: Pool,
     q: Annotated[str, Query(min_length=1)],
     run: str | None = None,
     project: str | None = None,
@@ -215,15 +208,15 @@ async def search(
 ) -> Any:
     """The best hits first, as `ctxwatch search --all-projects --json`."""
     place = {"run": run or None, "project": project or None}
-    return await desk.answer(
+    return await pool.answer(
         lambda w: find(w, q, **place, all_users=all_users, limit=offset + limit)[offset:]
     )
 
 
 @router.get("/filters", response_model=shapes.Choices)
-async def filters(desk: AtDesk) -> Any:
+async def filters(pool: Pool) -> Any:
     """The projects, clients, users and hosts that have runs."""
-    return await desk.answer(filter_choices)
+    return await pool.answer(filter_choices)
 
 
 @router.get("/settings", response_model=shapes.Settings)
@@ -242,40 +235,22 @@ async def change(changes: dict[str, Any]) -> Any:
 
 
 @router.post("/settings/test-alert", response_model=list[shapes.Delivery])
-async def test_alert(desk: AtDesk) -> Any:
+async def test_alert(pool: Pool) -> Any:
     """Send a made-up alert to every destination."""
-    outcomes = await asyncio.to_thread(send_test_alert, desk.follower.settings.current())
+    outcomes = await asyncio.to_thread(send_test_alert, pool.follower.settings.current())
     return as_response([{"channel": to.channel, "error": error} for to, error in outcomes])
 
 
 @router.get("/overview", response_model=shapes.Overview)
 async def overview(request: Request) -> Any:
     """What the Now page shows. The WebSocket /api/v1/live sends it anew at each change."""
-    hub: Hub = request.app.state.hub
-    await hub.join(listener := object())
-    hub.leave(listener)
-    return _encoded(hub.overview)
+    broadcast: Broadcast = request.app.state.broadcast
+    await broadcast.join(listener := object())
+    broadcast.leave(listener)
+    return Response(broadcast.overview_json, media_type="application/json")
 
 
 @router.websocket("/live")
 async def live(socket: WebSocket) -> None:
-    hub: Hub = socket.app.state.hub
-
-    async def tell() -> None:
-        with suppress(WebSocketDisconnect, RuntimeError):  # it closed meanwhile
-            async for latest in hub.overviews():
-                await socket.send_text(latest)
-
-    await socket.accept()
-    try:
-        await hub.join(listener := object())
-    except StoreError:
-        await socket.close(_TRY_AGAIN_LATER)
-        return
-    telling = asyncio.create_task(tell())
-    try:
-        while (await socket.receive())["type"] != "websocket.disconnect":
-            pass
-    finally:
-        telling.cancel()
-        hub.leave(listener)
+    broadcast: Broadcast = socket.app.state.broadcast
+    await broadcast.serve(socket, lambda: socket.send_text(broadcast.overview_json))

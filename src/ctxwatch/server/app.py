@@ -1,6 +1,6 @@
 """All routes, behind the guard."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
@@ -10,22 +10,21 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from ctxwatch.compat.canary.socket import CanarySocket
-from ctxwatch.compat.contextpulse import routes as pulse
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.server import api, operations, pages
 from ctxwatch.server.access import Access
-from ctxwatch.server.body_limit import BodyLimit
+from ctxwatch.server.broadcast import Broadcast
 from ctxwatch.server.errors import explain
+from ctxwatch.server.extension import Extension
 from ctxwatch.server.guard import Guard
-from ctxwatch.server.lazy_mcp import LazyMcp
-from ctxwatch.server.workers import Desk
+from ctxwatch.server.lazy_mcp import LazyMcp, LoadTools
+from ctxwatch.server.workers import ReportPool
 
 
 class _Api(FastAPI):
     def openapi(self) -> Json:
-        """With the token, which the guard checks and so no route names."""
+        """Adds the bearer token, which no route declares because the guard checks it."""
         schema = super().openapi()
         token = {"type": "http", "scheme": "bearer", "description": "See `ctxwatch token`."}
         schema["components"]["securitySchemes"] = {"token": token}
@@ -33,7 +32,7 @@ class _Api(FastAPI):
 
 
 def api_app() -> FastAPI:
-    """The routes that the OpenAPI schema describes."""
+    """/api/v1 alone, from whose schema the dashboard's types are made."""
     app = _Api(
         title="ctxwatch",
         version=version("ctxwatch"),
@@ -42,26 +41,29 @@ def api_app() -> FastAPI:
         redoc_url=None,
         lifespan=_lifespan,
     )
-    for router in (api.router, pulse.router, operations.router):
-        app.include_router(router)
+    app.include_router(api.router)
     for kind in (CtxwatchError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, explain)
     return app
 
 
-def build_app(desk: Desk, access: Access) -> ASGIApp:
+def build_app(
+    pool: ReportPool, access: Access, extensions: Sequence[Extension], load_tools: LoadTools
+) -> ASGIApp:
     app = api_app()
-    app.state.desk = desk
-    app.state.hub, socket = pulse.hub_with_socket(desk)
-    app.mount("/socket.io", socket)
-    app.state.mcp = LazyMcp(desk.follower.settings)
+    app.state.pool = pool
+    app.state.broadcast = Broadcast(pool)
+    app.state.mcp = LazyMcp(pool.follower.settings, load_tools)
+    for extension in extensions:
+        extension.add_routes(app)
+    app.include_router(operations.router)
     app.router.routes.append(Route("/mcp", app.state.mcp))  # a mount would redirect to /mcp/
     app.include_router(pages.router)
-    return CanarySocket(Guard(BodyLimit(app), access), desk, app.state.hub)
+    return Guard(app, access, extensions)
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    with closing(app.state.desk):
-        async with app.state.hub.running(), app.state.mcp.running():
+    with closing(app.state.pool):
+        async with app.state.broadcast.running(), app.state.mcp.running():
             yield

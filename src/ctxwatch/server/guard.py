@@ -2,19 +2,23 @@
 
 import re
 import socket
+from collections.abc import Sequence
 from hmac import compare_digest
 from ipaddress import ip_address
 
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ctxwatch.server import pages
 from ctxwatch.server.access import Access, is_loopback
-from ctxwatch.server.errors import is_pulse_path, refusal
+from ctxwatch.server.errors import refusal
+from ctxwatch.server.extension import NATIVE, Extension
 from ctxwatch.server.operations import HEALTH
 
+MAX_REQUEST_BYTES = 1 << 20
 CHANGE_HEADER = "X-Requested-With"
 _NEEDS_TOKEN = (
     "this needs the token that `ctxwatch token` prints: send it as `Authorization: Bearer TOKEN`,"
@@ -36,9 +40,10 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, access: Access, extensions: Sequence[Extension]) -> None:
         self._app = app
         self._access = access
+        self._extensions = extensions
         self._names = {"localhost", access.host.lower()}
         if access.public_host:
             self._names.add(access.public_host.partition(":")[0])
@@ -51,6 +56,8 @@ class Guard:
             await self._app(scope, receive, send)
             return
         request, extra = HTTPConnection(scope), dict(_HEADERS)
+        extension = next((each for each in self._extensions if each.claims(scope)), NATIVE)
+        request.state.extension = extension
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -59,25 +66,30 @@ class Guard:
                 headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
-        answer = self._check_place(request, extra) or self._check_token(request, extra)
+        if extension.admits:
+            answer = None if extension.admits(request) else refusal(request, 403, "not allowed")
+        else:
+            answer = self._check_origin(request, extra) or self._check_token(request, extra)
         if answer and scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})  # the client gets a 403
         else:
-            await (answer or self._app)(scope, receive, send_with_headers)
+            await (answer or self._app)(scope, _limit_body(scope, receive), send_with_headers)
 
-    def _check_place(self, request: HTTPConnection, extra: dict[str, str]) -> Response | None:
-        """A page from elsewhere gets nothing, not even one whose name leads to this machine."""
+    def _check_origin(self, request: HTTPConnection, extra: dict[str, str]) -> Response | None:
+        """Refuses an unknown Host, against DNS rebinding, and other sites' pages. Answers CORS."""
         path, headers = request.scope["path"], request.headers
         hosts, origins = headers.getlist("host"), headers.getlist("origin")
         if path == HEALTH:  # a load balancer asks under any name, and learns nothing else
             return None
         if len(hosts) != 1 or not self._is_own(hosts[0].lower()):
-            return refusal(path, 403, "this Host is not served: use the address that was printed")
+            return refusal(
+                request, 403, "this Host is not served: use the address that was printed"
+            )
         public = self._access.public_host
         if origins in ([], [f"http://{hosts[0]}"]) or (public and origins == [f"https://{public}"]):
             return None
-        if origins != [self._access.pulse_origin] or not is_pulse_path(path):
-            return refusal(path, 403, "requests from this Origin are not allowed")
+        if origins != [request.state.extension.cors_origin]:
+            return refusal(request, 403, "requests from this Origin are not allowed")
         extra["Access-Control-Allow-Origin"], extra["Vary"] = origins[0], "Origin"
         extra["Access-Control-Allow-Credentials"] = "true"
         if request.scope.get("method") != "OPTIONS":
@@ -115,10 +127,10 @@ class Guard:
             extra["WWW-Authenticate"] = "Bearer"
             if is_page and "text/html" in request.headers.get("accept", ""):
                 return pages.shell(401)
-            return refusal(path, 401, _NEEDS_TOKEN)
+            return refusal(request, 401, _NEEDS_TOKEN)
         is_change = method not in _READING and path.startswith("/api/v1/")
         if is_change and not has_bearer and CHANGE_HEADER not in request.headers:
-            return refusal(path, 403, f"a change needs the header {CHANGE_HEADER}")
+            return refusal(request, 403, f"a change needs the header {CHANGE_HEADER}")
         return None
 
     def _is_public(self, request: HTTPConnection) -> bool:
@@ -138,4 +150,19 @@ class Guard:
             return True
         is_local = request.client is not None and is_loopback(request.client.host)
         is_local = is_local and not self._access.public_host  # through a proxy, all look local
-        return self._access.pulse_origin is not None and is_local and is_pulse_path(path)
+        return is_local and request.state.extension.is_open_locally
+
+
+def _limit_body(scope: Scope, receive: Receive) -> Receive:
+    """Refuses a large body before it is buffered. MCP and Socket.IO have limits of their own."""
+    size = 0
+
+    async def counting() -> Message:
+        nonlocal size
+        message = await receive()
+        if (size := size + len(message.get("body", b""))) > MAX_REQUEST_BYTES:
+            limit = f"{MAX_REQUEST_BYTES >> 20} MB"
+            raise HTTPException(413, f"the body is larger than the limit of {limit}")
+        return message
+
+    return counting if scope["type"] == "http" and scope["path"].startswith("/api/") else receive

@@ -3,7 +3,11 @@
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
+from typing import NamedTuple
+
+from starlette.types import ASGIApp
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.ingest.follower import Follower
@@ -11,8 +15,13 @@ from ctxwatch.server import pidfile
 from ctxwatch.server.access import Access, PortTakenError, is_loopback, listen, url_of
 
 _ANOTHER_PORT = "choose another with `ctxwatch serve --port N` or `ctxwatch config set port N`"
-_NOTE_WAIT_S = 0.3  # for the note of a ctxwatch that took the port a moment ago
+_PIDFILE_WAIT_S = 0.3  # for the pidfile of a ctxwatch that took the port a moment ago
 _STOP_WAIT_S = 3
+
+
+class ExtraPort(NamedTuple):
+    port: int
+    remedy: str  # what to tell the user if it is taken
 
 
 class Dashboard:
@@ -22,22 +31,21 @@ class Dashboard:
         self,
         access: Access,
         port: int,
+        build_app: Callable[[Follower, Access], ASGIApp],
         *,
-        pulse_port: int | None = None,
+        extra_port: ExtraPort | None = None,
         attach: bool = False,
-        redact: bool = True,
-        is_demo: bool = False,
     ) -> None:
         if access.token is None and not is_loopback(access.host):
             raise CtxwatchError(f"--no-auth works on loopback only, and {access.host} is not that")
         if access.token is None and access.public_host:
             raise CtxwatchError("--no-auth works on loopback only, and public_host is set")
-        self._access, self._ports = access, (port, pulse_port)
-        self._redact, self._is_demo = redact, is_demo
+        self._access, self._port, self._extra_port = access, port, extra_port
+        self._build_app = build_app
         self._listeners: list[socket.socket] = []
         self._thread: threading.Thread | None = None
         self._stopping = threading.Event()
-        self._has_announced = False
+        self._owns_pidfile = False
         self.ready = threading.Event()
         self.url = (attach and pidfile.running_url()) or self._open_or_find(attach)
 
@@ -46,8 +54,8 @@ class Dashboard:
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        if self._has_announced:
-            pidfile.withdraw()
+        if self._owns_pidfile:
+            pidfile.remove()
         if self._thread:
             self._thread.join(_STOP_WAIT_S)
         else:
@@ -63,12 +71,12 @@ class Dashboard:
         return [listener.getsockname()[1] for listener in self._listeners]
 
     def keep_serving(self, follower: Follower) -> None:
-        """Call it now and then. It starts the server, also when the one attached to has gone."""
+        """Call it periodically. It starts the server, or takes over from one that has exited."""
         if self.is_attached:
             try:
                 self.url = pidfile.running_url() or self._open()
             except PortTakenError:
-                return  # another one that stood by was quicker
+                return  # another standby took over first
         if self._thread is None and self._listeners:
             self._thread = threading.Thread(target=self._serve, args=[follower], daemon=True)
             self._thread.start()
@@ -79,34 +87,30 @@ class Dashboard:
         try:
             return self._open()
         except PortTakenError as error:
-            time.sleep(_NOTE_WAIT_S if attach else 0)
+            time.sleep(_PIDFILE_WAIT_S if attach else 0)
             url = pidfile.running_url()
             if url and attach:
                 return url
-            if url and f":{self._ports[0]}/" in url:
+            if url and f":{self._port}/" in url:
                 place = url.partition("?")[0]
                 raise PortTakenError(f"{error}; ctxwatch serves {place} already") from None
             raise
 
     def _open(self) -> str:
-        host, (port, pulse_port) = self._access.host, self._ports
+        host, port, extra = self._access.host, self._port, self._extra_port
         with ExitStack() as opened:
             listeners = [opened.enter_context(listen(host, port, _ANOTHER_PORT))]
-            if pulse_port is not None and (pulse_port != port or not port):
-                remedy = "stop ContextPulse's API, or set API_PORT"
-                listeners.append(opened.enter_context(listen(host, pulse_port, remedy)))
+            if extra and (extra.port != port or not port):
+                listeners.append(opened.enter_context(listen(host, *extra)))
             opened.pop_all()
         self._listeners = listeners
         url = url_of(self._access, self.ports[0])
         if pidfile.running_url() is None:
-            pidfile.announce(url)
-            self._has_announced = True
+            pidfile.write(url)
+            self._owns_pidfile = True
         return url
 
     def _serve(self, follower: Follower) -> None:
-        from ctxwatch.server.app import build_app
         from ctxwatch.server.running import run
-        from ctxwatch.server.workers import Desk
 
-        app = build_app(Desk(follower, redact=self._redact, is_demo=self._is_demo), self._access)
-        run(app, self._listeners, self.ready, self._stopping)
+        run(self._build_app(follower, self._access), self._listeners, self.ready, self._stopping)

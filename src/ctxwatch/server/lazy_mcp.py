@@ -1,18 +1,25 @@
 """/mcp, loaded at its first request: the SDK takes over a second and much memory."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ctxwatch.core.settings import SettingsWatch
 
+if TYPE_CHECKING:
+    from ctxwatch.mcp.tool import Tool
+
+LoadTools = Callable[[], "list[Tool]"]
+
 
 class LazyMcp:
-    def __init__(self, settings: SettingsWatch) -> None:
+    def __init__(self, settings: SettingsWatch, load_tools: LoadTools) -> None:
         self._settings = settings
+        self._load_tools = load_tools
         self._wanted = asyncio.Event()
         self._stopping = asyncio.Event()
         self._endpoint: asyncio.Future[ASGIApp]
@@ -40,8 +47,8 @@ class LazyMcp:
             return
         try:
             module = await asyncio.to_thread(import_module, "ctxwatch.mcp.http")
-            endpoint = module.McpEndpoint(self._settings)
-        except Exception as error:  # for each request to raise, and not to wait for ever
+            endpoint = module.McpEndpoint(self._settings, await asyncio.to_thread(self._load_tools))
+        except Exception as error:  # each request then raises it, instead of hanging
             self._endpoint.set_exception(error)
             return
         async with endpoint.lifespan():

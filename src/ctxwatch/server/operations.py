@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from ctxwatch.core.events import Json
 from ctxwatch.reports.metrics import vitals
 from ctxwatch.server import shapes
-from ctxwatch.server.workers import AtDesk, as_response
+from ctxwatch.server.workers import Pool, as_response
 from ctxwatch.store import runs
 from ctxwatch.store.database import StoreError
 
@@ -17,14 +17,14 @@ router = APIRouter(tags=["operations"])
 
 
 @router.get(HEALTH, openapi_extra={"security": []})
-async def health(desk: AtDesk) -> Response:
+async def health(pool: Pool) -> Response:
     """200 while the store answers, and else 503 with the cause. It needs no token."""
-    await desk.ask(lambda workspace: runs.last_change(workspace.db))
+    await pool.ask(lambda workspace: runs.last_change(workspace.db))
     return as_response({"status": "ok"})
 
 
 @router.get("/metrics", response_class=Response, responses={"4XX": {"model": shapes.Failure}})
-async def metrics(desk: AtDesk) -> Response:
+async def metrics(pool: Pool) -> Response:
     """In Prometheus's text format."""
     from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector
     from prometheus_client import generate_latest as as_text
@@ -32,7 +32,7 @@ async def metrics(desk: AtDesk) -> Response:
     from prometheus_client.registry import Collector
 
     try:
-        figures: Json = await desk.ask(vitals)
+        figures: Json = await pool.ask(vitals)
     except StoreError:
         figures = {}
 
@@ -45,7 +45,7 @@ async def metrics(desk: AtDesk) -> Response:
     class Figures(Collector):
         def collect(self) -> Iterator[Metric]:
             yield gauge("store_up", "Whether the store answers.", bool(figures))
-            unread = desk.follower.status.left_bytes
+            unread = pool.follower.status.left_bytes
             yield gauge("unread_bytes", "What this server has yet to read of transcripts.", unread)
             if figures:
                 yield gauge("runs", "Runs in the store.", figures["runs"])

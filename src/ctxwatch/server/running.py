@@ -9,7 +9,7 @@ import threading
 import uvicorn
 from starlette.types import ASGIApp
 
-from ctxwatch.server.body_limit import MAX_REQUEST_BYTES
+from ctxwatch.server.guard import MAX_REQUEST_BYTES
 
 # A query gives up the interpreter's lock for every row. While the follower reads history, getting
 # it back takes this long, and the usual 5 ms would make seconds of a page's rows.

@@ -2,6 +2,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from ctxwatch.cli.assembly import mcp_tools
 from ctxwatch.cli.options import are_tool_sets
 from ctxwatch.core.settings.contextpulse import adopt_environment
 from ctxwatch.core.settings.tool_sets import tool_sets
@@ -25,4 +26,4 @@ def mcp(
         adopt_environment()
     from ctxwatch.mcp.stdio import serve
 
-    serve(tool_sets(tools).split(","))
+    serve(mcp_tools(tool_sets(tools).split(",")))

@@ -1,20 +1,23 @@
 import signal
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
 from ctxwatch.cli import output
+from ctxwatch.cli.assembly import web_app
 from ctxwatch.cli.options import NoRedact
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.core.settings.contextpulse import adopt_environment
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.server.access import LOOPBACK, Access, is_loopback, own_token
-from ctxwatch.server.hosting import Dashboard
+from ctxwatch.server.hosting import Dashboard, ExtraPort
 
 _CHECK_S = 1.0
+_PULSE_PORT_TAKEN = "stop ContextPulse's API, or set API_PORT"
 
 
 def serve(
@@ -42,11 +45,13 @@ def serve(
     pulse_port, pulse_origin = adopt_environment() if compat else (None, None)
     settings = SettingsWatch()
     token = None if no_auth else own_token(settings.current())
-    access = Access(host or LOOPBACK, token, pulse_origin, settings.current().public_host)
+    access = Access(host or LOOPBACK, token, settings.current().public_host)
     port = settings.current().port if port is None else port
+    app = partial(web_app, redact=not no_redact, pulse_origin=pulse_origin)
+    extra_port = None if pulse_port is None else ExtraPort(pulse_port, _PULSE_PORT_TAKEN)
     with (
         suppress(KeyboardInterrupt),
-        Dashboard(access, port, pulse_port=pulse_port, redact=not no_redact) as dashboard,
+        Dashboard(access, port, app, extra_port=extra_port) as dashboard,
         Follower(settings, subscribes=True) as follower,
     ):
         dashboard.keep_serving(follower)

@@ -6,8 +6,10 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from ctxwatch.cli import output
+from ctxwatch.cli.assembly import web_app
 from ctxwatch.cli.views.live import Scene, show_lines, show_screen
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import SettingsWatch
@@ -37,9 +39,10 @@ def watch(
     settings = SettingsWatch()
     title = "ctxwatch DEMO (scripted agents, throw-away store)" if is_demo else "ctxwatch"
     access, port = Access(LOOPBACK, own_token(settings.current())), settings.current().port
+    app = partial(web_app, redact=redact, is_demo=is_demo)
     with (
         suppress(KeyboardInterrupt),
-        Dashboard(access, port, attach=True, redact=redact, is_demo=is_demo) as dashboard,
+        Dashboard(access, port, app, attach=True) as dashboard,
         Workspace(settings.current(), redact=redact) as workspace,
         Follower(settings, folders) as follower,
     ):

@@ -9,42 +9,37 @@ from ctxwatch.core.events import End, Event, Facts, Item, Json, Removal, Run, ha
 from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.ingest.reported import append, opening, own_run
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.mcp.tool import Invocation
 from ctxwatch.store import runs
 
 _RECORD = "conversation"
 _NEW_CONVERSATION_SHARE = 0.5
 
 
-# By connection: the run that its unnamed conversation is counted in, and the one counted last.
-Conversations = dict[str, str]
+class Conversations:
+    """Remembers which run each MCP connection counts in."""
 
+    def __init__(self) -> None:
+        self._unnamed: dict[str, str] = {}
+        self._latest: dict[str, str] = {}
 
-def count_conversation(
-    workspace: Workspace,
-    known: Conversations,
-    connection: str,
-    name: str | None,
-    text: str,
-    *,
-    adds: bool,
-    window: int | None,
-) -> Json | None:
-    """Returns the gauge of the conversation with this name, or else of the connection's own."""
-    run_id = name or known.get(f"own {connection}") or _new_id()
-    run_id = _update(workspace, run_id, text, adds=adds, window=window, may_restart=not name)
-    if not name:
-        known[f"own {connection}"] = run_id
-    known[f"last {connection}"] = run_id
-    return _gauge_of(workspace, run_id)
+    def count(
+        self, call: Invocation, name: str | None, text: str, *, adds: bool, window: int | None
+    ) -> Json | None:
+        """Returns the gauge of the conversation with this name, or else of the connection's own."""
+        workspace, connection = call.workspace, call.caller.connection
+        run_id = name or self._unnamed.get(connection) or _new_id()
+        run_id = _update(workspace, run_id, text, adds=adds, window=window, may_restart=not name)
+        if not name:
+            self._unnamed[connection] = run_id
+        self._latest[connection] = run_id
+        return _gauge_of(workspace, run_id)
 
-
-def last_estimate(
-    workspace: Workspace, known: Conversations, connection: str, name: str | None
-) -> Json | None:
-    gauge = _gauge_of(workspace, name or known.get(f"last {connection}"))
-    if name and gauge is None:
-        raise NotFoundError(f"unknown session {name!r}: check_context creates one")
-    return gauge
+    def last_gauge(self, call: Invocation, name: str | None) -> Json | None:
+        gauge = _gauge_of(call.workspace, name or self._latest.get(call.caller.connection))
+        if name and gauge is None:
+            raise NotFoundError(f"unknown session {name!r}: check_context creates one")
+        return gauge
 
 
 def _new_id() -> str:
@@ -52,7 +47,6 @@ def _new_id() -> str:
 
 
 def _gauge_of(workspace: Workspace, run_id: str | None) -> Json | None:
-    """Its gauge, if there is such a run."""
     stored = own_run(workspace, run_id, CANARY) if run_id else None
     return workspace.monitor_of(stored).gauge() if stored else None
 
@@ -68,7 +62,7 @@ def _update(
 ) -> str:
     """Count a conversation, or what is new in it. Returns the id of the run that holds the count.
 
-    A far shorter text is another conversation, which gets a run and alerts of its own if it may.
+    With `may_restart`, a far shorter text is taken for a new conversation and gets a new run.
     """
     tokens = count_tokens(text)
     with workspace.db.writing(run_id):

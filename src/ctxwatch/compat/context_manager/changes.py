@@ -9,7 +9,7 @@ from ctxwatch.compat.context_manager.compress import Plan
 from ctxwatch.compat.context_manager.health import Health, health_of
 from ctxwatch.compat.context_manager.importance import importance_of
 from ctxwatch.compat.context_manager.importance_rules import added_rules
-from ctxwatch.compat.context_manager.session import Session, open_session, unknown_session
+from ctxwatch.compat.context_manager.session import Session, open_session
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Event, Facts, Item, Json, Run, handle_of, now
@@ -17,6 +17,7 @@ from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.formats.reader import result_digest
 from ctxwatch.ingest.reported import append, opening, own_run
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.agent.own_run import unknown_session
 from ctxwatch.search.messages import KINDS, Message
 from ctxwatch.store import runs
 from ctxwatch.store.index import index_of

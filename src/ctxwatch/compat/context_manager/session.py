@@ -8,14 +8,13 @@ from ctxwatch.core import events as ev
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Item
 from ctxwatch.core.wording import Redact
-from ctxwatch.ingest.catch_up import heads, read_transcripts
+from ctxwatch.ingest.catch_up import heads
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.agent.own_run import run_by_id
 from ctxwatch.reports.lookup import stored_history
 from ctxwatch.search.messages import Message
 from ctxwatch.store import history, runs, texts
 from ctxwatch.store.runs import Filter, StoredRun
-
-_SHORTEST_PREFIX = 8
 
 
 class Session:
@@ -94,28 +93,7 @@ class Session:
 
 
 def open_session(workspace: Workspace, session_id: str) -> Session:
-    """By its id. A watched run is read up to its end first, and the start of its id will do."""
-    stored = runs.get(workspace.db, session_id)
-    if stored is None or stored.source:
-        files = heads(workspace)
-        fitting = [head for head in files if head.run.id == session_id]
-        if stored:
-            fitting = [head for head in files if head.file.path == stored.source]
-        elif not fitting and len(session_id) >= _SHORTEST_PREFIX:
-            fitting = [h for h in files if h.run.id.startswith(session_id) and not h.run.parent_id]
-            ids = {head.run.id for head in fitting}
-            session_id, fitting = (ids.pop(), fitting) if len(ids) == 1 else (session_id, [])
-        read_transcripts(workspace, fitting)
-        stored = runs.get(workspace.db, session_id)
-    if stored is None:
-        raise unknown_session(session_id)
-    return Session(workspace, stored)
-
-
-def unknown_session(session_id: str) -> NotFoundError:
-    return NotFoundError(
-        f"unknown session {session_id!r}: add_message creates one, and list_sessions names them"
-    )
+    return Session(workspace, run_by_id(workspace, session_id))
 
 
 def session_ids(workspace: Workspace, with_watched: bool, project: str | None) -> list[str]:

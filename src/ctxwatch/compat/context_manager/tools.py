@@ -7,7 +7,16 @@ from ctxwatch.compat.context_manager import changes, queries
 from ctxwatch.compat.context_manager.session import Session, open_session, session_ids
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
-from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, query, switch, whole
+from ctxwatch.mcp.tool import (
+    Answer,
+    Invocation,
+    Parameter,
+    ToolSet,
+    identifier,
+    query,
+    switch,
+    whole,
+)
 from ctxwatch.search.messages import KINDS
 from ctxwatch.search.own_answers import QUOTING
 
@@ -43,7 +52,7 @@ def _dump(value: Any) -> str:
     window=whole(1, description="The model's context window, in tokens").optional(),
 )
 def add_message(
-    call: Call,
+    call: Invocation,
     session_id: str,
     role: str,
     content: str,
@@ -66,7 +75,7 @@ def add_message(
 
 
 @TOOLS.tool("A session's size and health score (0-100), with what to do.", session_id=_SESSION)
-def get_context_health(call: Call, session_id: str) -> Answer:
+def get_context_health(call: Invocation, session_id: str) -> Answer:
     return _as_json(changes.session_health(open_session(call.workspace, session_id)))
 
 
@@ -79,7 +88,9 @@ def get_context_health(call: Call, session_id: str) -> Answer:
     apply=switch("Carry the plan out. Hidden messages can still be searched"),
     undo=switch("Take back the latest applied compression"),
 )
-def compress_context(call: Call, session_id: str, ratio: float, apply: bool, undo: bool) -> Answer:
+def compress_context(
+    call: Invocation, session_id: str, ratio: float, apply: bool, undo: bool
+) -> Answer:
     if apply and undo:
         raise CtxwatchError("set either apply or undo, not both")
     if undo:
@@ -90,7 +101,7 @@ def compress_context(call: Call, session_id: str, ratio: float, apply: bool, und
 @TOOLS.tool(
     "How many tokens compress_context would save.", session_id=_SESSION, target_ratio=_RATIO
 )
-def estimate_token_savings(call: Call, session_id: str, ratio: float) -> Answer:
+def estimate_token_savings(call: Invocation, session_id: str, ratio: float) -> Answer:
     plan = changes.compress_session(call.workspace, session_id, ratio, apply=False)
     keys = ("original_tokens", "compressed_tokens", "tokens_saved", "savings_percent")
     text = "Original: ~{} tokens\nAfter compression: ~{} tokens\nSaved: {} tokens ({:.1f}%)"
@@ -100,7 +111,7 @@ def estimate_token_savings(call: Call, session_id: str, ratio: float) -> Answer:
 @TOOLS.tool(
     "A message's importance (0-1), with the reasons.", session_id=_SESSION, message_id=identifier()
 )
-def score_message_importance(call: Call, session_id: str, message_id: str) -> Answer:
+def score_message_importance(call: Invocation, session_id: str, message_id: str) -> Answer:
     scored = queries.message_importance(open_session(call.workspace, session_id), message_id)
     return Answer(f"Message {message_id} importance = {scored['importance']:.2f}", scored)
 
@@ -109,13 +120,13 @@ def score_message_importance(call: Call, session_id: str, message_id: str) -> An
     "List the sessions made by add_message.",
     include_watched=switch("Also list this project's watched runs"),
 )
-def list_sessions(call: Call, include_watched: bool) -> Answer:
+def list_sessions(call: Invocation, include_watched: bool) -> Answer:
     ids = session_ids(call.workspace, include_watched, call.caller.project)
     return Answer("\n".join(["Sessions:", *(f"- {each}" for each in ids)]), {"sessions": ids})
 
 
 @TOOLS.tool("Delete a session made by add_message.", writes=True, session_id=identifier())
-def clear_session(call: Call, session_id: str) -> Answer:
+def clear_session(call: Invocation, session_id: str) -> Answer:
     changes.clear_session(call.workspace, session_id)
     return Answer(f"Cleared session {session_id}", {"session_id": session_id, "cleared": True})
 
@@ -126,7 +137,7 @@ def clear_session(call: Call, session_id: str) -> Answer:
     question=query(),
     top_k=_TOP_K,
 )
-def ai_context_query(call: Call, session_id: str, question: str, top_k: int) -> Answer:
+def ai_context_query(call: Invocation, session_id: str, question: str, top_k: int) -> Answer:
     return hybrid_search_context(call, session_id, question, top_k)
 
 
@@ -136,7 +147,7 @@ def ai_context_query(call: Call, session_id: str, question: str, top_k: int) -> 
     query=query().optional(""),
     top_k=_TOP_K,
 )
-def hybrid_search_context(call: Call, session_id: str, words: str, top_k: int) -> Answer:
+def hybrid_search_context(call: Invocation, session_id: str, words: str, top_k: int) -> Answer:
     session = open_session(call.workspace, session_id)
     return _as_list(session, queries.search_session(session, words, top_k))
 
@@ -149,7 +160,7 @@ def hybrid_search_context(call: Call, session_id: str, words: str, top_k: int) -
     top_k=_TOP_K.optional(20),
 )
 def graph_traverse_context(
-    call: Call, session_id: str, start_id: str | None, max_depth: int, top_k: int
+    call: Invocation, session_id: str, start_id: str | None, max_depth: int, top_k: int
 ) -> Answer:
     session = open_session(call.workspace, session_id)
     return _as_list(session, queries.related_messages(session, start_id, max_depth, top_k))
@@ -163,7 +174,7 @@ def graph_traverse_context(
     query=query("What the text is needed for").optional(""),
 )
 def get_token_ready_context(
-    call: Call, session_id: str, budget: int, mode: str, words: str
+    call: Invocation, session_id: str, budget: int, mode: str, words: str
 ) -> Answer:
     session = open_session(call.workspace, session_id)
     return _as_json(queries.token_ready(session, budget, mode, words))

@@ -12,7 +12,7 @@ from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Item, Json
 from ctxwatch.core.wording import iso_time, project_name
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.live.feed import Happening
+from ctxwatch.reports.live.feed import News
 from ctxwatch.reports.runs import live_runs
 from ctxwatch.store import alerts, browse, history, runs
 from ctxwatch.store.alerts import Alert
@@ -149,7 +149,7 @@ def diff(workspace: Workspace, id_a: str, id_b: str) -> Json:
     return {"runA": a, "runB": b, "diff": difference}
 
 
-def socket_event(workspace: Workspace, news: Happening | Alert) -> tuple[str, Json] | None:
+def socket_event(workspace: Workspace, news: News) -> tuple[str, Json] | None:
     """Its name and payload, if ContextPulse has such an event."""
     if isinstance(news, Alert):
         details = news.details

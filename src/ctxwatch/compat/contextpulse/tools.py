@@ -7,7 +7,7 @@ from ctxwatch.compat.contextpulse.budget import budget_shape, percent_used
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Json
 from ctxwatch.formats.values import compact_json
-from ctxwatch.mcp.tool import Answer, Call, Parameter, ToolSet, identifier, whole
+from ctxwatch.mcp.tool import Answer, Invocation, Parameter, ToolSet, identifier, whole
 
 TOOLS = ToolSet()
 _LABEL_BYTES = 2_000
@@ -31,7 +31,7 @@ def _budget(budget: Json) -> Json:
     contextLimit=whole(1, description="In tokens").optional(),
 )
 def cp_start_session(
-    call: Call, session_id: str | None, label: str | None, limit: int | None
+    call: Invocation, session_id: str | None, label: str | None, limit: int | None
 ) -> Answer:
     session = budget_runs.start_session(call.workspace, session_id, label, limit)
     return _answer({"sessionId": session.id, "contextLimit": session.limit})
@@ -44,7 +44,9 @@ def cp_start_session(
     runId=identifier().optional(),
     label=_LABEL,
 )
-def cp_start_run(call: Call, session_id: str, run_id: str | None, label: str | None) -> Answer:
+def cp_start_run(
+    call: Invocation, session_id: str, run_id: str | None, label: str | None
+) -> Answer:
     started = budget_runs.start_run(call.workspace, session_id, run_id, label, call.caller.cwd)
     return _answer({"runId": started})
 
@@ -60,7 +62,7 @@ def cp_start_run(call: Call, session_id: str, run_id: str | None, label: str | N
     durationMs=Parameter("number", high=_YEAR_MS).optional(0),
 )
 def cp_track_tool_call(
-    call: Call,
+    call: Invocation,
     run_id: str,
     session_id: str,
     tool: str,
@@ -88,14 +90,14 @@ def cp_track_tool_call(
 
 
 @TOOLS.tool("A run's token budget now.", runId=identifier())
-def cp_get_budget(call: Call, run_id: str) -> Answer:
+def cp_get_budget(call: Invocation, run_id: str) -> Answer:
     budget = budget_runs.budget_of(call.workspace, run_id)
     remaining = budget["limit"] - budget["used"]
     return _answer({**_budget(budget), "status": budget["status"], "remaining": remaining})
 
 
 @TOOLS.tool("A run's totals, and its budget after each call.", runId=identifier())
-def cp_get_run_summary(call: Call, run_id: str) -> Answer:
+def cp_get_run_summary(call: Invocation, run_id: str) -> Answer:
     try:
         summary = budget_runs.run_summary(call.workspace, run_id)
     except NotFoundError:
@@ -118,6 +120,6 @@ def cp_get_run_summary(call: Call, run_id: str) -> Answer:
 
 
 @TOOLS.tool("End a run. Its figures stay.", writes=True, runId=identifier())
-def cp_end_run(call: Call, run_id: str) -> Answer:
+def cp_end_run(call: Invocation, run_id: str) -> Answer:
     budget_runs.end_run(call.workspace, run_id)
     return _answer({"ended": True, "runId": run_id})

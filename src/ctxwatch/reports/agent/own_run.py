@@ -2,7 +2,6 @@
 
 import time
 
-from ctxwatch.compat.context_manager.session import open_session
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json
 from ctxwatch.ingest.catch_up import heads, read_transcripts
@@ -12,11 +11,12 @@ from ctxwatch.reports.agent.caller import Caller, Identified, identify
 from ctxwatch.reports.recall.ranking import best_hits
 from ctxwatch.reports.recall.search import describe_hits, expand
 from ctxwatch.reports.runs import describe_stored
-from ctxwatch.store import texts
-from ctxwatch.store.runs import Filter
+from ctxwatch.store import runs, texts
+from ctxwatch.store.runs import Filter, StoredRun
 
 MOST_PINS = 20
 PIN_CHARS = 500
+_SHORTEST_PREFIX = 8
 # What one recall spends on the rest of the project. The next one carries on from there.
 _READING_S = _INDEXING_S = 1.5
 
@@ -24,8 +24,33 @@ _READING_S = _INDEXING_S = 1.5
 def run_of(workspace: Workspace, caller: Caller, session_id: str | None) -> Identified | None:
     if not session_id:
         return identify(workspace, caller)
-    session = open_session(workspace, session_id)
-    return Identified(session.id, session.stored)
+    stored = run_by_id(workspace, session_id)
+    return Identified(stored.run.id, stored)
+
+
+def run_by_id(workspace: Workspace, session_id: str) -> StoredRun:
+    """A run with a transcript is caught up first, and a unique prefix of its id is enough."""
+    stored = runs.get(workspace.db, session_id)
+    if stored is None or stored.source:
+        files = heads(workspace)
+        fitting = [head for head in files if head.run.id == session_id]
+        if stored:
+            fitting = [head for head in files if head.file.path == stored.source]
+        elif not fitting and len(session_id) >= _SHORTEST_PREFIX:
+            fitting = [h for h in files if h.run.id.startswith(session_id) and not h.run.parent_id]
+            ids = {head.run.id for head in fitting}
+            session_id, fitting = (ids.pop(), fitting) if len(ids) == 1 else (session_id, [])
+        read_transcripts(workspace, fitting)
+        stored = runs.get(workspace.db, session_id)
+    if stored is None:
+        raise unknown_session(session_id)
+    return stored
+
+
+def unknown_session(session_id: str) -> NotFoundError:
+    return NotFoundError(
+        f"unknown session {session_id!r}: add_message creates one, and list_sessions names them"
+    )
 
 
 def status_of(workspace: Workspace, found: Identified) -> Json | None:
@@ -62,8 +87,8 @@ def recall(
     is_read = read_transcripts(workspace, wanted, time.monotonic() + _READING_S)
     where = Filter(project, user=None if all_users else workspace.own_user)
     is_indexed = update_index(db, only, where, time.monotonic() + _INDEXING_S)
-    runs = texts.last_keys(db, only, where)
-    hits = best_hits(db, query, runs, limit, favoured=own.key if own else None)
+    keys = texts.last_keys(db, only, where)
+    hits = best_hits(db, query, keys, limit, favoured=own.key if own else None)
     return describe_hits(workspace, hits, query), found, is_read and is_indexed
 
 

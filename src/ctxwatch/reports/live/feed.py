@@ -33,6 +33,9 @@ class Happening(NamedTuple):
     tokens: int | None = None
 
 
+News = Happening | Alert
+
+
 class _Chronicle:
     """One run's happenings. Tokens are as first estimated, before a request has measured them."""
 
@@ -87,7 +90,7 @@ class Feed:
         with db.reading():
             self._advance(runs.active_since(db, now() - LIVE_MS))
 
-    def news(self) -> list[Happening | Alert]:
+    def news(self) -> list[News]:
         """Old history that is only being read now is no news."""
         db = self._workspace.db
         # Alerts first: the calls that caused them are then sure to be among the happenings.
@@ -99,7 +102,7 @@ class Feed:
             while changed := runs.changed_after(db, self._change, _PAGE):
                 self._change = changed[-1].changed
                 happened += self._advance([s for s in changed if s.updated_at >= now() - LIVE_MS])
-        fresh: list[Happening | Alert] = [*happened, *fired]
+        fresh: list[News] = [*happened, *fired]
         return [each for each in sorted(fresh, key=lambda e: e.at) if each.at > now() - FRESH_MS]
 
     def log(self) -> list[Json]:
