@@ -72,7 +72,7 @@ def test_a_run_is_recorded_and_nothing_changes(serve, kind, is_async, stream):
     ]
     assert sum(run["ledger"].values()) == 1_200
     assert run["ledger"]["tool_definitions"] and run["ledger"]["tool_results"]
-    assert ctxwatch.watcher(program.client).gauge() | {"loop": None} == run["gauge"]
+    assert ctxwatch.watcher(program.client).gauge() == run["gauge"]
     totals = report("usage")["totals"]
     billed = ("input_tokens", "cache_creation_tokens", "cache_read_tokens")
     assert (sum(totals[key] for key in billed), totals["output_tokens"]) == (3_200, 150)
@@ -224,6 +224,8 @@ def test_a_loop_is_an_alert(serve):
     (run,) = stored_runs(program.run("Read it.").client)
     assert [(alert.kind, alert.run_id) for alert in alerts] == [("loop", run["run"]["id"])]
     assert alerts[0].message.startswith("read a.txt: 3 calls") and len(run["loops"]) == 1
+    assert (alerts[0].gauge["loop"]["label"], alerts[0].gauge["loop"]["count"]) == ("a.txt", 3)
+    assert ctxwatch.watcher(program.client).gauge() == run["gauge"]
 
 
 def test_a_stream_without_usage_gives_an_estimate(serve):

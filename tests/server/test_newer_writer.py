@@ -63,6 +63,14 @@ def with_new_kinds():
     execute("UPDATE texts SET kind = 'hologram' WHERE kind = 'assistant'")
 
 
+def with_new_alerts_and_sources():
+    execute("UPDATE alerts SET kind = 'drift', details = '{}' WHERE kind <> 'loop'")
+    assert stored("SELECT 1 FROM alerts WHERE kind = 'drift'")
+    limits = [[200_000, 200_000, "negotiated"], [167_000, "negotiated"]]
+    rewrite("runs", "checkpoint", lambda saved: {**saved, "limits": limits})
+    execute("UPDATE runs SET host = 'elsewhere'")
+
+
 @pytest.fixture
 def log(home):
     log = Claude(cwd=str(home)).prompt("Find the walrus.").reply(20_000, content="A narwhal.")
@@ -76,7 +84,9 @@ def log(home):
     return log
 
 
-@pytest.fixture(params=[with_new_client, with_new_fields, with_new_kinds])
+@pytest.fixture(
+    params=[with_new_client, with_new_fields, with_new_kinds, with_new_alerts_and_sources]
+)
 def newer(request, log):
     request.param()
 
@@ -119,9 +129,23 @@ def test_the_api_and_the_bar(newer, home):
         assert (
             sum(item["tokens"] for item in server.get("/api/v1/runs/s1/window")["items"]) == 31_000
         )
-        for path in ("v1/status", "v1/runs", "v1/captions?run=s1", "runs", "runs/s1/tool-calls"):
+        for path in (
+            "v1/status",
+            "v1/runs",
+            "v1/alerts",
+            "v1/captions?run=s1",
+            "runs",
+            "runs/s1/tool-calls",
+        ):
             assert "s1" in json.dumps(server.get(f"/api/{path}")), path
-        for path in ("/api/v1/usage", "/api/v1/tools", "/api/v1/filters", "/metrics"):
+        for path in (
+            "/api/v1/usage",
+            "/api/v1/tools",
+            "/api/v1/filters",
+            "/api/alerts",
+            "/api/runs/s1/alerts",
+            "/metrics",
+        ):
             assert server.ask(path).status_code == 200, path
 
 
@@ -142,7 +166,8 @@ def test_its_export_can_be_imported(newer, log, home):
     assert contexts("s1") == CONTEXTS
 
 
-def test_an_unknown_client_is_named_and_its_cursor_is_left_alone(log):
+def test_an_unknown_client_is_named_and_its_cursor_is_left_alone(log, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "140")  # a narrow table leaves the client out
     with_new_client()
     ((before,),) = stored("SELECT position FROM sources")
     log.reply(32_000)

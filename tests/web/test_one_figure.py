@@ -1,4 +1,7 @@
-"""One live run reads the same in the terminal, dashboard, bar, status line and MCP."""
+"""One live run reads the same in the terminal, dashboard, bar, status line and MCP.
+
+tests/server/test_one_gauge.py compares the gauge itself, for every client.
+"""
 
 import json
 import os

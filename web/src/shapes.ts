@@ -130,6 +130,7 @@ export interface Gauge {
   model_window: number;
   window: number;
   window_source: string;
+  window_is_guess: boolean;
   percent: number;
   compacts_at: number | null;
   compacts_at_source: string;

@@ -15,7 +15,7 @@ export const COMPONENTS: Record<string, string> = {
   unattributed: "Unattributed",
 };
 
-export const SOURCES: Record<string, string> = {
+const SOURCES: Record<string, string> = {
   settings: "from your settings",
   reported: "reported by the client",
   configured: "from the client's settings",
@@ -110,8 +110,8 @@ export const toolName = (name: string) => name.replace(/^mcp__(.+?)__(.+)/, "$2 
 export const isWaiting = (run: Run) => run.activity === "waiting";
 
 export const limitOf = (gauge: Gauge) => gauge.compacts_at ?? gauge.window;
-export const isGuessed = (gauge: Gauge) =>
-  ["assumed", "inferred", "listed"].includes(gauge.window_source);
+/** A source that a newer ctxwatch stored goes by its stored name. */
+export const sourceWords = (source: string) => SOURCES[source] ?? source;
 
 const LOOP_RULES: Record<string, string> = {
   "same-failure": "same error",

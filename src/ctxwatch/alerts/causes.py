@@ -66,5 +66,7 @@ class AlertWatch:
         return {
             "used": gauge["used"] + gauge["pending"],
             "limit": self._monitor.limits.limit,
-            **{key: gauge[key] for key in ("compacts_at", "limit_is_guess", "requests_left")},
+            "compacts_at": gauge["compacts_at"],
+            "limit_is_guess": gauge["limit_is_guess"],
+            "requests_left": gauge["requests_left"],
         }

@@ -26,11 +26,14 @@ def title_of(alert: Alert, redact: Redact) -> str:
     project = snippet(project_name(alert.project), redact, 60)
     if alert.user:
         project += f" ({snippet(alert.user, redact, 40)})"
-    return f"{project}: {client_named(alert.client).title} {_HEADLINES[alert.kind]}"
+    headline = _HEADLINES.get(alert.kind) or f"raised {snippet(alert.kind, redact, 40)}"
+    return f"{project}: {client_named(alert.client).title} {headline}"
 
 
 def text_of(alert: Alert, redact: Redact) -> str:
     details = alert.details
+    if alert.kind not in _HEADLINES:
+        return "A newer ctxwatch raised this alert: upgrade to read it."
     if alert.kind == "loop":
         call = snippet(f"{details['tool']} {details['label']}".strip(), redact, 100)
         return f"{call}: {details['count']} calls, {short_count(details['tokens'])} tokens spent."
@@ -61,6 +64,8 @@ def webhook_body(alert: Alert, redact: Redact) -> Json:
             "loop_detected",
             {"toolName": redact(details["tool"]), "count": details["count"]},
         )
+    elif alert.kind not in _HEADLINES:
+        kind, fields = alert.kind, {}
     else:
         used, limit = details["used"], details["limit"]
         kind = f"budget_{alert.kind}"

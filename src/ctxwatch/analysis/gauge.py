@@ -1,14 +1,17 @@
 """The gauge: how full a run is now, and how long it has left."""
 
 from bisect import bisect_right
+from collections.abc import Callable
 
 from ctxwatch.analysis.forecast import requests_left
 from ctxwatch.analysis.limits import Limits
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.core.events import Json
+from ctxwatch.core.gauge import Gauge, Loop, Status
 from ctxwatch.core.settings import Settings
+from ctxwatch.core.wording import iso_time
 
-STATUSES = ("ok", "warning", "critical", "overflow")
+STATUSES: tuple[Status, ...] = ("ok", "warning", "critical", "overflow")
 
 
 def thresholds_of(limits: Limits, settings: Settings) -> tuple[float, float, float]:
@@ -17,7 +20,7 @@ def thresholds_of(limits: Limits, settings: Settings) -> tuple[float, float, flo
     return limits.limit * warning / 100, limits.limit * critical / 100, limits.window.model_tokens
 
 
-def gauge_of(tracker: Tracker, limits: Limits, settings: Settings) -> Json:
+def gauge_of(tracker: Tracker, limits: Limits, settings: Settings, loop: Loop | None) -> Gauge:
     used, pending = tracker.used, tracker.pending
     window, trigger = limits
     tokens_left = limits.limit - used - pending
@@ -35,6 +38,7 @@ def gauge_of(tracker: Tracker, limits: Limits, settings: Settings) -> Json:
         "model_window": window.model_tokens,
         "window": window.tokens,
         "window_source": window.source,
+        "window_is_guess": limits.is_window_guess,
         "percent": round(100 * used / window.tokens, 2),
         "compacts_at": trigger.tokens,
         "compacts_at_source": trigger.source,
@@ -43,4 +47,30 @@ def gauge_of(tracker: Tracker, limits: Limits, settings: Settings) -> Json:
         "requests_left": list(countdown) if countdown else None,
         "status": STATUSES[bisect_right(thresholds_of(limits, settings), used + pending)],
         "note": note,
+        "loop": loop,
+    }
+
+
+def describe_loop(episode: Json, show: Callable[[str], str]) -> Loop:
+    """`show` redacts and shortens the names and labels, which are text from a transcript."""
+    return {
+        "id": episode["id"],
+        "rule": episode["rule"],
+        "tool": show(episode["tool"]),
+        "label": show(episode["label"]),
+        "failed": episode["failed"],
+        "count": episode["count"],
+        "tokens": episode["tokens"],
+        "started_at": iso_time(episode["started_at"]),
+        "ended_at": iso_time(episode["ended_at"]),
+        "calls": [
+            {
+                "id": call["id"],
+                "handle": call["handle"],
+                "name": show(call["name"]),
+                "label": show(call["label"]),
+                "at": iso_time(call["at"]),
+            }
+            for call in episode["calls"]
+        ],
     }

@@ -10,7 +10,7 @@ from ctxwatch.clients import client_named
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Facts, Json, Run, Trigger, Window
 from ctxwatch.core.settings import Settings
-from ctxwatch.core.state import SeenCompaction
+from ctxwatch.core.state import SeenCompaction, State
 from ctxwatch.formats.values import version_numbers
 
 FALLBACK_WINDOW = 200_000
@@ -30,14 +30,17 @@ class Limits(NamedTuple):
         return self.trigger.tokens or self.window.tokens
 
     @property
-    def is_guess(self) -> bool:
-        if self.trigger.source in (ev.FROM_SETTINGS, ev.LEARNED):
-            return False
+    def is_window_guess(self) -> bool:
         return self.window.source in _GUESSES
+
+    @property
+    def is_guess(self) -> bool:
+        """A compaction point that was set or observed holds even if the window is a guess."""
+        return self.is_window_guess and self.trigger.source not in (ev.FROM_SETTINGS, ev.LEARNED)
 
 
 class Evidence(NamedTuple):
-    """What is known from outside a run."""
+    """What is known from outside a run. Every surface gets it from `gather_evidence`."""
 
     settings: Settings = Settings()
     compactions: Sequence[SeenCompaction] = ()
@@ -45,14 +48,19 @@ class Evidence(NamedTuple):
     # By run id, what the client told a hook or the status line: the `model`, its `window`, and
     # the range that the client's percentage leaves for the window that it `works_to`.
     reported: Callable[[str], Json] = lambda run_id: {}
-    # What the machine that records the run has made of its own evidence, if that is another one.
+    # For a run that another machine records: the limits that it worked out and stored.
     recorded: Limits | None = None
     # Calls a client's method that reads its settings files.
     consult: Callable[..., Any] = operator.call
 
     def for_many_runs(self) -> "Evidence":
-        """For use at one moment: runs that are set up alike share a look at those files."""
+        """Caches what the clients' settings files say, so use the result for one query only."""
         return self._replace(consult=cache(operator.call))
+
+
+def gather_evidence(settings: Settings, state: State) -> Evidence:
+    """The one builder of evidence. It needs no store, so hooks get the same gauge as the rest."""
+    return Evidence(settings, state.compactions(), cache(state.listed_window), state.reported)
 
 
 def limits_of(run: Run, tracker: Tracker, evidence: Evidence) -> Limits:
@@ -67,7 +75,7 @@ def limits_of(run: Run, tracker: Tracker, evidence: Evidence) -> Limits:
 def lesson_of(
     run: Run, tracker: Tracker, compaction: Compaction, evidence: Evidence
 ) -> SeenCompaction | None:
-    """What a compaction that the tracker has not been fed yet says about the next one."""
+    """A compaction as evidence of the compaction point. Call it before feeding the tracker."""
     tokens, facts = compaction.tokens_before, tracker.facts
     if compaction.trigger != "auto" or compaction.after_error or compaction.inherited:
         return None
@@ -137,7 +145,7 @@ def is_same_model(named: object, facts: Facts) -> bool:
 
 
 def _roundest(low: int, high: int) -> int:
-    """People choose round numbers."""
+    """The roundest number in a range, since a window that a person has set is usually round."""
     middle = (low + high) // 2
     near = (round(middle / step) * step for step in (1_000_000, 100_000, 50_000, 10_000, 1_000))
     return next((tokens for tokens in near if low <= tokens <= high), middle)
@@ -162,7 +170,7 @@ def _trigger(run: Run, tracker: Tracker, evidence: Evidence, window: Window) -> 
 def _learned(
     run: Run, tracker: Tracker, compactions: Sequence[SeenCompaction], window: Window
 ) -> int | None:
-    """The lowest of the latest ones, since each lies some way past the point that set it off."""
+    """The lowest of the latest compactions, since each overshoots the point that triggered it."""
     alike = {c for c in compactions if c[:3] == (run.client, tracker.facts.model, window.tokens)}
     if not alike:
         return None

@@ -1,11 +1,14 @@
 """Everything that is known about a run at this moment, without its history."""
 
-from ctxwatch.analysis.gauge import gauge_of
+from collections.abc import Callable
+
+from ctxwatch.analysis.gauge import describe_loop, gauge_of
 from ctxwatch.analysis.limits import Evidence, Limits, lesson_of, limits_of
 from ctxwatch.analysis.loops import LoopDetector
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import USER, Compaction, Event, Facts, Item, Json, Request, Run
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.state import SeenCompaction
 
 
@@ -48,7 +51,7 @@ class Monitor:
 
     @property
     def limits(self) -> Limits:
-        """Looked up again only when something that they rest on has changed."""
+        """Cached until the model changes, the run compacts, or a request disproves them."""
         if self._limits is None:
             seen = [*self.evidence.compactions, *self.lessons]
             self._limits = limits_of(
@@ -56,9 +59,13 @@ class Monitor:
             )
         return self._limits
 
-    def gauge(self) -> Json:
-        gauge = gauge_of(self.tracker, self.limits, self.evidence.settings)
-        return {**gauge, "note": gauge["note"] or client_named(self.run.client).gauge_note}
+    def gauge(self, show: Callable[[str], str] = lambda text: "") -> Gauge:
+        """A loop's names pass through `show`, which must redact them. By default they are empty."""
+        episode = self.loops.current
+        loop = describe_loop(episode, show) if episode else None
+        gauge = gauge_of(self.tracker, self.limits, self.evidence.settings, loop)
+        gauge["note"] = gauge["note"] or client_named(self.run.client).gauge_note
+        return gauge
 
     def save(self) -> Json:
         return {"tracker": self.tracker.save(), "loops": self.loops.save()}

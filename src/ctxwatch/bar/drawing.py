@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
 
 from ctxwatch.bar.scene import limit_of
-from ctxwatch.core.events import Json
+from ctxwatch.core.gauge import Gauge
 
 CARD, EDGE, TRACK = "#171a23", "#3a4052", "#2c3140"
 TEXT, MUTED, GREY, BLUE = "#f2f4f8", "#a3abbd", "#7c8496", "#8f9bff"
@@ -57,7 +57,7 @@ class Brush(QPainter):
         self.words(shape.adjusted(6, 0, 0, 0), text, CARD, face)
         return width
 
-    def track(self, area: QRectF, gauge: Json, thresholds: Sequence[float], colour: str) -> None:
+    def track(self, area: QRectF, gauge: Gauge, thresholds: Sequence[float], colour: str) -> None:
         """The window, with ticks under its thresholds and a line where it compacts."""
         self.pill(area, TRACK)
         self.pill(part_of(area, gauge["used"] + gauge["pending"], gauge), colour, 0.4)
@@ -96,6 +96,6 @@ class Brush(QPainter):
         self.restore()
 
 
-def part_of(track: QRectF, tokens: float, gauge: Json) -> QRectF:
+def part_of(track: QRectF, tokens: float, gauge: Gauge) -> QRectF:
     width = track.width() * min(1, tokens / gauge["window"])
     return QRectF(track.left(), track.top(), width, track.height())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ctxwatch.bar.connection import ServerState
 from ctxwatch.core import gauge_words
 from ctxwatch.core.events import Json
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.wording import project_name, short_id
 from ctxwatch.reports.urgency import is_waiting, most_urgent
 
@@ -18,7 +19,7 @@ class Row(NamedTuple):
     id: str
     name: str
     client: str
-    gauge: Json
+    gauge: Gauge
     is_compacted: bool
     is_pinned: bool
     is_waiting: bool = False
@@ -144,5 +145,5 @@ def _name(run: Json, client: str) -> str:
     return project if has_project else run["label"] or client
 
 
-def limit_of(gauge: Json) -> int:
+def limit_of(gauge: Gauge) -> int:
     return int(gauge["compacts_at"] or gauge["window"])

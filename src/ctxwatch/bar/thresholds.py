@@ -1,6 +1,7 @@
 """The settings behind the gear: where warning and danger begin."""
 
 from bisect import bisect_right
+from typing import cast
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QIcon, QPaintEvent
@@ -17,16 +18,17 @@ from PySide6.QtWidgets import (
 from ctxwatch.bar import drawing as d
 from ctxwatch.bar.scene import Row, limit_of
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import Json
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.settings import Settings, change_settings, settings_with_sources, variable_of
 from ctxwatch.core.wording import short_count
 
 _LEVELS = {"warning_percent": "&Warning", "critical_percent": "&Danger"}
 _CANARY_SHARES = (0.70, 0.85)  # of the window
-_EXAMPLE: Json = {"used": 0, "pending": 0, "window": 200_000, "compacts_at": None}
+# All of a gauge that the preview draws.
+_EXAMPLE = cast(Gauge, {"used": 0, "pending": 0, "window": 200_000, "compacts_at": None})
 
 
-def canary_preset(gauge: Json) -> tuple[float, float]:
+def canary_preset(gauge: Gauge) -> tuple[float, float]:
     """Context Canary's thresholds as percentages of this run's limit, capped at that limit."""
     warning, danger = (100 * share * gauge["window"] / limit_of(gauge) for share in _CANARY_SHARES)
     return min(warning, 99), min(danger, 100)
@@ -39,7 +41,7 @@ class _Percent(QDoubleSpinBox):
 
 
 class _Preview(QWidget):
-    def __init__(self, gauge: Json) -> None:
+    def __init__(self, gauge: Gauge) -> None:
         super().__init__()
         self.setFixedHeight(34)
         self._gauge = gauge

@@ -1,25 +1,21 @@
 """A gauge in words, the same in the terminal and on the desktop bar."""
 
-from ctxwatch.core.events import Json
+from ctxwatch.core.gauge import Gauge, Loop
 from ctxwatch.core.wording import request_range, short_count
 
 
-def is_window_guessed(gauge: Json) -> bool:
-    return gauge["window_source"] in ("assumed", "inferred", "listed")
-
-
-def figure(gauge: Json) -> str:
+def figure(gauge: Gauge) -> str:
     """`~` marks an estimate, and `?` a window that is a guess."""
     used = ("" if gauge["measured"] else "~") + short_count(gauge["used"])
-    doubt = "?" if is_window_guessed(gauge) else ""
+    doubt = "?" if gauge["window_is_guess"] else ""
     return f"{used} / {short_count(gauge['window'])}{doubt}"
 
 
-def percent(gauge: Json) -> str:
+def percent(gauge: Gauge) -> str:
     return f"{int(gauge['percent'] + 0.5)}%"
 
 
-def countdown(gauge: Json, *, with_requests: bool = True) -> str:
+def countdown(gauge: Gauge, *, with_requests: bool = True) -> str:
     left = gauge["tokens_left"]
     if left <= 0:
         return "about to compact" if gauge["compacts_at"] else "the window is full"
@@ -29,7 +25,7 @@ def countdown(gauge: Json, *, with_requests: bool = True) -> str:
     return words
 
 
-def loop_words(loop: Json) -> str:
+def loop_words(loop: Loop) -> str:
     call = loop["label"] or loop["tool"]
     call = call if len(call) <= 40 else call[:39] + "…"
     how = {"same-failure": "same error", "same-tool": "in a row", "alternating": "back and forth"}

@@ -18,10 +18,10 @@ _PRICE_NAMES = {
 PRICED_COUNTS = tuple(_PRICE_NAMES)
 
 
-def catalogue_stamp() -> str:
-    """Changes when genai-prices is upgraded, and is found without importing it."""
+def table_file() -> tuple[str, int]:
+    """The path and time of change of genai-prices, found without importing it, to key caches."""
     spec = find_spec("genai_prices")
-    return str(os.stat(spec.origin).st_mtime_ns) if spec and spec.origin else ""
+    return (spec.origin, os.stat(spec.origin).st_mtime_ns) if spec and spec.origin else ("", 0)
 
 
 def listed_window(model: str) -> int | None:

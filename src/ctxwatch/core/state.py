@@ -6,10 +6,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json, blake2b, now
 from ctxwatch.core.files import data_folder, make_private_folder, write_private
 
-_KEPT_PER_VERSION = 12  # five count; the rest stand in for those that a batch is about to repeat
+# Only the last five are used. Twelve are kept, since a retried batch ignores its own.
+_KEPT_PER_VERSION = 12
+_CACHED_WINDOWS = 500
 
 
 class SeenCompaction(NamedTuple):
@@ -56,6 +59,27 @@ class State:
         kept = [each for group in groups.values() for each in group[-_KEPT_PER_VERSION:]]
         if set(kept) != known:
             write_private(os.path.join(self._folder, "compactions.json"), json.dumps(kept))
+
+    def listed_window(self, model: str) -> int | None:
+        """A model's window in the price table, cached because a hook has no time to import that.
+
+        The cache holds until the table's file changes.
+        """
+        windows: dict[str, int | None] = {}
+        match self._read("windows.json"):
+            case {"table": [str(path), int(changed_at)], "windows": dict(cached)}:
+                with suppress(OSError, ValueError):
+                    windows = cached if os.stat(path).st_mtime_ns == changed_at else {}
+        if model in windows and isinstance(windows[model], int | None):
+            return windows[model]
+        from ctxwatch.core import prices
+
+        windows[model] = prices.listed_window(model)
+        latest = dict(list(windows.items())[-_CACHED_WINDOWS:])
+        saved = json.dumps({"table": prices.table_file(), "windows": latest})
+        with suppress(CtxwatchError):  # a full disk costs only time
+            write_private(os.path.join(self._folder, "windows.json"), saved)
+        return windows[model]
 
     def pins(self, run_id: str) -> list[Pin]:
         """The agent's own, the oldest first."""
@@ -185,7 +209,7 @@ class State:
 
 
 def _name_for(text: str) -> str:
-    """A run id comes from a transcript, so it never becomes part of a path."""
+    """A hash to use as a file name: a run id is untrusted, and could hold `..` or a slash."""
     return blake2b(text.encode(errors="replace"), digest_size=16).hexdigest()
 
 

@@ -9,8 +9,8 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import dialects
 from ctxwatch.clients.dialects import DIALECTS, Call
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import Json
 from ctxwatch.core.files import project_of
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.wording import HANDOFF_MARK, short_count
 from ctxwatch.hooks.run_state import LiveRun, OnError
 
@@ -157,7 +157,7 @@ def _warning(live: LiveRun, monitor: Monitor) -> Words:
     return to_user, to_agent
 
 
-def _outlook(gauge: Json) -> str:
+def _outlook(gauge: Gauge) -> str:
     left = gauge["tokens_left"]
     if left <= 0:
         return "it is about to be compacted" if gauge["compacts_at"] else "no room is left"

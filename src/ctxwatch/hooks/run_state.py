@@ -8,12 +8,13 @@ import zlib
 from collections.abc import Callable
 from typing import BinaryIO
 
-from ctxwatch.analysis.limits import Evidence, is_same_model
+from ctxwatch.analysis.limits import gather_evidence, is_same_model
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients.claude_code.status import StatusCall
 from ctxwatch.clients.dialects import Call
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Compaction, Facts, Json, Request, Run, now
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.settings import Mistake, settings_despite_mistakes
 from ctxwatch.core.state import State
 from ctxwatch.core.wording import snippet
@@ -38,9 +39,9 @@ class LiveRun:
         self.compacted_at = 0  # names the present stretch
         self._on_error = on_error
         self._report = state.reported(call.run_id)
-        self._evidence = Evidence(
-            self.settings, state.compactions(), reported=lambda _: self._report
-        )
+        # This call's report counts even if it cannot be written to `state/`.
+        evidence = gather_evidence(self.settings, state)
+        self._evidence = evidence._replace(reported=lambda _: self._report)
 
     def leave_note(self, topic: str, note: Json) -> None:
         """A full disk costs the next call some time, and this one nothing."""
@@ -132,7 +133,7 @@ class LiveRun:
 
 def status_gauge(
     call: StatusCall, on_error: OnError, *, names_loop: bool
-) -> tuple[Json, list[Mistake]]:
+) -> tuple[Gauge, list[Mistake]]:
     """The transcript's figure, unless the client shows that it is out of date.
 
     It comes with the settings that it had to do without.
@@ -152,11 +153,7 @@ def status_gauge(
     if call.model and not (tracker.facts.model and is_same_model(call.model, tracker.facts)):
         # Chosen, and not yet used.
         monitor.feed(Facts(call.version, call.model.removesuffix("[1m]"), call.model))
-    loop = monitor.loops.current
-    if loop and names_loop:
-        named = {key: live.show(loop[key]) for key in ("tool", "label")}
-        loop = {**{key: loop[key] for key in ("id", "rule", "failed", "count", "tokens")}, **named}
-    return {**monitor.gauge(), "loop": loop}, live.mistakes
+    return monitor.gauge(live.show) if names_loop else monitor.gauge(), live.mistakes
 
 
 def _fingerprint(file: BinaryIO, offset: int) -> list[int]:

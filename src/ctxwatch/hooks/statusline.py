@@ -6,7 +6,7 @@ import os
 from ctxwatch.clients.claude_code.status import StatusCall
 from ctxwatch.core import gauge_words
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import Json
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.wording import short_count
 from ctxwatch.hooks.payload import read_payload
 from ctxwatch.hooks.run_state import status_gauge
@@ -39,14 +39,14 @@ def answer(job: Job) -> str:
     )
 
 
-def status_line(gauge: Json, width: int, *, has_colour: bool, mistake_in: str = "") -> str:
+def status_line(gauge: Gauge, width: int, *, has_colour: bool, mistake_in: str = "") -> str:
     """`~` marks an estimate, and `?` a limit or a window that is a guess."""
     colour = _COLOURS[gauge["status"]]
     about = "~" if gauge["used"] and not gauge["measured"] else ""
     doubt = "?" if gauge["limit_is_guess"] else ""
     bar = (_bar(gauge), colour)
     percent = (f"{about}{gauge_words.percent(gauge)}{doubt}", colour)
-    window = short_count(gauge["window"]) + ("?" if gauge_words.is_window_guessed(gauge) else "")
+    window = short_count(gauge["window"]) + ("?" if gauge["window_is_guess"] else "")
     figure = (f"{about}{short_count(gauge['used'])}/{window}", _DIM)
     words = gauge_words.countdown(gauge, with_requests=False)
     countdown = (words, "" if gauge["status"] == "ok" else colour)
@@ -75,7 +75,7 @@ def status_line(gauge: Json, width: int, *, has_colour: bool, mistake_in: str = 
     return "  ".join(f"\x1b[{c}m{text}\x1b[0m" if c and has_colour else text for text, c in parts)
 
 
-def _bar(gauge: Json) -> str:
+def _bar(gauge: Gauge) -> str:
     used = round(_BAR_CELLS * gauge["used"] / gauge["window"]) or int(gauge["used"] > 0)
     cells = ["█" if cell < used else "░" for cell in range(_BAR_CELLS)]
     if gauge["compacts_at"]:

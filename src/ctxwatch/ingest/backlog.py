@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable
 
+from ctxwatch.analysis.limits import gather_evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.core.events import now
 from ctxwatch.ingest.importer import Importer
-from ctxwatch.ingest.record import stored_evidence
 from ctxwatch.sources.discovery import Found, may_be_live, running_sessions
 from ctxwatch.sources.tail import END_BYTES, glance
 from ctxwatch.store import sources
@@ -85,7 +85,7 @@ class Backlog:
                     self._step(self._live, path)
             elif path not in self._glances:
                 importer = self._importer
-                evidence = stored_evidence(importer.db, importer.settings, importer.state)
+                evidence = gather_evidence(importer.settings, importer.state)
                 self._glances[path] = glance(path, evidence)
 
     def step(self) -> bool:

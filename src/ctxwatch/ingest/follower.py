@@ -149,7 +149,7 @@ class Follower:
                     with self._way:
                         self._way.wait_for(lambda: not self._readers, _GIVE_WAY_S)
                 if backlog.step() and not backlog.stage:
-                    spending.listings(self._db, spending.models(self._db))
+                    spending.rates(self._db, spending.models(self._db))
                 self._publish(backlog, len(known))
 
     def _rescan(self, backlog: Backlog) -> set[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ctxwatch.alerts.causes import FRESH_MS, AlertWatch
 from ctxwatch.alerts.destinations import destinations_of
-from ctxwatch.analysis.limits import Evidence
+from ctxwatch.analysis.limits import Evidence, gather_evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.clients.self_reported import SELF_REPORTED
@@ -36,13 +36,6 @@ class Copy(NamedTuple):
     origin: Origin
 
 
-def stored_evidence(db: Database, settings: Settings, state: State) -> Evidence:
-    def listed_window(model: str) -> int | None:
-        return spending.listings(db, [model])[model].window
-
-    return Evidence(settings, state.compactions(), listed_window, state.reported)
-
-
 def record(
     db: Database,
     settings: Settings,
@@ -61,7 +54,7 @@ def record(
     if not (by_run := _by_run(db, settings, events)):
         return
     with db.writing(*by_run):
-        evidence = _before(by_run.values(), stored_evidence(db, settings, state)).for_many_runs()
+        evidence = _before(by_run.values(), gather_evidence(settings, state)).for_many_runs()
         known, additions, standings = runs.by_id(db, by_run), [], []
         for run_id, of_run in by_run.items():
             stored, source = known.get(run_id), sources[run_id] if sources else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ctxwatch.analysis.limits import Evidence, Limits
+from ctxwatch.analysis.limits import Evidence, Limits, gather_evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.core import prices
 from ctxwatch.core.events import Json, Trigger, Window
@@ -12,7 +12,6 @@ from ctxwatch.core.state import State
 from ctxwatch.core.wording import Redact, snippet
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.importer import Importer
-from ctxwatch.ingest.record import stored_evidence
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import Found, folders_of, scan
 from ctxwatch.store import spending
@@ -75,15 +74,13 @@ class Workspace:
         return snippet(text, self.redact, most_chars) if text else ""
 
     def evidence(self) -> Evidence:
-        if self._db is None:
-            state = self.state
-            return Evidence(
-                self.settings, state.compactions(), prices.listed_window, state.reported
-            )
-        return stored_evidence(self._db, self.settings, self.state)
+        return gather_evidence(self.settings, self.state)
 
     def evidence_for(self, stored: StoredRun, evidence: Evidence | None = None) -> Evidence:
-        """Give `evidence()` with it when asking for many runs."""
+        """With the stored limits, if another machine records the run.
+
+        For many runs, pass one `evidence()` to all calls.
+        """
         evidence, limits = evidence or self.evidence(), stored.checkpoint.get("limits")
         if not limits or stored.origin == own_origin(self.settings):
             return evidence
@@ -97,7 +94,7 @@ class Workspace:
     def rates_of(self, model: str) -> list[Json]:
         if self._db is None:
             return prices.rates_of(model)
-        return spending.listings(self._db, [model])[model].rates
+        return spending.rates(self._db, [model])[model]
 
     def catch_up(
         self, *, with_text: bool = False, on_progress: Callable[[Backlog], None] | None = None
@@ -110,7 +107,7 @@ class Workspace:
                 if on_progress:
                     on_progress(backlog)
         if backlog.done_bytes:
-            spending.listings(self.db, spending.models(self.db))
+            spending.rates(self.db, spending.models(self.db))
         return found
 
     def catch_up_live(self) -> tuple[list[Found], list[Monitor]]:

@@ -1,7 +1,7 @@
 """The tools for coding agents. Every word here is paid for in each of their requests."""
 
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import Json
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.gauge_words import percent
 from ctxwatch.core.wording import request_range, short_id
 from ctxwatch.formats.values import compact_json
@@ -117,7 +117,7 @@ def _chosen(found: Identified) -> str:
     return f"Took your run to be {found.id} ({found.doubt})." if found.doubt else ""
 
 
-def _gauge_lines(gauge: Json) -> list[str]:
+def _gauge_lines(gauge: Gauge) -> list[str]:
     about = "" if gauge["measured"] else "about "
     limit = (
         f"compaction at {gauge['compacts_at']:,}" if gauge["compacts_at"] else "the window's end"

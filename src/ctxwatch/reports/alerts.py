@@ -43,8 +43,8 @@ def _describe(workspace: Workspace, alert: Alert) -> Json:
         "run_id": alert.run_id,
         "kind": alert.kind,
         "at": iso_time(alert.at),
-        "used": alert.details["used"],
-        "limit": alert.details["limit"],
+        "used": alert.details.get("used", 0),
+        "limit": alert.details.get("limit", 0),
         "title": title_of(alert, workspace.redact),
         "text": text_of(alert, workspace.redact),
     }

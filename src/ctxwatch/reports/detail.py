@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from ctxwatch.analysis.advice import Advice, advice_for
 from ctxwatch.analysis.calls import ToolCall
+from ctxwatch.analysis.gauge import describe_loop
 from ctxwatch.analysis.ledger import Entry, totals_of
 from ctxwatch.analysis.losses import Mention, TextIndex
 from ctxwatch.analysis.monitor import Monitor
@@ -16,7 +17,7 @@ from ctxwatch.core.events import Json
 from ctxwatch.core.wording import Redact, iso_time
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import History
-from ctxwatch.reports.runs import describe, describe_loop, describe_stored
+from ctxwatch.reports.runs import describe, describe_stored
 from ctxwatch.reports.startup import EarlierStartups, earlier_startups, startup_of
 from ctxwatch.reports.tools.proxy_drops import drops_of
 from ctxwatch.reports.tools.proxy_runs import saved_tokens
@@ -82,7 +83,7 @@ def past_of(workspace: Workspace, replay: Replay, earlier: EarlierStartups) -> J
         "largest_pending": _largest(workspace, replay.ledger.unsent()),
         "latest_jump": _latest_jump(workspace, replay),
         "compactions": [_compaction(show, record) for record in replay.compactions],
-        "loops": [describe_loop(workspace, loop) for loop in replay.loops],
+        "loops": [describe_loop(loop, workspace.show) for loop in replay.loops],
         "advice": [_advice(show, each) for each in advice],
     }
 

@@ -65,7 +65,6 @@ def describe(
 ) -> Json:
     origin = stored.origin if stored else own_origin(workspace.settings)
     run, tracker, show = monitor.run, monitor.tracker, workspace.show
-    loop = monitor.loops.current
     lasts_ms = idle_ms(workspace.settings) if run.client == PROXY else LIVE_MS
     is_recent = not tracker.ended_at and tracker.updated_at >= now() - lasts_ms
     return {
@@ -89,26 +88,8 @@ def describe(
             "request_count": tracker.requests,
             "compaction_count": tracker.compactions,
         },
-        "gauge": {**monitor.gauge(), "loop": describe_loop(workspace, loop) if loop else None},
+        "gauge": monitor.gauge(show),
     }
-
-
-def describe_loop(workspace: Workspace, loop: Json) -> Json:
-    return {
-        "id": loop["id"],
-        "rule": loop["rule"],
-        "tool": workspace.show(loop["tool"]),
-        "label": workspace.show(loop["label"]),
-        **{key: loop[key] for key in ("failed", "count", "tokens")},
-        "started_at": iso_time(loop["started_at"]),
-        "ended_at": iso_time(loop["ended_at"]),
-        "calls": [describe_evidence(workspace, call) for call in loop["calls"]],
-    }
-
-
-def describe_evidence(workspace: Workspace, call: Json) -> Json:
-    texts = {key: workspace.show(call[key]) for key in ("name", "label")}
-    return {**call, **texts, "at": iso_time(call["at"])}
 
 
 def _most_urgent_first(entries: dict[str, Json]) -> list[Json]:

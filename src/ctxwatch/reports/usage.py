@@ -65,16 +65,18 @@ def usage(workspace: Workspace, by: str, where: Filter) -> Json:
 
 
 def priced(db: Database, where: Filter) -> list[Priced]:
-    listings = spending.listings(db, [])
+    rates = spending.rates(db, [])
     while True:
-        steps = {start for each in listings.values() for start in prices.step_starts(each.rates)}
+        steps = {start for each in rates.values() for start in prices.step_starts(each)}
         found = spending.spent(db, where, sorted(steps))
-        if not (unlisted := {each.model for each in found if each.model} - listings.keys()):
+        if not (unlisted := {each.model for each in found if each.model} - rates.keys()):
             break
-        listings |= spending.listings(db, unlisted)  # they may bring price steps of their own
-    rates: dict[str | None, list[Json]] = {name: each.rates for name, each in listings.items()}
+        rates |= spending.rates(db, unlisted)  # they may bring price steps of their own
     return [
-        (each, prices.cost(rates.get(each.model, []), each.at, each.prompt_tokens, each.counts))
+        (
+            each,
+            prices.cost(rates.get(each.model or "", []), each.at, each.prompt_tokens, each.counts),
+        )
         for each in found
     ]
 

@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from functools import cache
 from uuid import uuid4
 
 from ctxwatch.alerts.causes import AlertWatch, Cause
-from ctxwatch.analysis.limits import Evidence
+from ctxwatch.analysis.limits import gather_evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import CLIENTS
 from ctxwatch.compat.praisonai.feed import Seen
-from ctxwatch.core import prices
 from ctxwatch.core.events import End, Run
 from ctxwatch.core.files import working_folder
 from ctxwatch.core.settings import Settings
+from ctxwatch.core.state import State
 from ctxwatch.formats.model_api.answers import Answer
 from ctxwatch.formats.model_api.conversation import Conversation
 from ctxwatch.formats.model_api.matching import match
@@ -24,13 +23,11 @@ from ctxwatch.sdk.recorder import recorder_for
 MAX_RUNS = 500
 _MAX_BYTES = 64 << 20
 
-_listed_window = cache(prices.listed_window)
-
 
 class LiveRun:
     def __init__(self, run: Run, window: int | None, settings: Settings) -> None:
         self.conversation = Conversation(run, window, CLIENTS[run.client].bytes_per_token)
-        self.monitor = Monitor(run, Evidence(settings, (), _listed_window))
+        self.monitor = Monitor(run, gather_evidence(settings, State()))
         self.alerts = AlertWatch(self.monitor)
 
     def seen(self, prompt: Prompt | None = None) -> Seen:

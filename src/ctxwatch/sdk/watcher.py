@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from ctxwatch.alerts.causes import Cause
 from ctxwatch.alerts.messages import text_of
@@ -14,7 +14,9 @@ from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import now
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.settings import Settings, load_settings
+from ctxwatch.core.wording import snippet
 from ctxwatch.formats.model_api.answers import read_answer
 from ctxwatch.formats.model_api.requests import PromptReader
 from ctxwatch.redact import Redactor
@@ -30,7 +32,7 @@ class Alert:
     kind: str
     run_id: str
     message: str
-    gauge: dict[str, Any]
+    gauge: Gauge
 
 
 class Call(NamedTuple):
@@ -72,11 +74,11 @@ class Watcher:
     def __deepcopy__(self, memo: object) -> Self:
         return self  # a copy of an agent is watched along with it
 
-    def gauge(self, run_id: str | None = None) -> dict[str, Any] | None:
+    def gauge(self, run_id: str | None = None) -> Gauge | None:
         """Of one run, or of the one with the latest call. None if there is no such run."""
         reader.wait()
         fitting = [live for live in self._runs if run_id in (None, live.monitor.run.id)]
-        return fitting[-1].monitor.gauge() if fitting else None
+        return self._gauge_of(fitting[-1]) if fitting else None
 
     def run_ids(self) -> list[str]:
         """One for each conversation; that of the latest call comes last."""
@@ -140,7 +142,10 @@ class Watcher:
     def _alert(self, live: LiveRun, cause: Cause) -> Alert:
         run = live.monitor.run
         stored = alerts.Alert(0, run.id, run.session_id, None, run.client, *cause)
-        return Alert(cause.kind, run.id, text_of(stored, self._redact), live.monitor.gauge())
+        return Alert(cause.kind, run.id, text_of(stored, self._redact), self._gauge_of(live))
+
+    def _gauge_of(self, live: LiveRun) -> Gauge:
+        return live.monitor.gauge(lambda text: snippet(text, self._redact, 200))
 
 
 def _end(runs: LiveRuns) -> None:

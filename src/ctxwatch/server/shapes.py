@@ -1,10 +1,11 @@
 """The JSON of /api/v1, for its OpenAPI schema and, through that, the dashboard's types."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_type_hints
 
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
-Status = Literal["ok", "warning", "critical", "overflow"]
+from ctxwatch.core import gauge
+
 Ledger = dict[str, int]
 
 
@@ -33,43 +34,17 @@ class Run(BaseModel):
     compaction_count: int
 
 
-class LoopCall(BaseModel):
-    id: str
-    handle: str
-    name: str
-    label: str
-    at: str
+def _model_of(shape: type, **nested: Any) -> Any:
+    """A TypedDict as a model. Before Python 3.12, pydantic cannot use `typing.TypedDict` itself."""
+    fields: dict[str, Any] = {
+        name: (kind, ...) for name, kind in (get_type_hints(shape) | nested).items()
+    }
+    return create_model(shape.__name__, **fields)
 
 
-class Loop(BaseModel):
-    id: str
-    rule: str
-    tool: str
-    label: str
-    failed: bool
-    count: int
-    tokens: int
-    started_at: str
-    ended_at: str
-    calls: list[LoopCall]
-
-
-class Gauge(BaseModel):
-    used: int
-    measured: bool
-    pending: int
-    model_window: int
-    window: int
-    window_source: str
-    percent: float
-    compacts_at: int | None
-    compacts_at_source: str
-    limit_is_guess: bool
-    tokens_left: int
-    requests_left: list[int] | None
-    status: Status
-    note: str | None
-    loop: Loop | None
+LoopCall: Any = _model_of(gauge.LoopCall)
+Loop: Any = _model_of(gauge.Loop, calls=list[LoopCall])
+Gauge: Any = _model_of(gauge.Gauge, loop=Loop | None)
 
 
 class Entry(BaseModel):

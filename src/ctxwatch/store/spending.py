@@ -15,11 +15,6 @@ _SLOT_MS = 15 * 60 * 1000
 _COLUMNS = Request._fields[: Request._fields.index("late_items")]
 
 
-class Listing(NamedTuple):
-    window: int | None
-    rates: list[Json]
-
-
 class Spent(NamedTuple):
     """Requests that are alike in time of day, model, project and price."""
 
@@ -48,19 +43,20 @@ def requests_of(db: Database, run: int) -> list[Request]:
     return [Request(*row) for row in rows]
 
 
-def listings(db: Database, models: Iterable[str]) -> dict[str, Listing]:
-    """What the price table says of some models. It is imported only for one not seen before."""
-    catalogue = prices.catalogue_stamp()
-    rows = db.rows("SELECT model, listed_window, rates FROM rates WHERE catalogue = ?", [catalogue])
-    known = {model: Listing(window, db.decode(rates)) for model, window, rates in rows}
+def rates(db: Database, models: Iterable[str]) -> dict[str, list[Json]]:
+    """Each model's prices, cached in the store since the price table is slow to import."""
+    catalogue = str(prices.table_file()[1])
+    rows = db.rows("SELECT model, rates FROM rates WHERE catalogue = ?", [catalogue])
+    known = {model: db.decode(cached) for model, cached in rows}
     for model in set(models) - known.keys():
-        known[model] = Listing(prices.listed_window(model), prices.rates_of(model))
+        known[model] = prices.rates_of(model)
         if db.in_transaction:  # where it could clash with another process that adds it
             continue
         with suppress(DeniedError):  # it is only a cache, and a team's user may be a mere reader
             db.execute(
-                "INSERT INTO rates VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                [model, catalogue, known[model].window, json.dumps(known[model].rates)],
+                """INSERT INTO rates (model, catalogue, rates) VALUES (?, ?, ?)
+                ON CONFLICT DO NOTHING""",
+                [model, catalogue, json.dumps(known[model])],
             )
     return known
 

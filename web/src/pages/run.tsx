@@ -26,7 +26,7 @@ import {
   short,
   shortId,
   signed,
-  SOURCES,
+  sourceWords,
   whole,
 } from "../words.ts";
 import { clientTitle, type PageProps } from "./page.ts";
@@ -110,8 +110,8 @@ function startupChange({ startup_tokens: load, startup_before: before }: Detail)
 
 /** `entry` comes over the socket, and so is ahead of `detail`. */
 function Summary({ detail, entry: { run, gauge } }: { detail: Detail; entry: Entry }) {
-  const sources = [`Window ${short(gauge.window)}: ${SOURCES[gauge.window_source]}.`];
-  if (gauge.compacts_at) sources.push(`Compaction point: ${SOURCES[gauge.compacts_at_source]}.`);
+  const sources = [`Window ${short(gauge.window)}: ${sourceWords(gauge.window_source)}.`];
+  if (gauge.compacts_at) sources.push(`Compaction point: ${sourceWords(gauge.compacts_at_source)}.`);
   const last = detail.requests.at(-1);
   return (
     <section class="card summary" aria-label="Gauge">

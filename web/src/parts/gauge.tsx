@@ -1,5 +1,5 @@
 import type { Gauge } from "../shapes.ts";
-import { isGuessed, limitOf, requestRange, short, SOURCES, whole } from "../words.ts";
+import { limitOf, requestRange, short, sourceWords, whole } from "../words.ts";
 import { Tokens } from "./basics.tsx";
 
 /** Solid is measured and hatched is estimated. The mark is where the client compacts. */
@@ -25,7 +25,7 @@ export function BudgetBar({ gauge, labelled = false }: { gauge: Gauge; labelled?
         <b
           class={`mark ${compacts < gauge.window / 4 ? "early" : ""}`}
           style={{ left: across(compacts) }}
-          title={`Compacts at ${whole(compacts)} tokens: ${SOURCES[gauge.compacts_at_source]}`}
+          title={`Compacts at ${whole(compacts)} tokens: ${sourceWords(gauge.compacts_at_source)}`}
         >
           {labelled && <span>compacts at {short(compacts)}</span>}
         </b>
@@ -38,8 +38,8 @@ export function Fullness({ gauge }: { gauge: Gauge }) {
   return (
     <span class="fullness">
       <Tokens count={gauge.used} measured={gauge.measured} />
-      <span class="of" title={`The window: ${SOURCES[gauge.window_source]}`}>
-        {` / ${short(gauge.window)}${isGuessed(gauge) ? "?" : ""}`}
+      <span class="of" title={`The window: ${sourceWords(gauge.window_source)}`}>
+        {` / ${short(gauge.window)}${gauge.window_is_guess ? "?" : ""}`}
       </span>
     </span>
   );

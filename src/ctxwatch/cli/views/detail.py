@@ -11,6 +11,7 @@ from ctxwatch.cli.views.chart import growth_chart
 from ctxwatch.cli.views.style import COMPONENT_COLOURS, STATUS_COLOURS, heading, prose, text
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
+from ctxwatch.core.gauge import Loop
 from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent
 from ctxwatch.core.wording import one_line, plural, project_name, short_count
 from ctxwatch.reports.urgency import is_waiting
@@ -94,10 +95,15 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
         yield prose(gauge["note"], "dim")
     yield prose(
         f"{gauge['used']:,} in use: {used}."
-        f" Window {gauge['window']:,}: {_SOURCES[gauge['window_source']]}."
-        f" {trigger}: {_SOURCES[gauge['compacts_at_source']]}.",
+        f" Window {gauge['window']:,}: {_source_words(gauge['window_source'])}."
+        f" {trigger}: {_source_words(gauge['compacts_at_source'])}.",
         "dim",
     )
+
+
+def _source_words(source: str) -> str:
+    """A source that a newer ctxwatch stored goes by its stored name."""
+    return _SOURCES.get(source) or one_line(source)
 
 
 def _evidence(detail: Json, source: str | None) -> Iterator[Text]:
@@ -204,7 +210,7 @@ def _item_table(items: list[tuple[Json, str]], project: str | None) -> Renderabl
     return grid
 
 
-def _loops(loops: list[Json], most: int) -> Iterator[RenderableType]:
+def _loops(loops: list[Loop], most: int) -> Iterator[RenderableType]:
     if loops:
         yield heading("Loops")
     for loop in loops[-most:]:

@@ -9,7 +9,8 @@ from ctxwatch.cli.views import style
 from ctxwatch.cli.views.style import STATUS_COLOURS, drawable, text
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
-from ctxwatch.core.gauge_words import countdown, figure, is_window_guessed, loop_words, percent
+from ctxwatch.core.gauge import Gauge
+from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent
 from ctxwatch.core.wording import one_line, plural, short_id
 from ctxwatch.reports.urgency import is_waiting
 
@@ -18,7 +19,7 @@ _WIDE = 118
 _WAITING = "waiting for you"
 
 
-def bar(gauge: Json, width: int) -> Text:
+def bar(gauge: Gauge, width: int) -> Text:
     """What is in use, then what is pending in a lighter shade, and a mark where it compacts."""
     colour, window = STATUS_COLOURS[gauge["status"]], gauge["window"]
     used = min(width, round(width * gauge["used"] / window)) or int(gauge["used"] > 0)
@@ -33,7 +34,7 @@ def bar(gauge: Json, width: int) -> Text:
     return Text.assemble(*((drawable(cell), shade) for cell, shade in cells))
 
 
-def outlook(run: Json, gauge: Json) -> Text:
+def outlook(run: Json, gauge: Gauge) -> Text:
     words = style.prose("")  # it wraps: on a narrow terminal, its end matters most
     if gauge["status"] != "ok":
         words.append(f"{gauge['status']}  ", f"bold {STATUS_COLOURS[gauge['status']]}")
@@ -120,7 +121,7 @@ def legend(entries: list[Json], *, has_bars: bool = True) -> list[str]:
     marks = {
         "│ compaction point": has_bars and any(gauge["compacts_at"] for gauge in gauges),
         "~ estimated": any(not gauge["measured"] for gauge in gauges),
-        "? window is a guess": any(map(is_window_guessed, gauges)),
+        "? window is a guess": any(gauge["window_is_guess"] for gauge in gauges),
     }
     shown = [mark for mark, is_used in marks.items() if is_used]
     notes = list(dict.fromkeys(gauge["note"] for gauge in gauges if has_bars and gauge["note"]))

@@ -5,7 +5,8 @@ import os
 from ctxwatch.clients.self_reported import CANARY
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import NotFoundError
-from ctxwatch.core.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
+from ctxwatch.core.events import End, Event, Facts, Item, Removal, Run, handle_of, now
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.ingest.reported import append, opening, own_run
 from ctxwatch.ingest.workspace import Workspace
@@ -25,7 +26,7 @@ class Conversations:
 
     def count(
         self, call: Invocation, name: str | None, text: str, *, adds: bool, window: int | None
-    ) -> Json | None:
+    ) -> Gauge | None:
         """Returns the gauge of the conversation with this name, or else of the connection's own."""
         workspace, connection = call.workspace, call.caller.connection
         run_id = name or self._unnamed.get(connection) or _new_id()
@@ -35,7 +36,7 @@ class Conversations:
         self._latest[connection] = run_id
         return _gauge_of(workspace, run_id)
 
-    def last_gauge(self, call: Invocation, name: str | None) -> Json | None:
+    def last_gauge(self, call: Invocation, name: str | None) -> Gauge | None:
         gauge = _gauge_of(call.workspace, name or self._latest.get(call.caller.connection))
         if name and gauge is None:
             raise NotFoundError(f"unknown session {name!r}: check_context creates one")
@@ -46,7 +47,7 @@ def _new_id() -> str:
     return f"estimate-{os.urandom(6).hex()}"
 
 
-def _gauge_of(workspace: Workspace, run_id: str | None) -> Json | None:
+def _gauge_of(workspace: Workspace, run_id: str | None) -> Gauge | None:
     stored = own_run(workspace, run_id, CANARY) if run_id else None
     return workspace.monitor_of(stored).gauge() if stored else None
 

@@ -3,7 +3,7 @@
 from ctxwatch.analysis.limits import FALLBACK_WINDOW
 from ctxwatch.compat.canary.estimates import Conversations
 from ctxwatch.compat.canary.updates import hook_gauge
-from ctxwatch.core.events import Json
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.mcp.tool import Answer, Invocation, Parameter, ToolSet, identifier, switch, whole
 from ctxwatch.reports.agent import own_run
 from ctxwatch.reports.agent.caller import identify
@@ -60,17 +60,16 @@ def canary_tools() -> ToolSet:
     return tools
 
 
-def _watched_gauge(call: Invocation) -> Json | None:
+def _watched_gauge(call: Invocation) -> Gauge | None:
     """A client with a transcript has its provider's own count, which beats any estimate."""
     found = identify(call.workspace, call.caller)
     status = own_run.status_of(call.workspace, found) if found else None
     return status["gauge"] if status else None
 
 
-def _answer(call: Invocation, gauge: Json | None, form: str) -> Answer:
-    window = call.workspace.settings.window or FALLBACK_WINDOW
-    gauge = gauge or {"used": 0, "window": window, "status": "ok"}
-    used, window = gauge["used"], gauge["window"]
-    icon, advice = _LEVELS[gauge["status"]]
+def _answer(call: Invocation, gauge: Gauge | None, form: str) -> Answer:
+    used = gauge["used"] if gauge else 0
+    window = gauge["window"] if gauge else call.workspace.settings.window or FALLBACK_WINDOW
+    icon, advice = _LEVELS[gauge["status"] if gauge else "ok"]
     usage = f"{used:,} / {window:,} tokens ({100 * used / window:.1f}%)"
     return Answer(form.format(icon=icon, usage=usage, advice=advice))

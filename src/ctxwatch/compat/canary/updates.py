@@ -7,6 +7,7 @@ from ctxwatch.analysis.limits import FALLBACK_WINDOW
 from ctxwatch.clients.self_reported import CANARY_HOOK
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Facts, Item, Json, Run, handle_of, now
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.ingest.reported import append, own_run
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.urgency import is_measured, most_urgent
@@ -65,7 +66,7 @@ def record_update(workspace: Workspace, update: Update, at: int) -> None:
         append(workspace, CANARY_HOOK, [run, Facts(window=update.window), item])
 
 
-def hook_gauge(workspace: Workspace) -> Json | None:
+def hook_gauge(workspace: Workspace) -> Gauge | None:
     """What Context Canary's hook last reported, for as long as that run is live."""
     stored = runs.get(workspace.db, CANARY_HOOK)
     if stored is None or stored.updated_at < now() - LIVE_MS:

@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import uuid4
 
-from ctxwatch.analysis.gauge import STATUSES
+from ctxwatch.analysis.gauge import STATUSES, describe_loop
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
@@ -14,7 +14,6 @@ from ctxwatch.formats.reader import label_of, result_digest
 from ctxwatch.formats.values import compact_json
 from ctxwatch.ingest.reported import append, opening, own_run
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.runs import describe_loop
 from ctxwatch.store import budget_sessions, history, runs
 from ctxwatch.store.budget_sessions import BudgetSession
 from ctxwatch.store.runs import StoredRun
@@ -80,7 +79,7 @@ def track_call(
         "input_tokens": input_tokens,
         "output_tokens": output_tokens,
         "budget": _budget(workspace, stored),
-        "loop": describe_loop(workspace, loop) if loop and is_in_loop else None,
+        "loop": describe_loop(loop, workspace.show) if loop and is_in_loop else None,
     }
 
 

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.diff import Side, compare
+from ctxwatch.analysis.gauge import STATUSES
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.compat.contextpulse.budget import budget_shape, percent_used
 from ctxwatch.compat.contextpulse.budget_sessions import find_session, newest_sessions
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Item, Json
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.wording import iso_time, project_name
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.live.feed import News
@@ -156,6 +158,8 @@ def socket_event(workspace: Workspace, news: News) -> tuple[str, Json] | None:
         if news.kind == "loop":
             loop = {"toolName": workspace.show(details["tool"]), "count": details["count"]}
             return "loop_detected", {"runId": news.run_id, **loop}
+        if news.kind not in STATUSES:  # from a newer ctxwatch
+            return None
         name = "budget_warning" if news.kind == "warning" else "budget_critical"
         return name, {
             "runId": news.run_id,
@@ -279,18 +283,18 @@ def _alert(workspace: Workspace, alert: Alert) -> Json:
         "runId": alert.run_id,
         "alertType": "loop_detected" if is_loop else alert.kind,
         "toolName": workspace.show(details["tool"]) if is_loop else None,
-        "tokensUsed": details["used"],
-        "percentUsed": percent_used(details["used"], details["limit"]),
+        "tokensUsed": details.get("used", 0),
+        "percentUsed": percent_used(details.get("used", 0), details.get("limit", 1)),
         "firedAt": iso_time(alert.at),
     }
 
 
-def _budget(gauge: Json) -> Json:
+def _budget(gauge: Gauge) -> Json:
     """The figures that the status comes from, as in a webhook's body."""
     return budget_shape(gauge["used"] + gauge["pending"], gauge["compacts_at"] or gauge["window"])
 
 
-def _status(gauge: Json) -> str:
+def _status(gauge: Gauge) -> str:
     return "overflow" if gauge["tokens_left"] <= 0 else str(gauge["status"])
 
 

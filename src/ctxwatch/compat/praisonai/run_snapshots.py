@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from ctxwatch.analysis.ledger import Ledger, totals_of
+from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.compat.praisonai.held_items import HeldItems, as_messages
 from ctxwatch.compat.praisonai.snapshots.assemble import snapshot_of
@@ -36,6 +37,7 @@ _SEGMENTS = {
 class _InFile:
     def __init__(self, workspace: Workspace, path: str) -> None:
         self.run = history_in_file(workspace, path).replay.monitor.run
+        self.evidence = workspace.evidence
         self._path = os.path.abspath(os.path.expanduser(path))
         self._transcript = Transcript(self._path, None, fast_decoder)
         self._stamp: tuple[int, ...] = ()
@@ -61,6 +63,9 @@ class _InStore:
         self._stored = find_run(workspace, name)
         self.run = self._stored.run
         self._seen = 0
+
+    def evidence(self) -> Evidence:
+        return self._workspace.evidence_for(self._stored)
 
     def news(self) -> Iterator[Event]:
         workspace, db = self._workspace, self._workspace.db
@@ -90,7 +95,7 @@ class RunSnapshots:
     def __init__(
         self, workspace: Workspace, name: str | None, catch_up: Callable[[], object], redact: bool
     ) -> None:
-        self._workspace, self._redact = workspace, redact
+        self._redact = redact
         self._source: _InFile | _InStore
         if name and is_path(name):
             self._source = _InFile(workspace, name)
@@ -148,7 +153,7 @@ class RunSnapshots:
                 yield self.current()
 
     def _begin(self) -> None:
-        self._monitor = Monitor(self._source.run, self._workspace.evidence())
+        self._monitor = Monitor(self._source.run, self._source.evidence())
         self._ledger, self._held = Ledger(self._monitor.tracker), HeldItems()
 
     def _feed(self, event: Event) -> None:

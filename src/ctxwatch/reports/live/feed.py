@@ -11,6 +11,7 @@ from ctxwatch.analysis.calls import ToolCall, calls_made
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, End, Event, Item, Json, Request, Run, now
+from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.wording import iso_time
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.sources.discovery import LIVE_MS
@@ -28,7 +29,7 @@ class Happening(NamedTuple):
     key: str  # with the kind, unique in its run
     at: int
     run: Run
-    gauge: Json | None = None  # just after a tool call
+    gauge: Gauge | None = None  # just after a tool call
     call: ToolCall | None = None
     tokens: int | None = None
 

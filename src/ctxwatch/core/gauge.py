@@ -1,0 +1,45 @@
+"""The gauge as every surface gives it. The HTTP API's schema is made from these types."""
+
+from typing import Literal, TypedDict
+
+Status = Literal["ok", "warning", "critical", "overflow"]
+
+
+class LoopCall(TypedDict):
+    id: str
+    handle: str
+    name: str
+    label: str
+    at: str
+
+
+class Loop(TypedDict):
+    id: str
+    rule: str
+    tool: str
+    label: str
+    failed: bool
+    count: int
+    tokens: int
+    started_at: str
+    ended_at: str
+    calls: list[LoopCall]
+
+
+class Gauge(TypedDict):
+    used: int
+    measured: bool
+    pending: int
+    model_window: int
+    window: int
+    window_source: str
+    window_is_guess: bool
+    percent: float
+    compacts_at: int | None
+    compacts_at_source: str
+    limit_is_guess: bool
+    tokens_left: int
+    requests_left: list[int] | None
+    status: Status
+    note: str | None
+    loop: Loop | None
