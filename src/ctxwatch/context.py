@@ -17,8 +17,8 @@ from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
 from ctxwatch.compat.praisonai.snapshots.multi_agent import MultiAgentMonitor
 from ctxwatch.compat.praisonai.snapshots.paths import validate_monitor_path
 from ctxwatch.compat.praisonai.snapshots.redaction import redact_sensitive
+from ctxwatch.compat.praisonai.watching import watch, watcher
 from ctxwatch.sdk.watcher import Alert, Watcher
-from ctxwatch.sdk.watching import watch, watcher
 
 ContextConfig = ManagerConfig
 

@@ -21,11 +21,11 @@ _MAX_COMPLAINTS = 50
 
 _log = logging.getLogger("ctxwatch")
 _complaints: set[str] = set()
-_last_words: list[Callable[[], object]] = []
+_exit_actions: list[Callable[[], object]] = []
 
 
 def complain(error: Exception) -> None:
-    """Each trouble is logged once, since it will mostly come again with every call."""
+    """Logs each distinct error once, since most recur with every call."""
     text = str(error) if isinstance(error, CtxwatchError) else f"{type(error).__name__}: {error}"
     if text not in _complaints and len(_complaints) < _MAX_COMPLAINTS:
         _complaints.add(text)
@@ -86,13 +86,13 @@ reader, writer = Worker("ctxwatch-reader"), Worker("ctxwatch-writer")
 
 
 def at_exit(action: Callable[[], object]) -> Callable[[], object]:
-    """The latest added runs first, so a module's turn comes before that of those it imports."""
-    _last_words.append(action)
+    """Actions run last in, first out, so a module's runs before those of the modules it imports."""
+    _exit_actions.append(action)
     return action
 
 
 def _finish() -> None:
-    for action in reversed(_last_words):
+    for action in reversed(_exit_actions):
         with harmless():
             action()
 

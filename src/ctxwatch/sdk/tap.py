@@ -1,6 +1,6 @@
 """Listens to an `openai` or `anthropic` client through the event hooks of its HTTP client.
 
-Bytes are only noted here, and handed on as they came. Reading them is the reader's job.
+The hooks only copy bytes. They are parsed on the reader's thread, so the caller is not delayed.
 """
 
 import sys
@@ -13,7 +13,7 @@ from typing import Any
 from ctxwatch.core.events import now
 from ctxwatch.formats.model_api.answers import endpoint_of
 from ctxwatch.sdk.background import at_exit, harmless, reader
-from ctxwatch.sdk.watcher import Call, Watcher
+from ctxwatch.sdk.watcher import Exchange, Watcher
 
 _unfinished: "weakref.WeakSet[_Tee]" = weakref.WeakSet()
 
@@ -37,7 +37,7 @@ def tap(http: Any, watcher: Watcher) -> None:
         "request": hooks.on_request_async if is_async else hooks.on_request,
         "response": hooks.on_response_async if is_async else hooks.on_response,
     }
-    # New lists, as the old ones may be the caller's own. Last, to see what its hooks changed.
+    # Copy the lists, which the caller may own. Our hooks go last, to see what the others changed.
     http.event_hooks = {
         event: [*filter(_is_callers, http.event_hooks[event]), hook] for event, hook in ours.items()
     }
@@ -47,7 +47,7 @@ def _is_callers(hook: object) -> bool:
     return not isinstance(getattr(hook, "__self__", None), _Hooks)
 
 
-async def wait_for_snapshot() -> None:
+async def wait_for_reader() -> None:
     from anyio import to_thread
 
     with harmless():
@@ -65,7 +65,7 @@ class _Hooks:
 
     async def on_request_async(self, request: Any) -> None:
         if self._note_request(request):
-            await wait_for_snapshot()
+            await wait_for_reader()
 
     def on_response(self, response: Any) -> None:
         if self._note_response(response):
@@ -73,17 +73,15 @@ class _Hooks:
 
     async def on_response_async(self, response: Any) -> None:
         if self._note_response(response):
-            await wait_for_snapshot()
+            await wait_for_reader()
 
     def _note_request(self, request: Any) -> bool:
-        """Like the next, it returns whether the caller is to wait for a snapshot."""
+        """Returns whether the caller must wait for the reader, as `_note_response` does."""
         with harmless():
             if request.method == "POST" and endpoint_of(request.url.path):
                 self._sent_at[request] = now()
                 is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
-                if self.watcher._wants_requests and not is_retry:
-                    self.watcher._sending(request.content)
-                    return self.watcher._holds_caller
+                return not is_retry and self.watcher._sending(request.content)
         return False
 
     def _note_response(self, response: Any) -> bool:
@@ -92,10 +90,9 @@ class _Hooks:
             sent_at, endpoint = self._sent_at.pop(request, None), endpoint_of(request.url.path)
             if not sent_at or not endpoint or response.is_redirect or watcher._is_closed:
                 return False
-            call = partial(Call, endpoint, request.content, sent_at, response.status_code)
+            call = partial(Exchange, endpoint, request.content, sent_at, response.status_code)
             if response.is_closed:  # an earlier hook has read it, or a mock transport made it
-                watcher._answered(call(partial(bytes, response.content)))
-                return watcher._holds_caller
+                return watcher._answered(call(partial(bytes, response.content)))
             chunks: list[bytes] = []
             library = _library_of(type(response))
             body = partial(_decoded, library, response.headers.get("content-encoding"), chunks)
@@ -123,10 +120,10 @@ def _decoded(library: Any, encoding: str | None, chunks: list[bytes]) -> bytes:
 class _Tee:
     """A response's stream, which keeps a copy of what the caller reads."""
 
-    def __init__(self, stream: Any, chunks: list[bytes], watcher: Watcher, call: Call) -> None:
-        vars(self).update(_stream=stream, _chunks=chunks, _watcher=watcher)
+    def __init__(self, stream: Any, chunks: list[bytes], watcher: Watcher, call: Exchange) -> None:
+        vars(self).update(_stream=stream, _chunks=chunks)
         # It runs once: at the end, or when the caller drops the stream without closing it.
-        self._hand_over = weakref.finalize(self, _hand_over, watcher, call)
+        self._hand_over = weakref.finalize(self, watcher._answered, call)
         self._hand_over.atexit = False
         _unfinished.add(self)
 
@@ -151,11 +148,11 @@ class _Tee:
         waits = self._hand_over()
         await self._stream.aclose()
         if waits:
-            await wait_for_snapshot()
+            await wait_for_reader()
 
 
 class _AsyncChunks:
-    """No generator, which would be one more that an abandoned stream leaves to be closed."""
+    """A class, because an async generator would be left unclosed if the stream is abandoned."""
 
     def __init__(self, source: AsyncIterator[bytes], chunks: list[bytes]) -> None:
         self._source, self._chunks = source, chunks
@@ -173,12 +170,6 @@ class _AsyncChunks:
             await close()
 
 
-def _hand_over(watcher: Watcher, call: Call) -> bool:
-    with harmless():
-        watcher._answered(call)
-    return watcher._holds_caller
-
-
 @cache
 def _tee_type(library: Any) -> type[_Tee]:
     return type("Tee", (_Tee, library.SyncByteStream, library.AsyncByteStream), {})
@@ -188,4 +179,5 @@ def _tee_type(library: Any) -> type[_Tee]:
 def _hand_over_unfinished() -> None:
     for tee in list(_unfinished):
         if found := tee._hand_over.detach():  # a finalizer no longer runs during the exit
-            _hand_over(*found[2])
+            _, answered, arguments, _ = found
+            answered(*arguments)

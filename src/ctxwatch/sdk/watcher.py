@@ -1,24 +1,20 @@
-"""What is known of one watched client or agent."""
+"""The runs, gauges and alerts of one watched client or agent."""
 
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from ctxwatch.alerts.causes import Cause
 from ctxwatch.alerts.messages import text_of
-from ctxwatch.compat.praisonai import feed
-from ctxwatch.compat.praisonai.snapshots.models import WriteMode
-from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
-from ctxwatch.core import events as ev
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import now
 from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.settings import Settings, load_settings
 from ctxwatch.core.wording import snippet
-from ctxwatch.formats.model_api.answers import read_answer
-from ctxwatch.formats.model_api.requests import PromptReader
+from ctxwatch.formats.model_api.answers import Answer, read_answer
+from ctxwatch.formats.model_api.requests import Prompt, PromptReader
 from ctxwatch.redact import Redactor
 from ctxwatch.sdk.background import WAIT_S, at_exit, complain, harmless, reader, writer
 from ctxwatch.sdk.runs import LiveRun, LiveRuns
@@ -35,7 +31,7 @@ class Alert:
     gauge: Gauge
 
 
-class Call(NamedTuple):
+class Exchange(NamedTuple):
     """A request and its answer, still as bytes."""
 
     endpoint: str
@@ -45,6 +41,25 @@ class Call(NamedTuple):
     read_body: Callable[[], bytes]
 
 
+class Observer(Protocol):
+    """Is told of each call of a Watcher, on the reader's thread."""
+
+    monitor: Any  # what `Watcher.monitor` gives and sets
+
+    @property
+    def wants_requests(self) -> bool: ...
+
+    @property
+    def blocks_caller(self) -> bool:
+        """Whether a call returns only after the observer has handled it."""
+
+    def on_request(self, live: LiveRun, prompt: Prompt) -> None: ...
+
+    def before_answer(self, live: LiveRun) -> None: ...
+
+    def on_answer(self, live: LiveRun, answer: Answer, lost_turns: bool) -> None: ...
+
+
 _Callback = TypeVar("_Callback", bound=Callable[[Alert], object])
 _open: set[LiveRuns] = set()
 
@@ -52,27 +67,35 @@ _open: set[LiveRuns] = set()
 class Watcher:
     """Made by `watch`, and found with `watcher`."""
 
-    def __init__(self, client: str) -> None:
+    def __init__(self, client: str, observer: Observer) -> None:
         try:
             settings = load_settings()
         except CtxwatchError as error:
             complain(error)
             settings = Settings()
-        self.monitor: ContextMonitor | None = None
-        self._write_mode: WriteMode = "sync"
+        self._observer = observer
         self._redact = Redactor(settings.redact_patterns)
         self._runs = LiveRuns(client, settings)
         self._prompts = PromptReader()
         self._callbacks: list[Callable[[Alert], object]] = []
         self._is_closed = False
         _open.add(self._runs)
-        # A program may make a client for each request that it serves.
+        # End the runs when the client is collected: a program may make one for each request.
         weakref.finalize(self, _end, self._runs).atexit = False
         reader.start()
         writer.start()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # a copy of an agent is watched along with it
+
+    @property
+    def monitor(self) -> Any:
+        """The ContextMonitor that was given to `watch`, or None."""
+        return self._observer.monitor
+
+    @monitor.setter
+    def monitor(self, monitor: Any) -> None:
+        self._observer.monitor = monitor
 
     def gauge(self, run_id: str | None = None) -> Gauge | None:
         """Of one run, or of the one with the latest call. None if there is no such run."""
@@ -100,40 +123,33 @@ class Watcher:
         _end(self._runs)
         self.flush()
 
-    @property
-    def _holds_caller(self) -> bool:
-        """Whether a call returns only once its snapshot is written."""
-        monitor = self.monitor
-        is_writing = monitor is not None and monitor.enabled and monitor.frequency != "manual"
-        return is_writing and self._write_mode == "sync" and not self._is_closed
+    def _sending(self, request: bytes) -> bool:
+        """Queues the request for the reader. Returns whether the caller must wait for that."""
+        with harmless():
+            if not self._is_closed and self._observer.wants_requests:
+                reader.submit(partial(self._read_request, request))
+                return self._observer.blocks_caller
+        return False
 
-    @property
-    def _wants_requests(self) -> bool:
-        return self.monitor is not None and self.monitor.should_write("tool_call")
-
-    def _sending(self, request: bytes) -> None:
-        if not self._is_closed:
-            reader.submit(partial(self._read_request, request))
-
-    def _answered(self, call: Call) -> None:
-        if not self._is_closed:
-            reader.submit(partial(self._read_call, call, now()))
+    def _answered(self, exchange: Exchange) -> bool:
+        """As `_sending`, for a finished call."""
+        with harmless():
+            if not self._is_closed:
+                reader.submit(partial(self._read_exchange, exchange, now()))
+                return self._observer.blocks_caller
+        return False
 
     def _read_request(self, request: bytes) -> None:
         prompt, live = self._runs.find(self._prompts.read(request), now())
-        if self.monitor:
-            feed.before_request(self.monitor, live.seen(prompt))
+        self._observer.on_request(live, prompt)
 
-    def _read_call(self, call: Call, answered_at: int) -> None:
+    def _read_exchange(self, call: Exchange, answered_at: int) -> None:
         prompt, live = self._runs.find(self._prompts.read(call.request), call.sent_at)
         answer = read_answer(call.endpoint, call.status, call.read_body())
-        before = live.seen()._replace(reply=()) if live.conversation.steps else None
+        self._observer.before_answer(live)
         lost_turns, causes = self._runs.advance(live, prompt, answer, call.sent_at, answered_at)
-        if self.monitor:
-            calls = sum(part.kind == ev.TOOL_INPUTS for part in live.conversation.reply)
-            before_loss = before if lost_turns else None
-            with harmless():
-                feed.after_answer(self.monitor, live.seen(), answer, calls, before_loss)
+        with harmless():
+            self._observer.on_answer(live, answer, lost_turns)
         for cause in causes:
             for callback in list(self._callbacks):
                 with harmless():

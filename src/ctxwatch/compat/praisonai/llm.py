@@ -10,8 +10,8 @@ from ctxwatch.core.events import Json, now
 from ctxwatch.formats.model_api.answers import CHAT, RESPONSES
 from ctxwatch.formats.model_api.requests import encode
 from ctxwatch.sdk.background import harmless, reader
-from ctxwatch.sdk.tap import wait_for_snapshot
-from ctxwatch.sdk.watcher import Call, Watcher
+from ctxwatch.sdk.tap import wait_for_reader
+from ctxwatch.sdk.watcher import Exchange, Watcher
 
 WATCHER = "_ctxwatch_watcher"  # the attribute of whatever is watched
 _SENT = ("model", "messages", "input", "instructions", "tools", "max_tokens", "max_output_tokens")
@@ -40,7 +40,7 @@ def _wrap_llm_class() -> None:
 def _watched(call: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(call)
     def watched(llm: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (exchange := _Exchange.of(llm, args, kwargs)):
+        if not (exchange := _LlmCall.of(llm, args, kwargs)):
             return call(llm, *args, **kwargs)
         if exchange.begin():
             reader.wait()
@@ -60,10 +60,10 @@ def _watched(call: Callable[..., Any]) -> Callable[..., Any]:
 def _watched_async(call: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(call)
     async def watched(llm: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (exchange := _Exchange.of(llm, args, kwargs)):
+        if not (exchange := _LlmCall.of(llm, args, kwargs)):
             return await call(llm, *args, **kwargs)
         if exchange.begin():
-            await wait_for_snapshot()
+            await wait_for_reader()
         try:
             response = await call(llm, *args, **kwargs)
         except Exception as error:
@@ -72,13 +72,13 @@ def _watched_async(call: Callable[..., Any]) -> Callable[..., Any]:
         if kwargs.get("stream") and hasattr(response, "__anext__"):
             return exchange.relay_async(response)
         if exchange.end(response):
-            await wait_for_snapshot()
+            await wait_for_reader()
         return response
 
     return watched
 
 
-class _Exchange:
+class _LlmCall:
     """One call of LiteLLM, which speaks OpenAI's dialects whoever the provider is."""
 
     def __init__(self, watcher: Watcher, params: Json) -> None:
@@ -89,7 +89,7 @@ class _Exchange:
         self._request = bytes(encode(plain(sent)))  # now, as the agent goes on to change its list
 
     @classmethod
-    def of(cls, llm: object, args: tuple[Any, ...], kwargs: Json) -> "_Exchange | None":
+    def of(cls, llm: object, args: tuple[Any, ...], kwargs: Json) -> "_LlmCall | None":
         params = args[0] if args and type(args[0]) is dict else kwargs
         with harmless():
             if (watcher := watcher_of(llm)) and params.keys() & {"messages", "input"}:
@@ -97,12 +97,8 @@ class _Exchange:
         return None
 
     def begin(self) -> bool:
-        """Like `end`, it returns whether the caller is to wait for a snapshot."""
-        with harmless():
-            if self._watcher._wants_requests:
-                self._watcher._sending(self._request)
-                return self._watcher._holds_caller
-        return False
+        """Returns whether the caller must wait for a snapshot, as `end` does."""
+        return self._watcher._sending(self._request)
 
     def end(self, outcome: Any) -> bool:
         """With a response, the list of a stream's chunks, or an error."""
@@ -113,11 +109,8 @@ class _Exchange:
             return bytes(encode(plain(outcome[-1] if type(outcome) is tuple else outcome)))
 
         status = 500 if isinstance(outcome, Exception) else 200
-        with harmless():
-            self._watcher._answered(
-                Call(self._endpoint, self._request, self._sent_at, status, body)
-            )
-        return self._watcher._holds_caller
+        exchange = Exchange(self._endpoint, self._request, self._sent_at, status, body)
+        return self._watcher._answered(exchange)
 
     def end_and_wait(self, outcome: Any) -> None:
         if self.end(outcome):
@@ -141,4 +134,4 @@ class _Exchange:
         finally:
             waits = self.end(chunks)
         if waits:
-            await wait_for_snapshot()
+            await wait_for_reader()

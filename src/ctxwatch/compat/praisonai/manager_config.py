@@ -11,8 +11,8 @@ from ctxwatch.compat.praisonai.snapshots.config import one_of, with_settings
 from ctxwatch.compat.praisonai.snapshots.models import ContextError, Format, Frequency, WriteMode
 from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
 from ctxwatch.compat.praisonai.snapshots.paths import StrPath, checked_path
+from ctxwatch.compat.praisonai.watching import watch
 from ctxwatch.sdk.background import harmless
-from ctxwatch.sdk.watching import watch
 
 Timing = Literal["pre_optimization", "post_optimization", "both"]
 _PRAISONAI_DEFAULTS = {"auto_compact": True, "compact_threshold": 0.8, "strategy": "smart"}

@@ -1,17 +1,22 @@
-"""`watch` and `watcher`."""
+"""The public `watch` and `watcher`: the SDK's Watcher, with PraisonAI's monitor attached."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from ctxwatch.clients.programs import AnthropicProgram, OpenAIProgram, PraisonAgent
 from ctxwatch.compat.praisonai import agent as praison
+from ctxwatch.compat.praisonai import feed
 from ctxwatch.compat.praisonai import llm as praison_llm
 from ctxwatch.compat.praisonai.snapshots.config import resolve_settings
 from ctxwatch.compat.praisonai.snapshots.models import ContextError, WriteMode
 from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
 from ctxwatch.compat.praisonai.snapshots.multi_agent import MultiAgentMonitor
+from ctxwatch.core import events as ev
+from ctxwatch.formats.model_api.answers import Answer
+from ctxwatch.formats.model_api.requests import Prompt
 from ctxwatch.sdk import tap
 from ctxwatch.sdk.background import harmless, reader
+from ctxwatch.sdk.runs import LiveRun
 from ctxwatch.sdk.watcher import Alert, Watcher
 
 _Target = TypeVar("_Target")
@@ -37,16 +42,16 @@ def watch(
     is_new = found is None or found._is_closed
     if write_mode or (monitor and is_new):
         write_mode = resolve_settings({"write_mode": write_mode}).get("write_mode")
-    watching = Watcher(client) if is_new or not found else found
-    runs = watching._runs
+    watching = Watcher(client, _MonitorObserver()) if is_new or not found else found
+    runs, observer = watching._runs, cast(_MonitorObserver, watching._observer)
     label = label or runs.label or (getattr(target, "name", None) if is_agent else None)
     runs.label = label and str(label).encode(errors="replace").decode()
     runs.window = window or runs.window
-    watching._write_mode = write_mode or watching._write_mode
+    observer.write_mode = write_mode or observer.write_mode
     if isinstance(monitor, MultiAgentMonitor):
         monitor = monitor.get_agent_monitor(runs.label or client)
     if monitor:
-        watching.monitor, monitor._wait_for_feed = monitor, reader.wait
+        observer.monitor, monitor._wait_for_feed = monitor, reader.wait
     if on_alert and on_alert not in watching._callbacks:
         watching.on_alert(on_alert)
     if is_new:
@@ -79,3 +84,33 @@ def _client_name(target: object) -> str:
         "watch takes a client of `openai` or `anthropic`, or a PraisonAI Agent,"
         f" not {type(target).__name__}"
     )
+
+
+class _MonitorObserver:
+    def __init__(self) -> None:
+        self.monitor: ContextMonitor | None = None
+        self.write_mode: WriteMode = "sync"
+        self._before: feed.Seen | None = None
+
+    @property
+    def wants_requests(self) -> bool:
+        return self.monitor is not None and self.monitor.should_write("tool_call")
+
+    @property
+    def blocks_caller(self) -> bool:
+        monitor = self.monitor
+        is_writing = monitor is not None and monitor.enabled and monitor.frequency != "manual"
+        return is_writing and self.write_mode == "sync"
+
+    def on_request(self, live: LiveRun, prompt: Prompt) -> None:
+        if self.monitor:
+            feed.before_request(self.monitor, live.seen(prompt))
+
+    def before_answer(self, live: LiveRun) -> None:
+        self._before = live.seen()._replace(reply=()) if live.conversation.steps else None
+
+    def on_answer(self, live: LiveRun, answer: Answer, lost_turns: bool) -> None:
+        if self.monitor:
+            calls = sum(part.kind == ev.TOOL_INPUTS for part in live.conversation.reply)
+            before_loss = self._before if lost_turns else None
+            feed.after_answer(self.monitor, live.seen(), answer, calls, before_loss)
