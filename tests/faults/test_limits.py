@@ -135,7 +135,7 @@ CAPPED = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({MEMORY_CA
 CAPPED += "resource.setrlimit(resource.RLIMIT_CPU, (20, 20))\n"
 CTXWATCH = "from ctxwatch.__main__ import main; main()"
 SMALL_STACKS = "import threading; threading.stack_size(1 << 20)\n"  # each counts against the cap
-PATIENT = "from ctxwatch.hooks import guard; guard.DEADLINE_S = 600\n"  # on a busy machine
+PATIENT = "from ctxwatch.hooks import runner; runner.DEADLINE_S = 600\n"  # on a busy machine
 capped_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps to the cap")
 
 
