@@ -101,8 +101,8 @@ def score_run(figures, path, run, events):
 
 def runs_in(path):
     by_run = defaultdict(list)
-    with open(path, "rb") as file:
-        for run_id, event in Transcript(path).read(file):
+    with Transcript(path) as source:
+        for run_id, event in source.events():
             by_run[run_id].append(event)
     return [(events[0], events[1:]) for events in by_run.values()]
 

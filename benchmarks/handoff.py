@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 from ctxwatch.handoff import Pins, compose
-from ctxwatch.sources.run_log import read_log
+from ctxwatch.sources.opening import read_log
 from tests.support.prompts import RULES, conversation
 from tests.support.transcripts import Claude
 

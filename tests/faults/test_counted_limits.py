@@ -58,7 +58,7 @@ def test_a_context_canary_message():
 
 
 def test_proxied_requests_without_an_answer():
-    traffic = Traffic("toy", "")
+    traffic = Traffic("toy", "", {})
     for number in range(10_001):
         traffic.from_client({"id": number, "method": "tools/call", "params": {"name": "a"}}, 1)
 

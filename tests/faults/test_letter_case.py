@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from ctxwatch.clients.todos import TodoList
+from ctxwatch.clients import client_named
+from ctxwatch.clients.todos import still_open
 from ctxwatch.core.events import TOOL_DEFINITIONS, Item
 from ctxwatch.sources.transcript import Transcript
 from tests.support.command import gauge
@@ -18,9 +19,8 @@ IMAGE = {"type": "image", "source": {"type": "base64", "data": "AAAA"}}
 
 
 def events_of(path):
-    transcript = Transcript(str(path))
-    with path.open("rb") as file:
-        return [event for _, event in transcript.read(file)], transcript.problems
+    with Transcript(str(path)) as source:
+        return [event for _, event in source.events()], source.problems
 
 
 def meaning(path, text):
@@ -118,12 +118,12 @@ def test_the_status_of_a_to_do():
     log = Claude().call(9_000, "TodoWrite", {"todos": todos})
     log.call(9_100, "TaskCreate", {"subject": "C"})
     log.call(9_200, "TaskUpdate", {"taskId": 7, "status": "Deleted"})
-    listed = TodoList()
+    listed = {}
     for event in events_of(log.path)[0]:
         if type(event) is Item and event.tool:
-            listed.apply(event, "Task #7")
+            listed = client_named("claude-code").todos.after(listed, event, "Task #7")
 
-    assert [entry[:2] for entry in listed.open()] == [("B", "pending")]
+    assert [entry[:2] for entry in still_open(listed)] == [("B", "pending")]
 
 
 def test_the_window_of_a_model():

@@ -65,6 +65,11 @@ def test_secrets_are_masked_before_the_cut():
     assert key in report("handoff", log, "--no-redact")["text"]
 
 
+def test_a_hook_keeps_the_words_at_both_ends_of_a_giant_prompt():
+    log = Claude().prompt(f"Read this 🎉. {prose(9_000_000)} {RULE}").reply(9_000)
+    assert in_order(after_compaction(log), "Read this 🎉.", RULE)
+
+
 def test_the_users_pins_come_first_and_apart_from_the_agents():
     log = crowd(Claude())
     State().pin("s1", "The staging key is in the vault.")

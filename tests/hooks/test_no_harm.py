@@ -117,7 +117,7 @@ def test_a_giant_prompt_in_the_input_and_the_transcript_silences_no_warning():
     prompt = "word " * 3_000_000 + '"🎉\ud83c'
     log = Claude().prompt().reply(160_000).prompt(prompt)
 
-    assert "7k tokens left" in hook(log, "UserPromptSubmit", prompt=prompt).to_user
+    assert "nearly full" in hook(log, "UserPromptSubmit", prompt=prompt).to_user
     assert not logged_errors()
 
 

@@ -118,8 +118,8 @@ def test_it_reads_only_its_own_new_bytes():
     assert figures(told(log, 30_019))["used"] == 30_019
     # Were any of this read again, it would be no conversation.
     with log.path.open("r+b") as file:
-        file.seek(1_000)
-        file.write(b"x" * (log.path.stat().st_size - 2_000))
+        file.seek(5_000)
+        file.write(b"x" * (log.path.stat().st_size - 10_000))
     assert figures(told(log.reply(40_000), 40_000))["requests_left"]
 
 

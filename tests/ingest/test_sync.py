@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxwatch.ingest import backlog, importer, workspace
-from ctxwatch.sources import tail as glance
+from ctxwatch.sources import tail
 from tests.support.command import COMMAND, contexts, eventually, report
 from tests.support.store import all_kept, delete_store, stored
 from tests.support.transcripts import LAB, LONG_AGO, Claude, prose
@@ -134,7 +134,7 @@ def test_live_runs_come_first_then_numbers_then_text(monkeypatch):
     Claude("live").prompt().reply(20_000)
     Claude("old", start=LONG_AGO).prompt().reply(20_000)  # changed last, as if just copied
     steps = []
-    for name in ("read_numbers", "read_text"):
+    for name in ("read_batch", "read_text"):
         original = getattr(importer.Importer, name)
 
         def spy(self, path, *rest, name=name, original=original):
@@ -144,12 +144,12 @@ def test_live_runs_come_first_then_numbers_then_text(monkeypatch):
         monkeypatch.setattr(importer.Importer, name, spy)
     report("sync")
 
-    numbers, text = "read_numbers", "read_text"
+    numbers, text = "read_batch", "read_text"
     assert steps == [(numbers, "live.jsonl"), (numbers, "old.jsonl"), (text, "old.jsonl")]
 
 
 def test_the_gauge_of_a_huge_live_run_comes_from_its_ends(home, monkeypatch):
-    for module, name in ((workspace, "_LIVE_BYTES"), (backlog, "END_BYTES"), (glance, "END_BYTES")):
+    for module, name in ((workspace, "_LIVE_BYTES"), (backlog, "END_BYTES"), (tail, "END_BYTES")):
         monkeypatch.setattr(module, name, 20_000)
     log = Claude().prompt()
     for step in range(100):

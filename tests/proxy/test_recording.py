@@ -171,7 +171,7 @@ def test_a_watched_client_is_alerted_by_its_transcript_alone(client, kinds):
 
 
 def follow(*messages):
-    traffic, items = Traffic("toy", ""), []
+    traffic, items = Traffic("toy", "", {}), []
     for at, line in enumerate(messages):
         for message in messages_in(json.dumps(line).encode())[0]:
             is_clients = "method" in message and message["method"] != "roots/list"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxwatch.clients.hosts import HOSTS
+from ctxwatch.clients.install import hosts
 from ctxwatch.setup import wrapping
 from ctxwatch.setup.changes import Plan
 from ctxwatch.setup.parts import Choices
@@ -36,7 +36,7 @@ SERVERS = {
 def settings(monkeypatch, home):
     for name in ("APPDATA", "LOCALAPPDATA"):
         monkeypatch.setenv(name, str(home / name))
-    path = Path(HOSTS["claude-desktop"].places(None).servers)
+    path = Path(hosts()["claude-desktop"].places(None).servers)
     path.parent.mkdir(parents=True)
     path.write_text(json.dumps({"mcpServers": SERVERS}, indent="\t"), encoding="utf-8")
     return path
@@ -111,7 +111,7 @@ def test_a_wrapped_server_starts_after_ctxwatch_is_deleted(settings, tmp_path):
     program.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m ctxwatch "$@"', "utf-8")
     program.chmod(0o700)
     choices = Choices(Launcher((str(program),), {}, {}), proxy=True)
-    for change in Plan(HOSTS["claude-desktop"], None, choices).changes:
+    for change in Plan(hosts()["claude-desktop"], None, choices).changes:
         change.apply()
     for _ in range(2):
         with Wire(command_of(servers_in(settings)[NAME])) as wire:
@@ -136,7 +136,7 @@ def test_the_real_clients_start_a_wrapped_server(home, tmp_path, client_type, ho
     with ScriptedModel([Reply(tools=[use]), Reply("Done.")]) as model:
         client = client_type(home, tmp_path / "shop", model.url)
         client.env["ENABLE_TOOL_SEARCH"] = "false"
-        path = Path(HOSTS[host].places(None).servers)
+        path = Path(hosts()[host].places(None).servers)
         entry = {"command": real_server("everything")[0], "args": ["stdio"]}
         text = path.read_text("utf-8")
         if host == "codex":

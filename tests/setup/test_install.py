@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from ctxwatch.clients.dialects import DIALECTS
-from ctxwatch.clients.hosts import HOSTS, claude_desktop_folder
+from ctxwatch.clients import client_named
+from ctxwatch.clients.claude_desktop.install import claude_desktop_folder
+from ctxwatch.clients.install import hosts
 from ctxwatch.setup import shells
 from ctxwatch.setup.changes import Plan
 from ctxwatch.setup.parts import Choices
@@ -64,7 +65,7 @@ def test_twice_is_once_and_uninstall_gives_back_every_byte(home, settings):
     write(home / ".codex" / "config.toml", '# mine\nmodel = "x"\n\n[mcp_servers.a]\ncommand = "a"')
     write(home / ".gemini" / "settings.json", '{\n\t"hooks": {}, // none yet\n\t"a": 1 /* b */\n}')
     before = files_of(home)
-    said = done("install", *HOSTS)
+    said = done("install", *hosts())
     once = files_of(home)
     assert "trust the hooks" in said
     assert "Left out: memory, budget, canary" in said
@@ -72,7 +73,7 @@ def test_twice_is_once_and_uninstall_gives_back_every_byte(home, settings):
     assert b"// none yet" in once[home / ".gemini" / "settings.json"]
     assert read(settings)["permissions"] == THEIRS["permissions"]
     assert read(settings)["hooks"]["Stop"][0] == THEIRS["hooks"]["Stop"][0]
-    assert done("install", *HOSTS).count("already installed") == 5
+    assert done("install", *hosts()).count("already installed") == 5
     assert files_of(home) == once
     done("uninstall")
     assert files_of(home) == before
@@ -101,7 +102,7 @@ def test_a_wrapped_status_line_is_refreshed_so_that_it_outlasts_no_clear(home, t
 
 
 def test_where_each_client_gets_its_server(home):
-    done("install", *HOSTS)
+    done("install", *hosts())
     codex = tomllib.loads((home / ".codex" / "config.toml").read_text(encoding="utf-8"))
     desktop = Path(claude_desktop_folder(sys.platform), "claude_desktop_config.json")
     for servers, tools in (
@@ -213,7 +214,7 @@ def test_a_dry_run_writes_nothing(home, settings, monkeypatch):
 
 def test_what_the_client_writes_while_we_ask_is_kept(home):
     path = write(home / ".cursor" / "mcp.json", {"a": 1})
-    (change,) = Plan(HOSTS["cursor"], None, Choices(shells.own_launcher())).changes
+    (change,) = Plan(hosts()["cursor"], None, Choices(shells.own_launcher())).changes
     write(path, {"a": 2})
     change.apply()
     assert (read(path)["a"], "mcpServers" in read(path)) == (2, True)
@@ -247,7 +248,7 @@ def test_a_status_line_that_embeds_ours_is_left_alone(home):
 
 
 def install_from(program, client):
-    for change in Plan(HOSTS[client], None, Choices(Launcher((str(program),), {}, {}))).changes:
+    for change in Plan(hosts()[client], None, Choices(Launcher((str(program),), {}, {}))).changes:
         change.apply()
 
 
@@ -303,4 +304,4 @@ def test_windows_paths(shell, expected):
 
 def test_the_plugin_asks_for_the_same_hooks_as_install():
     hooks = read(CHECKOUT / "plugin" / "hooks" / "hooks.json")["hooks"]
-    assert list(hooks) == list(DIALECTS["claude-code"].events)
+    assert list(hooks) == list(client_named("claude-code").hooks.events)

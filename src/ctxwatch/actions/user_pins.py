@@ -3,12 +3,10 @@
 They are files on this machine, where its hooks read them, and never enter a store.
 """
 
-import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ctxwatch.clients import CLIENTS
-from ctxwatch.clients.dialects import DIALECTS
+from ctxwatch.clients import all_clients, client_named
 from ctxwatch.core import hook_log
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json, Run
@@ -18,6 +16,7 @@ from ctxwatch.core.wording import iso_time, one_line, printable_lines
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.redact import Redactor
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
+from ctxwatch.sources.opening import exists
 from ctxwatch.store import runs
 from ctxwatch.store.runs import Filter, StoredRun
 
@@ -66,10 +65,10 @@ def target_of(workspace: Workspace, stored: StoredRun) -> Target:
 
 
 def _obstacle_to(workspace: Workspace, run: Run, transcript: str | None) -> str | None:
-    if run.client not in DIALECTS:
-        hooked = ", ".join(CLIENTS[name].title for name in DIALECTS)
+    if not client_named(run.client).hooks:
+        hooked = ", ".join(each.title for each in all_clients() if each.hooks)
         return f"pins are delivered by hooks, which only these clients have: {hooked}"
-    if not (transcript and os.path.isfile(transcript)):
+    if not (transcript and exists(transcript)):
         return "this run's transcript is not on this machine, so no hook here will run for it"
     if workspace.state.is_any_forgotten(run.id, run.session_id):
         return "this run was forgotten, and hooks say nothing to a forgotten run"
@@ -176,7 +175,7 @@ def caution_for(workspace: Workspace, client: str | None) -> str | None:
     }
     if client in heard if client else heard:
         return None
-    whose = f"{CLIENTS[client].title} " if client else ""
+    whose = f"{client_named(client).title} " if client else ""
     return f"Pins arrive through hooks, and no {whose}hook has run lately: run ctxwatch doctor."
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.replay import Replay
+from ctxwatch.clients import client_named
 from ctxwatch.clients.proxy import split_name
 from ctxwatch.core import events as ev
 
@@ -101,8 +102,9 @@ def _unused_definitions(replay: Replay) -> Iterator[Advice]:
     if not replay.definitions or len(replay.steps or replay.calls) < MIN_REQUESTS_TO_JUDGE_TOOLS:
         return
     used: set[str] = set()
+    script_tool = client_named(replay.monitor.run.client).script_tool
     for call in replay.calls:
-        used.update((call.name, "exec") if call.script else (call.name,))
+        used.update((call.name, script_tool) if call.script else (call.name,))
     in_window = dict(replay.ledger.contents())
     groups: dict[str, list[int]] = {}
     for tool, entry in replay.definitions.items():

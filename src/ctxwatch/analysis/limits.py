@@ -140,7 +140,7 @@ def is_same_model(named: object, facts: Facts) -> bool:
     """Whether a model that the client names can be the run's. A reply may add a date to it."""
     if not isinstance(named, str) or not named or not facts.model:
         return True
-    chosen, answering = named.lower().removesuffix("[1m]"), facts.model.lower()
+    chosen, answering = named.lower(), facts.model.lower()
     return named == facts.requested_model or chosen in answering or answering in chosen
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, Token
 
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_titles
 from ctxwatch.core.files import project_of
 from ctxwatch.core.settings.tool_sets import tool_sets
 
@@ -19,8 +19,8 @@ def are_tool_sets(_: object, names: str | None) -> None:
 
 
 def _is_client(_: object, name: str | None) -> None:
-    if name is not None and name not in CLIENTS:
-        raise ValueError(f"Choose from {', '.join(CLIENTS)}.")
+    if name is not None and name not in client_titles():
+        raise ValueError(f"Choose from {', '.join(client_titles())}.")
 
 
 def _day(_: object, tokens: Sequence[Token]) -> date:
@@ -39,7 +39,8 @@ AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, and nothing 
 NoRedact = Annotated[bool, Parameter(help="Show secrets as they are.")]
 Project = Annotated[str | None, Parameter(help="Only this project: its folder, or its name.")]
 ClientName = Annotated[
-    str | None, Parameter(help=f"Only this client: {', '.join(CLIENTS)}.", validator=_is_client)
+    str | None,
+    Parameter(help=f"Only this client: {', '.join(client_titles())}.", validator=_is_client),
 ]
 User = Annotated[str | None, Parameter(help="Only the runs that this user recorded.")]
 Host = Annotated[str | None, Parameter(help="Only the runs that this machine recorded.")]

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ctxwatch.cli import output
-from ctxwatch.clients.hosts import HOSTS
+from ctxwatch.clients.install import hosts
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.core.files import project_of
@@ -19,7 +19,7 @@ from ctxwatch.setup.parts import Choices
 from ctxwatch.setup.plans import carry_out, make_plans
 
 _COLOURS = {"+": "green", "-": "red", "@": "dim"}
-_TITLES = {**{name: host.title for name, host in HOSTS.items()}, BAR.name: BAR.title}
+_TITLES = {**{name: host.title for name, host in hosts().items()}, BAR.name: BAR.title}
 
 
 def _are_hosts(_: object, names: tuple[str, ...] | str) -> None:

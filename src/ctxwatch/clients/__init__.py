@@ -1,36 +1,52 @@
-"""The agents that ctxwatch can watch. A new one is a folder here and a line in CLIENTS."""
+"""The registry of clients. A new agent is a folder here and a line in `REGISTRY`."""
 
-from ctxwatch.clients.base import Client, TranscriptClient, UnknownClient
-from ctxwatch.clients.claude_code import ClaudeCode
-from ctxwatch.clients.codex import Codex
-from ctxwatch.clients.cursor import Cursor
-from ctxwatch.clients.gemini import Gemini
-from ctxwatch.clients.programs import AnthropicProgram, OpenAIProgram, PraisonAgent
-from ctxwatch.clients.proxy import Proxy
-from ctxwatch.clients.self_reported import BudgetRun, CanaryHook, CanaryRun, MemorySession
+from collections.abc import Iterator
+from functools import cache
 
-CLIENTS: dict[str, Client] = {
-    client.name: client
-    for client in (
-        ClaudeCode(),
-        Codex(),
-        Gemini(),
-        Cursor(),
-        Proxy(),
-        MemorySession(),
-        BudgetRun(),
-        CanaryRun(),
-        CanaryHook(),
-        OpenAIProgram(),
-        AnthropicProgram(),
-        PraisonAgent(),
-    )
-}
-TRANSCRIPT_CLIENTS = {
-    name: client for name, client in CLIENTS.items() if isinstance(client, TranscriptClient)
+from ctxwatch.clients.base import Agent, Client, UnknownClient, load
+
+# By name, where its class is. Each is imported on first use, so a hook loads only its own client.
+REGISTRY = {
+    "claude-code": "ctxwatch.clients.claude_code:ClaudeCode",
+    "codex": "ctxwatch.clients.codex:Codex",
+    "gemini": "ctxwatch.clients.gemini:Gemini",
+    "claude-desktop": "ctxwatch.clients.claude_desktop:ClaudeDesktop",
+    "cursor": "ctxwatch.clients.cursor:Cursor",
+    "proxy": "ctxwatch.clients.proxy:Proxy",
+    "mcp-memory": "ctxwatch.clients.self_reported:MemorySession",
+    "mcp-budget": "ctxwatch.clients.self_reported:BudgetRun",
+    "mcp-canary": "ctxwatch.clients.self_reported:CanaryRun",
+    "context-canary": "ctxwatch.clients.self_reported:CanaryHook",
+    "openai": "ctxwatch.clients.programs:OpenAIProgram",
+    "anthropic": "ctxwatch.clients.programs:AnthropicProgram",
+    "praisonai": "ctxwatch.clients.programs:PraisonAgent",
 }
 
 
 def client_named(name: str) -> Client:
-    """The client of a stored run. A newer ctxwatch may have recorded one that this one lacks."""
-    return CLIENTS.get(name) or UnknownClient(name)
+    """A newer ctxwatch may have recorded a client that this one lacks: that gets a stand-in."""
+    return _instance(REGISTRY[name]) if name in REGISTRY else UnknownClient(name)
+
+
+def agent_named(name: str) -> Agent | None:
+    client = client_named(name)
+    return client if isinstance(client, Agent) else None
+
+
+def all_clients() -> Iterator[Client]:
+    return map(client_named, REGISTRY)
+
+
+def all_agents() -> Iterator[Agent]:
+    return filter(None, map(agent_named, REGISTRY))
+
+
+def client_titles() -> dict[str, str]:
+    """By name, of the clients that runs are recorded under."""
+    return {client.name: client.title for client in all_clients() if client.has_runs}
+
+
+@cache
+def _instance(place: str) -> Client:
+    client: Client = load(place)()
+    return client

@@ -1,20 +1,65 @@
-"""What ctxwatch must know of each source of runs."""
+"""The contract for a client: all that ctxwatch knows of one program whose runs it watches."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from ctxwatch.core.events import REPORTED, Facts, Json, Run, Trigger, Window
 from ctxwatch.core.wording import one_line
 from ctxwatch.formats.reader import Reader
+from ctxwatch.formats.source import Found, Source
+from ctxwatch.formats.values import name
+
+if TYPE_CHECKING:
+    from ctxwatch.clients.hooks import Dialect
+    from ctxwatch.clients.install import Host
+    from ctxwatch.clients.todos import TodoTool
 
 
-class Client(ABC):
+def load(place: str) -> Any:
+    """What "module:name" names."""
+    module, _, name = place.partition(":")
+    return getattr(__import__(module, fromlist=[name]), name)
+
+
+def part(place: str) -> Any:
+    """An attribute that is made on first use, from "module:Class" in its client's folder."""
+    return cached_property(lambda client: load(f"{client.__module__}.{place}")())
+
+
+class McpIdentity:
+    """How a client shows itself to an MCP server."""
+
+    # The label of its list of the tools that it has not loaded, and the tool that loads one.
+    deferred_list = tool_loader = ""
+
+    def __init__(
+        self, greeting: str, *, call_key: str = "", run_key: str = "", loads_on_demand: bool = False
+    ) -> None:
+        """Its name starts with `greeting`. The keys are of a call's `_meta`, and hold ids."""
+        self.greeting = greeting
+        self.call_key, self.run_key = call_key, run_key
+        self.mark = call_key or run_key  # gives the client away even under another name
+        self.loads_on_demand = loads_on_demand
+
+    def has_started_this_process(self) -> bool:
+        return False
+
+    def project_folder(self) -> str | None:
+        return None
+
+    def session_of(self, meta: Json, *, is_parent_process: bool) -> tuple[str, str | None]:
+        """The id of the calling run or "", and why it may be the wrong one."""
+        return name(meta.get(self.run_key)), None
+
+
+class Client:
     name: str
     title: str
-    # Until a run has shown its own.
-    bytes_per_token: float
-    # What the provider wraps around each tool call and result.
-    tokens_per_item: int
+    has_runs = True  # under its own name
+    bytes_per_token = 4.0  # until a run has shown its own ratio
+    tokens_per_item = 0  # what the provider wraps around each tool call and result
     # Unless the settings name one.
     loop_rule = "same-call"
     # Whether a limit that a run states is the user's own choice, and so outranks the settings.
@@ -22,64 +67,70 @@ class Client(ABC):
     # What every gauge of its runs must be read with.
     gauge_note: str | None = None
 
-    @abstractmethod
+    script_tool = ""  # the tool whose script makes the real calls
+
+    hooks: "Dialect | None" = None
+    host: "Host | None" = None
+    mcp: McpIdentity | None = None
+    todos: "TodoTool | None" = None
+
     def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
         """The evidence for a run's window, strongest first, then what it may be instead."""
+        return [Window(facts.window, facts.window, REPORTED)] if facts.window else []
 
-    @abstractmethod
     def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
         """The evidence for where a run with this window compacts, strongest first."""
+        return []
 
 
 class UnknownClient(Client):
     """Stands in for a client of a newer ctxwatch. It knows only what the run's events say."""
 
-    bytes_per_token = 4.0
-    tokens_per_item = 0
     gauge_note = "This ctxwatch does not know the run's client, and may lack its limits: upgrade."
 
     def __init__(self, name: str) -> None:
         self.name, self.title = name, one_line(name)
 
-    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
-        return [Window(facts.window, facts.window, REPORTED)] if facts.window else []
 
-    def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
-        return []
+class Agent(Client, ABC):
+    """A client that logs its sessions: as JSON files, unless it opens them itself."""
 
-
-class TranscriptClient(Client):
-    """An agent that logs its conversations in files."""
-
-    @property
-    def record_keys(self) -> tuple[str, ...]:
-        """The top-level keys that its reader looks at. Bulk decoding skips all others."""
-        keys: tuple[str, ...] = vars(self.reader_type())["KEYS"]
-        return keys
-
-    def reader(self, path: str, state: Json) -> Reader:
-        """A reader that starts afresh from an empty state, and otherwise carries on."""
-        return self.reader_type()(path, state)
+    reader: str  # as "module:Class" in its folder
+    folder_variable = ""  # the environment variable that moves its folder
+    logs_tool_results = True
+    side_files: tuple[str, ...] = ()  # other JSON among its transcripts: endings, or folder names
 
     @abstractmethod
     def folders(self) -> list[str]:
-        """Where its transcripts lie, at any depth."""
+        """Where its sessions lie, at any depth."""
 
     @abstractmethod
     def is_transcript(self, path: str) -> bool:
-        """Whether a file in one of its folders is meant to be a transcript."""
+        """Whether a file in one of its folders is meant to hold sessions."""
 
-    @abstractmethod
     def recognises(self, record: Json) -> bool:
         """Whether a record shows that its file is in this client's format."""
+        return False
 
-    @abstractmethod
     def reader_type(self) -> type[Reader]:
-        """Imported here and no sooner: a hook has time for one client's reader only."""
+        reader: type[Reader] = load(f"{self.__module__}.{self.reader}")
+        return reader
 
-    @abstractmethod
+    def sessions_in(self, file: Found) -> Iterable[Found]:
+        """A database holds several, each with a key of the form "PATH#SESSION"."""
+        return (file,)
+
+    def open_session(self, key: str, cursor: Json | None, *, keeps_text: bool) -> Source | None:
+        """One that `sessions_in` found in a database. None for any other key."""
+        return None
+
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
-        """The transcripts that may hold children of a run."""
+        """The keys of the sessions that may hold children of a run."""
+        return ()
+
+    def parent_file(self, path: str) -> str | None:
+        """That of a subagent's parent, where the path tells it."""
+        return None
 
     def running_sessions(self) -> dict[str, str]:
         """The sessions known to be open now, each with what the client says it is doing."""

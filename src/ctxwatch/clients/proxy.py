@@ -2,20 +2,13 @@
 
 import re
 
+from ctxwatch.clients import agent_named, all_clients
 from ctxwatch.clients.base import Client
 from ctxwatch.core.events import ASSUMED, Facts, Trigger, Window
 from ctxwatch.core.settings import Settings
 
 PROXY = "proxy"
 BYTES_PER_TOKEN = 3.5
-# Clients, by how the name starts under which they greet a server.
-_GREETINGS = {
-    "claude-ai": ("claude-desktop", "Claude Desktop"),
-    "claude-code": ("claude-code", "Claude Code"),
-    "codex-mcp-client": ("codex", "Codex"),
-    "cursor": ("cursor", "Cursor"),
-    "gemini-cli": ("gemini", "Gemini CLI"),
-}
 
 
 class Proxy(Client):
@@ -27,9 +20,6 @@ class Proxy(Client):
     tokens_per_item = 10
     gauge_note = "A proxy's gauge is an estimate of tool traffic only, and may span several chats."
 
-    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
-        return []
-
     def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
         return [Trigger(None, ASSUMED)]
 
@@ -38,20 +28,28 @@ def idle_ms(settings: Settings) -> int:
     return round(settings.proxy_idle_minutes * 60_000)
 
 
+def client_greeting_as(greeting: str) -> Client | None:
+    """By the name that it gives an MCP server."""
+    name = greeting.lower()
+    return next((c for c in all_clients() if c.mcp and name.startswith(c.mcp.greeting)), None)
+
+
+def greetings_by_mark() -> dict[str, str]:
+    """By the key that a client adds to the `_meta` of its calls."""
+    return {c.mcp.mark: c.mcp.greeting for c in all_clients() if c.mcp and c.mcp.mark}
+
+
 def client_behind(facts: Facts) -> str:
     """The program that started a run's proxies: by our name for it, else by its own."""
     greeting = re.sub(r" v?\d\S*$", "", facts.version or "") or "unknown client"
-    known = (name for start, (name, _) in _GREETINGS.items() if greeting.lower().startswith(start))
-    return next(known, greeting)
-
-
-def title_of(client: str) -> str:
-    return next((title for name, title in _GREETINGS.values() if name == client), client)
+    client = client_greeting_as(greeting)
+    return client.name if client else greeting
 
 
 def is_alerted_elsewhere(facts: Facts) -> bool:
-    """Whether a transcript shows the same calls. Cursor's has no results to raise alerts by."""
-    return client_behind(facts) in ("claude-code", "codex", "gemini")
+    """Whether a transcript shows the same calls, with the results that alerts are raised by."""
+    agent = agent_named(client_behind(facts))
+    return bool(agent and agent.logs_tool_results)
 
 
 def tool_name(server: str, tool: str) -> str:

@@ -11,10 +11,6 @@ SELF_REPORTED = (MEMORY, BUDGET, CANARY, CANARY_HOOK)
 class _SelfReported(Client):
     # Their items are counted exactly, so there is nothing to scale.
     bytes_per_token = 1.0
-    tokens_per_item = 0
-
-    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
-        return [Window(facts.window, facts.window, REPORTED)] if facts.window else []
 
     def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
         return [Trigger(None, REPORTED)]

@@ -11,10 +11,9 @@ from ctxwatch.formats.value_limit import TOO_MANY_VALUES, has_too_many_values
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
 # One emoji makes Python take four bytes for each character of a text, so parsing a line can take
-# 16 times its size. Hooks skip longer lines to stay under 200 MB. No model takes so long a text.
+# 16 times its size. To stay under 200 MB, hooks shorten the strings of a longer line.
 MAX_HOOK_LINE_BYTES = 8 * 1024 * 1024
-_LONGER_THAN = "longer than the limit of {} MB"
-TOO_LONG = _LONGER_THAN.format(MAX_LINE_BYTES >> 20)
+TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES >> 20} MB"
 TOO_DEEP = "nested too deeply"
 
 Decoder = Callable[[bytes], Any]
@@ -22,6 +21,7 @@ Decoder = Callable[[bytes], Any]
 Line = tuple[int, list[Json], str | None, bool]
 
 _BLOCK_BYTES = 1 << 20
+_END_BYTES = 1 << 16
 _BLANK = "\0 \t\r\n"  # a crash can leave NULs
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'  # unclosed too, or each quote within would start a new search
 _SURROGATE_ESCAPE = re.compile(
@@ -31,7 +31,7 @@ _raw_decode = json.JSONDecoder(strict=False).raw_decode
 
 
 def read_lines(
-    file: BinaryIO, decoder: Callable[[], Decoder | None], most_bytes: int = MAX_LINE_BYTES
+    file: BinaryIO, decoder: Callable[[], Decoder | None], *, shortens: bool = False
 ) -> Iterator[Line]:
     """The lines from the file's position on. A last line that is not whole yet is held back.
 
@@ -41,11 +41,11 @@ def read_lines(
     while data := file.readline(_BLOCK_BYTES):
         if len(data) == _BLOCK_BYTES and data[-1] != 10:
             length, closed = _measure_long_line(file)
-            if length > most_bytes:
+            if length > MAX_LINE_BYTES:
                 if not closed:
                     return
                 end += length
-                yield end, [], _LONGER_THAN.format(most_bytes >> 20), True
+                yield end, [], TOO_LONG, True
                 continue
             file.seek(end)
             data = file.read(length)
@@ -58,6 +58,7 @@ def read_lines(
             continue
         closed = data[-1] == 10
         end += len(data)
+        data = shortened(data) if shortens else data
         fast = fast or decoder()
         try:
             records, problem = ([fast(data)], None) if fast else _parse(data)
@@ -84,13 +85,18 @@ def parse(data: bytes) -> tuple[list[Json], str | None]:
     return ([], TOO_MANY_VALUES) if has_too_many_values(data) else _parse(data)
 
 
-def parse_hook_input(data: bytes) -> tuple[list[Json], str | None]:
-    """As `parse`, but a very large input loses its long strings, which no hook looks at."""
-    if len(data) > MAX_HOOK_LINE_BYTES and not has_too_many_values(data):
-        data = re.sub(
-            _STRING, lambda s: s[0] if s.end() - s.start() < _BLOCK_BYTES else b'""', data
-        )
-    return parse(data)
+def shortened(data: bytes) -> bytes:
+    """A very long line with only the two ends of its long strings, cut at spaces."""
+
+    def ends(string: re.Match[bytes]) -> bytes:
+        start, end = string.span()
+        if end - start <= 2 * _END_BYTES:
+            return string[0]
+        head = data[start : start + _END_BYTES].rpartition(b" ")[0] or b'"'
+        return head + b" ... " + (data[end - _END_BYTES : end].partition(b" ")[2] or b'"')
+
+    is_long = len(data) > MAX_HOOK_LINE_BYTES and not has_too_many_values(data)
+    return re.sub(_STRING, ends, data) if is_long else data
 
 
 def _parse(data: bytes) -> tuple[list[Json], str | None]:

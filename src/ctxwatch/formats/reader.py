@@ -59,6 +59,8 @@ class Reader(ABC):
     process can carry on at the next line.
     """
 
+    KEYS: tuple[str, ...]  # the top-level keys that it looks at; bulk decoding skips all others
+
     def __init__(self, path: str, state: Json) -> None:
         self.path = path
         self.state = state

@@ -3,8 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ctxwatch.clients import TRANSCRIPT_CLIENTS
-from ctxwatch.clients.todos import keeps_todos
+from ctxwatch.clients import agent_named
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Event, InnerCall, Item, Rewind, Run
 from ctxwatch.formats.reader import Reader
@@ -47,8 +46,9 @@ class RunLog:
         self.run = run
         self.entries: list[Message | ToolStep] = []
         self.summary = ""  # the latest one, with the messages that the client kept beside it
-        client = TRANSCRIPT_CLIENTS.get(run.client)
-        self._report_in = (client.reader_type() if client else Reader).report_in
+        agent = agent_named(run.client)
+        self._report_in = (agent.reader_type() if agent else Reader).report_in
+        self.todo_tool = agent.todos if agent else None
         self._open_calls: dict[str, Item] = {}
         self._starts: dict[str, int] = {}  # by record: how many entries came before it
         self._latest_call: tuple[Item | None, int] = (None, 0)
@@ -82,7 +82,8 @@ class RunLog:
     def _add(self, item: Item) -> None:
         kind, text = item.kind, item.text or ""
         if kind == ev.TOOL_INPUTS:
-            self._open_calls[item.call_id] = item if keeps_todos(item) else item._replace(text=None)
+            keeps_todos = self.todo_tool and self.todo_tool.is_used_by(item)
+            self._open_calls[item.call_id] = item if keeps_todos else item._replace(text=None)
             self._latest_call = (self._open_calls[item.call_id], len(self.entries))
             if item.action == ev.PLAN:
                 self._proposal = Message(ev.USER, item.label, item.handle, ev.PLAN)

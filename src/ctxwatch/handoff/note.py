@@ -6,7 +6,10 @@ from functools import partial
 from typing import NamedTuple
 
 from ctxwatch.analysis.statements import is_paraphrased, plain, terms
-from ctxwatch.clients.dialects import DIALECTS
+from ctxwatch.clients import client_named
+from ctxwatch.core.events import Run
+from ctxwatch.core.files import project_of
+from ctxwatch.core.state import State
 from ctxwatch.core.wording import Redact, one_line
 from ctxwatch.handoff.conversation import ConversationExtractor
 from ctxwatch.handoff.log import RunLog
@@ -27,6 +30,11 @@ class Pins(NamedTuple):
     users: Sequence[str] = ()
     agents: Sequence[str] = ()
 
+    @classmethod
+    def of(cls, run: Run, state: State) -> "Pins":
+        users = state.user_pins(run.id, project_of(run.cwd) if run.cwd else None)
+        return cls([pin.text for pin in users], [pin.text for pin in state.pins(run.id)])
+
 
 def compose(log: RunLog, pins: Pins, summary: str, redact: Redact) -> str:
     """With the client's summary, the note adds what that lacks. With "", it stands alone."""
@@ -43,7 +51,7 @@ def compose(log: RunLog, pins: Pins, summary: str, redact: Redact) -> str:
     lines += _pin_lines(pins, redact, room)
     lines.sort(key=lambda line: (line.section.value, line.position))
 
-    dialect = DIALECTS.get(log.run.client)
+    dialect = client_named(log.run.client).hooks
     size_of = partial(_size, room / dialect.most_bytes if dialect and dialect.most_bytes else 0)
     words = partial(
         render, lines, is_beside_summary=bool(summary), is_subagent=bool(log.run.parent_id)

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ctxwatch.analysis.losses import error_line
-from ctxwatch.clients.todos import TodoList
+from ctxwatch.clients.todos import Todos, still_open
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import InnerCall, Item
 from ctxwatch.core.wording import Redact, one_line, snippet
@@ -49,7 +49,8 @@ class WorkExtractor:
     def __init__(self, log: RunLog, redact: Redact) -> None:
         self._log = log
         self._redact = redact
-        self._todos, self._since_todos = TodoList(), Counter[str]()
+        self._todos: Todos = {}
+        self._since_todos = Counter[str]()
         self._failures: list[Failure] = []
         self._outcomes: dict[str, Outcome] = {}  # by command, the latest last
         self._runs = Counter[str]()
@@ -79,8 +80,8 @@ class WorkExtractor:
         self._since_todos["call"] += 1
         if step.result.action == ev.REFUSAL:
             return
-        if step.call.text and not step.result.failed:
-            self._todos.apply(step.call, step.result.text or "")
+        if step.call.text and not step.result.failed and (tool := self._log.todo_tool):
+            self._todos = tool.after(self._todos, step.call, step.result.text or "")
             self._since_todos.clear()
         is_recent = position >= len(self._log.entries) - RECENT_STEPS
         for call in step.calls:
@@ -193,7 +194,7 @@ class WorkExtractor:
     def _open_todos(self) -> Iterator[Line]:
         if any(self._since_todos[what] >= count for what, count in _STALE_AFTER.items()):
             return
-        for index, (text, status, handle) in enumerate(self._todos.open()):
+        for index, (text, status, handle) in enumerate(still_open(self._todos)):
             line = Line(Section.TODOS, index, handle=handle)
             tier = Tier.STATE if index < _SURE_TODOS else Tier.DETAIL
             line.add(f"({self._show(status, 20) or 'open'}) {self._show(text, 200)}", tier, 1)

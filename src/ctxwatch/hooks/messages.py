@@ -6,8 +6,8 @@ Hooks import this module, so it stays light.
 from collections.abc import Callable
 
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.clients import dialects
-from ctxwatch.clients.dialects import DIALECTS, Call
+from ctxwatch.clients import hooks
+from ctxwatch.clients.hooks import HookCall
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.files import project_of
 from ctxwatch.core.gauge import Gauge
@@ -27,20 +27,20 @@ _TO_THE_SUMMARISER = (
 )
 
 
-def words_for(call: Call, on_error: OnError, before_handoff: Callable[[], None]) -> Words:
+def words_for(call: HookCall, on_error: OnError, before_handoff: Callable[[], None]) -> Words:
     live = LiveRun(call, on_error)
     if live.is_forgotten:
         return _SILENCE
     if not call.run_id:
         raise CtxwatchError("the input has no session_id")
-    if call.moment == dialects.SUMMARISED:
+    if call.moment == hooks.SUMMARISED:
         if live.settings.hook_handoff:
             live.leave_note("summary", {"text": call.summary})
         return _SILENCE
-    if call.moment == dialects.STARTED:
+    if call.moment == hooks.STARTED:
         return "", _new_pins(live)
     to_user, to_agent = _words_on_the_run(live, before_handoff)
-    pins = _new_pins(live) if call.moment in (dialects.STEP, dialects.COMPACTED) else ""
+    pins = _new_pins(live) if call.moment in (hooks.STEP, hooks.COMPACTED) else ""
     # A handoff has them already.
     return to_user, to_agent if HANDOFF_MARK in to_agent else f"{pins}\n{to_agent}".strip()
 
@@ -66,25 +66,21 @@ def _words_on_the_run(live: LiveRun, before_handoff: Callable[[], None]) -> Word
     monitor = live.read()
     if monitor is None:
         # A new session has no transcript until its first prompt has passed the hooks.
-        if call.transcript and call.event not in (
-            "SessionStart",
-            "UserPromptSubmit",
-            "BeforeAgent",
-        ):
+        if call.transcript and (call.follows_tool or call.moment in (hooks.STOP, hooks.COMPACTING)):
             raise CtxwatchError(f"no conversation in the transcript {call.transcript}")
-        if call.moment == dialects.COMPACTED:
+        if call.moment == hooks.COMPACTED:
             raise CtxwatchError(f"no handoff: cannot read the transcript {call.transcript}")
         return _SILENCE
     if live.state.is_forgotten(monitor.run.id):
         return _SILENCE
-    if call.moment == dialects.COMPACTING:
+    if call.moment == hooks.COMPACTING:
         return "", _brief_the_summariser(live, monitor)
-    if call.moment == dialects.COMPACTED and monitor.tracker.measured:
+    if call.moment == hooks.COMPACTED and monitor.tracker.measured:
         live.leave_note("compacted", {"after_request": monitor.tracker.request_id})
     if _is_owed_a_handoff(live, monitor):
         before_handoff()
         return "", _handoff(live, monitor)
-    if call.moment == dialects.COMPACTED or live.is_outdated(monitor):
+    if call.moment == hooks.COMPACTED or live.is_outdated(monitor):
         return _SILENCE
     to_user, to_agent = zip(_warning(live, monitor), _loop_nudge(live, monitor), strict=True)
     return "\n".join(filter(None, to_user)), "\n".join(filter(None, to_agent))
@@ -102,30 +98,30 @@ def _is_owed_a_handoff(live: LiveRun, monitor: Monitor) -> bool:
     call = live.call
     if not live.settings.hook_handoff:
         return False
-    if DIALECTS[call.client].announces_compaction:
-        if call.moment != dialects.COMPACTED:
+    if call.dialect.announces_compaction:
+        if call.moment != hooks.COMPACTED:
             return False
         # The boundary may or may not be in the transcript yet, so it is named by what it follows.
         ended = live.state.note(call.run_id, "compacting").get("stretch")
         return live.state.claim(monitor.run.id, f"handoff {ended} {monitor.tracker.request_id}")
-    if call.moment != dialects.STEP or not live.compacted_at:
+    if call.moment != hooks.STEP or not live.compacted_at:
         return False
     return live.state.claim(monitor.run.id, f"handoff {live.compacted_at}")
 
 
 def _handoff(live: LiveRun, monitor: Monitor) -> str:
-    from ctxwatch.handoff import compose
+    from ctxwatch.handoff import Pins, compose
     from ctxwatch.redact import Redactor
-    from ctxwatch.sources.run_log import pins_for, read_log
+    from ctxwatch.sources.opening import read_log
 
     call, run = live.call, monitor.run
-    log = read_log(call.transcript, run.id)
+    log = read_log(call.transcript, run.id, call.client)
     summary = log.summary
-    if DIALECTS[call.client].announces_compaction and monitor.tracker.measured:
+    if call.dialect.announces_compaction and monitor.tracker.measured:
         summary = ""  # the one in the transcript is of the compaction before
     summary = str(live.state.note(call.session_id, "summary").get("text") or summary)
     live.state.drop_note(call.session_id, "summary")
-    pins = pins_for(live.state, run)
+    pins = Pins.of(run, live.state)
     return compose(log, pins, summary, Redactor(live.settings.redact_patterns))
 
 
@@ -148,7 +144,7 @@ def _warning(live: LiveRun, monitor: Monitor) -> Words:
     to_user = to_agent = ""
     if is_first("critical"):
         to_user = f"ctxwatch: {whose} is nearly full: {outlook}.{doubt}"
-    if live.call.moment == dialects.STEP and not doubt and is_first("critical, to the agent"):
+    if live.call.moment == hooks.STEP and not doubt and is_first("critical, to the agent"):
         to_agent = (
             f"[ctxwatch] Your context is nearly full: {outlook}. Finish the current step, and"
             " save what matters (decisions, next steps) with ctxwatch's pin tool or in a file."

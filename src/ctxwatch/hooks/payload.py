@@ -4,7 +4,7 @@ import sys
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
-from ctxwatch.formats.jsonl import MAX_LINE_BYTES, TOO_LONG, parse_hook_input
+from ctxwatch.formats.jsonl import MAX_LINE_BYTES, TOO_LONG, parse, shortened
 
 
 def read_payload() -> Json:
@@ -14,7 +14,7 @@ def read_payload() -> Json:
         while sys.stdin.buffer.read(1 << 20):  # or the client's write would fail
             pass
         raise CtxwatchError(f"the input is {TOO_LONG}")
-    records, problem = parse_hook_input(data)
+    records, problem = parse(shortened(data))
     if not records:
         raise CtxwatchError(f"the input is {problem or 'empty'}")
     return records[0]

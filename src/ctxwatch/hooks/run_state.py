@@ -3,33 +3,27 @@
 Hooks import this module, so it stays light.
 """
 
-import os
-import zlib
 from collections.abc import Callable
-from typing import BinaryIO
 
 from ctxwatch.analysis.limits import gather_evidence, is_same_model
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.clients.claude_code.status import StatusCall
-from ctxwatch.clients.dialects import Call
+from ctxwatch.clients.hooks import HookCall, StatusCall
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Compaction, Facts, Json, Request, Run, now
 from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.settings import Mistake, settings_despite_mistakes
 from ctxwatch.core.state import State
 from ctxwatch.core.wording import snippet
-from ctxwatch.sources.decoding import open_transcript
-from ctxwatch.sources.tail import Reading, read_ends
+from ctxwatch.sources.opening import exists, open_source
+from ctxwatch.sources.tail import Tail
 
 OnError = Callable[[BaseException], None]
 
 _TAIL_BYTES = 1 << 18  # read of a transcript that has no checkpoint
-_MOST_NEW_BYTES = 8 << 20  # further behind than this, a checkpoint is of no use
-_FINGERPRINT_BYTES = 512
 
 
 class LiveRun:
-    def __init__(self, call: Call, on_error: OnError) -> None:
+    def __init__(self, call: HookCall, on_error: OnError) -> None:
         self.call = call
         self.settings, self.mistakes = settings_despite_mistakes()
         if self.mistakes:  # for `doctor`, which may be run without the client's variables
@@ -56,7 +50,7 @@ class LiveRun:
         call, known = self.call, self._report
         if not call.window:
             return
-        report: Json = {"window": call.window, "model": call.model.removesuffix("[1m]")}
+        report: Json = {"window": call.window, "model": call.model}
         match known.get("works_to") if report.items() <= known.items() else None:
             case [int(low), int(high)]:
                 new_low, new_high = works_to or (low, high)
@@ -68,18 +62,23 @@ class LiveRun:
 
     def read(self) -> Monitor | None:
         """None while the transcript holds no conversation, as at the start of a session."""
-        path = self.call.transcript
-        if not os.path.isfile(path):
+        path, run_id = self.call.transcript, self.call.run_id
+        if not exists(path):
             return None
-        with open_transcript(path) as file:
-            reading = self._catch_up(file)
-        monitors = reading.monitors
-        monitor = monitors.get(self.call.run_id) or next(iter(monitors.values()), None)
+        saved = self.state.note(run_id, "checkpoint")
+        with open_source(path, keeps_text=False, hook_of=self.call.client) as source:
+            tail, stamp = Tail(source, self._evidence), source.stamp()
+            is_resumed = saved.get("path") == path and tail.resume(saved)
+            if not is_resumed:
+                tail.read_ends(_TAIL_BYTES)
+            if not is_resumed or stamp != saved["stamp"]:
+                self.leave_note("checkpoint", {**tail.checkpoint(stamp), "path": path})
+        monitor = tail.monitors.get(run_id) or next(iter(tail.monitors.values()), None)
         if monitor is None:
-            if problems := reading.transcript.problems:
-                raise CtxwatchError(f"{path}: {problems[0]}")
+            if source.problems:
+                raise CtxwatchError(f"{path}: {source.problems[0]}")
             return None
-        self.compacted_at = reading.compacted_at.get(monitor.run.id, 0)
+        self.compacted_at = tail.compacted_at.get(monitor.run.id, 0)
         return monitor
 
     def unlogged_run(self) -> Monitor:
@@ -96,39 +95,6 @@ class LiveRun:
         from ctxwatch.redact import Redactor  # only a loop's name needs it
 
         return snippet(text, Redactor(self.settings.redact_patterns), most_chars) if text else ""
-
-    def _catch_up(self, file: BinaryIO) -> Reading:
-        saved = self.state.note(self.call.run_id, "checkpoint")
-        reading = self._carry_on(file, saved)
-        if reading is None:
-            reading = read_ends(self.call.transcript, file, self._evidence, _TAIL_BYTES)
-            if saved.get("path") == self.call.transcript:
-                # A compaction in the part that was skipped is still the latest one.
-                known = saved.get("compacted_at")
-                known = known if isinstance(known, dict) else {}
-                reading.compacted_at = known | reading.compacted_at
-            saved = {}
-        position = reading.transcript.position
-        mark = _fingerprint(file, reading.transcript.offset)
-        if mark != saved.get("mark") and "document" not in position:
-            self.leave_note(
-                "checkpoint", {**reading.save(), "path": self.call.transcript, "mark": mark}
-            )
-        return reading
-
-    def _carry_on(self, file: BinaryIO, saved: Json) -> Reading | None:
-        if saved.get("path") != self.call.transcript:
-            return None
-        try:
-            offset = saved["position"]["offset"]
-            new_bytes = os.fstat(file.fileno()).st_size - offset
-            if not 0 <= new_bytes <= _MOST_NEW_BYTES or saved["mark"] != _fingerprint(file, offset):
-                return None
-            reading = Reading(self.call.transcript, self._evidence, saved=saved)
-            reading.feed(reading.transcript.read(file))
-        except (LookupError, TypeError, ValueError, AttributeError):
-            return None  # damaged, or left by another version of ctxwatch
-        return reading
 
 
 def status_gauge(
@@ -149,17 +115,8 @@ def status_gauge(
         monitor.feed(Request("told", now(), None, call.used, 0))
     elif (call.used == 0 and tracker.measured) or live.is_outdated(monitor):
         monitor.feed(Compaction("told", now()))
-    live.report_window(call.works_to() if tracker.measured and call.used == tracker.used else None)
+    live.report_window(call.works_to if tracker.measured and call.used == tracker.used else None)
     if call.model and not (tracker.facts.model and is_same_model(call.model, tracker.facts)):
         # Chosen, and not yet used.
-        monitor.feed(Facts(call.version, call.model.removesuffix("[1m]"), call.model))
+        monitor.feed(Facts(call.version, call.model, call.requested_model))
     return monitor.gauge(live.show) if names_loop else monitor.gauge(), live.mistakes
-
-
-def _fingerprint(file: BinaryIO, offset: int) -> list[int]:
-    """Of both ends of what has been read, to notice a file that was replaced."""
-    length, checksum = min(offset, _FINGERPRINT_BYTES), 0
-    for start in (0, offset - length):
-        file.seek(start)
-        checksum = zlib.crc32(file.read(length), checksum)
-    return [offset, checksum]

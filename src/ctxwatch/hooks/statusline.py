@@ -3,7 +3,7 @@
 import json
 import os
 
-from ctxwatch.clients.claude_code.status import StatusCall
+from ctxwatch.clients import all_clients
 from ctxwatch.core import gauge_words
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.gauge import Gauge
@@ -21,7 +21,9 @@ Part = tuple[str, str]  # a text and its colour
 
 
 def answer(job: Job) -> str:
-    call = StatusCall(read_payload())
+    payload = read_payload()
+    calls = (each.hooks.read_status(payload) for each in all_clients() if each.hooks)
+    call = next(filter(None, calls))
     job.client = call.client
     if job.arguments not in ([], ["--json"]):
         raise CtxwatchError(f"statusline takes only --json, not {' '.join(job.arguments)!r}")

@@ -1,14 +1,15 @@
 """What is left to read, and in which order: live runs, then older numbers, then text."""
 
-import os
 from collections.abc import Iterable
 
 from ctxwatch.analysis.limits import gather_evidence
 from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.clients import all_agents
 from ctxwatch.core.events import now
+from ctxwatch.formats.source import Found
 from ctxwatch.ingest.importer import Importer
-from ctxwatch.sources.discovery import Found, may_be_live, running_sessions
-from ctxwatch.sources.tail import END_BYTES, glance
+from ctxwatch.sources.discovery import may_be_live, running_sessions
+from ctxwatch.sources.tail import END_BYTES, monitors_from_ends
 from ctxwatch.store import sources
 from ctxwatch.store.sources import Progress
 
@@ -26,7 +27,7 @@ class Backlog:
         self._live: dict[str, int] = {}
         self._older: dict[str, int] = {}
         self._text: dict[str, int] = {}
-        self._glances: dict[str, list[Monitor]] = {}
+        self._previews: dict[str, list[Monitor]] = {}
         self.done_bytes = 0
 
     @property
@@ -40,9 +41,9 @@ class Backlog:
         return "Storing text" if self._text else None
 
     @property
-    def glances(self) -> list[Monitor]:
+    def previews(self) -> list[Monitor]:
         """Gauges of live runs that the store has not caught up with."""
-        return [monitor for monitors in self._glances.values() for monitor in monitors]
+        return [monitor for monitors in self._previews.values() for monitor in monitors]
 
     def add(self, files: Iterable[Found], *, just_changed: bool = False) -> None:
         files = list(files)
@@ -64,18 +65,17 @@ class Backlog:
             is_put_off = stamp != found.stamp and not is_live
             if self._with_text and (text_bytes < read_bytes or is_put_off):
                 self._text[path] = max(0, found.size - text_bytes)
-            self._glances.pop(path, None)
+            self._previews.pop(path, None)
         self._promote_parents()
 
     def _promote_parents(self) -> None:
-        """A session that waits for its subagents, in the folder of its name, is live too."""
-        for path in list(self._live):
-            parent = path.partition(f"{os.sep}subagents{os.sep}")[0] + ".jsonl"
-            if parent in self._older:
+        """A session that waits for its subagents is live too."""
+        for parent in [agent.parent_file(path) for agent in all_agents() for path in self._live]:
+            if parent and parent in self._older:
                 self._live[parent] = self._older.pop(parent)
 
     def catch_up_live(self, most_bytes: int) -> None:
-        """Read live runs, the nearest to done first. Past the budget, glance at their ends."""
+        """Read live runs, the nearest to done first. Past the budget, read only their ends."""
         self._read_small_together()
         for path in sorted(self._live, key=self._live.__getitem__):
             unread = self._live[path]
@@ -83,10 +83,10 @@ class Backlog:
                 most_bytes -= unread
                 while path in self._live:
                     self._step(self._live, path)
-            elif path not in self._glances:
+            elif path not in self._previews:
                 importer = self._importer
                 evidence = gather_evidence(importer.settings, importer.state)
-                self._glances[path] = glance(path, evidence)
+                self._previews[path] = monitors_from_ends(path, evidence)
 
     def step(self) -> bool:
         """Read one batch. False if nothing was left."""
@@ -103,7 +103,7 @@ class Backlog:
             some = small[start : start + _MOST_TOGETHER]
             for path in self._importer.read_together(some, self._with_text):
                 self.done_bytes += self._live.pop(path)
-                self._glances.pop(path, None)
+                self._previews.pop(path, None)
 
     def _step(self, queue: dict[str, int], path: str) -> None:
         importer = self._importer
@@ -111,11 +111,11 @@ class Backlog:
         if queue is self._text:
             has_more = importer.read_text(path)
         else:
-            has_more = importer.read_numbers(path, self._with_text and queue is self._live)
+            has_more = importer.read_batch(path, self._with_text and queue is self._live)
         done = min(queue[path], importer.bytes_read - before) if has_more else queue[path]
         self.done_bytes += done
         queue[path] -= done
         if not has_more:
             del queue[path]
             if queue is self._live:
-                self._glances.pop(path, None)
+                self._previews.pop(path, None)

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Run
+from ctxwatch.formats.source import Found
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.lookup import find_run, first_run_in, history_in_file, is_path
-from ctxwatch.sources.discovery import Found, folders_of, is_within, scan
+from ctxwatch.reports.lookup import find_run, history_in_file, is_path
+from ctxwatch.sources.discovery import folders_of, is_within, scan
+from ctxwatch.sources.opening import first_run_in
 from ctxwatch.sources.projects import project_of_run, with_parents_projects
 from ctxwatch.store import runs, sources
 from ctxwatch.store.runs import StoredRun
@@ -68,7 +70,7 @@ def read_transcripts(
         while is_behind:
             if time.monotonic() > deadline:
                 return False
-            is_behind = importer.read_numbers(file.path, True) or importer.read_text(file.path)
+            is_behind = importer.read_batch(file.path, True) or importer.read_text(file.path)
     return True
 
 
@@ -84,7 +86,7 @@ def catch_up_run(
                 f"{path} is outside CTXWATCH_TRANSCRIPTS, so it is not read into a team's store"
             )
         importer = Importer(workspace.db, workspace.settings, workspace.state)
-        while importer.read_numbers(path, True):
+        while importer.read_batch(path, True):
             pass
     else:
         workspace.catch_up(on_progress=on_progress)

@@ -21,7 +21,7 @@ from ctxwatch.store import damage, spending
 from ctxwatch.store.database import RebuiltError
 from ctxwatch.store.opening import place_of
 
-# What is read before live runs are shown from a glance instead: a fraction of a second's work.
+# What is read before live runs are shown from their ends instead: a fraction of a second's work.
 _FIRST_LOOK_BYTES = 8 << 20
 _RESCAN_S = 30  # notifications do not cross links, nor come from every file system
 _IDLE_S = 0.5
@@ -35,7 +35,7 @@ class Status(NamedTuple):
     stage: str | None = None
     done_bytes: int = 0
     left_bytes: int = 0
-    glances: tuple[Monitor, ...] = ()
+    previews: tuple[Monitor, ...] = ()
     error: str | None = None
 
 
@@ -175,7 +175,7 @@ class Follower:
         if not backlog.stage:
             backlog.done_bytes = 0
         progress = (backlog.stage, backlog.done_bytes, backlog.left_bytes)
-        self._tell(Status(True, transcripts, *progress, tuple(backlog.glances)))
+        self._tell(Status(True, transcripts, *progress, tuple(backlog.previews)))
 
     def _tell(self, status: Status) -> None:
         self.status = status

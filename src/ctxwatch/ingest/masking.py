@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from ctxwatch.clients import TRANSCRIPT_CLIENTS
 from ctxwatch.core import events as ev
-from ctxwatch.core.events import Event, Item, Json, Run
+from ctxwatch.core.events import Event, Item, Run
 from ctxwatch.core.wording import Redact
 
 
@@ -14,12 +13,6 @@ def without_secrets(event: Event, redact: Redact) -> Event:
     if type(event) is Item:
         return _relabelled(event, redact)._replace(text=event.text and redact(event.text))
     return event
-
-
-def mask_position(path: str, position: Json, redact: Redact) -> None:
-    """What a reader remembers is stored too, such as the commands that have no result yet."""
-    if "client" in position:
-        TRANSCRIPT_CLIENTS[position["client"]].reader(path, position["reader"]).mask_state(redact)
 
 
 def without_words(event: Run | Item) -> Event:

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from ctxwatch.analysis.scale import Scale
-from ctxwatch.clients.proxy import PROXY, Proxy, client_behind, idle_ms, title_of, tool_name
+from ctxwatch.clients import client_named
+from ctxwatch.clients.proxy import PROXY, Proxy, client_behind, idle_ms, tool_name
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
@@ -106,7 +107,7 @@ class SharedRun:
             cwd = working_folder()
         except OSError:
             cwd = None
-        label = title_of(client_behind(Facts(traffic.client))) if traffic.client else None
+        label = client_named(client_behind(Facts(traffic.client))).title if traffic.client else None
         return Run(run_id, self._session_id, PROXY, at, cwd=cwd, label=label)
 
     def _record(self, run_id: str, traffic: Traffic, events: Iterable[Event]) -> None:

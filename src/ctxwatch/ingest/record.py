@@ -8,7 +8,7 @@ from ctxwatch.alerts.causes import FRESH_MS, AlertWatch
 from ctxwatch.alerts.destinations import destinations_of
 from ctxwatch.analysis.limits import Evidence, gather_evidence
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.clients import TRANSCRIPT_CLIENTS
+from ctxwatch.clients import agent_named
 from ctxwatch.clients.self_reported import SELF_REPORTED
 from ctxwatch.core.events import Compaction, Event, Item, Request, Run, now
 from ctxwatch.core.origin import Origin, own_origin
@@ -124,7 +124,7 @@ def _begin(
 
 def _may_take(source: str | None, stored: StoredRun, first: Event) -> bool:
     """A transcript replaces the imported copy of its run, which cannot grow, and a shorter file."""
-    is_imported = stored.source is None and stored.run.client in TRANSCRIPT_CLIENTS
+    is_imported = stored.source is None and agent_named(stored.run.client) is not None
     if not is_imported and not _is_fuller(source, stored.source):
         return False
     if type(first) is not Run:

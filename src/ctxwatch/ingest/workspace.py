@@ -10,10 +10,11 @@ from ctxwatch.core.origin import own_origin
 from ctxwatch.core.settings import Settings, load_settings
 from ctxwatch.core.state import State
 from ctxwatch.core.wording import Redact, snippet
+from ctxwatch.formats.source import Found
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.redact import Redactor
-from ctxwatch.sources.discovery import Found, folders_of, scan
+from ctxwatch.sources.discovery import folders_of, scan
 from ctxwatch.store import spending
 from ctxwatch.store.database import Database
 from ctxwatch.store.opening import place_of
@@ -111,10 +112,10 @@ class Workspace:
         return found
 
     def catch_up_live(self) -> tuple[list[Found], list[Monitor]]:
-        """Read what is new in live runs alone. Also returns the gauges taken from a glance."""
+        """Read what is new in live runs alone. Also returns previews of those too long for now."""
         backlog, found = self._backlog(with_text=False)
         backlog.catch_up_live(_LIVE_BYTES)
-        return found, backlog.glances
+        return found, backlog.previews
 
     def catch_up_text(self, path: str) -> None:
         importer = Importer(self.db, self.settings, self.state)

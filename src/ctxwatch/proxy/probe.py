@@ -45,7 +45,7 @@ class _Probe:
         timeout_s: float,
         log: IO[bytes],
     ) -> None:
-        self.traffic = Traffic("", usual_name(command))
+        self.traffic = Traffic("", usual_name(command), {})
         self._server, self._program, self._log = server, command[0], log
         self._timeout_s, self._deadline = timeout_s, time.monotonic() + timeout_s
         self._messages: queue.SimpleQueue[Json | None] = queue.SimpleQueue()

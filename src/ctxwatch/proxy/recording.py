@@ -6,7 +6,7 @@ from collections import deque
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ctxwatch.clients.proxy import BYTES_PER_TOKEN
+from ctxwatch.clients.proxy import BYTES_PER_TOKEN, greetings_by_mark
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Item, Json, handle_of, now
 from ctxwatch.core.files import write_private
@@ -33,7 +33,7 @@ class Recording:
     def __init__(self, session_id: str, name: str, usual_name: str, max_result_tokens: int) -> None:
         self._session_id = session_id
         self._max_result_tokens = max_result_tokens
-        self._traffic = Traffic(name, usual_name)
+        self._traffic = Traffic(name, usual_name, greetings_by_mark())
         self._losses = DropCounter(session_id)
         self._run: SharedRun | None = None
         self._unsaved: deque[Item] = deque()

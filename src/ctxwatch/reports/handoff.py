@@ -3,12 +3,11 @@
 import os
 from collections.abc import Callable
 
-from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Item, Json
-from ctxwatch.handoff import RunLog, compose
+from ctxwatch.handoff import Pins, RunLog, compose
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run, is_path
-from ctxwatch.sources.run_log import pins_for, read_log
+from ctxwatch.sources.opening import exists, read_log
 from ctxwatch.store import history, texts
 from ctxwatch.store.runs import StoredRun
 
@@ -16,17 +15,15 @@ from ctxwatch.store.runs import StoredRun
 def handoff_report(workspace: Workspace, name: str | None, catch_up: Callable[[], object]) -> Json:
     if name and is_path(name):
         path = os.path.abspath(os.path.expanduser(name))
-        if os.path.exists(path) and not os.path.isfile(path):
-            raise CtxwatchError(f"cannot read {path}: not a regular file")
         log = read_log(path)
     else:
         catch_up()
         stored = find_run(workspace, name)
-        if stored.source and os.path.isfile(stored.source):
+        if stored.source and exists(stored.source):
             log = read_log(stored.source, stored.run.id)
         else:
             log = _stored_log(workspace, stored)
-    pins = pins_for(workspace.state, log.run)
+    pins = Pins.of(log.run, workspace.state)
     # The summary of the next compaction is unknown, and a fresh conversation has none.
     return {"run_id": log.run.id, "text": compose(log, pins, "", workspace.redact)}
 

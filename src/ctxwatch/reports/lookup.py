@@ -2,25 +2,24 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import Replay
-from ctxwatch.clients import TRANSCRIPT_CLIENTS
+from ctxwatch.clients import agent_named
 from ctxwatch.clients.proxy import PROXY, is_alerted_elsewhere
-from ctxwatch.core.errors import CtxwatchError, NotFoundError
-from ctxwatch.core.events import Event, Facts, Item, Request, Run
+from ctxwatch.core.errors import NotFoundError
+from ctxwatch.core.events import Event, Facts, Item, Request
 from ctxwatch.core.files import project_of, working_folder
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.sources.decoding import fast_decoder, open_transcript
+from ctxwatch.sources.opening import first_run_in, replay_source
 from ctxwatch.sources.projects import project_of_run
-from ctxwatch.sources.transcript import Transcript
 from ctxwatch.store import history, runs, sources, texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun
 
 _NEAREST = 5
-_PEEK_BYTES = 1 << 12
 _TEXT_PARTS = 2  # analysis reads no further into one item
 
 
@@ -125,51 +124,16 @@ def with_text(
 
 def history_in_file(workspace: Workspace, path: str) -> History:
     path = os.path.abspath(os.path.expanduser(path))
-    replays, problems = _replay_file(workspace, path)
-    if not replays:
-        raise CtxwatchError(f"{path}: {problems[0] if problems else 'holds no conversation'}")
-    replays.sort(key=lambda replay: replay.monitor.run.parent_id is not None)
-    main, *subagents = replays
-    run = main.monitor.run
+    begin = partial(Replay, evidence=workspace.evidence())
+    replays, problems = replay_source(path, begin)
+    run = replays[0].monitor.run
     family = {replay.monitor.run.id for replay in replays}
-    for other in sorted(set(TRANSCRIPT_CLIENTS[run.client].subagent_files(path, run)) - {path}):
+    agent = agent_named(run.client)
+    for other in sorted(set(agent.subagent_files(path, run) if agent else ()) - {path}):
         opened = first_run_in(other)
         if opened and opened.parent_id in family and opened.id not in family:
             family.add(opened.id)
-            subagents += _replay_file(workspace, other)[0]
-    return History(main, project_of_run(run), path, problems, subagents=tuple(subagents))
-
-
-def _replay_file(workspace: Workspace, path: str) -> tuple[list[Replay], list[str]]:
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise CtxwatchError(f"cannot read {path}: not a regular file")
-    evidence, transcript = workspace.evidence(), Transcript(path, None, fast_decoder)
-    replays: dict[str, Replay] = {}
-    try:
-        with open_transcript(path) as file:
-            for run_id, event in transcript.read(file):
-                if type(event) is Run:
-                    replays[run_id] = Replay(event, evidence)
-                else:
-                    replays[run_id].feed(event)
-    except OSError as error:
-        raise NotFoundError(f"cannot read {path}: {error.strerror}") from error
-    for replay in replays.values():
+            replays += replay_source(other, begin)[0]
+    for replay in replays:
         replay.finish()
-    return list(replays.values()), transcript.problems
-
-
-def first_run_in(path: str) -> Run | None:
-    """Reads no more of the file than it takes."""
-    transcript = Transcript(path, None, fast_decoder, keeps_text=False)
-    try:
-        with open_transcript(path) as opened:
-            while True:
-                stop = transcript.offset + _PEEK_BYTES
-                for _, event in transcript.read_until(opened, stop):
-                    if type(event) is Run:
-                        return event
-                if transcript.offset < stop:
-                    return None
-    except OSError:
-        return None
+    return History(replays[0], project_of_run(run), path, problems, subagents=tuple(replays[1:]))

@@ -15,7 +15,7 @@ from ctxwatch.store import runs
 from ctxwatch.store.runs import Filter, StoredRun
 
 
-def live_runs(workspace: Workspace, glances: Sequence[Monitor] = ()) -> list[Json]:
+def live_runs(workspace: Workspace, previews: Sequence[Monitor] = ()) -> list[Json]:
     """The most urgent first, each followed by its subagents."""
     db, running = workspace.db, running_sessions()
     since = now() - max(LIVE_MS, idle_ms(workspace.settings))
@@ -23,9 +23,9 @@ def live_runs(workspace: Workspace, glances: Sequence[Monitor] = ()) -> list[Jso
     described = describe_stored(workspace, active)
     projects = with_parents_projects(
         [(each.run, each.project) for each in active]
-        + [(each.run, project_of_run(each.run)) for each in glances]
+        + [(each.run, project_of_run(each.run)) for each in previews]
     )
-    for monitor in glances:
+    for monitor in previews:
         run = monitor.run
         if not workspace.state.is_any_forgotten(run.id, run.session_id):
             described.append(describe(workspace, monitor, projects[run.id], running))

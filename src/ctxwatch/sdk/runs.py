@@ -7,7 +7,7 @@ from uuid import uuid4
 from ctxwatch.alerts.causes import AlertWatch, Cause
 from ctxwatch.analysis.limits import gather_evidence
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_named
 from ctxwatch.compat.praisonai.feed import Seen
 from ctxwatch.core.events import End, Run
 from ctxwatch.core.files import working_folder
@@ -26,7 +26,7 @@ _MAX_BYTES = 64 << 20
 
 class LiveRun:
     def __init__(self, run: Run, window: int | None, settings: Settings) -> None:
-        self.conversation = Conversation(run, window, CLIENTS[run.client].bytes_per_token)
+        self.conversation = Conversation(run, window, client_named(run.client).bytes_per_token)
         self.monitor = Monitor(run, gather_evidence(settings, State()))
         self.alerts = AlertWatch(self.monitor)
 

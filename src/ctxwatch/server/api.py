@@ -76,7 +76,7 @@ def _page(request: Request, rows: list[Json], total: int, offset: int) -> Respon
 @router.get("/status", response_model=list[shapes.Entry])
 async def status(pool: Pool, request: Request, limit: Limit = 200, offset: Offset = 0) -> Any:
     """Live runs, the most urgent first, as `ctxwatch status --json`."""
-    entries = await pool.ask(live_runs, pool.follower.status.glances)
+    entries = await pool.ask(live_runs, pool.follower.status.previews)
     return _page(request, entries[offset : offset + limit], len(entries), offset)
 
 

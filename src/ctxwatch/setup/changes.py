@@ -4,7 +4,7 @@ import difflib
 import json
 import os
 
-from ctxwatch.clients.hosts import Host
+from ctxwatch.clients.install import Host
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.setup.json_document import JsonDocument
 from ctxwatch.setup.parts import Choices, Part, parts_by_file

@@ -8,8 +8,7 @@ from contextlib import suppress
 from statistics import median
 from typing import NamedTuple
 
-from ctxwatch.clients import TRANSCRIPT_CLIENTS
-from ctxwatch.clients.hosts import HOSTS, Host
+from ctxwatch.clients.install import Host, hosts
 from ctxwatch.core import hook_log
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json, now
@@ -71,7 +70,7 @@ def diagnose() -> Json:
         for book in (hook_log.CALLS, hook_log.ERRORS, hook_log.ADDED)
     )
     timings = _timings(calls)
-    for host in HOSTS.values():
+    for host in hosts().values():
         checks += _check_host(host, [each for each in timings if each["client"] == host.name])
     named = {" ".join(each.message.split()) for each in mistakes}  # as the log spells them
     checks += _check_errors([entry for entry in errors if entry[3] not in named])
@@ -174,7 +173,7 @@ def _check_firing(host: Host, timings: list[Json]) -> Iterator[Check]:
             f" median {each['median_ms']} ms, slowest {each['slowest_ms']} ms"
         )
         if each["median_ms"] > _SLOW_MS and each["event"] != "SessionStart":
-            folders = " and ".join([data_folder(), TRANSCRIPT_CLIENTS[host.name].folders()[0]])
+            folders = " and ".join([data_folder(), host.folder()])
             yield Check(host.title, WARNING, finding, f"Keep {folders} on a local disk.")
         else:
             yield Check(host.title, OK, finding)

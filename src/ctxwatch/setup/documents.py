@@ -7,7 +7,7 @@ from typing import Any
 
 import tomlkit
 
-from ctxwatch.clients.hosts import Keys
+from ctxwatch.clients.install import Keys
 from ctxwatch.core.errors import CtxwatchError
 
 

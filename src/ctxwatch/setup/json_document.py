@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from ctxwatch.clients.hosts import Keys
+from ctxwatch.clients.install import Keys
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.formats.config_files import without_comments
 from ctxwatch.setup.documents import Document

@@ -1,6 +1,6 @@
 """Which clients an `install` or `uninstall` concerns. One's broken file holds up no other."""
 
-from ctxwatch.clients.hosts import HOSTS, Host
+from ctxwatch.clients.install import Host, hosts
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.setup.bar_plan import BAR, BarPlan
 from ctxwatch.setup.changes import Plan
@@ -18,8 +18,8 @@ def make_plans(
     if BAR.name in names or not (names or choices or project):
         plans.append(BarPlan(project, installs=choices is not None))
     agents = tuple(name for name in names if name != BAR.name)
-    hosts = _hosts_named(agents, project, only_found=bool(choices)) if agents or not names else []
-    for host in hosts:
+    chosen = _hosts_named(agents, project, only_found=bool(choices)) if agents or not names else []
+    for host in chosen:
         try:
             plans.append(Plan(host, project, choices))
         except CtxwatchError as error:
@@ -44,12 +44,12 @@ def carry_out(plans: Plans) -> tuple[Plans, list[str]]:
 
 def _hosts_named(names: tuple[str, ...], project: str | None, *, only_found: bool) -> list[Host]:
     """Those named, or else all that can be meant."""
-    named = [HOSTS[name] for name in dict.fromkeys(names)]
+    named = [hosts()[name] for name in dict.fromkeys(names)]
     for host in named:
         if project and not host.has_projects:
             raise CtxwatchError(f"{host.title} has no settings per project: leave out --project")
-    fitting = [host for host in HOSTS.values() if host.has_projects or not project]
-    hosts = named or [host for host in fitting if host.is_found() or not only_found]
-    if not hosts:
-        raise CtxwatchError(f"found no agent to install into: name one of {', '.join(HOSTS)}")
-    return hosts
+    fitting = [host for host in hosts().values() if host.has_projects or not project]
+    chosen = named or [host for host in fitting if host.is_found() or not only_found]
+    if not chosen:
+        raise CtxwatchError(f"found no agent to install into: name one of {', '.join(hosts())}")
+    return chosen

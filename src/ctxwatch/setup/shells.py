@@ -11,10 +11,10 @@ import sysconfig
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+from ctxwatch.clients import all_agents
+
 # These say where ctxwatch's own files lie, on which hooks and MCP servers must agree.
 _OWN_VARIABLES = ("CTXWATCH_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
-# Some clients start MCP servers with a nearly empty environment.
-_CLIENT_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
 _OURS = r"""(?:^|[\s/\\'"])ctxwatch(?:\.exe)?['"]? """
 _HOOK = re.compile(
     r"""(?:\w+=(?:'[^']*'|"[^"]*"|[^\s'"])* |\$env:\w+ = '(?:[^']|'')*'; )*(?:try \{ )?(?:& )?"""
@@ -37,9 +37,11 @@ def own_launcher() -> Launcher:
     script += ".exe" if sys.platform == "win32" else ""
     # Without -P, a json.py in the user's project would be imported in place of Python's.
     words = (script,) if os.path.isfile(script) else (sys.executable, "-P", "-m", "ctxwatch")
+    # Some clients start MCP servers with a nearly empty environment.
+    of_clients = [agent.folder_variable for agent in all_agents()]
     own, clients = (
         {name: _absolute(os.environ[name]) for name in names if os.environ.get(name)}
-        for names in (_OWN_VARIABLES, _CLIENT_VARIABLES)
+        for names in (_OWN_VARIABLES, of_clients)
     )
     return Launcher(words, own, own | clients)
 

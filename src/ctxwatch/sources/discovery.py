@@ -3,31 +3,37 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
-from ctxwatch.clients import TRANSCRIPT_CLIENTS
+from ctxwatch.clients import all_agents
+from ctxwatch.clients.base import Agent
 from ctxwatch.core.settings import Settings
+from ctxwatch.formats.source import Found
 from ctxwatch.formats.values import timestamp
+from ctxwatch.sources.opening import ending_of
+from ctxwatch.sources.transcript import stamp_of
 
 LIVE_MS = 30 * 60 * 1000
 _TAIL_BYTES = 1 << 15
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([^"]{20,35})"')
-# What lies beside transcripts in a folder that was copied from a client's.
-_COMPANIONS = (".meta.json", "journal.jsonl", "logs.json", "projects.json", "sessions-index.json")
 
 
 class Folder(NamedTuple):
     path: str
-    title: str
-    is_transcript: Callable[[str], bool]
+    agent: Agent | None = None  # None for one that may hold any client's transcripts
 
+    @property
+    def title(self) -> str:
+        return self.agent.title if self.agent else "any client"
 
-class Found(NamedTuple):
-    path: str
-    size: int
-    modified_at: int
-    stamp: str
+    def is_transcript(self, path: str) -> bool:
+        if self.agent:
+            return self.agent.is_transcript(path)
+        if os.path.basename(os.path.dirname(path)) in _side_files() or path.endswith(_side_files()):
+            return False
+        return path.endswith((".jsonl", ".json")) and not is_superseded(path)
 
 
 def folders_of(settings: Settings) -> list[Folder]:
@@ -35,9 +41,7 @@ def folders_of(settings: Settings) -> list[Folder]:
     if settings.database_url:
         return named_folders(*settings.transcripts)
     folders = [
-        Folder(os.path.realpath(path), client.title, client.is_transcript)
-        for client in TRANSCRIPT_CLIENTS.values()
-        for path in client.folders()
+        Folder(os.path.realpath(path), agent) for agent in all_agents() for path in agent.folders()
     ]
     return list({f.path: f for f in folders + named_folders(*settings.transcripts)}.values())
 
@@ -45,17 +49,16 @@ def folders_of(settings: Settings) -> list[Folder]:
 def named_folders(*paths: str) -> list[Folder]:
     """Folders that may hold any client's transcripts."""
     real = (os.path.realpath(os.path.expanduser(path)) for path in paths)
-    return [Folder(path, "any client", _may_be_transcript) for path in real]
+    return [Folder(path) for path in real]
 
 
 def is_within(path: str, folders: list[Folder]) -> bool:
     return any((path + os.sep).startswith(os.path.join(each.path, "")) for each in folders)
 
 
-def _may_be_transcript(path: str) -> bool:
-    if path.endswith(_COMPANIONS) or os.path.basename(os.path.dirname(path)) == "tool-results":
-        return False
-    return path.endswith((".jsonl", ".json")) and not is_superseded(path)
+@cache
+def _side_files() -> tuple[str, ...]:
+    return tuple(name for agent in all_agents() for name in agent.side_files)
 
 
 def is_superseded(path: str) -> bool:
@@ -78,17 +81,16 @@ def scan_path(folder: Folder, path: str) -> Iterator[Found]:
         try:
             status = os.stat(path)
             if stat.S_ISREG(status.st_mode) and folder.is_transcript(path):
-                yield Found(path, status.st_size, status.st_mtime_ns // 10**6, stamp_of(status))
+                file = Found(path, status.st_size, status.st_mtime_ns // 10**6, stamp_of(status))
+                yield from folder.agent.sessions_in(file) if folder.agent else (file,)
             elif stat.S_ISDIR(status.st_mode) and (status.st_dev, status.st_ino) not in seen:
                 seen.add((status.st_dev, status.st_ino))  # links may lead in a circle
                 with os.scandir(path) as entries:
-                    waiting += [e.path for e in entries if e.is_dir() or ".json" in e.name]
+                    waiting += [
+                        e.path for e in entries if e.is_dir() or folder.is_transcript(e.path)
+                    ]
         except OSError:
             continue
-
-
-def stamp_of(status: os.stat_result) -> str:
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
 
 
 def may_be_live(found: Found, now: int, running: dict[str, str]) -> bool:
@@ -97,16 +99,9 @@ def may_be_live(found: Found, now: int, running: dict[str, str]) -> bool:
         return True
     if found.modified_at < now - LIVE_MS:
         return False
-    try:
-        with open(found.path, "rb") as file:
-            file.seek(max(0, found.size - _TAIL_BYTES))
-            times = _TIMESTAMP.findall(file.read(_TAIL_BYTES))
-    except OSError:
-        return True  # reading it will say what is wrong
+    times = _TIMESTAMP.findall(ending_of(found.path, _TAIL_BYTES))
     return max((timestamp(time.decode("latin-1")) for time in times), default=now) >= now - LIVE_MS
 
 
 def running_sessions() -> dict[str, str]:
-    return {
-        k: v for client in TRANSCRIPT_CLIENTS.values() for k, v in client.running_sessions().items()
-    }
+    return {k: v for agent in all_agents() for k, v in agent.running_sessions().items()}

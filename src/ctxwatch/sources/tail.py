@@ -1,49 +1,79 @@
-"""The gauge of a long transcript from its two ends, without the store.
+"""The gauges of a session without the store: from its two ends, or from a saved checkpoint."""
 
-Hooks import this module, so it stays light.
-"""
-
-import os
 from collections.abc import Iterable
-from typing import BinaryIO
 
 from ctxwatch.analysis.limits import LEARN_FROM_LAST, Evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.core.events import Compaction, Event, Json, Request, Run
 from ctxwatch.core.state import SeenCompaction
-from ctxwatch.formats.jsonl import MAX_HOOK_LINE_BYTES
-from ctxwatch.sources.decoding import fast_decoder, open_transcript
-from ctxwatch.sources.transcript import DecoderMaker, Transcript
+from ctxwatch.formats.source import Source
+from ctxwatch.sources.opening import open_source
 
 END_BYTES = 1 << 20
 _STEP_BYTES = 1 << 15
+_MOST_NEW_BYTES = 8 << 20  # further behind than this, a checkpoint is slower than the two ends
 
 
-class Reading:
-    """A place in a transcript, and the monitors of its runs up to there. It can be saved."""
+class Tail:
+    """The monitors of a source's runs, as far as it has been read."""
 
-    def __init__(
-        self,
-        path: str,
-        evidence: Evidence,
-        decoder_for: DecoderMaker | None = None,
-        saved: Json | None = None,
-    ) -> None:
-        position = saved["position"] if saved else None
-        self.transcript = Transcript(
-            path, position, decoder_for, keeps_text=False, most_line_bytes=MAX_HOOK_LINE_BYTES
-        )
+    def __init__(self, source: Source, evidence: Evidence) -> None:
+        self._source = source
+        self._evidence = evidence
         self.monitors: dict[str, Monitor] = {}
         # By run, the time of the latest compaction of its own. Unlike a count, that does not
-        # depend on how much of the file was skipped.
-        self.compacted_at: dict[str, int] = saved["compacted_at"] if saved else {}
-        self._evidence = evidence
-        for run, checkpoint, lessons in saved["runs"] if saved else ():
-            opened = Run(*run[: len(Run._fields)])  # a newer ctxwatch may save more
-            monitor = self.monitors[opened.id] = Monitor(opened, evidence, checkpoint)
-            monitor.lessons = [SeenCompaction(*lesson) for lesson in lessons]
+        # depend on how much of the source was skipped.
+        self.compacted_at: dict[str, int] = {}
 
-    def feed(self, events: Iterable[tuple[str, Event]]) -> bool:
+    def read_ends(self, tail_bytes: int) -> None:
+        """The start says whose run it is and what it loaded; the end says how full it is."""
+        source = self._source
+        while True:
+            source.restart()
+            self.monitors = {}
+            has_more = True
+            while has_more and source.offset < END_BYTES:
+                events, has_more = source.read(_STEP_BYTES)
+                has_more = not self._feed(events) and has_more
+            if has_skipped := source.skip_to_last(tail_bytes):
+                for monitor in self.monitors.values():
+                    monitor.tracker.skip_ahead()
+            if self._feed(source.events()) or not has_skipped:
+                return
+            tail_bytes *= 4
+
+    def resume(self, saved: Json) -> bool:
+        """Read on from a checkpoint. False if that no longer fits the source, or is damaged."""
+        source = self._source
+        try:
+            # Even if the rest is of no use: a compaction in a skipped part is still the latest.
+            self.compacted_at = dict(saved["compacted_at"])
+            source.restart(saved["position"])
+            is_same = source.continues(saved["stamp"], saved["fingerprint"])
+            if not is_same or source.skip_to_last(_MOST_NEW_BYTES):
+                return False
+            for run, checkpoint, lessons in saved["runs"]:
+                opened = Run(*run[: len(Run._fields)])  # a newer ctxwatch may save more
+                monitor = self.monitors[opened.id] = Monitor(opened, self._evidence, checkpoint)
+                monitor.lessons = [SeenCompaction(*lesson) for lesson in lessons]
+            self._feed(source.events())
+        except (LookupError, TypeError, ValueError, AttributeError, OSError):
+            return False
+        return True
+
+    def checkpoint(self, stamp: str) -> Json:
+        """`stamp` is the source's from before it was read."""
+        return {
+            "position": self._source.cursor,
+            "stamp": stamp,
+            "fingerprint": self._source.fingerprint(),
+            "compacted_at": self.compacted_at,
+            "runs": [
+                (m.run, m.save(), m.lessons[-LEARN_FROM_LAST:]) for m in self.monitors.values()
+            ],
+        }
+
+    def _feed(self, events: Iterable[tuple[str, Event]]) -> bool:
         """Returns whether they tell the main run's size."""
         monitors, is_measured = self.monitors, False
         for run_id, event in events:
@@ -56,45 +86,12 @@ class Reading:
             is_measured |= type(event) in (Request, Compaction) and run_id == next(iter(monitors))
         return is_measured
 
-    def save(self) -> Json:
-        return {
-            "position": self.transcript.position,
-            "compacted_at": self.compacted_at,
-            "runs": [
-                (m.run, m.save(), m.lessons[-LEARN_FROM_LAST:]) for m in self.monitors.values()
-            ],
-        }
 
-
-def glance(path: str, evidence: Evidence) -> list[Monitor]:
+def monitors_from_ends(key: str, evidence: Evidence) -> list[Monitor]:
     try:
-        with open_transcript(path) as file:
-            return list(read_ends(path, file, evidence, END_BYTES, fast_decoder).monitors.values())
+        with open_source(key, keeps_text=False) as source:
+            tail = Tail(source, evidence)
+            tail.read_ends(END_BYTES)
     except OSError:
         return []  # the importer reports it
-
-
-def read_ends(
-    path: str,
-    file: BinaryIO,
-    evidence: Evidence,
-    end_bytes: int,
-    decoder_for: DecoderMaker | None = None,
-) -> Reading:
-    """The start says whose run it is and what it loaded; the end says how full it is."""
-    size, tail = os.fstat(file.fileno()).st_size, end_bytes
-    while True:
-        reading = Reading(path, evidence, decoder_for)
-        transcript = reading.transcript
-        while transcript.offset < END_BYTES:
-            stop = transcript.offset + _STEP_BYTES
-            if reading.feed(transcript.read_until(file, stop)) or transcript.offset < stop:
-                break
-        is_whole = size - tail <= transcript.offset
-        if not is_whole:
-            transcript.skip_to(file, size - tail)
-            for monitor in reading.monitors.values():
-                monitor.tracker.skip_ahead()
-        if reading.feed(transcript.read(file)) or is_whole:
-            return reading
-        tail *= 4
+    return list(tail.monitors.values())

@@ -1,95 +1,113 @@
-"""One transcript, read piece by piece: any client's format, from any earlier position."""
+"""A session in a file of JSON, in any agent's format: a record per line, or one document."""
 
 import os
 import time
 from collections.abc import Callable, Iterator
-from typing import BinaryIO
+from functools import cache
+from itertools import chain
+from typing import Any, BinaryIO, TypedDict
 
-from ctxwatch.clients import TRANSCRIPT_CLIENTS
-from ctxwatch.clients.base import TranscriptClient
-from ctxwatch.core.events import Event, Json
+from ctxwatch.clients import agent_named, all_agents
+from ctxwatch.clients.base import Agent
+from ctxwatch.core.events import Json, blake2b
 from ctxwatch.core.files import decode
 from ctxwatch.formats.jsonl import MAX_LINE_BYTES, TOO_LONG, Decoder, Line, parse, read_lines
 from ctxwatch.formats.reader import Reader
+from ctxwatch.formats.source import BATCH_BYTES, Batch, Source
 
-UNKNOWN_FORMAT = "unknown format: not a transcript of " + ", ".join(
-    client.title for client in TRANSCRIPT_CLIENTS.values()
-)
 MAX_NAMED_PROBLEMS = 50
 _UTF16 = "it is UTF-16, which no client writes: save it as UTF-8"
-_STEP_BYTES = 1 << 16
-_WRITING_TAKES_S = 60  # until then, half a line is a line on its way
+_BUFFER_BYTES = 1 << 17  # lines are long: the usual 8 KB makes reading them three times as slow
+_FINGERPRINT_BYTES = 4_096
+_WRITING_TAKES_S = 60  # until then, an unfinished last line may still be being written
 
-DecoderMaker = Callable[[tuple[str, ...]], Decoder]
 
-
-class Transcript:
-    """Reads events from where `position` stands, and keeps it up to date.
-
-    The position is plain JSON. Stored together with the events read so far, it lets any process
-    carry on without losing or repeating one.
-    """
+class Transcript(Source):
+    """Its cursor holds the byte offset, the line number, the problems and the reader's state."""
 
     def __init__(
         self,
-        path: str,
-        position: Json | None = None,
-        decoder_for: DecoderMaker | None = None,
+        key: str,
+        cursor: Json | None = None,
         *,
         keeps_text: bool = True,
-        most_line_bytes: int = MAX_LINE_BYTES,
+        hook_of: str | None = None,
     ) -> None:
-        """`decoder_for` makes a faster decoder than `json`, given the keys that are needed."""
-        self._decoder_for = decoder_for
-        self._keeps_text = keeps_text
-        self._most_line_bytes = most_line_bytes
-        self._decode: Decoder | None = None
-        self.path = path
-        self.position: Json = position or {"offset": 0, "line": 1, "problems": [], "reader": {}}
-        self._reader: Reader | None = None
-        if "client" in self.position:
-            self._read_as(TRANSCRIPT_CLIENTS[self.position["client"]])
+        super().__init__(key, cursor, keeps_text=keeps_text)
+        self._hook_of = hook_of
+        self._file = open(key, "rb", buffering=_BUFFER_BYTES)  # noqa: SIM115 (closed on exit)
 
-    @property
-    def offset(self) -> int:
-        return int(self.position["offset"])
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def restart(self, cursor: Json | None = None) -> None:
+        self.cursor = cursor or {"offset": 0, "line": 1, "problems": [], "reader": {}}
+        self._reader: Reader | None = None
+        if "client" in self.cursor:
+            agent = agent_named(name := self.cursor["client"])
+            if agent is None:  # the cursor stays, for the newer ctxwatch that made it
+                raise OSError(0, f"this ctxwatch does not know the client {name!r}: upgrade it")
+            self._read_as(agent)
 
     @property
     def problems(self) -> list[str]:
-        return problems_at(self.position)
+        cursor = self.cursor
+        problems: list[str] = list(cursor["problems"])
+        is_unread = "client" not in cursor and "document" not in cursor
+        if "unknown" in cursor or (is_unread and problems):
+            titles = ", ".join(agent.title for agent in all_agents())
+            return [f"unknown format: not a transcript of {titles}"]
+        if "more_problems" in cursor:
+            problems.append(f"and {cursor['more_problems']:,} more lines")
+        if cursor.get("cut_short"):
+            problems.append(f"line {cursor['line']}: skipped, cut short at the end of the file")
+        return problems
 
-    def read(self, file: BinaryIO) -> Iterator[tuple[str, Event]]:
-        """All the events that are left, each with its run id."""
-        while True:
-            stop = self.offset + _STEP_BYTES
-            yield from self.read_until(file, stop)
-            if self.offset < stop:
-                return
+    def stamp(self) -> str:
+        return stamp_of(os.fstat(self._file.fileno()))
 
-    def read_until(self, file: BinaryIO, stop: int) -> list[tuple[str, Event]]:
-        """The events of the lines that start before an offset. A document is read whole."""
-        position = self.position
-        if position["offset"] >= stop or "document" in position:
-            return []
-        file.seek(position["offset"])
-        start, encoding = decode(b"" if position["offset"] else file.read(256), "replace")
+    def fingerprint(self) -> str:
+        """Of the start and the end of what was read: file ids get reused, and forks start alike."""
+        length, digest = min(self.offset, _FINGERPRINT_BYTES), blake2b(digest_size=12)
+        for start in (0, self.offset - length):
+            self._file.seek(start)
+            digest.update(self._file.read(length))
+        return digest.hexdigest()
+
+    def continues(self, stamp: str, fingerprint: str) -> bool:
+        was, is_now = stamp.split(), self.stamp().split()
+        is_rewritten = was and (was[0] != is_now[0] or was[1] == is_now[1])  # its id, or its size
+        if was != is_now and (is_rewritten or "document" in self.cursor):
+            return False
+        return super().continues(stamp, fingerprint)
+
+    def read(self, most_bytes: int) -> Batch:
+        """A document is read whole."""
+        file, cursor, stop = self._file, self.cursor, self.offset + most_bytes
+        if most_bytes <= 0 or "document" in cursor:
+            return Batch([], False)
+        file.seek(cursor["offset"])
+        start, encoding = decode(b"" if cursor["offset"] else file.read(256), "replace")
         if encoding != "utf-8":  # as after PowerShell's `>`
-            position["document"] = True
-            lines: Iterator[Line] = iter([(os.fstat(file.fileno()).st_size, [], _UTF16, True)])
+            cursor["document"] = True
+            lines: Iterator[Line] = iter([(self._size(), [], _UTF16, True)])
         elif _opens_a_document(start):
-            position["document"] = True
+            cursor["document"] = True
             lines = _read_document(file)
         else:
-            file.seek(position["offset"])
-            lines = read_lines(file, lambda: self._decode, self._most_line_bytes)
-        position["cut_short"] = False
+            file.seek(cursor["offset"])
+            # Importing the fast decoder pays a hook only from about a megabyte on.
+            is_fast = not self._hook_of or min(stop, self._size()) - self.offset >= BATCH_BYTES
+            decoder = self._fast_decoder if is_fast else lambda: None
+            lines = read_lines(file, decoder, shortens=bool(self._hook_of))
+        cursor["cut_short"] = False
         for end, records, problem, closed in lines:
             for record in records:
                 if type(kind := record.get("type")) is str and not kind.islower():
                     record["type"] = kind.lower()  # else it would be passed over as a new kind
                 if reader := self._reader or self._choose_reader(record):
                     try:
-                        reader.read(record, position["line"])
+                        reader.read(record, cursor["line"])
                     except RecursionError:
                         self._note("skipped, nested too deeply")
                     except ValueError as error:
@@ -98,59 +116,77 @@ class Transcript:
                         self._note(reader.problems.pop(0))
             if problem:
                 self._note(f"skipped, {problem}")
-            position["offset"] = end
-            position["line"] += closed
+            cursor["offset"] = end
+            cursor["line"] += closed
             if end >= stop:
                 break
         else:
             status = os.fstat(file.fileno())
             is_stuck = status.st_mtime < time.time() - _WRITING_TAKES_S
-            position["cut_short"] = is_stuck and position["offset"] < status.st_size
-        return self._reader.take_events() if self._reader else []
+            cursor["cut_short"] = is_stuck and cursor["offset"] < status.st_size
+        has_more = self.offset >= stop and "document" not in cursor
+        return Batch(self._reader.take_events() if self._reader else [], has_more)
 
-    def skip_to(self, file: BinaryIO, offset: int) -> None:
-        """Go on at the first line that starts after an offset."""
-        file.seek(offset)
-        while (block := file.readline(1 << 20)) and block[-1] != 10:
+    def skip_to_last(self, tail_bytes: int) -> bool:
+        if (start := self._size() - tail_bytes) <= self.offset:
+            return False
+        self._file.seek(start)
+        while (block := self._file.readline(1 << 20)) and block[-1] != 10:
             pass
-        self.position["offset"] = file.tell()
+        self.cursor["offset"] = self._file.tell()
+        return True
+
+    def ending(self, most_bytes: int) -> bytes:
+        self._file.seek(max(0, self._size() - most_bytes))
+        return self._file.read(most_bytes)
+
+    def mask_cursor(self, redact: Callable[[str], str]) -> None:
+        if self._reader:
+            self._reader.mask_state(redact)
+
+    def _size(self) -> int:
+        return os.fstat(self._file.fileno()).st_size
+
+    def _fast_decoder(self) -> Decoder | None:
+        return _decoder_of(self._reader.KEYS) if self._reader else None
 
     def _choose_reader(self, record: Json) -> Reader | None:
-        self.position["unknown"] = True
-        for client in TRANSCRIPT_CLIENTS.values():
-            if client.recognises(record):
-                del self.position["unknown"]
-                self.position["client"] = client.name
-                self._read_as(client)
+        """Formats overlap, so the client whose hook or folder this is gets the first try."""
+        self.cursor["unknown"] = True
+        own = filter(None, [agent_named(self._hook_of or "")])
+        owners = (each for each in all_agents() if self.key.startswith(tuple(each.folders())))
+        for agent in chain(own, owners, all_agents()):
+            if agent.recognises(record):
+                del self.cursor["unknown"]
+                self.cursor["client"] = agent.name
+                self._read_as(agent)
                 break
         return self._reader
 
-    def _read_as(self, client: TranscriptClient) -> None:
-        self._reader = client.reader(self.path, self.position["reader"])
-        self._reader.keeps_text = self._keeps_text
-        self._decode = self._decoder_for(client.record_keys) if self._decoder_for else None
+    def _read_as(self, agent: Agent) -> None:
+        self._reader = agent.reader_type()(self.key, self.cursor["reader"])
+        self._reader.keeps_text = self.keeps_text
 
     def _note(self, problem: str) -> None:
-        position = self.position
-        if len(position["problems"]) < MAX_NAMED_PROBLEMS:
-            place = "the document" if "document" in position else f"line {position['line']}"
-            position["problems"].append(f"{place}: {problem}")
+        cursor = self.cursor
+        if len(cursor["problems"]) < MAX_NAMED_PROBLEMS:
+            place = "the document" if "document" in cursor else f"line {cursor['line']}"
+            cursor["problems"].append(f"{place}: {problem}")
         else:
-            position["more_problems"] = position.get("more_problems", 0) + 1
+            cursor["more_problems"] = cursor.get("more_problems", 0) + 1
 
 
-def problems_at(position: Json) -> list[str]:
-    """What was skipped or not understood up to a position."""
-    problems: list[str] = list(position["problems"])
-    if "client" not in position and "document" not in position and problems:
-        return [UNKNOWN_FORMAT]
-    if "unknown" in position:
-        return [UNKNOWN_FORMAT]
-    if "more_problems" in position:
-        problems.append(f"and {position['more_problems']:,} more lines")
-    if position.get("cut_short"):
-        problems.append(f"line {position['line']}: skipped, cut short at the end of the file")
-    return problems
+def stamp_of(status: os.stat_result) -> str:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
+@cache
+def _decoder_of(keys: tuple[str, ...]) -> Decoder:
+    """msgspec builds only the top-level values that a client's reader looks at."""
+    import msgspec
+
+    record: Any = TypedDict("record", dict.fromkeys(keys, Any), total=False)  # type: ignore[misc]
+    return msgspec.json.Decoder(record).decode
 
 
 def _opens_a_document(start: str) -> bool:

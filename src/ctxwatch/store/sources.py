@@ -1,4 +1,4 @@
-"""How far each transcript has been read."""
+"""How far each source has been read."""
 
 import os
 from collections.abc import Collection, Iterable
@@ -16,12 +16,12 @@ class Progress(NamedTuple):
     text_bytes: int
 
 
-class Source(NamedTuple):
+class Bookmark(NamedTuple):
     revision: int = 0  # 0 for one that was never read
     stamp: str = ""
     fingerprint: str = ""
-    position: Json | None = None
-    text_position: Json | None = None  # None while text keeps up; {} for the file's start
+    cursor: Json | None = None
+    text_cursor: Json | None = None  # None while text keeps up; {} for the file's start
 
 
 def progress(db: Database, paths: Iterable[str] | None = None) -> dict[str, Progress]:
@@ -34,10 +34,10 @@ def progress_of(db: Database, path: str) -> Progress | None:
     return progress(db, [path]).get(path)
 
 
-def load(db: Database, paths: Collection[str]) -> dict[str, Source]:
+def load(db: Database, paths: Collection[str]) -> dict[str, Bookmark]:
     rows = _select(db, "revision, stamp, fingerprint, position, text_position", paths)
-    return dict.fromkeys(paths, Source()) | {
-        path: Source._make([*row[:3], *(db.decode(text) if text else None for text in row[3:])])
+    return dict.fromkeys(paths, Bookmark()) | {
+        path: Bookmark._make([*row[:3], *(db.decode(text) if text else None for text in row[3:])])
         for path, row in rows.items()
     }
 
@@ -47,7 +47,7 @@ def revisions(db: Database, paths: Collection[str]) -> dict[str, int]:
     return {path: rows[path][0] if path in rows else 0 for path in paths}
 
 
-def save(db: Database, sources: Iterable[tuple[str, Source, list[str]]]) -> None:
+def save(db: Database, sources: Iterable[tuple[str, Bookmark, list[str]]]) -> None:
     """Each comes between its path and its problems."""
     db.execute_many(
         """INSERT INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
@@ -82,16 +82,16 @@ def _select(db: Database, columns: str, paths: Iterable[str] | None) -> dict[str
     return {os.fsdecode(row[0]): row[1:] for row in rows}
 
 
-def _as_row(path: str, source: Source, problems: list[str]) -> Row:
-    read_bytes = source.position["offset"] if source.position else 0
-    behind = source.text_position
+def _as_row(path: str, bookmark: Bookmark, problems: list[str]) -> Row:
+    read_bytes = bookmark.cursor["offset"] if bookmark.cursor else 0
+    behind = bookmark.text_cursor
     return (
         os.fsencode(path),
-        source.revision + 1,
-        source.stamp,
+        bookmark.revision + 1,
+        bookmark.stamp,
         read_bytes,
         read_bytes if behind is None else behind.get("offset", 0),
         encode(problems),
-        source.fingerprint,
-        *(None if each is None else encode(each) for each in (source.position, behind)),
+        bookmark.fingerprint,
+        *(None if each is None else encode(each) for each in (bookmark.cursor, behind)),
     )

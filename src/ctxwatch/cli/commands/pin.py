@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from ctxwatch.actions import user_pins
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_named
 from ctxwatch.core.errors import CtxwatchError, UsageError
 from ctxwatch.core.events import Json
 from ctxwatch.core.files import project_of, working_folder
@@ -90,7 +90,7 @@ def _pin_for_run(workspace: Workspace, name: str | None, text: str) -> tuple[Jso
     else:
         output.catch_up(workspace)
         target = user_pins.newest_target(workspace, _here())
-    about = [CLIENTS[target.run.client].title]
+    about = [client_named(target.run.client).title]
     if not name:
         about.append("this project's latest")
         prompts = (each["prompt"] for each in captions_of(workspace, [target.run.id]))

@@ -9,8 +9,8 @@ from ctxwatch.sources.discovery import folders_of
 def status(*, as_json: AsJson = False, no_redact: NoRedact = False) -> None:
     """Show the gauges of live runs, the most urgent first."""
     with Workspace(redact=not no_redact) as workspace:
-        found, glances = workspace.catch_up_live()
-        entries = live_runs(workspace, glances)
+        found, previews = workspace.catch_up_live()
+        entries = live_runs(workspace, previews)
         troubles = trouble_lines(workspace)
     if as_json:
         output.print_json(entries)

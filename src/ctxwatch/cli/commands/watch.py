@@ -84,7 +84,7 @@ def _scenes(
         workspace.use(settings.current())
         try:
             troubles = [*follower.errors, *trouble_lines(workspace)]
-            entries = live_runs(workspace, status.glances)
+            entries = live_runs(workspace, status.previews)
         except StoreError as error:  # such as a database that is restarting
             troubles, entries = [str(error)], []
         folders = searched_folders(follower.folders)

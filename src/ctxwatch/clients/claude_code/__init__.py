@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterable
 
-from ctxwatch.clients.base import TranscriptClient
+from ctxwatch.clients.base import Agent, part
+from ctxwatch.clients.base import McpIdentity as McpIdentity
 from ctxwatch.clients.claude_code import limits
 from ctxwatch.clients.claude_code.folders import config_folders
+from ctxwatch.clients.todos import TodoTool as TodoTool
 from ctxwatch.core.events import Facts, Json, Run, Trigger, Window
 from ctxwatch.formats.config_files import load_json
-from ctxwatch.formats.reader import Reader
+from ctxwatch.formats.reader import Reader as Reader
 from ctxwatch.formats.values import name
 
 # Records that can open a file, or fill one, with no message among them.
@@ -17,11 +19,18 @@ _BOOKKEEPING = ("summary", "file-history-snapshot", "api-request-route")
 _CLOCK_SLACK_S = 60
 
 
-class ClaudeCode(TranscriptClient):
+class ClaudeCode(Agent):
     name = "claude-code"
     title = "Claude Code"
     bytes_per_token = 3.0
     tokens_per_item = 30
+    reader = "reader:ClaudeReader"
+    folder_variable = "CLAUDE_CONFIG_DIR"
+    side_files = (".meta.json", "journal.jsonl", "sessions-index.json", "tool-results")
+    hooks = part("hooks:ClaudeCodeDialect")
+    host = part("install:ClaudeCodeHost")
+    mcp = part("mcp:ClaudeIdentity")
+    todos = part("todos:ClaudeTodos")
 
     def folders(self) -> list[str]:
         return [os.path.join(folder, "projects") for folder in config_folders()]
@@ -37,11 +46,6 @@ class ClaudeCode(TranscriptClient):
             return type(record.get("message")) is dict
         return kind in _BOOKKEEPING or (kind is not None and "sessionId" in record)
 
-    def reader_type(self) -> type[Reader]:
-        from ctxwatch.clients.claude_code.reader import ClaudeReader
-
-        return ClaudeReader
-
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
         if run.parent_id:
             return
@@ -52,6 +56,10 @@ class ClaudeCode(TranscriptClient):
         # Versions before 2.1 put them beside the session's own file.
         beside = (file for file in os.listdir(folder) if file.startswith("agent-"))
         yield from filter(self.is_transcript, (os.path.join(folder, file) for file in beside))
+
+    def parent_file(self, path: str) -> str | None:
+        session, found, _ = path.partition(f"{os.sep}subagents{os.sep}")
+        return f"{session}.jsonl" if found else None
 
     def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
         return limits.windows(facts, cwd)

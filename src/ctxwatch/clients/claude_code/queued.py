@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ctxwatch.clients.claude_code.content import flatten
 from ctxwatch.core.events import Json
+from ctxwatch.formats.content_blocks import flatten
 from ctxwatch.formats.reader import cut_between_words
 from ctxwatch.formats.values import keyword
 

@@ -9,6 +9,7 @@ from ctxwatch.clients.claude_code.queued import MessageQueue
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Json, Removal, Request, Rewind, Run
 from ctxwatch.formats.config_files import load_json
+from ctxwatch.formats.content_blocks import blocks_of, blocks_of_type, flatten
 from ctxwatch.formats.reader import Reader
 from ctxwatch.formats.values import (
     count,
@@ -107,7 +108,7 @@ class ClaudeReader(Reader):
         elif kind == "api-request-shape" and self.run_id:
             run, shape = self._runs[self.run_id], mapping(record.get("shape"))
             run["has_shape"] = True
-            system = content.flatten(shape.get("system"))[0]
+            system = flatten(shape.get("system"))[0]
             self.define(run, self.state["at"], ev.SYSTEM_PROMPT, "system prompt", system)
             self.define_only(run, self.state["at"], content.tool_definitions(shape.get("tools")))
 
@@ -139,7 +140,7 @@ class ClaudeReader(Reader):
         if record.get("requestedModel") != run.get("requested_model"):
             self.emit_facts(run, requested_model=name(record.get("requestedModel")))
         self._read_usage(run, message, name(message.get("id")) or uuid, at, inherited)
-        for index, block in enumerate(content.blocks_of(message.get("content"))):
+        for index, block in enumerate(blocks_of(message.get("content"))):
             kind = keyword(block.get("type"))
             if kind == "text":
                 text = string(block.get("text"))
@@ -190,14 +191,14 @@ class ClaudeReader(Reader):
         parent: str,
         previous: str | None,
     ) -> None:
-        blocks = content.blocks_of(mapping(record.get("message")).get("content"))
+        blocks = blocks_of(mapping(record.get("message")).get("content"))
         for index, block in enumerate(blocks):
             if block.get("type") == "tool_result" or keyword(block.get("type")) == "tool_result":
                 self._read_result(block, uuid, index, at, inherited)
                 continue
             if parent and index == 0:
                 self._notice_rewind(run, uuid, at, parent, previous)
-            text, media = content.flatten([block])
+            text, media = flatten([block])
             speeches, fields = speakers.speeches_in(record, text), {}
             if media:
                 label = keyword(block.get("type"))
@@ -222,7 +223,7 @@ class ClaudeReader(Reader):
 
     def _read_result(self, block: Json, uuid: str, index: int, at: int, inherited: bool) -> None:
         result = block.get("content")
-        text, media = (result, 0) if type(result) is str else content.flatten(result)
+        text, media = (result, 0) if type(result) is str else flatten(result)
         call_id, failed = name(block.get("tool_use_id")), block.get("is_error") is True
         action = ev.RUNNING if text.startswith(_BACKGROUND_RESULTS) else ""
         self.item(
@@ -236,14 +237,14 @@ class ClaudeReader(Reader):
             action=ev.REFUSAL if failed and speakers.is_refusal(text) else action,
             failed=failed,
             inherited=inherited,
-            unsized=bool(media and content.blocks_of_type("document", result)),
+            unsized=bool(media and blocks_of_type("document", result)),
         )
         asking_tool = self.state["asking"].pop(call_id, "") if "asking" in self.state else ""
         if asking_tool or failed:
             self.quotes(uuid, index, at, speakers.replies_in(asking_tool, text, failed), inherited)
         if type(result) is list and "has_shape" not in self._runs[self.run_id]:
             # A tool search answers with names, which the provider replaces with definitions.
-            for reference in content.blocks_of_type("tool_reference", result):
+            for reference in blocks_of_type("tool_reference", result):
                 tool = name(reference.get("tool_name"))
                 guess: Json = {"media_tokens": content.USUAL_DEFINITION_TOKENS, "unsized": True}
                 record = f"{uuid}:{index}:{tool}"

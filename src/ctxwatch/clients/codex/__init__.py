@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterable
 
-from ctxwatch.clients.base import TranscriptClient
+from ctxwatch.clients.base import Agent, McpIdentity, part
+from ctxwatch.clients.todos import TodoTool as TodoTool
 from ctxwatch.core.events import (
     ASSUMED,
     CONFIGURED,
@@ -16,7 +17,7 @@ from ctxwatch.core.events import (
     Window,
 )
 from ctxwatch.formats.config_files import folders_from, home, positive_number, toml_value
-from ctxwatch.formats.reader import Reader
+from ctxwatch.formats.reader import Reader as Reader
 
 USUAL_MODEL_WINDOW = 272_000
 # Shares of the model's window: the part that Codex works to, and where it compacts.
@@ -25,11 +26,18 @@ COMPACT_PERCENT = 90
 _RECORD_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 
 
-class Codex(TranscriptClient):
+class Codex(Agent):
     name = "codex"
     title = "Codex"
     bytes_per_token = 3.7
     tokens_per_item = 10
+    reader = "reader:CodexReader"
+    folder_variable = "CODEX_HOME"
+    script_tool = "exec"
+    hooks = part("hooks:CodexDialect")
+    host = part("install:CodexHost")
+    mcp = McpIdentity("codex", run_key="threadId", loads_on_demand=True)
+    todos = part("todos:CodexTodos")
 
     def folders(self) -> list[str]:
         kinds = ("sessions", "archived_sessions")
@@ -43,11 +51,6 @@ class Codex(TranscriptClient):
             return "payload" in record
         # The first versions wrote a bare header, and then bare items.
         return "type" not in record and "id" in record and "instructions" in record
-
-    def reader_type(self) -> type[Reader]:
-        from ctxwatch.clients.codex.reader import CodexReader
-
-        return CodexReader
 
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
         from ctxwatch.clients.codex.rollouts import later_rollouts

@@ -3,21 +3,26 @@
 import os
 from collections.abc import Iterable
 
-from ctxwatch.clients.base import TranscriptClient
+from ctxwatch.clients.base import Agent, McpIdentity, part
+from ctxwatch.clients.todos import TodoTool as TodoTool
 from ctxwatch.core.events import ASSUMED, Facts, Json, Run, Trigger, Window
 from ctxwatch.formats.config_files import home
-from ctxwatch.formats.reader import Reader
+from ctxwatch.formats.reader import Reader as Reader
 from ctxwatch.formats.values import keyword
 
 TRANSCRIPTS, SUBAGENTS = "agent-transcripts", "subagents"
 
 
-class Cursor(TranscriptClient):
+class Cursor(Agent):
     name = "cursor"
     title = "Cursor"
     bytes_per_token = 3.5
     tokens_per_item = 10
     gauge_note = "Cursor logs no token counts and no tool results, so its gauge is a low estimate."
+    reader = "reader:CursorReader"
+    logs_tool_results = False
+    host = part("install:CursorHost")
+    mcp = McpIdentity("cursor", loads_on_demand=True)
 
     def folders(self) -> list[str]:
         return [home(".cursor", "projects")]
@@ -31,19 +36,11 @@ class Cursor(TranscriptClient):
         role = keyword(record.get("role"))
         return role in ("user", "assistant") and type(record.get("message")) is dict
 
-    def reader_type(self) -> type[Reader]:
-        from ctxwatch.clients.cursor.reader import CursorReader
-
-        return CursorReader
-
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
         here = os.path.dirname(path)
         for folder in (os.path.join(here, SUBAGENTS), os.path.join(here, run.id, SUBAGENTS)):
             _, _, files = next(os.walk(folder), (folder, [], []))
             yield from (os.path.join(folder, file) for file in files if file.endswith(".jsonl"))
-
-    def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
-        return []
 
     def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
         return [Trigger(None, ASSUMED)]

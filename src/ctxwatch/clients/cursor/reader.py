@@ -5,12 +5,12 @@ import re
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from ctxwatch.clients.claude_code.content import blocks_of, flatten
 from ctxwatch.clients.cursor import SUBAGENTS
 from ctxwatch.clients.cursor.workspace import workspace_of
 from ctxwatch.clients.proxy import tool_name
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Json, Run
+from ctxwatch.formats.content_blocks import blocks_of, flatten
 from ctxwatch.formats.reader import Reader, split_tagged, stem_of
 from ctxwatch.formats.values import keyword, mapping, name, string, timestamp
 

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable
 
-from ctxwatch.clients.base import TranscriptClient
+from ctxwatch.clients.base import Agent, McpIdentity, part
+from ctxwatch.clients.todos import TodoTool
 from ctxwatch.core.events import CONFIGURED, DEFAULT, Facts, Json, Run, Trigger, Window
 from ctxwatch.formats.config_files import folders_from, home, load_json, positive_number
-from ctxwatch.formats.reader import Reader
+from ctxwatch.formats.reader import Reader as Reader
 from ctxwatch.formats.values import mapping
 
 WINDOW = 1_048_576
@@ -14,11 +15,18 @@ GEMMA_WINDOW = 256_000
 COMPRESSION_SHARE = 0.5
 
 
-class Gemini(TranscriptClient):
+class Gemini(Agent):
     name = "gemini"
     title = "Gemini CLI"
     bytes_per_token = 3.7
     tokens_per_item = 10
+    reader = "reader:GeminiReader"
+    folder_variable = "GEMINI_CLI_HOME"
+    side_files = ("logs.json", "projects.json")
+    hooks = part("hooks:GeminiDialect")
+    host = part("install:GeminiHost")
+    mcp = McpIdentity("gemini-cli")
+    todos = TodoTool("write_todos", "todos", "description")
 
     def folders(self) -> list[str]:
         return [os.path.join(folder, "tmp") for folder in homes()]
@@ -35,11 +43,6 @@ class Gemini(TranscriptClient):
     def recognises(self, record: Json) -> bool:
         is_header = "projectHash" in record or "startTime" in record or "messages" in record
         return is_header and "sessionId" in record and "type" not in record
-
-    def reader_type(self) -> type[Reader]:
-        from ctxwatch.clients.gemini.reader import GeminiReader
-
-        return GeminiReader
 
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
         folder = os.path.join(os.path.dirname(path), os.path.basename(run.id))

@@ -20,8 +20,7 @@ from ctxwatch.formats.model_api.parts import decoded_arguments
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
-from ctxwatch.sources.decoding import fast_decoder, open_transcript
-from ctxwatch.sources.transcript import Transcript
+from ctxwatch.sources.opening import open_source
 from ctxwatch.store import history, runs, texts
 
 _SEGMENTS = {
@@ -39,19 +38,18 @@ class _InFile:
         self.run = history_in_file(workspace, path).replay.monitor.run
         self.evidence = workspace.evidence
         self._path = os.path.abspath(os.path.expanduser(path))
-        self._transcript = Transcript(self._path, None, fast_decoder)
-        self._stamp: tuple[int, ...] = ()
+        self._cursor: Json | None = None
+        self._stamp = self._fingerprint = ""
 
     def news(self) -> Iterator[Event]:
-        with open_transcript(self._path) as file:
-            status = os.fstat(file.fileno())
-            before, self._stamp = self._stamp, (status.st_ino, status.st_size, status.st_mtime_ns)
+        with open_source(self._path, self._cursor) as source:
+            before, self._stamp = self._stamp, source.stamp()
             if before == self._stamp:
                 return
-            is_replaced = before and (before[0] != status.st_ino or before[1] > status.st_size)
-            if is_replaced or "document" in self._transcript.position:
-                self._transcript = Transcript(self._path, None, fast_decoder)
-            yield from (e for run_id, e in self._transcript.read(file) if run_id == self.run.id)
+            if not source.continues(before, self._fingerprint):
+                source.restart()
+            yield from (event for run_id, event in source.events() if run_id == self.run.id)
+            self._cursor, self._fingerprint = source.cursor, source.fingerprint()
 
     def with_text(self, item: Item) -> Item:
         return item
@@ -71,7 +69,7 @@ class _InStore:
         workspace, db = self._workspace, self._workspace.db
         if source := self._stored.source:
             importer = Importer(db, workspace.settings, workspace.state)
-            while importer.read_numbers(source, with_text=True):
+            while importer.read_batch(source, with_text=True):
                 pass
             workspace.catch_up_text(source)
         with db.reading():

@@ -15,8 +15,6 @@ from ctxwatch.formats.values import compact_json, mapping, mappings, name, strin
 
 CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 SERVER_INFO = "io.modelcontextprotocol/serverInfo"
-# Keys in a call's `_meta` that identify a watched client, whatever name it reports.
-_MARKS = {"claudecode/toolUseId": "claude-code", "threadId": "codex-mcp-client"}
 _MAX_OPEN = 10_000
 EDGE_BYTES = 2_048
 # No possessive repeats: before Python 3.11.5, they keep what a failed last round has consumed.
@@ -56,7 +54,9 @@ def messages_in(line: bytes) -> Parsed:
 class Traffic:
     """Turns messages into items. The caller, which knows the run, adds handles and prefixes."""
 
-    def __init__(self, given_name: str, usual_name: str) -> None:
+    def __init__(self, given_name: str, usual_name: str, greetings: dict[str, str]) -> None:
+        """`greetings` names clients by a key in `_meta` that gives them away under any name."""
+        self._greetings = greetings
         self.server = _server_name(given_name or usual_name)
         self.has_name = bool(given_name)
         self.client = ""  # its name and version
@@ -137,7 +137,7 @@ class Traffic:
         info = mapping(params.get("clientInfo") or meta.get(CLIENT_INFO))
         if name(info.get("name")) and not self.client:
             self.client = f"{name(info['name'])} {name(info.get('version'))}".strip()
-        for mark, client in _MARKS.items():
+        for mark, client in self._greetings.items():
             if mark in meta and not self.client.startswith(client):
                 self.client = client
 

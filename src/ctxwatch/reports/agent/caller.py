@@ -1,25 +1,22 @@
 """Which watched run an MCP call comes from."""
 
-import os
-from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
-from ctxwatch.clients.claude_code.folders import config_folders
+from ctxwatch.clients import all_agents
+from ctxwatch.clients.base import Client
+from ctxwatch.clients.proxy import client_greeting_as
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.files import project_of
-from ctxwatch.formats.config_files import load_json
 from ctxwatch.formats.values import name
 from ctxwatch.ingest.catch_up import Head, heads, read_transcripts
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.sources.discovery import LIVE_MS
+from ctxwatch.sources.opening import ending_of
 from ctxwatch.store import runs, texts
 from ctxwatch.store.runs import StoredRun
 
-_CLAUDE, _CODEX = "claude-code", "codex"
-_CLIENT_NAMES = {"claude-code": _CLAUDE, "codex": _CODEX, "gemini-cli": "gemini"}
 _NAMELESS = ("", "mcp")  # the SDK's default
-_TOOL_USE = "claudecode/toolUseId"
-_LAUNCHERS = 3  # processes that may lie between a client and its server, such as uvx and a shell
 
 
 class Caller(NamedTuple):
@@ -32,22 +29,23 @@ class Caller(NamedTuple):
     user: str = ""  # as a request to a team's server names it
 
     @property
-    def client(self) -> str | None:
-        """The watched client that it is, if any."""
-        own = self.name.lower()
-        if known := next((c for start, c in _CLIENT_NAMES.items() if own.startswith(start)), None):
-            return known
-        if _TOOL_USE in self.meta:
-            return _CLAUDE
-        if "threadId" in self.meta:
-            return _CODEX
+    def client(self) -> Client | None:
+        """The watched agent that it is, if any."""
+        if named := client_greeting_as(self.name):
+            return named if named.has_runs else None
+        known = [(client, client.mcp) for client in all_agents() if client.mcp]
+        marked = (client for client, mcp in known if mcp.mark and mcp.mark in self.meta)
         # Variables are inherited, so they count only where no name says otherwise.
-        is_started_by_claude = self.cwd and "CLAUDE_CODE_SESSION_ID" in os.environ
-        return _CLAUDE if is_started_by_claude and own in _NAMELESS else None
+        may_be_child = self.cwd and self.name.lower() in _NAMELESS
+        parents = (
+            client for client, mcp in known if may_be_child and mcp.has_started_this_process()
+        )
+        return next(chain(marked, parents), None)
 
     @property
     def project(self) -> str | None:
-        named = os.environ.get("CLAUDE_PROJECT_DIR") if self.client == _CLAUDE else None
+        client = self.client
+        named = client.mcp.project_folder() if client and client.mcp else None
         return project_of(named or self.cwd) if self.cwd else None
 
 
@@ -62,20 +60,18 @@ def identify(
 ) -> Identified | None:
     """The caller's run, read up to its end. Never one of another client."""
     client = caller.client
-    if client is None:
+    if client is None or client.mcp is None:
         return None
     own = [
         head
         for head in (heads(workspace) if files is None else files)
-        if head.run.client == client and not workspace.state.is_forgotten(head.run.session_id)
+        if head.run.client == client.name and not workspace.state.is_forgotten(head.run.session_id)
     ]
-    run_id, doubt = name(caller.meta.get("threadId")) if client == _CODEX else "", None
-    if client == _CLAUDE:
-        run_id = _session_of_parent() if caller.cwd else ""
-        if by_call := _run_of_call(workspace, caller, own, run_id):
-            return Identified(by_call.run.id, by_call)
-        if not run_id and caller.cwd and (run_id := os.environ.get("CLAUDE_CODE_SESSION_ID", "")):
-            doubt = "named when this server started; out of date after /clear or --continue"
+    run_id, doubt = client.mcp.session_of(caller.meta, is_parent_process=bool(caller.cwd))
+    call_id = name(caller.meta.get(client.mcp.call_key))
+    session_id = "" if doubt else run_id
+    if call_id and (by_call := _run_of_call(workspace, caller, own, call_id, session_id)):
+        return Identified(by_call.run.id, by_call)
     if not run_id:
         project = caller.project
         fitting = [h for h in own if not h.run.parent_id and project in (None, h.project)]
@@ -85,17 +81,15 @@ def identify(
         doubt = f"the latest active one{' in this project' if project else ''}"
     read_transcripts(workspace, [head for head in own if head.run.id == run_id])
     stored = runs.get(workspace.db, run_id)
-    if workspace.state.is_forgotten(run_id) or (stored and stored.run.client != client):
+    if workspace.state.is_forgotten(run_id) or (stored and stored.run.client != client.name):
         return None
     return Identified(run_id, stored, doubt)
 
 
 def _run_of_call(
-    workspace: Workspace, caller: Caller, files: list[Head], session_id: str
+    workspace: Workspace, caller: Caller, files: list[Head], call_id: str, session_id: str
 ) -> StoredRun | None:
     """The transcript that holds this very call, which also tells a subagent from its parent."""
-    if not (call_id := name(caller.meta.get(_TOOL_USE))):
-        return None
     project = caller.project
     for head in files:
         if session_id:
@@ -112,22 +106,4 @@ def _run_of_call(
 
 def _ends_with(head: Head, call_id: str) -> bool:
     """A look at the end of a file, which saves reading every transcript of the project."""
-    try:
-        with open(head.file.path, "rb") as file:
-            file.seek(max(0, head.file.size - (1 << 20)))
-            return call_id.encode(errors="replace") in file.read()
-    except OSError:
-        return False
-
-
-def _session_of_parent() -> str:
-    """Claude Code keeps a file for each of its processes, and updates it on /clear."""
-    import psutil
-
-    with suppress(psutil.Error):
-        for parent in psutil.Process().parents()[:_LAUNCHERS]:
-            for folder in config_folders():
-                session = load_json(os.path.join(folder, "sessions", f"{parent.pid}.json"))
-                if session_id := name(session.get("sessionId")):
-                    return session_id
-    return ""
+    return call_id.encode(errors="replace") in ending_of(head.file.path, 1 << 20)

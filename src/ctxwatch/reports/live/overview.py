@@ -1,6 +1,6 @@
 """All that a live view shows at one moment."""
 
-from ctxwatch.clients import CLIENTS
+from ctxwatch.clients import client_titles
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import plural
 from ctxwatch.ingest.follower import Follower
@@ -22,7 +22,7 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
     stage = status.stage if status.has_looked else "Looking for agents"
     events = feed.log()
     return {
-        "runs": live_runs(workspace, status.glances),
+        "runs": live_runs(workspace, status.previews),
         "trends": feed.trends(),
         "alerts": newest_alerts(workspace, _ALERTS)[0],
         "events": events,
@@ -35,7 +35,7 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
             *recent_drops(workspace),
         ],
         "folders": searched_folders(follower.folders),
-        "client_titles": {name: client.title for name, client in CLIENTS.items()},
+        "client_titles": client_titles(),
         "warning_percent": settings.warning_percent,
         "critical_percent": settings.critical_percent,
         "team_user": workspace.own_user,

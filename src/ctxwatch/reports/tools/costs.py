@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from statistics import median_low
 
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.clients import TRANSCRIPT_CLIENTS
-from ctxwatch.clients.proxy import PROXY, client_behind, title_of
+from ctxwatch.clients import agent_named, client_named
+from ctxwatch.clients.proxy import PROXY, client_behind
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.core.wording import plural
@@ -19,8 +19,6 @@ from ctxwatch.store.runs import Filter
 
 DAYS = 30
 _DAY_MS = 86_400_000
-# Where no transcript shows it. Other clients are taken to load all tools at once.
-_USUAL_LOADING = dict.fromkeys(("claude-code", "codex", "cursor"), ON_DEMAND)
 # Single tools are a chore to switch off, so it has to be worth it.
 _WORTH_SAVING_TOKENS = 200
 
@@ -64,7 +62,7 @@ def _surveyed(
     set_ups: set[tuple[str, str, str | None]] = set()
     for stored in runs.newest(workspace.db, Filter(project, since=since), None):
         run, is_proxy = stored.run, stored.run.client == PROXY
-        if not is_proxy and run.client not in TRANSCRIPT_CLIENTS:
+        if not is_proxy and not agent_named(run.client):
             continue
         tracker = Monitor(run, evidence, stored.checkpoint).tracker
         client = client_behind(tracker.facts) if is_proxy else run.client
@@ -149,7 +147,7 @@ def _server(workspace: Workspace, client: str | None, name: str, tools: Tools) -
     sums = ("startup_tokens", "calls", "failed_calls", "saved_tokens")
     return {
         "client": client and workspace.show(client),
-        "client_title": client and workspace.show(title_of(client)),
+        "client_title": client and workspace.show(client_named(client).title),
         "name": workspace.show(name),
         "definition_tokens": sum(known) if known or not rows else None,
         "loading": "mixed" if len(loadings) > 1 else next(iter(loadings), None),
@@ -161,7 +159,7 @@ def _server(workspace: Workspace, client: str | None, name: str, tools: Tools) -
 
 
 def _tool(workspace: Workspace, client: str | None, name: str, facts: ToolFacts) -> Json:
-    loading = facts.loading or (client and _USUAL_LOADING.get(client, AT_ONCE))
+    loading = facts.loading or (client and _usual_loading(client))
     startup = facts.name_tokens if loading == ON_DEMAND else facts.definition_tokens or 0
     return {
         "name": workspace.show(name),
@@ -218,3 +216,9 @@ def _not_called_in(days: int) -> str:
     if days == DAYS:
         return f"Not called in {DAYS} days."
     return f"Not called, but the records cover {plural(days, 'day') if days else 'under a day'}."
+
+
+def _usual_loading(client: str) -> str:
+    """Where no transcript shows how it loads tools."""
+    mcp = client_named(client).mcp
+    return ON_DEMAND if mcp and mcp.loads_on_demand else AT_ONCE

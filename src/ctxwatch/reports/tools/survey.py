@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ctxwatch.analysis.scale import Scale
+from ctxwatch.clients import client_named
+from ctxwatch.clients.base import McpIdentity
 from ctxwatch.clients.proxy import PROXY, split_name
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Event, Item
@@ -15,8 +17,6 @@ from ctxwatch.store import history, texts
 from ctxwatch.store.runs import StoredRun
 
 AT_ONCE, ON_DEMAND = "at_once", "on_demand"
-# Claude Code's list of the tools that it has not loaded, and the tool that loads one.
-_DEFERRED_LIST, _LOADER = "deferred tools delta", "ToolSearch"
 _NO_LONGER = "no longer available"
 
 ToolKey = tuple[str, str]  # server and tool
@@ -92,7 +92,8 @@ class Survey:
     def _read_sent(self, events: list[Event], is_latest: bool) -> None:
         """What a client sent to its model, as its transcript has it."""
         items = [event for event in events if type(event) is Item]
-        searches = {item.call_id for item in items if item.tool == _LOADER and item.call_id}
+        mcp = client_named(self._stored.run.client).mcp or McpIdentity("")
+        searches = {item.call_id for item in items if item.tool and item.tool == mcp.tool_loader}
         has_searched = False
         for item in items:
             has_searched |= item.kind == ev.TOOL_RESULTS and item.call_id in searches
@@ -101,7 +102,7 @@ class Survey:
                     facts.definition_tokens = self._scale.of(item)
                 facts.loading = facts.loading or (ON_DEMAND if has_searched else AT_ONCE)
                 facts.is_offered = is_latest
-            elif is_latest and item.label == _DEFERRED_LIST:
+            elif is_latest and item.label and item.label == mcp.deferred_list:
                 self._read_deferred(self._text(item) or "")
 
     def _read_deferred(self, text: str) -> None:

@@ -1,6 +1,6 @@
 """What `install` puts into a client. A new part is a module here and a line in PARTS."""
 
-from ctxwatch.clients.hosts import Host
+from ctxwatch.clients.install import Host
 from ctxwatch.setup.parts.base import Choices, Part
 from ctxwatch.setup.parts.hooks import Hooks
 from ctxwatch.setup.parts.proxies import Proxies

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from ctxwatch.clients.hosts import Host
+from ctxwatch.clients.install import Host
 from ctxwatch.setup import shells
 from ctxwatch.setup.documents import Document
 from ctxwatch.setup.shells import Launcher, Shell

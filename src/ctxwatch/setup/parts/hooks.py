@@ -1,7 +1,8 @@
 """A hook for each event that the client's dialect names."""
 
-from ctxwatch.clients.dialects import CLIENT_TIMEOUT_S, DIALECTS
-from ctxwatch.clients.hosts import Keys
+from ctxwatch.clients import client_named
+from ctxwatch.clients.hooks import CLIENT_TIMEOUT_S, Dialect
+from ctxwatch.clients.install import Keys
 from ctxwatch.formats.values import mapping, sequence
 from ctxwatch.setup import shells
 from ctxwatch.setup.documents import Document
@@ -15,8 +16,14 @@ class Hooks(Part):
     def path(self) -> str | None:
         return self.places.hooks
 
+    @property
+    def _dialect(self) -> Dialect:
+        dialect = client_named(self.host.name).hooks
+        assert dialect, "a host with a place for hooks has a dialect"
+        return dialect
+
     def add(self, document: Document, choices: Choices) -> None:
-        dialect = DIALECTS[self.host.name]
+        dialect = self._dialect
         command = self.shell.command(choices.launcher, f"hook {dialect.client}")
         timeout = CLIENT_TIMEOUT_S * dialect.units_per_second
         for event in dialect.events:
@@ -41,7 +48,7 @@ class Hooks(Part):
 
     def missing_events(self, document: Document) -> list[str]:
         present = {keys[1] for keys in self._ours(document)}
-        return [event for event in DIALECTS[self.host.name].events if event not in present]
+        return [event for event in self._dialect.events if event not in present]
 
     def are_switched_off(self, document: Document) -> bool:
         is_enabled = document.get(("hooksConfig", "enabled")) is not False

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctxwatch.clients.hosts import Keys
+from ctxwatch.clients.install import Keys
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings.tool_sets import TOOL_SETS
 from ctxwatch.formats.values import mapping, sequence, string
@@ -37,8 +37,7 @@ class Server(Part):
         if variables := choices.launcher.server_variables:
             entry["env"] = mapping(mapping(present).get("env")) | variables
         if present is None:
-            kind = {"type": "stdio"} if self.host.name == "claude-code" else {}
-            document.set(self._keys, kind | entry)
+            document.set(self._keys, self.host.server_fields | entry)
         for key, value in entry.items():
             document.set((*self._keys, key), value)
 

@@ -1,0 +1,74 @@
+"""What Claude Code tells its hooks and its status line."""
+
+import os
+from contextlib import suppress
+from typing import ClassVar
+
+from ctxwatch.clients.hooks import (
+    COMPACTED,
+    COMPACTING,
+    STARTED,
+    STEP,
+    STOP,
+    SUMMARISED,
+    Dialect,
+    HookCall,
+    StatusCall,
+)
+from ctxwatch.core.events import Json
+from ctxwatch.formats.values import count, mapping, name, string
+
+_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+class ClaudeCodeDialect(Dialect):
+    client = "claude-code"
+    events: ClassVar = {
+        "SessionStart": COMPACTED,
+        "UserPromptSubmit": STEP,
+        "PostToolBatch": STEP,  # once a round, and also after calls that failed to start
+        "Stop": STOP,
+        "PreCompact": COMPACTING,
+        "SubagentStop": SUMMARISED,
+    }
+    other_events: ClassVar = dict.fromkeys(("PostToolUse", "PostToolUseFailure"), STEP)
+    announces_compaction = True
+
+    def read(self, payload: Json) -> HookCall:
+        call = super().read(payload)
+        if call.moment == SUMMARISED:
+            call.summary = string(payload.get("last_assistant_message"))
+            if payload.get("agent_type") != "":  # a real subagent, not the summariser
+                call.moment = None
+        elif call.moment == COMPACTED and payload.get("source") != "compact":
+            call.moment = STARTED
+        elif agent := name(payload.get("agent_id")):
+            call.run_id = f"{call.session_id}:{agent}"
+            call.transcript = _subagent_file(call.transcript, agent)
+        return call
+
+    def answer(self, call: HookCall, to_user: str, to_agent: str) -> str:
+        # Whatever this hook prints goes to the summariser as it is.
+        return to_agent if call.moment == COMPACTING else super().answer(call, to_user, to_agent)
+
+    def read_status(self, payload: Json) -> StatusCall:
+        call, context = StatusCall(self, payload), mapping(payload.get("context_window"))
+        usage, percent = context.get("current_usage", {}), context.get("used_percentage")
+        call.version = name(payload.get("version")) or None
+        call.is_before_first_request = usage is None
+        if "input_tokens" in mapping(usage):
+            with suppress(ValueError):  # then the transcript tells
+                call.used = sum(count(usage.get(key)) for key in _INPUT_COUNTS)
+        # The percentage is rounded, and stops at 100.
+        if call.used and isinstance(percent, int | float) and 1 <= percent < 100:
+            call.works_to = [int(100 * call.used / (percent + slack)) for slack in (0.5, -0.5)]
+        return call
+
+
+def _subagent_file(parent: str, agent: str) -> str:
+    """Hooks name the parent's transcript even inside a subagent."""
+    file = f"agent-{os.path.basename(agent)}.jsonl"
+    for folder, _, files in os.walk(os.path.join(os.path.splitext(parent)[0], "subagents")):
+        if file in files:
+            return os.path.join(folder, file)
+    return os.path.join(os.path.dirname(parent), file)  # as before version 2.1
