@@ -4,8 +4,8 @@ from uuid import UUID
 import pytest
 
 from ctxwatch.compat.contextpulse import shapes
-from ctxwatch.compat.contextpulse.budget_sessions import find_session
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.store import budget_sessions
 from tests.mcp_server.support import in_process, on_stdio
 from tests.memory.transcripts import Conversation
 from tests.support.command import eventually, report
@@ -48,9 +48,9 @@ def test_counts_and_shapes_survive_a_restart_and_an_end(agent):
     assert (shown["ledger"]["tool_inputs"], shown["ledger"]["tool_results"]) == (10, 90)
     assert [(call["tokens"], call["duration_ms"]) for call in shown["tool_calls"]] == [(100, 12)]
     with Workspace() as workspace:
-        assert find_session(workspace, "b")["ended_at"] == shown["run"]["ended_at"] is not None
+        assert shapes.session(workspace, "b")["endedAt"] == shown["run"]["ended_at"] is not None
         report("forget", "r")
-        assert find_session(workspace, "b") is None
+        assert budget_sessions.get(workspace.db, "b") is None
 
 
 def test_what_is_left_out_is_made_up_or_counts_as_nothing(agent):

@@ -3,8 +3,8 @@
 from typing import Any
 from uuid import uuid4
 
-from ctxwatch.analysis.gauge import STATUSES, describe_loop
 from ctxwatch.clients.self_reported import BUDGET
+from ctxwatch.compat.contextpulse.shapes import budget_of, percent_used, status_of
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import End, Facts, Item, Json, Run, handle_of, now
@@ -24,7 +24,7 @@ _CALL_TOKENS = 4
 def start_session(
     workspace: Workspace, session_id: str | None, label: str | None, limit: int | None
 ) -> BudgetSession:
-    """One that exists stays as it is."""
+    """Idempotent: a session that exists is returned unchanged."""
     label = label and workspace.as_stored(label)
     new = BudgetSession(
         session_id or str(uuid4()), label, limit or workspace.settings.context_limit, now()
@@ -72,15 +72,21 @@ def track_call(
             workspace, run_id, call_items(run_id, call_id, tool, arguments, output, times, tokens)
         )
         stored = _find(workspace, run_id)
-    loop = workspace.monitor_of(stored).loops.current
-    is_in_loop = loop is not None and loop["tool"] == tool and loop["ended_at"] == at
-    return {
-        "id": call_id,
-        "input_tokens": input_tokens,
-        "output_tokens": output_tokens,
-        "budget": _budget(workspace, stored),
-        "loop": describe_loop(loop, workspace.show) if loop and is_in_loop else None,
+    budget = _budget_with_status(workspace, stored)
+    tracked = {
+        "toolCallId": call_id,
+        "inputTokens": input_tokens,
+        "outputTokens": output_tokens,
+        "totalTokens": input_tokens + output_tokens,
+        **budget,
+        "alert": None if budget["budgetStatus"] == "ok" else budget["budgetStatus"],
     }
+    loop = workspace.monitor_of(stored).loops.current
+    if loop and (loop["tool"], loop["ended_at"]) == (tool, at):
+        name, count = workspace.show(tool), loop["count"]
+        advice = f"Loop detected: {name}, {count} times. Try another approach."
+        tracked["loop"] = {"toolName": name, "count": count, "message": advice}
+    return tracked
 
 
 def call_items(
@@ -105,12 +111,13 @@ def call_items(
     ]
 
 
-def budget_of(workspace: Workspace, run_id: str) -> Json:
-    return _budget(workspace, _find(workspace, run_id))
+def budget_now(workspace: Workspace, run_id: str) -> Json:
+    gauge = workspace.monitor_of(_find(workspace, run_id)).gauge()
+    return {**budget_of(gauge), "status": status_of(gauge), "remaining": gauge["tokens_left"]}
 
 
 def run_summary(workspace: Workspace, run_id: str) -> Json:
-    totals, timeline = {ev.TOOL_INPUTS: 0, ev.TOOL_RESULTS: 0}, []
+    totals, timeline = {ev.TOOL_INPUTS: 0, ev.TOOL_RESULTS: 0}, list[Json]()
     with workspace.db.reading():
         stored = _find(workspace, run_id)
         for event in history.events_of(workspace.db, stored):
@@ -118,13 +125,18 @@ def run_summary(workspace: Workspace, run_id: str) -> Json:
                 totals[event.kind] += event.media_tokens
                 if event.kind == ev.TOOL_RESULTS:
                     timeline.append({"at": iso_time(event.at), "used": sum(totals.values())})
+    budget = _budget_with_status(workspace, stored)
+    limit = budget["budget"]["limit"]
     return {
+        "runId": run_id,
         "label": workspace.show(stored.run.label or "") or None,
-        "started_at": iso_time(stored.run.at),
-        "input_tokens": totals[ev.TOOL_INPUTS],
-        "output_tokens": totals[ev.TOOL_RESULTS],
-        "budget": _budget(workspace, stored),
-        "timeline": timeline,
+        "startedAt": iso_time(stored.run.at),
+        "totalInputTokens": totals[ev.TOOL_INPUTS],
+        "totalOutputTokens": totals[ev.TOOL_RESULTS],
+        "totalTokens": sum(totals.values()),
+        "toolCallCount": len(timeline),
+        **budget,
+        "timeline": [{**point, "pct": percent_used(point["used"], limit)} for point in timeline],
     }
 
 
@@ -150,9 +162,6 @@ def _as_text(value: Any) -> str:
     return value if type(value) is str else "" if value is None else compact_json(value)
 
 
-def _budget(workspace: Workspace, stored: StoredRun) -> Json:
-    tracker, settings = workspace.monitor_of(stored).tracker, workspace.settings
-    used, limit = tracker.expected, tracker.facts.window or settings.context_limit
-    levels = (settings.warning_percent, settings.critical_percent, 100)
-    status = STATUSES[sum(100 * used >= level * limit for level in levels)]
-    return {"used": used, "limit": limit, "status": status}
+def _budget_with_status(workspace: Workspace, stored: StoredRun) -> Json:
+    gauge = workspace.monitor_of(stored).gauge()
+    return {"budget": budget_of(gauge), "budgetStatus": status_of(gauge)}

@@ -7,8 +7,7 @@ from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.diff import Side, compare
 from ctxwatch.analysis.gauge import STATUSES
 from ctxwatch.analysis.replay import Replay
-from ctxwatch.compat.contextpulse.budget import budget_shape, percent_used
-from ctxwatch.compat.contextpulse.budget_sessions import find_session, newest_sessions
+from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Item, Json
 from ctxwatch.core.gauge import Gauge
@@ -16,7 +15,7 @@ from ctxwatch.core.wording import iso_time, project_name
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.live.feed import News
 from ctxwatch.reports.runs import live_runs
-from ctxwatch.store import alerts, browse, history, runs
+from ctxwatch.store import alerts, browse, budget_sessions, history, runs
 from ctxwatch.store.alerts import Alert
 from ctxwatch.store.runs import StoredRun
 
@@ -43,27 +42,26 @@ class _Totals(NamedTuple):
     calls: int
 
 
-# A list of runs needs each one replayed, so what that gave is kept until the run changes.
+# A cache, valid until the run changes: a list of runs would otherwise replay each of them.
 _totals: dict[tuple[str, int], _Totals] = {}
 
 
 def sessions(workspace: Workspace) -> list[Json]:
-    latest = browse.latest_sessions(workspace.db, _SESSIONS)
-    begun = {each.id: iso_time(each.started_at) for each in latest}
-    begun |= {each["id"]: each["started_at"] for each in newest_sessions(workspace, _SESSIONS)}
+    begun = {each.id: each.started_at for each in browse.latest_sessions(workspace.db, _SESSIONS)}
+    begun |= {each.id: each.started_at for each in budget_sessions.newest(workspace.db, _SESSIONS)}
     newest = sorted(begun, key=begun.__getitem__, reverse=True)[:_SESSIONS]
     return [session(workspace, session_id) for session_id in newest]
 
 
 def session(workspace: Workspace, session_id: str) -> Json:
-    if reported := find_session(workspace, session_id):
+    if reported := budget_sessions.get(workspace.db, session_id):
         return {
             "sessionId": session_id,
-            "startedAt": reported["started_at"],
-            "endedAt": reported["ended_at"],
-            "contextLimit": reported["limit"],
-            "label": reported["label"],
-            "runCount": len(reported["run_ids"]),
+            "startedAt": iso_time(reported.started_at),
+            "endedAt": iso_time(reported.ended_at) if reported.ended_at else None,
+            "contextLimit": reported.limit,
+            "label": workspace.show(reported.label or "") or None,
+            "runCount": len(runs.of_session(workspace.db, session_id, BUDGET)),
         }
     members = browse.latest_begun(workspace.db, session_id, _EVERY)
     if not members:
@@ -86,7 +84,9 @@ def run_list(workspace: Workspace, session_id: str | None, limit: int) -> list[J
 
 
 def active_runs(workspace: Workspace) -> list[Json]:
-    return [{"runId": e["run"]["id"], "budget": _budget(e["gauge"])} for e in live_runs(workspace)]
+    return [
+        {"runId": e["run"]["id"], "budget": budget_of(e["gauge"])} for e in live_runs(workspace)
+    ]
 
 
 def run(workspace: Workspace, run_id: str) -> Json:
@@ -161,15 +161,12 @@ def socket_event(workspace: Workspace, news: News) -> tuple[str, Json] | None:
         if news.kind not in STATUSES:  # from a newer ctxwatch
             return None
         name = "budget_warning" if news.kind == "warning" else "budget_critical"
-        return name, {
-            "runId": news.run_id,
-            "budget": budget_shape(details["used"], details["limit"]),
-        }
+        return name, {"runId": news.run_id, "budget": _budget(details["used"], details["limit"])}
     if news.call and news.gauge:
         return "tool_call_end", {
             **_tool_call(workspace, news.run.id, news.call),
-            "budget": _budget(news.gauge),
-            "budgetStatus": _status(news.gauge),
+            "budget": budget_of(news.gauge),
+            "budgetStatus": status_of(news.gauge),
         }
     if news.kind == "run_started" and (stored := runs.get(workspace.db, news.run.id)):
         begun = {"sessionId": news.run.session_id, "label": _label(workspace, stored)}
@@ -221,8 +218,8 @@ def _run(workspace: Workspace, stored: StoredRun) -> Json:
         "totalOutputTokens": totals.output_tokens,
         "totalTokens": totals.input_tokens + totals.output_tokens,
         "toolCallCount": totals.calls,
-        "budget": _budget(gauge),
-        "budgetStatus": _status(gauge),
+        "budget": budget_of(gauge),
+        "budgetStatus": status_of(gauge),
     }
 
 
@@ -289,13 +286,24 @@ def _alert(workspace: Workspace, alert: Alert) -> Json:
     }
 
 
-def _budget(gauge: Gauge) -> Json:
-    """The figures that the status comes from, as in a webhook's body."""
-    return budget_shape(gauge["used"] + gauge["pending"], gauge["compacts_at"] or gauge["window"])
+def budget_of(gauge: Gauge) -> Json:
+    """The figures that the status is computed from, as in a webhook's body."""
+    return _budget(gauge["used"] + gauge["pending"], gauge["compacts_at"] or gauge["window"])
 
 
-def _status(gauge: Gauge) -> str:
-    return "overflow" if gauge["tokens_left"] <= 0 else str(gauge["status"])
+def status_of(gauge: Gauge) -> str:
+    """The gauge's, except that ContextPulse overflows at the budget's limit, not the window's."""
+    return "overflow" if gauge["tokens_left"] <= 0 else gauge["status"]
+
+
+def percent_used(used: int, limit: int) -> float:
+    """A whole number is an int, so that JSON has no decimal point, as in JavaScript."""
+    percent = round(100 * used / limit, 2)
+    return int(percent) if percent.is_integer() else percent
+
+
+def _budget(used: int, limit: int) -> Json:
+    return {"used": used, "limit": limit, "percentUsed": percent_used(used, limit)}
 
 
 def _winner(change: float) -> str:

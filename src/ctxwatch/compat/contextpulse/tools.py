@@ -3,7 +3,6 @@
 from typing import Any
 
 from ctxwatch.compat.contextpulse import budget_runs
-from ctxwatch.compat.contextpulse.budget import budget_shape, percent_used
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Json
 from ctxwatch.formats.values import compact_json
@@ -17,10 +16,6 @@ _YEAR_MS = 365 * 86_400_000
 
 def _answer(data: Json) -> Answer:
     return Answer(compact_json(data), data)
-
-
-def _budget(budget: Json) -> Json:
-    return budget_shape(budget["used"], budget["limit"])
 
 
 @TOOLS.tool(
@@ -73,50 +68,20 @@ def cp_track_tool_call(
     tracked = budget_runs.track_call(
         call.workspace, run_id, session_id, tool, arguments, output, round(duration)
     )
-    status = tracked["budget"]["status"]
-    data = {
-        "toolCallId": tracked["id"],
-        "inputTokens": tracked["input_tokens"],
-        "outputTokens": tracked["output_tokens"],
-        "totalTokens": tracked["input_tokens"] + tracked["output_tokens"],
-        "budget": _budget(tracked["budget"]),
-        "budgetStatus": status,
-        "alert": None if status == "ok" else status,
-    }
-    if loop := tracked["loop"]:
-        advice = f"Loop detected: {loop['tool']}, {loop['count']} times. Try another approach."
-        data["loop"] = {"toolName": loop["tool"], "count": loop["count"], "message": advice}
-    return _answer(data)
+    return _answer(tracked)
 
 
 @TOOLS.tool("A run's token budget now.", runId=identifier())
 def cp_get_budget(call: Invocation, run_id: str) -> Answer:
-    budget = budget_runs.budget_of(call.workspace, run_id)
-    remaining = budget["limit"] - budget["used"]
-    return _answer({**_budget(budget), "status": budget["status"], "remaining": remaining})
+    return _answer(budget_runs.budget_now(call.workspace, run_id))
 
 
 @TOOLS.tool("A run's totals, and its budget after each call.", runId=identifier())
 def cp_get_run_summary(call: Invocation, run_id: str) -> Answer:
     try:
-        summary = budget_runs.run_summary(call.workspace, run_id)
+        return _answer(budget_runs.run_summary(call.workspace, run_id))
     except NotFoundError:
         return _answer({"error": "Run not found"})._replace(is_error=True)
-    budget, timeline = summary["budget"], summary["timeline"]
-    return _answer(
-        {
-            "runId": run_id,
-            "label": summary["label"],
-            "startedAt": summary["started_at"],
-            "totalInputTokens": summary["input_tokens"],
-            "totalOutputTokens": summary["output_tokens"],
-            "totalTokens": summary["input_tokens"] + summary["output_tokens"],
-            "toolCallCount": len(timeline),
-            "budget": _budget(budget),
-            "budgetStatus": budget["status"],
-            "timeline": [{**p, "pct": percent_used(p["used"], budget["limit"])} for p in timeline],
-        }
-    )
 
 
 @TOOLS.tool("End a run. Its figures stay.", writes=True, runId=identifier())
