@@ -22,7 +22,7 @@ import ctxwatch
 from ctxwatch import redact
 from ctxwatch.cli.app import build_app
 from ctxwatch.cli.assembly import mcp_tool_sets, web_app
-from ctxwatch.compat.context_manager.importance_rules import GROUP
+from ctxwatch.compat.context_manager.importance import GROUP
 from ctxwatch.core.settings import OPTIONS, variable_of
 from ctxwatch.proxy.main import build_parser
 from ctxwatch.reports.export import VERSION

@@ -2,8 +2,7 @@
 
 from ctxwatch.compat.praisonai.manager_config import ManagerConfig
 from ctxwatch.compat.praisonai.snapshots.budget import ContextBudgeter
-from ctxwatch.compat.praisonai.snapshots.config import MonitorConfig
-from ctxwatch.compat.praisonai.snapshots.flags import add_context_arguments
+from ctxwatch.compat.praisonai.snapshots.config import MonitorConfig, add_context_arguments
 from ctxwatch.compat.praisonai.snapshots.formats import format_human_snapshot, format_json_snapshot
 from ctxwatch.compat.praisonai.snapshots.ignore import load_ignore_patterns, should_include_content
 from ctxwatch.compat.praisonai.snapshots.models import (

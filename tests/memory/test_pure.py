@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ctxwatch.compat.context_manager.compress import plan
 from ctxwatch.compat.context_manager.health import health_of
 from ctxwatch.compat.context_manager.importance import importance_of
-from ctxwatch.compat.context_manager.pack import Budget
+from ctxwatch.compat.context_manager.pack import TokenBudget
 from ctxwatch.core import events as ev
 from ctxwatch.core import vocabularies
 from ctxwatch.core.errors import CtxwatchError
@@ -63,7 +63,7 @@ def test_a_damaged_vocabulary_is_refused(tmp_path, monkeypatch):
 
 @given(st.lists(TEXTS.map("".join), max_size=12), st.integers(0, 120))
 def test_no_pack_exceeds_its_budget(official, texts, budget):
-    room = Budget(budget)
+    room = TokenBudget(budget)
     for number, text in enumerate(texts):
         room.take([Message(str(number), ev.USER, text)])
     packed = room.pack(lambda message: -int(message.id))

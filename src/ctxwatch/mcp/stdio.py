@@ -24,7 +24,7 @@ _CLIENT_GONE = OSError if sys.platform == "win32" else ConnectionError  # Window
 
 
 def serve(tools: Iterable[Tool]) -> None:
-    """Until the input closes."""
+    """Serves until stdin closes."""
     if sys.stdin is None or sys.stdout is None:
         return
     # Ctrl+C ends it on the spot, as SIGTERM does: an exception would wait for the thread that
@@ -54,7 +54,7 @@ async def _run(service: Service, stdin: BinaryIO) -> None:
     async with transport as (incoming, outgoing), anyio.create_task_group() as tasks:
 
         async def relay() -> None:
-            """The SDK fails open calls when its input ends, though they may have written."""
+            """Delays the end of input until running calls finish, or the SDK would fail them."""
             async with incoming, sender:
                 async for message in incoming:
                     await sender.send(message)

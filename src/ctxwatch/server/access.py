@@ -27,7 +27,7 @@ class PortTakenError(CtxwatchError):
 
 
 def own_token(settings: Settings) -> str:
-    """Unless one is set, it is made on first use, and kept, so that a page outlives a restart."""
+    """The configured token, or one that is generated once and saved, so cookies stay valid."""
     if settings.token:
         return settings.token
     path = os.path.join(data_folder(), "token")

@@ -11,10 +11,10 @@ from starlette.types import ASGIApp
 
 from ctxwatch.server.guard import MAX_REQUEST_BYTES
 
-# A query gives up the interpreter's lock for every row. While the follower reads history, getting
-# it back takes this long, and the usual 5 ms would make seconds of a page's rows.
+# A query releases the GIL for every row, and waits one switch interval to get it back while the
+# follower imports history. At the default 5 ms, a page would take seconds.
 _SWITCH_S = 0.0002
-_TICK_S = 0.1  # uvicorn's, which would be a third of what an idle ctxwatch does
+_TICK_S = 0.1  # uvicorn's own; run less often, as it would be a third of the idle CPU time
 _TICKS_AS_ONE = 5
 
 

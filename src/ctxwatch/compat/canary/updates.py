@@ -28,7 +28,7 @@ class Update(NamedTuple):
 
 
 def read_update(text: str) -> Update | None:
-    """None for anything but a sound update: the protocol has no way to answer."""
+    """None for an invalid message, since the protocol has no error reply."""
     try:
         message = json.loads(text) if len(text) <= _MOST_CHARS else None
     except (ValueError, RecursionError):
@@ -53,9 +53,9 @@ def _is_count(value: Any) -> bool:
 
 
 def record_update(workspace: Workspace, update: Update, at: int) -> None:
-    """It replaces all that the run held."""
+    """Replaces the hook run's contents: recording a Run event again clears its history."""
     handle = handle_of(CANARY_HOOK, _RECORD, 0)
-    # As a copy of what another run holds, it fills the gauge and raises no alert.
+    # An inherited item fills the gauge but raises no alert: another run has the same tokens.
     item = Item(
         handle, _RECORD, at, ev.USER, 0, label=_RECORD, media_tokens=update.tokens, inherited=True
     )
@@ -82,7 +82,7 @@ def overlay_entry(entries: list[Json]) -> Json | None:
 
 
 def update_of(entry: Json | None) -> Json:
-    """Numbers only: whoever reads it has shown no token."""
+    """Numbers only, because the socket is unauthenticated."""
     gauge = entry["gauge"] if entry else _EMPTY
     return {
         "type": _TYPE,

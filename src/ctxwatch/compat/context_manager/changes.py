@@ -7,8 +7,7 @@ from ctxwatch.clients.self_reported import MEMORY
 from ctxwatch.compat.context_manager import compress
 from ctxwatch.compat.context_manager.compress import Plan
 from ctxwatch.compat.context_manager.health import Health, health_of
-from ctxwatch.compat.context_manager.importance import importance_of
-from ctxwatch.compat.context_manager.importance_rules import added_rules
+from ctxwatch.compat.context_manager.importance import added_rules, importance_of
 from ctxwatch.compat.context_manager.session import Session, open_session
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import CtxwatchError
@@ -23,7 +22,7 @@ from ctxwatch.store import runs
 from ctxwatch.store.index import index_of
 
 TARGET_RATIO = 0.4
-# Compressing by itself for a smaller gain would bury the last useful state under many others.
+# Automatic compression needs this gain, or `undo` would have many tiny steps to go through.
 _WORTHWHILE_SAVING = 0.1
 
 
@@ -89,7 +88,7 @@ def session_health(session: Session) -> Json:
 def compress_session(workspace: Workspace, session_id: str, ratio: float, apply: bool) -> Json:
     session = open_session(workspace, session_id)
     with workspace.db.writing(session.id) if apply else nullcontext():
-        if apply:  # read again, now that nobody can add to it
+        if apply:  # read it again under the write lock
             session = _own_session(workspace, session.id)
         plan = compress.plan(session.messages(), ratio, added_rules(), session.redact)
         is_applied = apply and _apply(session, plan)

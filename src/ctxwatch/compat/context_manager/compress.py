@@ -86,10 +86,11 @@ def _dropping_order(
     reversals: Reversals,
     target: int,
 ) -> list[list[int]]:
-    """Prompts that may take something back go last, the oldest first, so none outlasts a later one.
+    """The units that may be dropped, in order: the least important first, possible reversals last.
 
-    Only a protected message can. So its later prompts stay if they are likely reversals, or few,
-    or if the user only steers and the target would be missed without them too.
+    Those go oldest first, so that no statement is kept without the prompt that reverses it. A
+    protected message is always kept, and so are its later prompts if they are likely reversals,
+    or few, or if the user only steers and dropping them would not reach the target anyway.
     """
     by_id = {message.id: message for message in window.values()}
     units = _units(list(window.values()))

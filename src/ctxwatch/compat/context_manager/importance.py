@@ -1,7 +1,10 @@
 """How much a message matters when no query says what is wanted, and why."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from typing import NamedTuple
 
 from ctxwatch.core import events as ev
@@ -11,6 +14,7 @@ from ctxwatch.search.messages import Message
 # Given a role and a text, it gives pairs of a weight from -1 to 1 and the reason for it.
 Rule = Callable[[str, str], Iterable[tuple[float, str]]]
 
+GROUP = "ctxwatch.importance"
 _END_CHARS = 4_000  # only so much of each end is read
 _KIND_WEIGHTS = {
     ev.USER: (0.3, "from the user"),
@@ -19,7 +23,7 @@ _KIND_WEIGHTS = {
     ev.ASSISTANT: (0.2, "from the assistant"),
 }
 _OTHER_KIND = (0.1, "tool traffic or thinking")
-_TOOL_SHARE = 0.4  # a word in a file or a log says less than one that somebody chose
+_TOOL_SHARE = 0.4  # keywords count for less in tool output than in what someone wrote
 
 
 _INSTRUCTION = any_word(
@@ -29,7 +33,7 @@ _INSTRUCTION = any_word(
     r"|lembre|doi[st]|jamais|toujours|должен|никогда|всегда|запомни",
     "必须|必須|不要|记住|記住|务必|禁止|必ず|絶対|ないで|覚えて|반드시|절대",
 )
-# A sentence that opens so gives a standing order, though no word of it is a strong one.
+# A sentence that starts with one of these imperatives is an instruction too.
 _ORDER = re.compile(
     r"(?m)(?:^|[.!?;:,] )[-*\d.) ]{0,6}(?:(?:please|and|but|also|just) ){0,2}"
     r"(?:use|keep|prefer|only|stop|leave|follow|no (?:more|new)"
@@ -108,3 +112,30 @@ def is_instruction(message: Message) -> bool:
 def _ends(text: str) -> str:
     is_long = len(text) > 2 * _END_CHARS
     return (f"{text[:_END_CHARS]}\n{text[-_END_CHARS:]}" if is_long else text).lower()
+
+
+@cache
+def added_rules() -> tuple[Rule, ...]:
+    """The rules that other packages add as entry points."""
+    return tuple(map(_guarded, sorted(entry_points(group=GROUP), key=lambda each: each.name)))
+
+
+def _guarded(entry_point: EntryPoint) -> Rule:
+    """A rule that fails scores 0 and is logged once, so the message is still stored."""
+    load, has_warned = cache(entry_point.load), False
+
+    def rule(role: str, text: str) -> list[tuple[float, str]]:
+        nonlocal has_warned
+        try:
+            pairs = [(float(weight), str(reason)) for weight, reason in load()(role, text) or ()]
+            if not all(-1 <= weight <= 1 for weight, _ in pairs):
+                raise ValueError("a weight must be from -1 to 1")
+        except Exception as error:
+            problem = f"the rule {entry_point.name} failed: {type(error).__name__}"
+            if not has_warned:
+                logging.getLogger("ctxwatch").warning("%s: %s", problem, error)
+            has_warned = True
+            return [(0.0, problem)]
+        return pairs
+
+    return rule

@@ -25,12 +25,12 @@ class Pack(NamedTuple):
 
 
 def by_value(scored: Sequence[tuple[Message, float]]) -> list[Message]:
-    """After the best few, a long message must earn the room that it takes from several others."""
+    """The best few stay first. The rest are ordered by score with a penalty for length."""
     rest = sorted(scored[_SURE:], key=lambda each: -each[1] / len(_block(each[0])) ** _LENGTH_COST)
     return [message for message, _ in [*scored[:_SURE], *rest]]
 
 
-class Budget:
+class TokenBudget:
     """Room for text that fits by either of tiktoken's vocabularies, and by characters / 4."""
 
     def __init__(self, tokens: int, heading: str = "", redact: Redact = str) -> None:
@@ -68,7 +68,7 @@ class Budget:
         return fits
 
     def pack(self, place: Callable[[Message], int]) -> Pack:
-        """Tokens can merge differently where two messages meet. Then the last taken go, as one."""
+        """Recounts the joined text, which can tokenise differently, and drops groups to fit."""
         while self._groups:
             messages = sorted(self.taken, key=place)
             text = _GAP.join(filter(None, [self._heading, *map(_block, messages)]))

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from ctxwatch.compat.context_manager import graph
-from ctxwatch.compat.context_manager.importance import importance_of
-from ctxwatch.compat.context_manager.importance_rules import added_rules
-from ctxwatch.compat.context_manager.pack import CHARS_PER_TOKEN, Budget, by_value
+from ctxwatch.compat.context_manager.importance import added_rules, importance_of
+from ctxwatch.compat.context_manager.pack import CHARS_PER_TOKEN, TokenBudget, by_value
 from ctxwatch.compat.context_manager.selection import Selection, Slots
 from ctxwatch.compat.context_manager.session import Session
 from ctxwatch.core.events import SUMMARY, Json
@@ -85,7 +84,7 @@ def token_ready(session: Session, budget: int, mode: str, query: str) -> Json:
     elif sum(len(message.text) for message in wanted) < budget * CHARS_PER_TOKEN:
         share = {"recent": 1.0, "important": 0.0}.get(mode, _RECENCY_SHARE)
         wanted += (message for message, _ in _by_worth(session.messages(), share))
-    room = Budget(budget, "" if session.is_self_filled else QUOTING, session.redact)
+    room = TokenBudget(budget, "" if session.is_self_filled else QUOTING, session.redact)
     later = _later_prompts(session)
     # Without a query, a pack does not undo a compression for prompts that show no sign of a change.
     live = None if hits else {item.handle for item, _ in session.live_items}
@@ -119,7 +118,7 @@ def _hits(session: Session, query: str, limit: int) -> list[tuple[Message, float
 
 
 def _by_worth(messages: list[Message], recency_share: float) -> list[tuple[Message, float]]:
-    """The later of two equals first."""
+    """Ranked by importance and recency. Of two with equal scores, the later comes first."""
     rules, ranked = added_rules(), []
     for place, message in enumerate(messages):
         worth = recency_share * (place + 1) / len(messages)

@@ -1,4 +1,4 @@
-"""Fills a list or a pack so that no message comes without the prompts that may take it back."""
+"""Selects messages for a list or a pack, each with the later prompts that may reverse it."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Protocol
@@ -14,10 +14,10 @@ class Room(Protocol):
         """About how much of the whole room a message of this length takes."""
 
     def are_few(self, prompts: Sequence[Later]) -> bool:
-        """Whether to require all of these, with no sign that one takes anything back."""
+        """Whether these are few enough to include all, even if none looks like a reversal."""
 
     def has_room(self, message: Message) -> bool:
-        """For this one alone."""
+        """Whether this message fits, without the prompts that it needs."""
 
     def take(self, messages: Sequence[Message]) -> bool:
         """All of them, or none."""
@@ -46,7 +46,7 @@ class Slots:
 
 
 class Selection:
-    """`read` gives a message by its id. A prompt that is not `within` needs to be likely."""
+    """`read` gives a message by its id. Prompts not `within` count only as likely reversals."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class Selection:
         self.origins: dict[str, str] = {}  # for a message that another brought in, that one's id
 
     def offer(self, message: Message) -> bool:
-        """Take it with what it needs. If that is too much, the later words stand in for it."""
+        """Takes it with its required later prompts. If they do not all fit, takes only those."""
         is_taken = message.id in self._taken
         if not (is_taken or self._room.has_room(message)):
             return False
@@ -80,14 +80,14 @@ class Selection:
         return True
 
     def _required(self, later: list[Later]) -> list[Later]:
-        """The widest choice that is still few, and at least the likely ones."""
+        """The largest of three sets that is small enough; the likely reversals in any case."""
         distinct = [prompt for prompt in later if prompt.is_likely or not prompt.is_routine]
         rivals = [prompt for prompt in distinct if prompt.is_likely or prompt.is_rival]
         likely = [prompt for prompt in later if prompt.is_likely]
         return next(filter(self._room.are_few, (distinct, rivals)), likely)
 
     def _stand_in(self, message: Message, required: list[Later]) -> None:
-        """The last word first, and nothing from before a word that does not fit."""
+        """Takes the newest prompts first, and stops at the first that does not fit."""
         likely = [prompt for prompt in required if prompt.is_likely]
         chain = self._with_likely(self._messages(likely or required))
         for each in sorted(chain, key=lambda each: -self._reversals.place_of(each.id)):

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from ctxwatch.clients.self_reported import MEMORY
-from ctxwatch.compat.context_manager.window import MASKED, Window
+from ctxwatch.compat.context_manager.window import MASKED, SessionWindow
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Item
@@ -23,12 +23,12 @@ class Session:
         self.stored = stored
         self.id = stored.run.id
         self.is_self_filled = stored.run.client == MEMORY
-        # What an agent stored itself comes back to it as it was.
+        # Messages that an agent stored itself are returned unredacted.
         self.redact: Redact = str if self.is_self_filled else workspace.redact
 
     @cached_property
-    def window(self) -> Window:
-        return Window(self.id, history.events_of(self.workspace.db, self.stored))
+    def window(self) -> SessionWindow:
+        return SessionWindow(self.id, history.events_of(self.workspace.db, self.stored))
 
     @cached_property
     def live_items(self) -> list[tuple[Item, int]]:

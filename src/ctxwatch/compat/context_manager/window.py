@@ -14,7 +14,7 @@ MASKED = "masked"  # as an item's action
 _COMPRESSION, _UNDO = "compression", "undo"  # as the first of a Removal's records
 
 
-class Window:
+class SessionWindow:
     def __init__(self, run_id: str, events: Iterable[Event]) -> None:
         self._run_id = run_id
         self._live: dict[str, Item] = {}

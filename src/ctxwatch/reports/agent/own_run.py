@@ -17,7 +17,7 @@ from ctxwatch.store.runs import Filter, StoredRun
 MOST_PINS = 20
 PIN_CHARS = 500
 _SHORTEST_PREFIX = 8
-# What one recall spends on the rest of the project. The next one carries on from there.
+# One recall's time limit for importing and indexing the project. The next recall resumes.
 _READING_S = _INDEXING_S = 1.5
 
 

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+from argparse import ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args
@@ -72,7 +73,7 @@ def parse_setting(key: str, value: Any, source: str = "") -> Any:
 
 
 def resolve_settings(given: Json) -> Json:
-    """For each key, its value if that is not None, else one from outside, if there is one."""
+    """Each key's given value, or if that is None, the one in a variable or in `config.yaml`."""
     in_file = _file_settings() if None in given.values() else {}
     resolved = {}
     for key, value in given.items():
@@ -149,7 +150,7 @@ def _file_settings() -> Json:
 
 
 def _count_values(node: Any, known: dict[int, int]) -> int:
-    """Aliases of aliases let a few lines stand for billions."""
+    """Counts with aliases expanded, to refuse a "billion laughs" file before it is built."""
     if id(node) not in known:
         known[id(node)] = 1  # for one that holds itself
         inner = node.value if isinstance(node.value, list) else []
@@ -188,3 +189,25 @@ class MonitorConfig:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+# The monitor's argument that each flag sets.
+DESTINATIONS = {
+    "enabled": "context_monitor",
+    "path": "context_monitor_path",
+    "format": "context_monitor_format",
+    "frequency": "context_monitor_frequency",
+    "redact_sensitive": "context_redact",
+    "output_reserve": "context_output_reserve",
+}
+
+
+def add_context_arguments(parser: ArgumentParser) -> None:
+    """Add the `--context-monitor` flags. `ContextMonitor.from_args` takes what they parse to."""
+    add = parser.add_argument_group("context monitor").add_argument
+    add("--context-monitor", action=BooleanOptionalAction, help="write context snapshots")
+    add("--context-monitor-path", metavar="PATH", help="where to (default: ./context.txt)")
+    add("--context-monitor-format", choices=get_args(Format), help="in which form")
+    add("--context-monitor-frequency", choices=get_args(Frequency), help="when")
+    add("--context-redact", action=BooleanOptionalAction, help="hide secrets (default: yes)")
+    add("--context-output-reserve", type=int, metavar="TOKENS", help="keep free for the reply")

@@ -16,8 +16,12 @@ from ctxwatch.compat.praisonai.snapshots.assemble import (
     snapshot_of,
 )
 from ctxwatch.compat.praisonai.snapshots.budget import budget_for, model_limit_of
-from ctxwatch.compat.praisonai.snapshots.config import MonitorConfig, parse_setting, with_settings
-from ctxwatch.compat.praisonai.snapshots.flags import DESTINATIONS
+from ctxwatch.compat.praisonai.snapshots.config import (
+    DESTINATIONS,
+    MonitorConfig,
+    parse_setting,
+    with_settings,
+)
 from ctxwatch.compat.praisonai.snapshots.formats import document_of, render
 from ctxwatch.compat.praisonai.snapshots.models import (
     BudgetAllocation,
@@ -66,7 +70,7 @@ class ContextMonitor:
         self._counts = {"turn": 0, "tool_call": 0}
         self._last: ContextSnapshot | None = None
         self._agent_name = ""
-        # How to take the latest window, so that nothing is worked out until it is needed.
+        # Builds a snapshot of the latest window, lazily, since most are never asked for.
         self._capture: Capture | None = None
         self._wait_for_feed: Callable[[], object] = lambda: None
         self._on_written: Callable[[Json], None] = lambda document: None
