@@ -6,7 +6,7 @@ from hashlib import blake2b
 from ctxwatch.alerts import desktop
 from ctxwatch.alerts.messages import idempotency_key, text_of, title_of, webhook_body
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import now
+from ctxwatch.core.events import Json, now
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.settings import Settings
 from ctxwatch.redact import Redactor
@@ -47,12 +47,10 @@ def send(alert: Alert, destination: Destination, settings: Settings) -> None:
 
 def send_test_alert(settings: Settings) -> list[tuple[Destination, str | None]]:
     """Send a made-up warning to every destination at once. Each comes back with its error."""
-    details = {"used": 120_000, "limit": 167_000, "compacts_at": 167_000}
-    details_of_test = {**details, "limit_is_guess": False, "requests_left": None}
+    details: Json = {"used": 120_000, "limit": 167_000, "compacts_at": 167_000}
+    details |= {"limit_is_guess": False, "requests_left": None}
     run = "ctxwatch-test"
-    alert = Alert(
-        0, run, run, "test alert", "claude-code", "warning", str(now()), now(), details_of_test
-    )
+    alert = Alert(0, run, run, "test alert", "claude-code", "warning", str(now()), now(), details)
     outcomes: list[tuple[Destination, str | None]] = []
     for destination in destinations_of(settings):
         try:

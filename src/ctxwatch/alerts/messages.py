@@ -60,10 +60,8 @@ def webhook_body(alert: Alert, redact: Redact) -> Json:
     """ContextPulse's body, so that receivers written for that tool keep working."""
     details = alert.details
     if alert.kind == "loop":
-        kind, fields = (
-            "loop_detected",
-            {"toolName": redact(details["tool"]), "count": details["count"]},
-        )
+        kind = "loop_detected"
+        fields = {"toolName": redact(details["tool"]), "count": details["count"]}
     elif alert.kind not in _HEADLINES:
         kind, fields = alert.kind, {}
     else:

@@ -13,7 +13,6 @@ _MAX_OVER_ESTIMATE = 1.5
 _SLACK_TOKENS = 100
 # After a compaction, clients send recently read files again, and older ones do not log it.
 _MAX_RESTORED_TOKENS = 50_000
-_TEXT = Item._fields.index("text")
 _SHORT_WINDOW = 500
 _STARTUP_KINDS = ev.PREAMBLE | {ev.STARTUP}
 
@@ -49,11 +48,7 @@ class Ledger:
     def add(self, item: Item) -> Entry:
         is_known_by_text = not item.label and not item.call_id
         label = cut_label(item.text or "") if is_known_by_text else item.label
-        entry = Entry(
-            item.kind,
-            label,
-            item=Item._make((*item[:_TEXT], None, *item[_TEXT + 1 :])) if item.text else item,
-        )
+        entry = Entry(item.kind, label, item=item._replace(text=None) if item.text else item)
         entry.request = self._tracker.request_id
         self._added.append(entry)
         return entry

@@ -1,5 +1,6 @@
 """How full a run is, updated event by event. Its attributes are the checkpoint format."""
 
+from operator import add
 from typing import Any
 
 from ctxwatch.analysis.scale import Scale
@@ -29,8 +30,9 @@ _FINISHED_OUTPUT_SHARE = 0.6
 _OUT_OF_ORDER_MS = 600_000
 _MAX_LATE_ITEMS = 500
 _MAX_REWIND_POINTS = 200
-# A "load" is a list of six counts that says what some items add to the window. Its columns:
-_OUTPUT_SIZE, _OUTPUT_ITEMS, _INPUT_SIZE, _INPUT_ITEMS, _MEDIA, _PREAMBLE_SIZE = range(6)
+# A "load" is a list of six counts that says what some items add to the window: output size,
+# output items, input size, input items, media tokens and preamble size.
+_INPUT_ITEMS, _PREAMBLE_SIZE = 3, 5
 
 
 class Tracker:
@@ -123,27 +125,20 @@ class Tracker:
                 self.first_prompt += self.scale.of(item)
             elif kind == ev.SUMMARY:
                 self.first_prompt = None
-        added, wrapped = self.added, 1 if item.call_id else 0
+        wrapped = 1 if item.call_id else 0
         if kind in ev.MODEL_OUTPUT:
             load = [item.size, wrapped, 0, 0, item.media_tokens, 0]
-            added[_MEDIA] += item.media_tokens
-            added[_OUTPUT_SIZE] += item.size
-            added[_OUTPUT_ITEMS] += wrapped
             self.tool_calls += 0 if item.inherited else wrapped
         elif kind in ev.PREAMBLE:
             # Later on, a definition mostly replaces one of much the same size.
             load = [0, 0, 0, 0, item.media_tokens, item.size if self.startup is None else 0]
-            added[_MEDIA] += item.media_tokens
-            added[_PREAMBLE_SIZE] += load[_PREAMBLE_SIZE]
         else:
             if kind == ev.USER and item.record not in self.rewind_points:
                 self.rewind_points[item.record] = self.expected
                 if len(self.rewind_points) > _MAX_REWIND_POINTS:
                     del self.rewind_points[next(iter(self.rewind_points))]
             load = [0, 0, item.size, wrapped, item.media_tokens, 0]
-            added[_INPUT_SIZE] += item.size
-            added[_INPUT_ITEMS] += wrapped
-            added[_MEDIA] += item.media_tokens
+        self.added = list(map(add, self.added, load))
         self.latest.append(load)
         if len(self.latest) > _MAX_LATE_ITEMS:
             del self.latest[0]

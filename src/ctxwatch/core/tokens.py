@@ -16,9 +16,6 @@ def measure(text: str) -> tuple[int, int]:
 
     Size counts UTF-8 bytes, which follow tokens across scripts far better than characters do.
     """
-    if len(text) <= _SLICE:
-        data = text.encode()
-        return len(data), zlib.crc32(data)
     size = checksum = 0
     for start in range(0, len(text), _SLICE):  # so that a huge result is never copied whole
         data = text[start : start + _SLICE].encode()

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import lru_cache
+from datetime import UTC, datetime, timedelta
 
 Redact = Callable[[str], str]
 
 HANDOFF_MARK = "[ctxwatch] Handoff"  # opens the note, and so finds it in a transcript
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Control characters, the marks that reorder text, and halves of surrogate pairs.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _UNPRINTABLE_IN_LINES = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -17,12 +17,8 @@ COLOUR_CODE = r"(?:\x1b|(?<!\\)\\++u001b)\[[0-9;?]{0,30}[A-Za-z]"
 
 
 def iso_time(at: int) -> str:
-    return f"{_iso_hour(at // 3_600_000)}:{at // 60_000 % 60:02d}:{at % 60_000 / 1000:06.3f}Z"
-
-
-@lru_cache(16)
-def _iso_hour(hours: int) -> str:
-    return f"{datetime.fromtimestamp(hours * 3600, UTC):%Y-%m-%dT%H}"
+    moment = _EPOCH + timedelta(milliseconds=at)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def utc_minute(iso: str) -> str:

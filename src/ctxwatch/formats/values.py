@@ -45,11 +45,7 @@ def keyword(value: Any) -> str:
 
 def name(value: Any) -> str:
     """An id, path or name: never long, and free of NUL, which paths and databases refuse."""
-    if type(value) is not str:
-        return ""
-    if len(value) <= _MAX_NAME_CHARS and "\0" not in value:
-        return value
-    return value[:_MAX_NAME_CHARS].replace("\0", "")
+    return value[:_MAX_NAME_CHARS].replace("\0", "") if type(value) is str else ""
 
 
 def names(value: Any) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import heapq
 import re
 from collections.abc import Callable, Collection, Iterable
 from enum import Enum, IntEnum, auto
+from functools import cached_property
 
 from ctxwatch.analysis.statements import terms
 
@@ -63,13 +64,10 @@ class Candidate:
         self.score = score  # within its tier
         self.needs: list[Candidate] = []  # it is shown with all of these, or not at all
         self.is_in_summary = False
-        self._terms: frozenset[str] | None = None
 
-    @property
+    @cached_property
     def terms(self) -> frozenset[str]:
-        if self._terms is None:
-            self._terms = terms(self.text)
-        return self._terms
+        return terms(self.text)
 
 
 def promote(candidates: Iterable[Candidate], tier: Tier, share_chars: float) -> None:

@@ -9,6 +9,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
+from ctxwatch.analysis.change_of_mind import REVISION
 from ctxwatch.analysis.statements import terms
 from ctxwatch.core import events as ev
 from ctxwatch.handoff.log import Message, ToolStep
@@ -27,13 +28,7 @@ _STANDING = re.compile(
     r"|nie(?:mals)?|immer|nicht|keine?n?|jamais|toujours|nunca|siempre|sempre|никогда|всегда|не)\b"
     r"|不要|不能|不得|必须|禁止|务必|ないで|必ず|絶対|하지 마|반드시|절대"
 )
-_REVISION = re.compile(
-    r"(?i)\b(?:actually|instead|after all|scrap|scratch that|forget|ignore|disregard|never ?mind"
-    r"|no longer|any ?more|changed? (?:of|my)|second thoughts?|correction|take .{1,9} back|lift"
-    r"|(?:can|may) now|(?:fine|ok|okay|allowed) now|go ahead|from (?:now|here) on"
-    r"|doch|stattdessen|vergiss|ab (?:jetzt|sofort)|finalement|plutôt|oublie|olvida|en vez)\b"
-    r"|やっぱり|やはり|撤回|代わりに|算了|改为|改成"
-)
+_REVISION = re.compile(REVISION)
 _QUALIFIER = re.compile(r"(?i)(?:but|except|unless|however|only|aber|außer|mais|pero)\b|ただし|但")
 _PRONOUN = re.compile(r"(?i)\b(?:it|that|this|them|those|there)\b")
 

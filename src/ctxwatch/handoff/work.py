@@ -66,15 +66,14 @@ class WorkExtractor:
                 self._since_todos[entry.speaker] += 1
 
     def lines(self) -> list[Line]:
-        extractors = (
-            self._git_lines,
-            self._stop,
-            self._open_todos,
-            self._open_failures,
-            self._commands,
-            self._changed_files,
-        )
-        return [line for extract in extractors for line in extract()]
+        return [
+            *self._git_lines(),
+            *self._stop(),
+            *self._open_todos(),
+            *self._open_failures(),
+            *self._commands(),
+            *self._changed_files(),
+        ]
 
     def _take(self, position: int, step: ToolStep) -> None:
         self._since_todos["call"] += 1

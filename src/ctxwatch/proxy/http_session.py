@@ -75,8 +75,8 @@ class HttpSession:
                 {},
                 False,
             )
-        await self._wait_for_renewal()
-        session = self._session_headers.get(SESSION)
+        async with self._renewing:  # wait for a renewal in progress
+            session = self._session_headers.get(SESSION)
         try:
             try:
                 await self._post(exchange, self._deliver)
@@ -102,11 +102,6 @@ class HttpSession:
                     self._request("DELETE", self._session_headers),
                 ):
                     pass
-
-    async def _wait_for_renewal(self) -> None:
-        if self._renewing.locked():
-            async with self._renewing:
-                pass
 
     async def _renew(self, expired: str) -> None:
         """Repeat the handshake, since a client on stdio cannot be told of an expired session."""

@@ -5,6 +5,7 @@ import unicodedata
 from itertools import pairwise
 from typing import NamedTuple
 
+from ctxwatch.analysis.change_of_mind import RETRACTION
 from ctxwatch.search.terms import STOP_WORDS, WORD
 
 
@@ -19,17 +20,7 @@ _ORDERS_BACK = re.compile(
     r"|drop (?:that|it)|(?:(?:go|change|move|roll) (?:it )?)?back to|correction)(?:ing)?\b"
 )
 _ORDERS = re.compile(_AS_ORDER + r"(?:always|never|only|don't|do not)\b")
-_RETRACTS = any_word(
-    r"scrap(?:ped|ping)?|scratch th\w+|never ?mind|instead(?! of \w+ing)|after all|no longer"
-    r"|second thoughts?|chang\w+ (?:of (?:plans?|heart|mind)|\w+ minds?)|take (?:that|it) back"
-    r"|vergiss|stattdessen|anstatt|statt|doch (?:lieber|nicht|wieder)|nicht mehr|wechsel\w*"
-    r"|olv[ií]d\w+|en (?:vez|lugar) de|pensándolo|cambi\w+|ya no|volvamos"
-    r"|oublie\w*|finalement|plutôt|au lieu d\w|laisse tomber|annul\w+|revenons"
-    r"|esque[cç]\w+|em vez de|pensando bem|dimentica|invece|lascia (?:stare|perdere)|vergeet"
-    r"|забудь\w*|вместо|передумал\w*|отмен\w+|верн[её]мся",
-    "算了|改用|改成|改为|改為|换成|換成|换回|改回|取消|やっぱり|やはり|やめ|代わりに|変更|撤回|戻し"
-    "|취소|대신|말고|바꾸|바꿔",
-)
+_RETRACTS = re.compile(RETRACTION)
 _OBJECTS = any_word(
     r"no|nope|nah|not|\w+n't|never|wait|actually|rather|wrong|stop|drop|change|sorry|better"
     r"|anymore|forget|switch\w*|swap\w*|replac\w+|revert\w*|cancel\w*|abandon\w*|ditch\w*"

@@ -57,10 +57,11 @@ def rescore(
         ]
         quotes = _quotes(texts[echo], phrase, terms) if earlier else set()
         for index in earlier:
-            is_original = exact[index] if exact[echo] else False
-            if is_original or (
-                not exact[echo] and not quotes.isdisjoint(_quotes(texts[index], phrase, terms))
-            ):
+            if exact[echo]:
+                is_original = exact[index]
+            else:
+                is_original = not quotes.isdisjoint(_quotes(texts[index], phrase, terms))
+            if is_original:
                 scores[index] = max(scores[index], scores[echo] * _JUST_ABOVE)
                 break
     # A neighbour never comes before the best item that holds the words itself.

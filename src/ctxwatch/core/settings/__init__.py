@@ -140,10 +140,6 @@ def variable_of(key: str) -> str:
     return f"CTXWATCH_{key.upper()}"
 
 
-def check_key(key: str) -> None:
-    _option(key)
-
-
 def is_list(key: str) -> bool:
     return Settings._field_defaults[key] == () and key != "models"
 
@@ -205,7 +201,7 @@ def change_settings(changes: Json) -> None:
     for key, value in changes.items():
         if value is None:
             if key not in document:
-                _option(key)
+                check_key(key)
             document.pop(key, None)
         elif key == "models":
             raise CtxwatchError(f"edit the [models] tables in {settings_path()}")
@@ -272,7 +268,7 @@ def conflicts_in(settings: Settings) -> Iterator[tuple[tuple[str, str], str]]:
         )
 
 
-def _option(key: str, source: str | None = None) -> Option:
+def check_key(key: str, source: str | None = None) -> Option:
     if key not in OPTIONS:
         from difflib import get_close_matches
 
@@ -283,7 +279,7 @@ def _option(key: str, source: str | None = None) -> Option:
 
 
 def parse_value(key: str, value: Any, source: str | None) -> Any:
-    option = _option(key, source)
+    option = check_key(key, source)
     try:
         return option.parse(value)
     except ValueError as expected:

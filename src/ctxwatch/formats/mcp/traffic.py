@@ -84,10 +84,8 @@ class Traffic:
         call, items = None, []
         if method == "tools/call":
             call = self._call(params, at)
-            if "inputResponses" in params or "requestState" in params:
-                earlier = self._suspended.pop((call.tool, call.digest), None)
-            else:
-                earlier = None
+            is_resumed = "inputResponses" in params or "requestState" in params
+            earlier = self._suspended.pop((call.tool, call.digest), None) if is_resumed else None
             items = [] if earlier else [call]
             call = earlier or call._replace(text=None)
         elif method == "tasks/result":
