@@ -8,10 +8,10 @@ export class ApiError extends Error {
 
 export interface Loaded<T> {
   data?: T;
-  /** Of a paged list. */
+  /** The length of a whole paged list. */
   total?: number;
   error?: string;
-  /** `data` still belongs to the address before. */
+  /** `data` is stale: it is from the previous path. */
   stale?: boolean;
 }
 
@@ -23,7 +23,7 @@ export function withQuery(path: string, query: Query): string {
   return text ? `${path}?${text}` : path;
 }
 
-/** The same under /api/v1 and among the pages. */
+/** A run's path, both in the API (under /api/v1) and in the dashboard. */
 export const runPath = (id: string) => `/runs/${encodeURIComponent(id)}`;
 
 export async function call<T>(path: string, method = "GET", body?: unknown) {
@@ -40,7 +40,7 @@ export async function call<T>(path: string, method = "GET", body?: unknown) {
 }
 
 const REST_MS = 100;
-/** A slow answer earns the server a longer rest: this many times as long as it took. */
+/** Backoff: the pause before a reload is this many times the last response time. */
 const REST_FACTOR = 3;
 
 /** Loads `path`, and again whenever `version` changes, one request at a time. */

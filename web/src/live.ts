@@ -7,7 +7,7 @@ export type Link = "connecting" | "live" | "lost" | "locked";
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 2000;
 
-/** Each message is the whole present state, so a new connection is also the catching up. */
+/** Each message is the whole present state, so a reconnection needs no catch-up. */
 export function useLive(): { overview?: Overview; link: Link } {
   const [overview, setOverview] = useState<Overview>();
   const [link, setLink] = useState<Link>("connecting");
@@ -33,7 +33,7 @@ export function useLive(): { overview?: Overview; link: Link } {
   return { overview, link };
 }
 
-/** Draws the component anew now and then, so that ages stay true. */
+/** Re-renders the component periodically, so that relative times stay current. */
 export function useClock(everyMs = 5000) {
   const [, setNow] = useState(0);
   useEffect(() => {

@@ -79,7 +79,7 @@ function Page({ path, ...props }: PageProps & { path: string }) {
 }
 
 function Notices({ overview, link }: { overview?: Overview; link: Link }) {
-  // For as long as the tab is open: one odd file should not head every page.
+  // Dismissed until the tab closes, so that one odd file's warning is not on every page.
   const [hidden, setHidden] = useState<string[]>(() => JSON.parse(sessionStorage.hidden ?? "[]"));
   const hide = (line: string) => {
     sessionStorage.hidden = JSON.stringify([...hidden, line]);
@@ -135,7 +135,7 @@ function SignIn() {
   );
 }
 
-// The server has traded it for a cookie.
+// Remove the token from the address: the server has exchanged it for a cookie.
 setQuery({ token: null });
 // Charts measure their text once, so the font comes first.
 document.fonts.load("1em Inter").finally(() => render(<App />, document.body));

@@ -103,10 +103,10 @@ export const runName = (run: Run) =>
 export const withinProject = (label: string, project: string | null) =>
   project && project.length > 1 ? label.replaceAll(`${project}/`, "") : label;
 
-/** An MCP tool's own name comes first: a cut would else leave only its server's. */
+/** Puts an MCP tool's name before its server's, so that truncation keeps the tool's. */
 export const toolName = (name: string) => name.replace(/^mcp__(.+?)__(.+)/, "$2 ($1)");
 
-/** Its client has asked the user something, and stands still until the answer. */
+/** Its client has asked the user something, and is blocked until the answer. */
 export const isWaiting = (run: Run) => run.activity === "waiting";
 
 export const limitOf = (gauge: Gauge) => gauge.compacts_at ?? gauge.window;

@@ -14,7 +14,7 @@ interface Props {
   label: string;
   height: number;
   option: () => EChartsCoreOption;
-  /** What `option` draws on. */
+  /** The dependencies of `option`. */
   inputs: unknown[];
   onItem?: (data: unknown) => void;
   /** A click on the plot, with its place on the x axis. */

@@ -4,7 +4,7 @@ import { cost, short, whole } from "../words.ts";
 import { axis, Chart, tooltip } from "./chart.tsx";
 
 const DAY_MS = 86_400_000;
-/** Over a longer time, the days without use are left out: the bars would be hairs. */
+/** Over a longer range, days without use are left out, or the bars would be too thin. */
 const MOST_DAYS = 120;
 
 export const TOKEN_KINDS = [

@@ -30,7 +30,7 @@ const HAPPENINGS = {
   tool_call: "",
 };
 
-/** As the address asks: only the runs of one user or host, with their alerts and events. */
+/** Filters runs, alerts and events by the user or host in the page's address. */
 function filtered(all: Overview, address: URL): Overview {
   const user = address.searchParams.get("user"), host = address.searchParams.get("host");
   if (!user && !host) return all;

@@ -31,7 +31,7 @@ import {
 } from "../words.ts";
 import { clientTitle, type PageProps } from "./page.ts";
 
-/** A dragged slider comes to rest before the window at its request is asked for. */
+/** Debounces the slider, so that a drag does not fetch the window at every request. */
 const SETTLE_MS = 120;
 
 export function RunPage({ overview, address }: PageProps) {

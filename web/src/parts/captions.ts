@@ -1,7 +1,7 @@
 import { useApi } from "../api.ts";
 import type { Caption } from "../shapes.ts";
 
-/** The address has to hold them all. */
+/** The most ids in one request, since they all go into its URL. */
 const MOST_RUNS = 100;
 
 /** By run id. A person knows a run by its project and first prompt, and not by its id. */

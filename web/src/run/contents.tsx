@@ -17,7 +17,7 @@ import {
   withinProject,
 } from "../words.ts";
 
-/** Of each component. Smaller items share one tile, and the list has them all. */
+/** The most tiles for each component. Smaller items share one tile, and the list has them all. */
 const MOST_TILES = 250;
 
 interface Tile {

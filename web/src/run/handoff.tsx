@@ -4,7 +4,7 @@ import { Card, Pending, Quiet } from "../parts/basics.tsx";
 import type { Handoff, PinBoard, Run } from "../shapes.ts";
 import { Pins } from "./pins.tsx";
 
-/** A note takes reading the whole run, so a longer run's waits until it is asked for. */
+/** A note needs a read of the whole run, so above this length it is loaded only on a click. */
 const MOST_REQUESTS_UNASKED = 2000;
 
 /** The user's pins, beside the note that they open. */

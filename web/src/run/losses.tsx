@@ -23,7 +23,7 @@ const byKind = (losses: Loss[]) =>
 const tally = (losses: Loss[]) =>
   byKind(losses).map(({ noun, losses }) => plural(losses.length, noun)).join(", ");
 
-/** The latest, in their order. What was given back yields to what was not. */
+/** The latest losses, in order, preferring those that the handoff did not give back. */
 function mostMissed(losses: Loss[]) {
   const ranked = losses.toSorted((a, b) => Number(!a.given_back) - Number(!b.given_back));
   const chosen = ranked.slice(-SHOWN_OF_A_KIND);
