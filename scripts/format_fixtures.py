@@ -1,7 +1,8 @@
 """Makes a small filled store and an export, in the present version of each format.
 
 They are for later versions to prove that they still read them, so those of a released version are
-never made again. All that they hold is scripted here.
+never made again. A file that exists is left alone: delete that of an unreleased version to remake
+it. All that they hold is scripted here.
 
 Usage: python -m scripts.format_fixtures
 """
@@ -9,7 +10,7 @@ Usage: python -m scripts.format_fixtures
 import os
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from unittest import mock
@@ -62,10 +63,11 @@ def make(home: str) -> None:
         report_runs(workspace)
         run_ids = export.choose_runs(workspace, [], None, lambda _: None)
         path = FOLDER / f"export-{export.VERSION}.jsonl"
-        with path.open("w", encoding="utf-8", newline="") as file:
+        with suppress(FileExistsError), path.open("x", encoding="utf-8", newline="") as file:
             write_lines(export.export_lines(workspace, run_ids, redacted=True), file)
         store = workspace.db.name
-    (FOLDER / f"store-{len(MIGRATIONS)}.sql").write_bytes(as_sql(store, home).encode())
+    if not (path := FOLDER / f"store-{len(MIGRATIONS)}.sql").exists():
+        path.write_bytes(as_sql(store, home).encode())
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from ctxwatch.core.settings import Settings
 from ctxwatch.formats.mcp.traffic import Traffic
 from ctxwatch.proxy import frames, recording
 from ctxwatch.sdk.background import Worker, writer
-from ctxwatch.sdk.recorder import Recorder
+from ctxwatch.sdk.recorder import BackgroundRecorder
 from ctxwatch.search.terms import terms_of
 from tests.proxy.support import Wire, posix_only, proxied
 from tests.support.command import contexts, failure, report
@@ -90,7 +90,7 @@ def test_proxied_messages_that_no_store_takes(home, capfd):
         line = json.dumps({"id": number, "method": "tools/call", "params": params}).encode()
         taking.take(frames.Frame(frames.FROM_CLIENT, now() * 10**6, line))
 
-    assert sum(item.size for item in taking._unsaved) <= 64 << 20
+    assert 56 << 20 < taking._run.recorder.buffered_bytes <= 64 << 20
     taking.finish()
     assert "20 messages without recording" in capfd.readouterr().err  # with their lost answers
 
@@ -121,7 +121,7 @@ def test_calls_that_wait_in_the_sdk():
 
 def test_events_that_wait_for_the_store(monkeypatch):
     monkeypatch.setattr(writer, "submit", lambda _: None)  # as if it waited for a lock
-    recorder = Recorder(Settings())
+    recorder = BackgroundRecorder(Settings())
     recorder.add("run", [End(1)] * 100_001)
 
     with pytest.raises(CtxwatchError, match="calls go unrecorded"):

@@ -196,7 +196,7 @@ def test_any_answer_can_be_read(value, endpoint):
 def test_past_a_limit_the_least_recently_used_goes_on_as_a_new_run(
     serve, monkeypatch, limit, value
 ):
-    monkeypatch.setattr(f"ctxwatch.sdk.runs.{limit}", value)
+    monkeypatch.setattr(f"ctxwatch.ingest.conversations.{limit}", value)
     serve(*(Reply("Done.", context_tokens=1_000 + n) for n in range(5)))
     with ctxwatch.watch(openai.OpenAI()) as client:
         first, _, third = (ask(client, [user(letter * 1_000)]) for letter in "abc")

@@ -11,7 +11,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Event, Item, Json, Run
 from ctxwatch.core.origin import Origin, own_origin
 from ctxwatch.core.wording import plural
-from ctxwatch.ingest.record import Copy, record, record_text
+from ctxwatch.ingest.recorder import Copy
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs, spending
 from ctxwatch.store.runs import StoredRun
@@ -72,16 +72,15 @@ def _import_run(
     copy = Copy(opening.project, Origin(opening.user or own.user, opening.host or own.host))
 
     def store(events: list[Event]) -> None:
-        pairs = ((run.id, event) for event in events)
-        record(db, workspace.settings, workspace.state, pairs, copy=copy, is_news=False)
+        workspace.recorder.write(run.id, events, copy=copy, is_news=False)
 
     with db.writing(run.id):
         stored = runs.get(db, run.id)
-        if stored and stored.source:  # its transcript has the last word, but holds no pins
+        if stored and stored.source:  # its transcript is the source of truth, but has no pins
             return _add_pins(workspace, run.id, [v.text for kind, v in lines if kind == "pin"])
         if stored and (stored.run.client, stored.run.at) != (run.client, run.at):
             raise _DivergedError
-        known = _marks(workspace, stored) if stored else []
+        known = _event_keys(workspace, stored) if stored else []
         if is_new := stored is None:
             store([run])
         stored = runs.get(db, run.id)
@@ -95,7 +94,7 @@ def _import_run(
                 if count > len(known):
                     batch.append(value)
                     chars += _EVENT_CHARS + len(getattr(value, "text", None) or "")
-                elif known[count - 1] != _mark(value):
+                elif known[count - 1] != _event_key(value):
                     raise _DivergedError
             elif type(value) is UnknownLine:
                 unknown.append(value.type)
@@ -125,7 +124,7 @@ def _add_pins(workspace: Workspace, run_id: str, notes: list[str]) -> bool:
 
 def _store_remainder(workspace: Workspace, stored: StoredRun, kind: str, value: Any) -> None:
     if kind == "earlier_item":
-        record_text(workspace.db, workspace.settings, [(stored.run.id, value)], None)
+        workspace.recorder.write_text([(stored.run.id, value)])
     elif kind == "earlier_request":
         spending.add(workspace.db, [(stored.key, value)])
     elif stored.run.client == BUDGET:
@@ -134,10 +133,10 @@ def _store_remainder(workspace: Workspace, stored: StoredRun, kind: str, value: 
         budget_sessions.set_end(workspace.db, value.id, value.ended_at)
 
 
-def _marks(workspace: Workspace, stored: StoredRun) -> list[str]:
-    return list(map(_mark, history.events_of(workspace.db, stored)))
+def _event_keys(workspace: Workspace, stored: StoredRun) -> list[str]:
+    return list(map(_event_key, history.events_of(workspace.db, stored)))
 
 
-def _mark(event: Event) -> str:
-    """What an event is known by, redacted or not."""
+def _event_key(event: Event) -> str:
+    """A key for comparing events that redaction does not change."""
     return event.handle if type(event) is Item else type(event).__name__

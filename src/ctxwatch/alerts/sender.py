@@ -1,6 +1,7 @@
 """Empties the outbox: sends each alert to its destination, or queues it for a team's workers."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -42,14 +43,38 @@ class AlertSender:
         self._settings = settings
         self._subscribes = subscribes and bool(place.url)
         self._stopping = threading.Event()
+        self._news = {channel: threading.Event() for channel in (WEBHOOK, DESKTOP, APPRISE)}
+        self._first_wake = threading.Lock()  # taken once, and never released
+
+    @property
+    def has_woken(self) -> bool:
+        return self._first_wake.locked()
+
+    def stand_by(self) -> None:
+        """Have this process's recorders wake it. Until then it has no thread and no connection."""
+        _senders[self] = os.getpid(), self._place
 
     def start(self) -> None:
-        for channel in (WEBHOOK, DESKTOP, APPRISE):
-            # Daemon threads: an interrupted delivery is still in the outbox.
-            threading.Thread(target=self._run, args=[channel], daemon=True).start()
+        self.stand_by()
+        self.wake()
+
+    def wake(self) -> None:
+        """Look at the outbox now, and from then on at every poll."""
+        is_first = self._first_wake.acquire(blocking=False)
+        for channel, news in self._news.items():
+            news.set()
+            if is_first and threading.main_thread().is_alive():  # none can start during the exit
+                # Daemon threads: an interrupted delivery is still in the outbox.
+                threading.Thread(target=self._run, args=[channel], daemon=True).start()
 
     def stop(self) -> None:
+        _senders.pop(self, None)
         self._stopping.set()
+
+    def send_rest(self) -> None:
+        """One last try after `stop`. What fails stays in the outbox."""
+        with suppress(CtxwatchError), closing(self._place.open()) as db:
+            deliver_all_due(db, self._settings())
 
     def _run(self, channel: str) -> None:
         idle_settings = None
@@ -59,19 +84,34 @@ class AlertSender:
                 idle_settings = None if destinations else settings
                 if destinations:
                     with suppress(CtxwatchError):  # the watcher reports store errors
-                        self._serve(destinations, settings)
+                        self._serve(destinations, settings, self._news[channel])
             self._stopping.wait(_POLL_S)
 
-    def _serve(self, destinations: list[Destination], settings: Settings) -> None:
+    def _serve(
+        self, destinations: list[Destination], settings: Settings, news: threading.Event
+    ) -> None:
         with closing(self._place.open()) as db:
             for destination in destinations:
                 if self._subscribes and destination.channel != DESKTOP:
                     outbox.subscribe(db, destination, now())
             for _ in range(_RENEW_AFTER_POLLS):
+                news.clear()
                 for destination in destinations:
                     deliver_due(db, destination, settings)
-                if self._stopping.wait(_POLL_S) or self._settings() != settings:
+                news.wait(_POLL_S)
+                if self._stopping.is_set() or self._settings() != settings:
                     return
+
+
+# With the process that each belongs to, since a fork inherits them without their threads.
+_senders: dict[AlertSender, tuple[int, Place]] = {}
+
+
+def wake_senders(place: Place) -> None:
+    """Tell this process's senders that a store has new alerts. Other processes poll."""
+    for sender, owner in _senders.copy().items():
+        if owner == (os.getpid(), place):
+            sender.wake()
 
 
 def deliver_all_due(db: Database, settings: Settings) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 
 from ctxwatch.analysis.scale import Scale
 from ctxwatch.clients import client_named
@@ -11,13 +12,14 @@ from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import End, Event, Facts, Item, Json, Removal, Run, handle_of, now
 from ctxwatch.core.files import working_folder
 from ctxwatch.core.origin import own_origin
-from ctxwatch.core.settings import SettingsWatch
+from ctxwatch.core.settings import Settings, SettingsWatch
 from ctxwatch.core.state import State
 from ctxwatch.core.tokens import measure
 from ctxwatch.formats.mcp.content import definition_text
 from ctxwatch.formats.mcp.traffic import Traffic
-from ctxwatch.ingest.record import record
+from ctxwatch.ingest.recorder import Batch, Recorder
 from ctxwatch.store import history, runs
+from ctxwatch.store.database import Database
 from ctxwatch.store.opening import place_of
 from ctxwatch.store.runs import StoredRun
 
@@ -38,22 +40,43 @@ def definitions_in(events: Iterable[Event]) -> dict[str, Item]:
 
 
 class SharedRun:
-    """One proxy's part in it. The store's write lock is all that the proxies agree by."""
+    """One proxy's writer to that run. The proxies coordinate only by the store's write lock."""
 
     def __init__(self, session_id: str) -> None:
         self.id: str | None = None
         self.definitions: dict[str, Json] = {}  # as last saved
         self._session_id = session_id
         self._client = ""
-        self._state = State()
-        self._settings = SettingsWatch()
-        self._db = place_of(self._settings.current()).open(_WAIT_FOR_LOCK_S)
+        self._db: Database | None = None
+        self._watch: SettingsWatch | None = None
+        self.recorder = Recorder(lambda: nullcontext(self._store()), self._settings, State())
 
     def close(self) -> None:
-        self._db.close()
+        if self._db:
+            self._db.close()
 
-    def add(self, traffic: Traffic, items: Sequence[Item]) -> None:
+    def add(self, items: Sequence[Item]) -> None:
+        """Buffered under the session's id, since the run is chosen only when they are stored."""
+        self.recorder.add(self._session_id, items)
+
+    def flush(self, traffic: Traffic, retry_s: float = 0) -> None:
         """With no news, this ends an idle run, or joins one that another proxy began."""
+
+        def write(batches: list[Batch]) -> None:
+            self._write(traffic, [e for each in batches for e in each.events if type(e) is Item])
+
+        self.recorder.flush(retry_s, write)
+
+    def _store(self) -> Database:
+        self._db = self._db or place_of(self._settings()).open(_WAIT_FOR_LOCK_S)
+        return self._db
+
+    def _settings(self) -> Settings:
+        """Loaded on first use, as the store is opened, so that an error fails only a flush."""
+        self._watch = self._watch or SettingsWatch()
+        return self._watch.current()
+
+    def _write(self, traffic: Traffic, items: Sequence[Item]) -> None:
         has_news = bool(items) or traffic.tools != self.definitions
         if not has_news:
             latest = self._latest()
@@ -61,7 +84,7 @@ class SharedRun:
                 return
             if latest.run.id == self.id and not self._is_over(latest, now()):
                 return
-        with self._db.writing(self._session_id):
+        with self._store().writing(self._session_id):
             at = items[0].at if items else now()
             latest = self._latest()
             if latest and self._is_over(latest, at):
@@ -75,32 +98,34 @@ class SharedRun:
             if traffic.client and (run_id, traffic.client) != (self.id, self._client):
                 events.append(Facts(version=traffic.client))
             if run_id != self.id or traffic.tools != self.definitions:
-                earlier = history.events_of(self._db, latest) if latest else ()
+                earlier = history.events_of(self._store(), latest) if latest else ()
                 events += _redefine(traffic, definitions_in(earlier), at)
             self._record(run_id, traffic, [*events, *items])
         self.id, self.definitions, self._client = run_id, traffic.tools, traffic.client
 
     def add_shortened(self, traffic: Traffic, result: Item, record_id: str, text: str) -> None:
-        """The original enters the run, to be found by its handle, and leaves it at once."""
+        """Store the original for `expand`, then replace it in the window with the short one."""
         assert self.id
         whole = result._replace(record=record_id, call_id="", failed=False, inherited=True)
         removal = Removal(result.at, records=(record_id,), tokens=_SCALE.of(whole))
         short = result._replace(text=text, size=measure(text)[0])
-        with self._db.writing(self._session_id):
-            if not runs.get(self._db, self.id):
+        with self._store().writing(self._session_id):
+            if not runs.get(self._store(), self.id):
                 raise NotFoundError("the run was forgotten while its call was under way")
             self._record(self.id, traffic, [whole, removal, short])
 
     def _latest(self) -> StoredRun | None:
-        found = runs.of_session(self._db, self._session_id, PROXY)
-        if self._db.is_shared:  # machines booted from one image give their clients the same ids
-            origin = own_origin(self._settings.current())
+        found = runs.of_session(self._store(), self._session_id, PROXY)
+        if (
+            self._store().is_shared
+        ):  # machines booted from one image give their clients the same ids
+            origin = own_origin(self._settings())
             found = [stored for stored in found if stored.origin == origin]
         return next(reversed(found), None)
 
     def _is_over(self, stored: StoredRun, at: int) -> bool:
         idle_for = at - stored.updated_at
-        return bool(_ended_at(stored)) or idle_for >= idle_ms(self._settings.current())
+        return bool(_ended_at(stored)) or idle_for >= idle_ms(self._settings())
 
     def _opening(self, run_id: str, traffic: Traffic, at: int) -> Run:
         try:
@@ -115,8 +140,7 @@ class SharedRun:
             handle = handle_of(run_id, item.record, 0)
             return item._replace(handle=handle, tool=tool_name(traffic.server, item.tool))
 
-        of_run = ((run_id, placed(e) if type(e) is Item else e) for e in events)
-        record(self._db, self._settings.current(), self._state, of_run)
+        self.recorder.write(run_id, (placed(e) if type(e) is Item else e for e in events))
 
 
 def _ended_at(stored: StoredRun) -> int | None:
@@ -125,7 +149,7 @@ def _ended_at(stored: StoredRun) -> int | None:
 
 
 def _redefine(traffic: Traffic, in_run: dict[str, Item], at: int) -> Iterator[Event]:
-    """From what the run holds of this server's tools to what the server lists now."""
+    """The events that update the run's definitions of this server's tools to its present list."""
     prefix, batch = tool_name(traffic.server, ""), os.urandom(4).hex()
     earlier = {
         tool.removeprefix(prefix): d for tool, d in in_run.items() if tool.startswith(prefix)

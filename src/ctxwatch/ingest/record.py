@@ -1,4 +1,4 @@
-"""The one write path: events, the checkpoint that they lead to, and the alerts that they cause."""
+"""What a `Recorder` writes: events, the checkpoint that they lead to, and their alerts."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -45,16 +45,15 @@ def record(
     sources: Mapping[str, str] | None = None,
     copy: Copy | None = None,
     is_news: bool = True,
-) -> None:
-    """Store events, each given with its run id, in one transaction (the caller's, if open).
-
-    `sources` gives the transcripts that they come from, by run id. Events that are no news, such as
-    imported ones, have their alerts stored and not sent.
-    """
+) -> bool:
+    """Store events, each given with its run id. Returns whether an alert went into the outbox."""
     if not (by_run := _by_run(db, settings, events)):
-        return
+        return False
+    has_alerts = False
     with db.writing(*by_run):
-        evidence = _before(by_run.values(), gather_evidence(settings, state)).for_many_runs()
+        evidence = _without_own_lessons(
+            by_run.values(), gather_evidence(settings, state)
+        ).for_many_runs()
         known, additions, standings = runs.by_id(db, by_run), [], []
         for run_id, of_run in by_run.items():
             stored, source = known.get(run_id), sources[run_id] if sources else None
@@ -67,13 +66,15 @@ def record(
                 continue
             standing, fresh_alerts = _analyse(db, evidence, state, stored, of_run)
             for key in fresh_alerts if is_news else ():
-                outbox.enqueue(db, key, _listeners(db, settings, is_copy=copy is not None))
+                outbox.enqueue(db, key, _destinations(db, settings, is_copy=copy is not None))
+                has_alerts = True
             additions.append((stored, of_run))
             standings.append(standing)
         history.append(db, additions)
         spending.add(db, ((s.key, e) for s, new in additions for e in new if type(e) is Request))
         texts.add(db, ((s, e) for s, new in additions for e in new if type(e) is Item and e.text))
         runs.save(db, standings)
+    return has_alerts
 
 
 def record_text(
@@ -91,7 +92,7 @@ def record_text(
 def _by_run(
     db: Database, settings: Settings, events: Iterable[tuple[str, Event]]
 ) -> dict[str, list[Event]]:
-    """As they are to be written: no secret reaches a team's store."""
+    """Group events by run id, redacted if the store is a team's."""
     if db.is_shared:
         redact = Redactor(settings.redact_patterns)
         events = ((run_id, without_secrets(event, redact)) for run_id, event in events)
@@ -101,8 +102,11 @@ def _by_run(
     return by_run
 
 
-def _before(batches: Iterable[list[Event]], evidence: Evidence) -> Evidence:
-    """Without what these events teach, which is there already if a try to store them was killed."""
+def _without_own_lessons(batches: Iterable[list[Event]], evidence: Evidence) -> Evidence:
+    """Ignore the compaction points that were learned from these same events.
+
+    After a crash they are in `state/` already, and a retry must raise the same alerts.
+    """
     times = {event.at for batch in batches for event in batch if type(event) is Compaction}
     return evidence._replace(compactions=[c for c in evidence.compactions if c.at not in times])
 
@@ -123,7 +127,7 @@ def _begin(
 
 
 def _may_take(source: str | None, stored: StoredRun, first: Event) -> bool:
-    """A transcript replaces the imported copy of its run, which cannot grow, and a shorter file."""
+    """Whether a transcript may replace a run's source: an import, or a shorter file."""
     is_imported = stored.source is None and agent_named(stored.run.client) is not None
     if not is_imported and not _is_fuller(source, stored.source):
         return False
@@ -149,22 +153,23 @@ def _analyse(
     monitor = Monitor(stored.run, evidence, stored.checkpoint)
     watch = AlertWatch(monitor, stored.checkpoint.get("alerted"))
     causes = list(watch.feed(events))
-    if stored.run.client in SELF_REPORTED:  # what only a request or a rewind needs; they have none
+    # Self-reported runs have no requests or rewinds, so that state stays out of the checkpoint.
+    if stored.run.client in SELF_REPORTED:
         monitor.tracker.latest, monitor.tracker.rewind_points = [], {}
     tracker, checkpoint = monitor.tracker, {**monitor.save(), "alerted": watch.save()}
     if db.is_shared:  # other machines lack the client's settings, and what its hooks were told
         checkpoint["limits"] = monitor.limits
     total = stored.events + len(events)
     standing = Standing(stored.key, total, tracker.updated_at, tracker.startup_load, checkpoint)
-    if monitor.lessons:  # before the commit: learning twice does no harm, and missing one would
+    if monitor.lessons:  # before the commit: it is idempotent, and a crash must not lose it
         with db.writing(alerts.ORDER):
             state.learn(monitor.lessons)
     added = [(alerts.add(db, stored.key, *cause), cause.at) for cause in causes]
     return standing, [key for key, at in added if key is not None and at > now() - FRESH_MS]
 
 
-def _listeners(db: Database, settings: Settings, is_copy: bool) -> set[Destination]:
-    """This machine's own destinations hear of a copied run from the store that it comes from."""
+def _destinations(db: Database, settings: Settings, is_copy: bool) -> set[Destination]:
+    """For a copied run, this machine's own are left out: the local store has alerted them."""
     own = set(destinations_of(settings))
     team = set(outbox.subscribers(db, now())) if db.is_shared else set()
     return team - own if is_copy else team | own

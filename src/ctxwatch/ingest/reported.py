@@ -1,13 +1,10 @@
 """What the runs that agents report themselves have in common."""
 
-from collections.abc import Iterable
-
 from ctxwatch.clients import client_named
 from ctxwatch.clients.self_reported import MEMORY, SELF_REPORTED
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import Event, Run
+from ctxwatch.core.events import Run
 from ctxwatch.ingest.catch_up import is_watched
-from ctxwatch.ingest.record import record
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import runs
 from ctxwatch.store.runs import StoredRun
@@ -33,7 +30,3 @@ def opening(workspace: Workspace, run: Run) -> Run:
     if is_watched(workspace, run.id):
         raise CtxwatchError(f"{run.id!r} is a watched run, which is read-only here")
     return run
-
-
-def append(workspace: Workspace, run_id: str, events: Iterable[Event]) -> None:
-    record(workspace.db, workspace.settings, workspace.state, ((run_id, e) for e in events))

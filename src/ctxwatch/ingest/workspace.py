@@ -13,6 +13,7 @@ from ctxwatch.core.wording import Redact, snippet
 from ctxwatch.formats.source import Found
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.importer import Importer
+from ctxwatch.ingest.recorder import Recorder
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import folders_of, scan
 from ctxwatch.store import spending
@@ -56,6 +57,10 @@ class Workspace:
         if self._db is None:
             self._db = self._place.open()
         return self._db
+
+    @property
+    def recorder(self) -> Recorder:
+        return Recorder.on(self.db, self.settings, self.state)
 
     def store_version(self) -> int:
         """Changes whenever another connection has written to the store."""

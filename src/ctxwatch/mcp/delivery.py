@@ -2,12 +2,10 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from ctxwatch.alerts.sender import AlertSender, deliver_all_due
-from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.alerts.sender import AlertSender
 from ctxwatch.core.settings import SettingsWatch
-from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store.opening import place_of
 
 _LAST_TRY_S = 1.0
@@ -16,22 +14,19 @@ _LAST_TRY_S = 1.0
 @contextmanager
 def delivering_alerts(settings: SettingsWatch, has_written: threading.Event) -> Iterator[None]:
     """From the first write on, so that a server that is never used never opens the store."""
-    courier = AlertSender(place_of(settings.current()), settings.current)
+    sender = AlertSender(place_of(settings.current()), settings.current)
+    sender.stand_by()
 
-    def start() -> None:
+    def wake_after_first_write() -> None:
         has_written.wait()
-        courier.start()
+        sender.wake()  # an earlier process may have left alerts in the outbox
 
-    def try_once_more() -> None:
-        with suppress(CtxwatchError), Workspace(settings.current()) as workspace:
-            deliver_all_due(workspace.db, workspace.settings)
-
-    threading.Thread(target=start, daemon=True).start()
+    threading.Thread(target=wake_after_first_write, daemon=True).start()
     try:
         yield
     finally:
-        courier.stop()
-        if has_written.is_set():  # what a slow destination has not taken stays in the outbox
-            last = threading.Thread(target=try_once_more, daemon=True)
+        sender.stop()
+        if has_written.is_set() or sender.has_woken:
+            last = threading.Thread(target=sender.send_rest, daemon=True)
             last.start()
             last.join(_LAST_TRY_S)

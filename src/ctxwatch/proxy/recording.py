@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections import deque
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from ctxwatch.ingest.proxied import SharedRun
 
 MAX_UNSAVED_BYTES = 64 << 20
-_BYTES_PER_ITEM = 600
 _BATCH_BYTES = 8 << 20
 _GATHER_S = 0.2
 _RETRY_S = 1.0
@@ -36,8 +34,6 @@ class Recording:
         self._traffic = Traffic(name, usual_name, greetings_by_mark())
         self._losses = DropCounter(session_id)
         self._run: SharedRun | None = None
-        self._unsaved: deque[Item] = deque()
-        self._unsaved_bytes = 0
         self._due_at = time.monotonic() + _LOOK_FOR_NEW_RUN_S
         self._error: Exception | None = None
 
@@ -67,8 +63,8 @@ class Recording:
             if not stand_in:
                 self._keep(items)
         if not self._error:
-            wait = 0 if self._unsaved_bytes > _BATCH_BYTES else _GATHER_S
-            self._due_at = min(self._due_at, time.monotonic() + wait)
+            is_large = self._run and self._run.recorder.buffered_bytes > _BATCH_BYTES
+            self._due_at = min(self._due_at, time.monotonic() + (0 if is_large else _GATHER_S))
         return stand_in if frame.kind == frames.MAY_SHORTEN else None
 
     def next_flush_in_s(self) -> float:
@@ -82,45 +78,34 @@ class Recording:
         self._due_at = time.monotonic() + (_RETRY_S if self._error else _LOOK_FOR_NEW_RUN_S)
 
     def finish(self) -> None:
-        from ctxwatch.store.database import LockedError  # as late as the rest of the store
-
         self._keep(self._traffic.unanswered(now()))
-        self._flush()
-        deadline = time.monotonic() + _LAST_TRIES_S
-        while isinstance(self._error, LockedError) and time.monotonic() < deadline:
-            self._flush()
-        if self._error and (count := len(self._unsaved) + self._has_unsaved_definitions()):
-            self._lose(count, str(self._error))
+        self._flush(_LAST_TRIES_S)
+        if run := self._run:
+            unsaved = run.recorder.buffered_events + (self._traffic.tools != run.definitions)
+            if self._error and unsaved:
+                self._lose(unsaved, str(self._error))
+            run.close()
         self._losses.tell()
-        if self._run:
-            self._run.close()
 
     def _keep(self, items: list[Item]) -> None:
-        self._unsaved += items
-        self._unsaved_bytes += sum(item.size + _BYTES_PER_ITEM for item in items)
-        dropped = 0
-        if self._unsaved_bytes > MAX_UNSAVED_BYTES and not self._error:
+        if not items:
+            return
+        run = self._shared_run()
+        run.add(items)
+        if run.recorder.buffered_bytes > MAX_UNSAVED_BYTES and not self._error:
             self._flush()
-        while self._unsaved_bytes > MAX_UNSAVED_BYTES:
-            self._unsaved_bytes -= self._unsaved.popleft().size + _BYTES_PER_ITEM
-            dropped += 1
-        if dropped:
+        if dropped := run.recorder.drop_oldest(MAX_UNSAVED_BYTES):
             self._lose(dropped, str(self._error or ""))
 
-    def _has_unsaved_definitions(self) -> bool:
-        saved = self._run.definitions if self._run else {}
-        return self._traffic.tools != saved
-
-    def _flush(self) -> None:
-        if not self._unsaved and not self._traffic.tools and not self._run:
+    def _flush(self, retry_s: float = 0) -> None:
+        if not self._traffic.tools and not self._run:
             return
         try:
-            self._shared_run().add(self._traffic, list(self._unsaved))
+            self._shared_run().flush(self._traffic, retry_s)
         except (CtxwatchError, OSError) as error:
             self._error = error
         else:
-            self._unsaved.clear()
-            self._unsaved_bytes, self._error = 0, None
+            self._error = None
 
     def _shared_run(self) -> "SharedRun":
         # Imported once there is something to save, so as not to compete with the server's start.

@@ -15,9 +15,10 @@ from ctxwatch.core.settings import Settings, load_settings
 from ctxwatch.core.wording import snippet
 from ctxwatch.formats.model_api.answers import Answer, read_answer
 from ctxwatch.formats.model_api.requests import Prompt, PromptReader
+from ctxwatch.ingest.conversations import Conversations, TrackedRun
 from ctxwatch.redact import Redactor
 from ctxwatch.sdk.background import WAIT_S, at_exit, complain, harmless, reader, writer
-from ctxwatch.sdk.runs import LiveRun, LiveRuns
+from ctxwatch.sdk.recorder import recorder_for
 from ctxwatch.store import alerts
 
 
@@ -53,15 +54,15 @@ class Observer(Protocol):
     def blocks_caller(self) -> bool:
         """Whether a call returns only after the observer has handled it."""
 
-    def on_request(self, live: LiveRun, prompt: Prompt) -> None: ...
+    def on_request(self, live: TrackedRun, prompt: Prompt) -> None: ...
 
-    def before_answer(self, live: LiveRun) -> None: ...
+    def before_answer(self, live: TrackedRun) -> None: ...
 
-    def on_answer(self, live: LiveRun, answer: Answer, lost_turns: bool) -> None: ...
+    def on_answer(self, live: TrackedRun, answer: Answer, lost_turns: bool) -> None: ...
 
 
 _Callback = TypeVar("_Callback", bound=Callable[[Alert], object])
-_open: set[LiveRuns] = set()
+_open: set[Conversations] = set()
 
 
 class Watcher:
@@ -75,7 +76,8 @@ class Watcher:
             settings = Settings()
         self._observer = observer
         self._redact = Redactor(settings.redact_patterns)
-        self._runs = LiveRuns(client, settings)
+        self._recorder = recorder_for(settings)
+        self._runs = Conversations(client, settings, self._recorder.add)
         self._prompts = PromptReader()
         self._callbacks: list[Callable[[Alert], object]] = []
         self._is_closed = False
@@ -115,7 +117,7 @@ class Watcher:
 
     def flush(self, timeout: float = WAIT_S) -> bool:
         """Wait until all calls so far are in the store. False if they are not."""
-        return reader.wait(timeout) and self._runs.recorder.flush(timeout)
+        return reader.wait(timeout) and self._recorder.flush(timeout)
 
     def close(self) -> None:
         """Stop watching, and end the runs."""
@@ -155,16 +157,16 @@ class Watcher:
                 with harmless():
                     callback(self._alert(live, cause))
 
-    def _alert(self, live: LiveRun, cause: Cause) -> Alert:
+    def _alert(self, live: TrackedRun, cause: Cause) -> Alert:
         run = live.monitor.run
         stored = alerts.Alert(0, run.id, run.session_id, None, run.client, *cause)
         return Alert(cause.kind, run.id, text_of(stored, self._redact), self._gauge_of(live))
 
-    def _gauge_of(self, live: LiveRun) -> Gauge:
+    def _gauge_of(self, live: TrackedRun) -> Gauge:
         return live.monitor.gauge(lambda text: snippet(text, self._redact, 200))
 
 
-def _end(runs: LiveRuns) -> None:
+def _end(runs: Conversations) -> None:
     _open.discard(runs)
     with harmless():
         reader.submit(runs.end_all)

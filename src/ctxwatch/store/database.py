@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from typing import Any, NoReturn, Protocol, TypeVar, cast
 
 from ctxwatch.core.errors import CtxwatchError
@@ -13,6 +14,8 @@ BUSY_TIMEOUT_S = 60
 _MOST_MARKS = 500
 
 Row = tuple[Any, ...]
+# The steps from one format version to the next: SQL scripts, and functions.
+Migration = tuple[str | Callable[["Database"], None], ...]
 
 
 class StoreError(CtxwatchError):
@@ -149,7 +152,7 @@ class Database(ABC):
     def describe(self) -> str:
         """Its size and its engine."""
 
-    def _checked(self, version: int, migrations: Sequence[str]) -> int:
+    def _checked(self, version: int, migrations: Sequence[Migration]) -> int:
         if version > len(migrations):
             raise StoreError(
                 f"the store {self.name} is from a newer ctxwatch (format {version}; this one"
@@ -157,7 +160,10 @@ class Database(ABC):
             )
         return version
 
-
-def statements_of(scripts: Iterable[str], dialect: dict[str, str]) -> Iterator[str]:
-    for script in scripts:
-        yield from filter(str.strip, re.sub(r"--.*", "", script).format(**dialect).split(";\n"))
+    def _apply(self, migrations: Sequence[Migration], to_dialect: Callable[[str], str]) -> None:
+        for step in chain.from_iterable(migrations):
+            if callable(step):
+                step(self)
+                continue
+            for statement in filter(str.strip, re.sub(r"--.*", "", step).split(";\n")):
+                self.execute(to_dialect(statement))

@@ -10,7 +10,7 @@ from typing import Any
 
 import psycopg
 
-from ctxwatch.store.database import BUSY_TIMEOUT_S, Database, Row, StoreError, statements_of
+from ctxwatch.store.database import BUSY_TIMEOUT_S, Database, Migration, Row, StoreError
 from ctxwatch.store.postgres_link import Connection, Link
 from ctxwatch.store.postgres_listener import CHANNEL, Listener
 
@@ -30,6 +30,12 @@ _SESSION = """SET search_path = ctxwatch; SET jit = off;
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;
     SELECT set_config(name, 'lz4', false) FROM pg_settings
     WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"""
+# A table that a migration adds gets the grants of `runs`, so that a team's roles keep working.
+_COPY_GRANTS = """DO $$ DECLARE given record; BEGIN
+    FOR given IN SELECT (aclexplode(relacl)).* FROM pg_class WHERE oid = 'runs'::regclass LOOP
+        EXECUTE concat('GRANT ', given.privilege_type, ' ON {table} TO ',
+            CASE WHEN given.grantee = 0 THEN 'PUBLIC' ELSE given.grantee::regrole::text END);
+    END LOOP; END $$"""
 _INSERT = re.compile(r"(?s)(INSERT .*?VALUES )(\(.*?\))((?:\s+ON CONFLICT .*)?)")
 _ROWS_AT_ONCE = 200
 _MOST_PREPARED_VALUES = 20  # a statement with more is made for its batch, and seldom comes again
@@ -43,7 +49,9 @@ class Postgres(Database):
 
     is_shared = True
 
-    def __init__(self, url: str, migrations: Sequence[str], wait_s: float = BUSY_TIMEOUT_S) -> None:
+    def __init__(
+        self, url: str, migrations: Sequence[Migration], wait_s: float = BUSY_TIMEOUT_S
+    ) -> None:
         super().__init__()
         self._link, self._wait_s = Link(url), wait_s
         self.name = self._link.name
@@ -62,7 +70,7 @@ class Postgres(Database):
         super().close()
         self._disconnect()
 
-    def migrate(self, part: str, migrations: Sequence[str]) -> None:
+    def migrate(self, part: str, migrations: Sequence[Migration]) -> None:
         """The store and its text index each have a format of their own."""
         if self._version(part, migrations) == len(migrations):
             return
@@ -73,13 +81,18 @@ class Postgres(Database):
                 self.execute("CREATE SCHEMA ctxwatch")
             for statement in () if self._has_formats() else _FOUNDATION:
                 self.execute(statement)
-            for statement in statements_of(migrations[self._version(part, migrations) :], _DIALECT):
-                # Text sorts by code point, as in SQLite, whatever the database's locale.
-                self.execute(re.sub(r" TEXT\b(?! SEARCH)", ' TEXT COLLATE "C"', statement))
+            version, earlier = self._version(part, migrations), self._tables()
+            self._apply(migrations[version:], _in_dialect)
+            for table in self._tables() - earlier if version else ():
+                self.execute(_COPY_GRANTS.format(table=table))
             self.execute(
                 "INSERT INTO formats VALUES (?, ?) ON CONFLICT (part) DO UPDATE SET version = ?",
                 [part, len(migrations), len(migrations)],
             )
+
+    def _tables(self) -> set[str]:
+        rows = self.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'ctxwatch'")
+        return {name for (name,) in rows}
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         return self._run(_numbered(sql), values).fetchall()
@@ -160,7 +173,7 @@ class Postgres(Database):
         query = "SELECT 1 FROM pg_tables WHERE schemaname = 'ctxwatch' AND tablename = 'formats'"
         return bool(self.value(query))
 
-    def _version(self, part: str, migrations: Sequence[str]) -> int:
+    def _version(self, part: str, migrations: Sequence[Migration]) -> int:
         query = "SELECT version FROM ctxwatch.formats WHERE part = ?"
         return self._checked((self._has_formats() and self.value(query, [part])) or 0, migrations)
 
@@ -249,3 +262,8 @@ def _numbered(sql: str) -> str:
 def _lock_key(subject: str) -> int:
     digest = blake2b(subject.encode(errors="replace"), digest_size=7, person=b"ctxwatch").digest()
     return int.from_bytes(digest)
+
+
+def _in_dialect(statement: str) -> str:
+    """Text sorts by code point, as in SQLite, whatever the database's locale."""
+    return re.sub(r" TEXT\b(?! SEARCH)", ' TEXT COLLATE "C"', statement.format(**_DIALECT))

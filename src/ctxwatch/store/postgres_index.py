@@ -30,7 +30,7 @@ _OVERLAP_WORDS = 16  # the longest phrase
 class PostgresIndex(Index):
     def __init__(self, store: Database) -> None:
         super().__init__(store)
-        cast(Postgres, store).migrate("index", [_WORDS + TABLES])
+        cast(Postgres, store).migrate("index", [(_WORDS, TABLES)])
 
     def close(self) -> None:
         """The connection is the store's."""

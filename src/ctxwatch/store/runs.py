@@ -242,6 +242,6 @@ def delete(db: Database, stored: StoredRun) -> None:
     with db.writing(stored.run.id):
         key = [stored.key]
         db.execute("DELETE FROM outbox WHERE alert IN (SELECT key FROM alerts WHERE run = ?)", key)
-        for table in ("alerts", "texts", "events", "requests", "copies"):
+        for table in ("alerts", "texts", "events", "requests", "copies", "batch_ids"):
             db.execute(f"DELETE FROM {table} WHERE run = ?", key)
         db.execute("DELETE FROM runs WHERE key = ?", key)

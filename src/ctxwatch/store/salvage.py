@@ -15,8 +15,8 @@ from ctxwatch.core.wording import plural
 from ctxwatch.store.damage import is_damage
 from ctxwatch.store.database import Database, Row, StoreError
 
-_TABLES = ("runs", "events", "requests", "texts", "alerts", "outbox", "budget_sessions")
-_OF_RUNS = ("events", "requests", "texts", "alerts")
+_OF_RUNS = ("events", "requests", "texts", "alerts", "batch_ids")
+_TABLES = ("runs", *_OF_RUNS, "outbox", "budget_sessions")
 _JSON_COLUMNS = ("checkpoint", "batch", "details")
 _TYPES = {"INTEGER": int, "BIGINT": int, "TEXT": str, "BLOB": bytes}
 _PAGE_ROWS = 32

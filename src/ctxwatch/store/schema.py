@@ -1,7 +1,12 @@
-"""The schema, as forward-only migrations. A released one is never edited: add another.
+"""The schema, as forward-only migrations: one for each format version.
+
+A released one is never edited. Until its release, the last one takes more steps: SQL scripts, or
+functions of the database for what SQL cannot do, such as rewriting stored JSON.
 
 Times are milliseconds since the epoch. What stands in braces is the dialect's to fill in.
 """
+
+from ctxwatch.store.database import Migration
 
 _RUNS_AND_EVENTS = """
 -- A transcript, and how far it has been read.
@@ -155,4 +160,19 @@ CREATE TABLE pins (
 CREATE TABLE forgotten (id TEXT PRIMARY KEY);
 """
 
-MIGRATIONS = (_RUNS_AND_EVENTS,)
+_BATCH_IDS = """
+-- See batch_ids.py.
+CREATE TABLE batch_ids (
+    run BIGINT NOT NULL,
+    batch TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    PRIMARY KEY (batch, run)
+);
+CREATE INDEX batch_ids_by_run ON batch_ids (run);
+CREATE INDEX batch_ids_by_time ON batch_ids (at);
+"""
+
+MIGRATIONS: tuple[Migration, ...] = (
+    (_RUNS_AND_EVENTS,),
+    (_BATCH_IDS,),
+)

@@ -15,11 +15,11 @@ from ctxwatch.store.database import (
     BUSY_TIMEOUT_S,
     Database,
     LockedError,
+    Migration,
     RebuiltError,
     RefusedError,
     Row,
     StoreError,
-    statements_of,
 )
 
 _DIALECT = {
@@ -57,7 +57,7 @@ class Sqlite(Database):
     def __init__(
         self,
         path: str,
-        migrations: Sequence[str],
+        migrations: Sequence[Migration],
         wait_s: float = BUSY_TIMEOUT_S,
         rebuild: Rebuild | None = None,
     ) -> None:
@@ -240,7 +240,7 @@ class Sqlite(Database):
                     raise
             return replace(self.name, finding, build)
 
-    def _prepare(self, migrations: Sequence[str]) -> None:
+    def _prepare(self, migrations: Sequence[Migration]) -> None:
         is_current = self._version(migrations) == len(migrations)
         self.execute("PRAGMA synchronous = NORMAL")
         if not is_current:
@@ -248,16 +248,15 @@ class Sqlite(Database):
         # Not sooner: SQLite turns it into a number of pages, and a new store's pages grow.
         self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
 
-    def _version(self, migrations: Sequence[str]) -> int:
+    def _version(self, migrations: Sequence[Migration]) -> int:
         found = self._checked(self.value("PRAGMA user_version"), migrations)
         return found if found >= 0 else self.mend("its header is garbled")
 
-    def _migrate(self, migrations: Sequence[str]) -> None:
+    def _migrate(self, migrations: Sequence[Migration]) -> None:
         self.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # takes effect on a new store only
         self._switch_to_wal()
         with self.writing("format"):  # another process may have been first
-            for statement in statements_of(migrations[self._version(migrations) :], _DIALECT):
-                self.execute(statement)
+            self._apply(migrations[self._version(migrations) :], lambda sql: sql.format(**_DIALECT))
             self.execute(f"PRAGMA user_version = {len(migrations)}")
 
     def _switch_to_wal(self) -> None:

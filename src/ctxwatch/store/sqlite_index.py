@@ -32,7 +32,7 @@ class SqliteIndex(Index):
             return "Nothing is lost: it is made again from the store."
 
         rebuild = Rebuild("The text index", begin_anew)
-        super().__init__(Sqlite(path, [_WORDS + TABLES], rebuild=rebuild))
+        super().__init__(Sqlite(path, [(_WORDS, TABLES)], rebuild=rebuild))
         try:
             if self._db.value(query) != identity:
                 with self.writing():

@@ -8,7 +8,7 @@ from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import End, Event, Facts, Item, Removal, Run, handle_of, now
 from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.vocabularies import count_tokens
-from ctxwatch.ingest.reported import append, opening, own_run
+from ctxwatch.ingest.reported import opening, own_run
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.mcp.tool import Invocation
 from ctxwatch.store import runs
@@ -72,7 +72,7 @@ def _update(
         used = tracker.expected if tracker else 0
         window = window or (tracker.facts.window if tracker else None)
         if may_restart and not adds and tokens < _NEW_CONVERSATION_SHARE * used:
-            append(workspace, run_id, [End(at)])
+            workspace.recorder.write(run_id, [End(at)])
             run_id = _new_id()
         events: list[Event] = [Facts(window=window)]
         if runs.get(workspace.db, run_id) is None:
@@ -81,5 +81,5 @@ def _update(
             events.append(Removal(at, (_RECORD,), tokens=used))
         handle = handle_of(run_id, _RECORD, at)
         item = Item(handle, _RECORD, at, ev.USER, 0, label=_RECORD, media_tokens=tokens)
-        append(workspace, run_id, [*events, item])
+        workspace.recorder.write(run_id, [*events, item])
     return run_id

@@ -8,7 +8,7 @@ from ctxwatch.clients.self_reported import CANARY_HOOK
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Facts, Item, Json, Run, handle_of, now
 from ctxwatch.core.gauge import Gauge
-from ctxwatch.ingest.reported import append, own_run
+from ctxwatch.ingest.reported import own_run
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.urgency import is_measured, most_urgent
 from ctxwatch.sources.discovery import LIVE_MS
@@ -63,7 +63,7 @@ def record_update(workspace: Workspace, update: Update, at: int) -> None:
         stored = own_run(workspace, CANARY_HOOK, CANARY_HOOK)
         started = stored.run.at if stored else at
         run = Run(CANARY_HOOK, CANARY_HOOK, CANARY_HOOK, started, label="Canary hook")
-        append(workspace, CANARY_HOOK, [run, Facts(window=update.window), item])
+        workspace.recorder.write(CANARY_HOOK, [run, Facts(window=update.window), item])
 
 
 def hook_gauge(workspace: Workspace) -> Gauge | None:

@@ -14,7 +14,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Event, Facts, Item, Json, Run, handle_of, now
 from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.formats.reader import result_digest
-from ctxwatch.ingest.reported import append, opening, own_run
+from ctxwatch.ingest.reported import opening, own_run
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.agent.own_run import unknown_session
 from ctxwatch.search.messages import KINDS, Message
@@ -49,7 +49,7 @@ def add_message(
         events: list[Event] = [Facts(window=window)] if window else []
         if own_run(workspace, session_id, MEMORY) is None:
             events.insert(0, opening(workspace, Run(session_id, session_id, MEMORY, at, cwd=cwd)))
-        append(workspace, session_id, [*events, item._replace(at=at, media_tokens=tokens)])
+        workspace.recorder.write(session_id, [*events, item._replace(at=at, media_tokens=tokens)])
         if pinned:
             workspace.state.pin(session_id, handle)
         saved = _compress_if_unhealthy(workspace, session_id)
@@ -114,7 +114,7 @@ def undo_compression(workspace: Workspace, session_id: str) -> Json:
         window = _own_session(workspace, session_id).window
         if not window.can_undo:
             raise CtxwatchError(f"session {session_id!r} has no compression to undo")
-        append(workspace, session_id, window.undoing(now()))
+        workspace.recorder.write(session_id, window.undoing(now()))
         return {**session_health(_own_session(workspace, session_id)), "undone": True}
 
 
@@ -132,7 +132,7 @@ def _health(session: Session) -> Health:
 
 def _apply(session: Session, plan: Plan) -> bool:
     if has_effect := bool(plan.masked or plan.dropped):
-        append(session.workspace, session.id, session.window.compression(plan, now()))
+        session.workspace.recorder.write(session.id, session.window.compression(plan, now()))
     return has_effect
 
 

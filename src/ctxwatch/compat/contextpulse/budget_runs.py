@@ -12,7 +12,7 @@ from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.core.wording import iso_time
 from ctxwatch.formats.reader import label_of, result_digest
 from ctxwatch.formats.values import compact_json
-from ctxwatch.ingest.reported import append, opening, own_run
+from ctxwatch.ingest.reported import opening, own_run
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs
 from ctxwatch.store.budget_sessions import BudgetSession
@@ -44,7 +44,7 @@ def start_run(
             raise NotFoundError(f"unknown session {session_id!r}: call cp_start_session first")
         if own_run(workspace, run_id, BUDGET) is None:
             run = opening(workspace, Run(run_id, session_id, BUDGET, now(), cwd=cwd, label=label))
-            append(workspace, run_id, [run, Facts(window=session.limit)])
+            workspace.recorder.write(run_id, [run, Facts(window=session.limit)])
             budget_sessions.set_end(db, session_id, None)
     return run_id
 
@@ -68,8 +68,8 @@ def track_call(
                 f"run {run_id!r} belongs to session {run.session_id!r}, not to {session_id!r}"
             )
         times, tokens = (at - duration_ms, at), (input_tokens, output_tokens)
-        append(
-            workspace, run_id, call_items(run_id, call_id, tool, arguments, output, times, tokens)
+        workspace.recorder.write(
+            run_id, call_items(run_id, call_id, tool, arguments, output, times, tokens)
         )
         stored = _find(workspace, run_id)
     budget = _budget_with_status(workspace, stored)
@@ -146,7 +146,7 @@ def end_run(workspace: Workspace, run_id: str) -> None:
         stored, at = _find(workspace, run_id), now()
         if workspace.monitor_of(stored).tracker.ended_at:
             return
-        append(workspace, run_id, [End(at)])
+        workspace.recorder.write(run_id, [End(at)])
         siblings = runs.of_session(db, stored.run.session_id, BUDGET)
         if all(workspace.monitor_of(each).tracker.ended_at for each in siblings):
             budget_sessions.set_end(db, stored.run.session_id, at)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.compat.contextpulse.budget_runs import call_items
 from ctxwatch.core.events import End, Event, Facts, Item, Json, Run
-from ctxwatch.ingest.record import record
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs
 from ctxwatch.store.opening import need_team_extra
@@ -39,8 +38,8 @@ def import_pulse(workspace: Workspace, url: str) -> Json:
                     continue
                 events = _new_events(workspace, run, limits[run.session_id], tables.calls(run.id))
                 outcome = "unchanged"
-                while batch := [(run.id, event) for event in islice(events, _BATCH_EVENTS)]:
-                    record(db, workspace.settings, workspace.state, batch, is_news=False)
+                while batch := list(islice(events, _BATCH_EVENTS)):
+                    workspace.recorder.write(run.id, batch, is_news=False)
                     outcome = "imported"
             report[outcome].append(run.id)
     return report

@@ -18,6 +18,7 @@ from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
 from ctxwatch.core import events as ev
 from ctxwatch.formats.model_api.answers import Answer
 from ctxwatch.formats.model_api.requests import Prompt, decode
+from ctxwatch.ingest.conversations import TrackedRun
 
 
 class Seen(NamedTuple):
@@ -29,6 +30,17 @@ class Seen(NamedTuple):
     prompt: Prompt
     measured: int | None = None
     reply: Sequence[Raw] = ()
+
+
+def seen_in(tracked: TrackedRun, prompt: Prompt | None = None) -> Seen:
+    """The latest request with its reply, or else a prompt that is yet to be answered."""
+    run, last = tracked.monitor.run, tracked.conversation
+    names = (run.id, run.label or "", tracked.monitor.limits.window.tokens)
+    if prompt:
+        return Seen(*names, prompt)
+    assert last.prompt
+    measured = last.answer.usage.context_tokens if last.answer.usage else None
+    return Seen(*names, last.prompt, measured, last.reply_messages)
 
 
 def before_request(monitor: ContextMonitor, seen: Seen) -> None:

@@ -14,9 +14,9 @@ from ctxwatch.compat.praisonai.snapshots.multi_agent import MultiAgentMonitor
 from ctxwatch.core import events as ev
 from ctxwatch.formats.model_api.answers import Answer
 from ctxwatch.formats.model_api.requests import Prompt
+from ctxwatch.ingest.conversations import TrackedRun
 from ctxwatch.sdk import tap
 from ctxwatch.sdk.background import harmless, reader
-from ctxwatch.sdk.runs import LiveRun
 from ctxwatch.sdk.watcher import Alert, Watcher
 
 _Target = TypeVar("_Target")
@@ -102,15 +102,15 @@ class _MonitorObserver:
         is_writing = monitor is not None and monitor.enabled and monitor.frequency != "manual"
         return is_writing and self.write_mode == "sync"
 
-    def on_request(self, live: LiveRun, prompt: Prompt) -> None:
+    def on_request(self, live: TrackedRun, prompt: Prompt) -> None:
         if self.monitor:
-            feed.before_request(self.monitor, live.seen(prompt))
+            feed.before_request(self.monitor, feed.seen_in(live, prompt))
 
-    def before_answer(self, live: LiveRun) -> None:
-        self._before = live.seen()._replace(reply=()) if live.conversation.steps else None
+    def before_answer(self, live: TrackedRun) -> None:
+        self._before = feed.seen_in(live)._replace(reply=()) if live.conversation.steps else None
 
-    def on_answer(self, live: LiveRun, answer: Answer, lost_turns: bool) -> None:
+    def on_answer(self, live: TrackedRun, answer: Answer, lost_turns: bool) -> None:
         if self.monitor:
             calls = sum(part.kind == ev.TOOL_INPUTS for part in live.conversation.reply)
             before_loss = self._before if lost_turns else None
-            feed.after_answer(self.monitor, live.seen(), answer, calls, before_loss)
+            feed.after_answer(self.monitor, feed.seen_in(live), answer, calls, before_loss)

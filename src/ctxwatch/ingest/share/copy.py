@@ -12,7 +12,7 @@ from ctxwatch.core.origin import own_origin
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
 from ctxwatch.ingest.masking import without_words
-from ctxwatch.ingest.record import Copy, record, record_text
+from ctxwatch.ingest.recorder import Copy, Recorder
 from ctxwatch.ingest.share.config import Share
 from ctxwatch.store import budget_sessions, copies, history, runs, texts
 from ctxwatch.store.copies import Extent
@@ -32,6 +32,7 @@ class Forwarding:
         self._local, self._share, self._state = local, share, State()
         self._settings = settings._replace(database_url=share.url)
         self._team = Place(url=share.url).open()
+        self._recorder = Recorder.on(self._team, self._settings, self._state)
         self._sent: dict[str, Extent] | None = None
         self._inherited: dict[str, tuple[int, set[str]]] = {}  # by reading: events seen, handles
 
@@ -74,10 +75,8 @@ class Forwarding:
             sent = sent if sent and sent.reading == stored.reading else None
             new = history.events_after(local, stored, sent.events) if sent else None
             events = [stored.run, *history.events_of(local, stored)] if new is None else new
-            pairs = ((run_id, self._allowed(event)) for event in events)
-            record(
-                team, self._settings, self._state, pairs, copy=Copy(stored.project, stored.origin)
-            )
+            copy = Copy(stored.project, stored.origin)
+            self._recorder.write(run_id, map(self._allowed, events), copy=copy)
             copies.note(team, run_id, stored.reading, sent.last_text if sent else 0)
             self._send_session(stored.run)
             if copies.extent_of(team, run_id) is None:
@@ -102,7 +101,7 @@ class Forwarding:
                 batch += [(run_id, item)] if item else []
                 if (room := room - len((item and item.text) or "")) <= 0:
                     break
-            record_text(team, self._settings, batch, None)
+            self._recorder.write_text(batch)
             copies.note(team, run_id, sent.reading, last_text)
         return room <= 0
 

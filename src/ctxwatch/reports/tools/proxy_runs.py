@@ -4,7 +4,6 @@ from ctxwatch.clients import client_named
 from ctxwatch.clients.proxy import PROXY
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import End, Json, now
-from ctxwatch.ingest.reported import append
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.runs import describe_stored
@@ -20,7 +19,7 @@ def reset(workspace: Workspace, name: str) -> Json:
             title = client_named(stored.run.client).title
             raise CtxwatchError(f"only a proxy's run can be reset, and this is one of {title}")
         if not workspace.monitor_of(stored).tracker.ended_at:
-            append(workspace, stored.run.id, [End(now())])
+            workspace.recorder.write(stored.run.id, [End(now())])
     return describe_stored(workspace, [find_run(workspace, stored.run.id)])[0]
 
 

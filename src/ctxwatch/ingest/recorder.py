@@ -1,0 +1,158 @@
+"""The way into the store for every source of events.
+
+A source that must not wait for the store calls `add`, and later `flush`. One that saves something
+of its own with the events, such as a cursor, opens a transaction and calls `write` inside it.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
+
+from ctxwatch.alerts.sender import wake_senders
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Event, Item, now
+from ctxwatch.core.settings import Settings
+from ctxwatch.core.state import State
+from ctxwatch.ingest.record import Copy as Copy
+from ctxwatch.ingest.record import OvertakenError as OvertakenError
+from ctxwatch.ingest.record import record, record_text
+from ctxwatch.store import batch_ids
+from ctxwatch.store.database import Database, LockedError
+from ctxwatch.store.opening import place_of
+
+_BYTES_PER_EVENT = 600  # in memory, besides its text
+
+
+class Batch(NamedTuple):
+    """Events of one run. A batch with an id is idempotent: storing it again changes nothing."""
+
+    run_id: str
+    events: Sequence[Event]
+    id: str | None = None
+
+    @property
+    def size(self) -> int:
+        """About the bytes that it takes in memory."""
+        texts = sum(event.size for event in self.events if type(event) is Item)
+        return texts + len(self.events) * _BYTES_PER_EVENT
+
+
+class Recorder:
+    """Any thread may `add`. Only one at a time may flush or write."""
+
+    def __init__(
+        self,
+        connect: Callable[[], AbstractContextManager[Database]],
+        settings: Callable[[], Settings],
+        state: State,
+    ) -> None:
+        self._connect, self._settings, self._state = connect, settings, state
+        self._lock = threading.Lock()
+        self._buffer: deque[Batch] = deque()
+        self.buffered_events = self.buffered_bytes = 0  # for the source to set its limit by
+
+    @classmethod
+    def on(cls, db: Database, settings: Settings, state: State) -> "Recorder":
+        """For a connection that the caller keeps open."""
+        return cls(lambda: nullcontext(db), lambda: settings, state)
+
+    def add(self, run_id: str, events: Sequence[Event], batch_id: str | None = None) -> None:
+        """Buffer events until the next `flush`. It never touches the store."""
+        batch = Batch(run_id, events, batch_id)
+        with self._lock:
+            self._buffer.append(batch)
+            self._count(batch, +1)
+
+    def drop_oldest(self, max_bytes: int) -> int:
+        """Shrink the buffer to a size. Returns the number of events that were dropped."""
+        with self._lock:
+            before = self.buffered_events
+            while self.buffered_bytes > max_bytes:
+                self._count(self._buffer.popleft(), -1)
+            return before - self.buffered_events
+
+    def flush(self, retry_s: float = 0, write: Callable[[list[Batch]], None] | None = None) -> None:
+        """Store the buffer in one transaction. If that fails, it is kept for the next flush.
+
+        A locked store is tried again for `retry_s`. A source that can choose the run only under
+        the store's lock passes a `write` of its own.
+        """
+        deadline = time.monotonic() + retry_s
+        while True:
+            try:
+                return self._flush_once(write or self.write_all)
+            except LockedError:
+                if time.monotonic() >= deadline:
+                    raise
+
+    def write(
+        self,
+        run_id: str,
+        events: Iterable[Event],
+        *,
+        copy: Copy | None = None,
+        is_news: bool = True,
+    ) -> None:
+        """`write_all` for one run."""
+        self.write_all([Batch(run_id, list(events))], copy=copy, is_news=is_news)
+
+    def write_all(
+        self,
+        batches: Iterable[Batch],
+        *,
+        sources: Mapping[str, str] | None = None,
+        copy: Copy | None = None,
+        is_news: bool = True,
+    ) -> None:
+        """Store batches now, under their runs' locks, in one transaction: the caller's, if open.
+
+        `sources` gives the transcript of each run, by its id. Events that are no news, such as
+        imported ones, have their alerts stored and not sent.
+        """
+        if not (filled := [batch for batch in batches if batch.events]):
+            return
+        settings = self._settings()
+        with self._connect() as db, db.writing(*{batch.run_id for batch in filled}):
+            new = _without_repeats(db, filled)
+            events = ((batch.run_id, event) for batch in new for event in batch.events)
+            has_alerts = record(
+                db, settings, self._state, events, sources=sources, copy=copy, is_news=is_news
+            )
+            batch_ids.add(db, [(batch.run_id, batch.id) for batch in new if batch.id], now())
+        if has_alerts:
+            wake_senders(place_of(settings))
+
+    def write_text(self, events: Iterable[tuple[str, Event]], source: str | None = None) -> None:
+        """Store the text of events, each with its run id, whose numbers are stored already."""
+        with self._connect() as db:
+            record_text(db, self._settings(), events, source)
+
+    def _flush_once(self, write: Callable[[list[Batch]], None]) -> None:
+        with self._lock:
+            batches, self._buffer = list(self._buffer), deque()
+            self.buffered_events = self.buffered_bytes = 0
+        try:
+            write(batches)
+        except (CtxwatchError, OSError):
+            with self._lock:  # ahead of what was added meanwhile
+                for batch in reversed(batches):
+                    self._buffer.appendleft(batch)
+                    self._count(batch, +1)
+            raise
+
+    def _count(self, batch: Batch, sign: int) -> None:
+        self.buffered_events += sign * len(batch.events)
+        self.buffered_bytes += sign * batch.size
+
+
+def _without_repeats(db: Database, batches: list[Batch]) -> list[Batch]:
+    seen, new = batch_ids.known(db, {batch.id for batch in batches if batch.id}), []
+    for batch in batches:
+        if (batch.run_id, batch.id) not in seen:
+            new.append(batch)
+        if batch.id:
+            seen.add((batch.run_id, batch.id))
+    return new
