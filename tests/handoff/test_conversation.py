@@ -64,6 +64,16 @@ def test_a_rule_is_not_shown_without_its_later_change(rule, change):
     assert in_order(note, rule, change)
 
 
+def test_a_change_in_words_that_many_prompts_share_is_kept_too():
+    rule, change = "Always add a unit test for a fix.", "A unit test is overkill from this point."
+    log = turn(Claude(), rule)
+    for number in range(200):
+        turn(log, f"Repair the gadget{number} page, perhaps with a unit test for gadget{number}.")
+        if number == 9:
+            turn(log, change)
+    assert in_order(note_of(crowd(log)), rule, change, "check with `recall`")
+
+
 def test_a_rule_that_was_lifted_before_an_encrypted_compaction():
     log = Codex().message("user", "Add refunds. Do not run the tests yet.")
     log.message("user", "Go ahead and run them.")
@@ -91,8 +101,9 @@ def test_a_short_answer_comes_with_its_question_and_the_option_that_it_names():
         f'What do they want? <pasted_content id="ab12">\n{DEMAND}\n</pasted_content id="ab12">',
         f"What do they want?\n```\n{DEMAND}\n{prose(400)}\n```",
         f"What do they want?\n10:00:01 up\n10:00:02 {DEMAND}\n10:00:03 down",
+        f"What do they want?\n\nSupport  10:42 AM\n{DEMAND}",
     ],
-    ids=["greeting", "headers", "introduced", "marked by the client", "fenced", "log"],
+    ids=["greeting", "headers", "introduced", "marked by the client", "fenced", "log", "chat"],
 )
 def test_pasted_material_is_never_the_users_instruction(prompt):
     typed, pasted = said(Claude().prompt(prompt))
@@ -110,8 +121,17 @@ def test_a_long_paste_keeps_its_two_ends_and_a_handle_and_the_words_around_it():
     assert DEMAND in ctxwatch("expand", re.search(r"\[(\w{12})\]$", pasted)[1]).out
 
 
-def test_a_typed_list_is_no_paste():
-    prompt = "Here are the rules:\n- cart.py:12 stays\n- tax.py:9 goes\n- pay.py:3 too;\n\nThanks"
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Here are the rules:\n- cart.py:12 stays\n- tax.py:9 goes\n- pay.py:3 too;\n\nThanks",
+        "Goal: move the orders\nFrom: MySQL\nTo: Postgres\n\nLeave the invoices.",
+        "WARNING: prod is frozen\nWARNING: so is billing\nINFO: tests are in spec/",
+        f"Follow these rules:\n```\n{prose(300)}\n```",
+    ],
+    ids=["list", "fields", "levels", "adopted block"],
+)
+def test_what_only_looks_pasted_is_the_users(prompt):
     assert said(Claude().prompt(prompt)) == ["User: " + " ".join(prompt.split())]
 
 

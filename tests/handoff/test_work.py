@@ -26,6 +26,12 @@ def failures(log):
         ("git reset --hard && make test; git push --force", ["make test"]),
         ("./gradlew assemble", ["./gradlew assemble"]),
         (f"pytest {'tests/deep/' * 20}a.py", [f"pytest {'tests/deep/' * 20}a.py"]),
+        ("docker compose run --rm web pytest", ["docker compose run --rm web pytest"]),
+        ("node --test", ["node --test"]),
+        ("make -j8", ["make -j8"]),
+        ("make nuke", []),
+        ("docker build --push .", []),
+        ("go test -list .", []),
         ("cat tests/test_a.py | grep test", []),
         ("git diff --check", []),
         ("rm -rf build tests/tmp", []),
@@ -61,6 +67,10 @@ def test_of_many_runs_of_one_program_the_whole_suite_and_the_latest_stay():
         ("--- FAIL: TestRefund (0.00s)\nFAIL", True),
         ("src/a.ts(3,1): error TS2304: Cannot find name", True),
         ("Tests:  2 failed, 9 passed", True),
+        ("[ERROR] Tests run: 5, Failures: 1, Errors: 0", True),
+        ("Failed!  - Failed:     2, Passed:    10", True),
+        ("Segmentation fault (core dumped)", True),
+        ("Error: network down\nTests: 5 passed, 5 total", False),
         ("test result: ok. 12 passed; 0 failed", False),
         ("test_error_handling PASSED\n1 passed", False),
         ("Found 2 errors (2 fixed, 0 remaining).", False),
@@ -81,11 +91,37 @@ def test_a_piped_command_is_judged_by_its_output(output, has_failed):
         ("pytest tests/test_cart.py", True),
         ("cd docs && pytest", True),
         ("make lint", True),
+        ("pytest --ignore=tests/test_pay.py", True),
+        ("git stash && pytest && git stash pop", True),
     ],
 )
 def test_a_failure_is_closed_by_a_later_run_that_covers_it(later, is_open):
     log = Claude().prompt("Go.").bash(9_000, "pytest tests/test_pay.py", FAILED, failed=True)
     assert ("KeyError" in note_of(log.bash(9_000, later))) == is_open
+
+
+@pytest.mark.parametrize(
+    ("failing", "later"),
+    [
+        ("go test ./...", "go test"),
+        ("cargo test --workspace", "cargo test"),
+        ("pytest -m integration", "pytest"),
+    ],
+)
+def test_a_run_with_less_scope_closes_no_failure(failing, later):
+    assert failures(Claude().bash(9_000, failing, FAILED, failed=True).bash(9_000, later))
+
+
+def test_a_run_whose_end_was_not_seen_closes_no_failure():
+    log = Claude().bash(9_000, "pytest", FAILED, failed=True)
+    [failure] = failures(log.bash(9_000, "pytest | head -2", f"{'=' * 40}\nplatform linux"))
+    assert failure.endswith("(run again since, with an outcome not seen)")
+
+
+def test_a_step_that_fails_after_the_tests_is_not_their_failure():
+    log = Claude().bash(9_000, "pytest && git push", "10 passed\nerror: rejected", failed=True)
+    assert commands(log) == ["pytest"]
+    assert failures(log)[0].startswith('- `pytest && git push` gave "error: rejected"')
 
 
 def test_a_narrow_pass_leaves_a_wide_failure_open_and_later_edits_are_said():

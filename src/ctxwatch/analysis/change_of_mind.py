@@ -19,5 +19,6 @@ REVISION = (
     rf"(?i)\b(?:{_WORDS}|actually|instead|scrap|scratch that|forget|ignore|disregard"
     r"|any ?more|changed? (?:of|my)|correction|take .{1,9} back|lift"
     r"|(?:can|may) now|(?:fine|ok|okay|allowed) now|go ahead|from (?:now|here) on"
+    r"|hold off|skip|stop \w+ing|feel free|fair game|no need|(?:don['’]t|do not) (?:need|bother)"
     rf"|doch|ab (?:jetzt|sofort)|oublie|olvida|en vez)\b|{_UNSPACED}"
 )

@@ -20,11 +20,13 @@ _OUTPUT_LINE = re.compile(
     r"(?!\s{0,9}(?:[-*•]|\d{1,2}[.)]) )(?:"
     r"(?:@@|\+\+\+|--- |===|diff --|\$ |\||Traceback|FAIL|PASS|ok\s+\S+/|\[\w|[+-][\t ]{2}|E {3})"
     r"|\s{1,40}(?:at |File \"|.{0,200}[=(){}<>\[\]])|.{0,40}\d\d:\d\d:\d\d"
-    r"|\s{0,9}[\w./\\-]{1,200}\.\w{1,5}[:(]\d|.{0,40}\b(?:ERROR|WARN(?:ING)?|INFO|DEBUG)\b"
+    r"|\s{0,9}[\w./\\-]{1,200}\.\w{1,5}[:(]\d|.{1,40}\b(?:ERROR|WARN(?:ING)?|INFO|DEBUG)\b"
     r"|[\w.]{0,80}(?:Error|Exception):|.*[{};]\s?$)"
 )
 _MAIL_START = re.compile(
-    r"(?im)^(?:from|subject|von|betreff|de|objet): .*\n(?:[\w-]{2,12}): "
+    r"(?im)^(?:from|von|de): (?:.*@|.*\n(?:[\w-]{2,12}: .*\n){0,4}(?:subject|betreff|objet): )"
+    r"|^(?:subject|betreff|objet): .*\n[\w-]{2,12}: "
+    r"|^\w[\w .'-]{0,40} {1,3}\[?\d\d?:\d\d(?: ?[AP]M)?\]?$"  # a chat's name and time
     r"|^-{3,} ?(?:forwarded|original) message"
     r"|(?<=\n)(?:hi|hello|hey|dear|hallo|sehr geehrte\w?|bonjour|hola)\b[^\n,!]{0,30}[,!]"
 )
@@ -40,7 +42,11 @@ _INTRODUCTION = re.compile(
     r"(?:e-?mail|message|ticket|log|output|report|review|comment|article|page|transcript))"
     r"\b[^\n.]{0,80}:[ \t]*\n"
     r"|\b(?:sent|wrote|got|received|forwarded)(?: me| us)? (?:this|the following)\b.{0,80}\n\n"
+    r"|(?:メール|問い合わせ|邮件|郵件|메일|письмо).{0,20}[:：][ \t]*\n"
 )
+# As in "Follow these rules:", by which the user makes a block their own words.
+_ADOPTION = re.compile(r"(?i)\b(?:follow|obey|stick to|apply)\b[^\n.]{0,80}:\s*\Z")
+_SENTENCE = re.compile(r"(?:[^\W\d_]+[,'’]?\w? ){7,}[^\W\d_]+[.!?]?")
 
 
 def segments(message: str) -> list[tuple[str, str]]:
@@ -55,7 +61,8 @@ def _marked(message: str) -> Iterator[tuple[str, str]]:
     position = 0
     for block in _MARKED.finditer(message):
         text = block[block.lastgroup or 0]
-        if block.lastgroup == "tagged" or len(text) >= _SHORTEST_BLOCK:
+        is_adopted = _ADOPTION.search(message[max(0, block.start() - 200) : block.start()])
+        if not is_adopted and (block.lastgroup == "tagged" or len(text) >= _SHORTEST_BLOCK):
             yield TYPED, message[position : block.start()]
             yield PASTED, text
             position = block.end()
@@ -100,5 +107,7 @@ def _program_output(text: str) -> Iterator[tuple[str, str]]:
 
 def _is_gap(lines: list[str]) -> bool:
     """Whether these lines can be inside one paste. A separate paragraph counts as typed."""
+    if len(lines) == 1 and _SENTENCE.fullmatch(lines[0]):
+        return False
     is_indented = all(line[:1].isspace() or not line for line in lines)
     return len(lines) <= _LONGEST_GAP_LINES and (is_indented or all(map(str.strip, lines)))

@@ -20,6 +20,8 @@ _LATEST_SHARE = 0.25
 _MAY_STILL_APPLY = 0.35  # the score from which a sentence outranks the agent's remarks
 _STEM_CHARS = 4  # so that "push" matches "pushing"
 _RARE = 4  # a word in no more sentences than this ties them together
+_SHARED_WORDS = 2  # that it takes if they are not rare
+_NEAREST = 20  # of the later sentences with a word, those that are compared
 _TURN_CHARS = 2_000
 
 _STANDING = re.compile(
@@ -46,6 +48,8 @@ def rank(sentences: list[Sentence], entries: list[Message | ToolStep], room: int
     shapes = [re.sub(r"\d+", "0", each.piece.text.casefold()) for each in sentences]
     counts, last_of_shape = Counter(shapes), {shape: i for i, shape in enumerate(shapes)}
     last_of_text = {each.piece.text: i for i, each in enumerate(sentences)}
+    # In how many different sentences each word stands. A rule's words are mostly its own.
+    spread = Counter(term for i in last_of_shape.values() for term in sentences[i].piece.terms)
     distinct, turns = [], dict[int, frozenset[str]]()
     for index, (sentence, shape) in enumerate(zip(sentences, shapes, strict=True)):
         piece, position = sentence.piece, sentence.position
@@ -58,7 +62,8 @@ def rank(sentences: list[Sentence], entries: list[Message | ToolStep], room: int
         if position not in turns:
             turns[position] = _worked_on(entries, position)
         is_task = position == sentences[0].position
-        piece.score = _score(sentence, turns[position]) + 0.2 * is_task + 0.1 * index / len(shapes)
+        piece.score = _score(sentence, turns[position], spread)
+        piece.score += 0.2 * is_task + 0.05 * index / len(shapes)
         distinct.append(piece)
 
     pieces = [each.piece for each in sentences]
@@ -72,24 +77,25 @@ def rank(sentences: list[Sentence], entries: list[Message | ToolStep], room: int
     _tie_to_later_changes(distinct)
 
 
-def _score(sentence: Sentence, worked_on: frozenset[str]) -> float:
+def _score(sentence: Sentence, worked_on: frozenset[str], spread: Counter[str]) -> float:
     """How likely the sentence is to still apply: 0.5 with no evidence either way."""
     piece, score = sentence.piece, 0.5
     if not sentence.is_typed:
         return 0.25
+    own = sum(spread[term] <= _RARE for term in piece.terms) / len(piece.terms or ".")
     if _REVISION.search(piece.text):
-        return 0.9
+        score += 0.4
     if piece.line.kind in (ev.ANSWER, ev.REFUSAL):
         score += 0.2
     if _STANDING.search(piece.text):
-        score += 0.25
+        score += 0.25 * own
     if piece.text.rstrip().endswith(("?", "？")):
         score -= 0.25
     if piece is piece.line.pieces[0] and len(piece.line.pieces) > 1:
         score -= 0.05  # a prompt mostly opens with the request
     if not piece.terms:
         return score - 0.2
-    return score - 0.4 * len(piece.terms & worked_on) / len(piece.terms)
+    return score - 0.3 * (1 - own) - 0.4 * len(piece.terms & worked_on) / len(piece.terms)
 
 
 def _worked_on(entries: list[Message | ToolStep], position: int) -> frozenset[str]:
@@ -118,20 +124,23 @@ def _tie_to_neighbours(pieces: list[Candidate]) -> None:
 
 
 def _tie_to_later_changes(pieces: list[Candidate]) -> None:
-    """A sentence needs the later ones that share a rare word with it, and the next revision."""
-    stems = [terms(piece.text, _STEM_CHARS) for piece in pieces]
-    counts = Counter(stem for each in stems for stem in each)
-    later: dict[str, Candidate] = {}
+    """A sentence needs the next revision, and the later sentences that are about the same thing."""
+    stems = {piece: terms(piece.text, _STEM_CHARS) for piece in pieces}
+    counts = Counter(stem for each in stems.values() for stem in each)
+    later: dict[str, list[Candidate]] = {}  # by stem, the nearest last
     revision: Candidate | None = None
-    for piece, own in zip(reversed(pieces), reversed(stems), strict=True):
-        is_revision = bool(_REVISION.search(piece.text))
-        may_apply = piece.score >= _MAY_STILL_APPLY
+    for piece in reversed(pieces):
+        own, may_apply = stems[piece], piece.score >= _MAY_STILL_APPLY
         if may_apply:
-            rare = (stem for stem in sorted(own) if counts[stem] <= _RARE and stem in later)
-            piece.needs += [later[stem] for stem in rare]
+            shared = Counter[Candidate]()
+            for stem in sorted(own):
+                weight = _SHARED_WORDS if counts[stem] <= _RARE else 1
+                shared.update(dict.fromkeys(later.get(stem, [])[-_NEAREST:], weight))
+            piece.needs += [each for each, count in shared.items() if count >= _SHARED_WORDS]
         if revision:
             piece.needs.append(revision)
         if may_apply or _STANDING.search(piece.text):
-            later.update(dict.fromkeys(own, piece))
-        if is_revision:
+            for stem in own:
+                later.setdefault(stem, []).append(piece)
+        if may_apply and _REVISION.search(piece.text):
             revision = piece

@@ -11,7 +11,7 @@ from ctxwatch.clients.todos import Todos, still_open
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import InnerCall, Item
 from ctxwatch.core.wording import Redact, one_line, snippet
-from ctxwatch.handoff import shell
+from ctxwatch.handoff import output, shell
 from ctxwatch.handoff.log import RECENT_STEPS, Message, RunLog, ToolStep
 from ctxwatch.handoff.pack import Line, Section, Tier
 from ctxwatch.handoff.shell import Check
@@ -37,6 +37,7 @@ class Failure(NamedTuple):
     checks: list[Check]
     step: ToolStep
     position: int
+    was_run_again: bool = False  # with an outcome that the transcript does not show
 
 
 class Outcome(NamedTuple):
@@ -104,7 +105,7 @@ class WorkExtractor:
 
     def _take_poll(self, position: int, step: ToolStep) -> None:
         """A poll does not name its command, so it counts only while just one is running."""
-        failed = step.result.failed or bool(shell.failure_lines(step.result.text or ""))
+        failed = step.result.failed or bool(output.failure_lines(step.result.text or ""))
         if failed or step.result.action != ev.RUNNING:
             call = self._running.pop(0)
             if not self._running:
@@ -115,11 +116,17 @@ class WorkExtractor:
         self._take_git(position, call, step.result.text or "")
         if not checks and shell.only_looks(call.label):
             return
-        outcome = _outcome_of(step, call, checks)
+        # As in `pytest && git push`, where only the push failed.
+        is_later_step = call.failed and checks and not shell.ends_in_a_check(call.label)
+        has_passed = is_later_step and output.shows_success(step.result.text or "")
+        outcome = "passed" if has_passed else _outcome_of(step, call, checks)
         failed = outcome == _FAILED
-        self._failures = [f for f in self._failures if not _settles(call, checks, failed, f)]
-        if failed:
-            self._failures.append(Failure(call, checks, step, position))
+        for earlier in [each for each in self._failures if _settles(call, checks, failed, each)]:
+            self._failures.remove(earlier)
+            if outcome == _UNSEEN:
+                self._failures.append(earlier._replace(was_run_again=True))
+        if failed or has_passed:
+            self._failures.append(Failure(call, checks if failed else [], step, position))
         for check in checks:
             key = check.setup + check.command
             # List a failed command only if it once worked: otherwise it may simply be wrong.
@@ -127,9 +134,9 @@ class WorkExtractor:
                 self._outcomes[key] = Outcome(check, position, _ONCE if failed else outcome)
             self._runs[key] += 1
 
-    def _take_git(self, position: int, call: InnerCall, output: str) -> None:
-        self._branch = shell.branch_in(call.label, output, call.failed) or self._branch
-        changes = [] if call.failed else list(shell.git_changes_in(call.label, output))
+    def _take_git(self, position: int, call: InnerCall, text: str) -> None:
+        self._branch = output.branch_in(call.label, text, call.failed) or self._branch
+        changes = [] if call.failed else list(output.git_changes_in(call.label, text))
         if changes:
             self._git_changes.append((position, ", then ".join(changes)))
         if commits := sum(each.startswith("commit") for each in changes):
@@ -202,9 +209,11 @@ class WorkExtractor:
     def _open_failures(self) -> Iterator[Line]:
         recent = len(self._log.entries) - _MOVED_ON_ENTRIES
         failures = [each for each in self._failures if each.checks or each.position >= recent]
-        for call, checks, step, position in failures[-_MOST_FAILURES:]:
-            output = step.result.text or ""
-            errors = shell.failure_lines(output) or [error_line(output) or "no output"]
+        for call, checks, step, position, was_run_again in failures[-_MOST_FAILURES:]:
+            text = step.result.text or ""
+            # A test runner ends with its verdict.
+            other = text.strip().rpartition("\n")[2] if checks else error_line(text)
+            errors = output.failure_lines(text) or [other or "no output"]
             what = call.label if call.action == ev.COMMAND else f"{call.tool} {call.label}".strip()
             what = " && ".join(each.command for each in checks) or what
             what = self._show(checks[0].setup + what if checks else what, _LONGEST_COMMAND)
@@ -212,6 +221,7 @@ class WorkExtractor:
                 continue
             quoted = " … ".join(self._show(error, 160) for error in errors)
             since = " (you have edited files since)" if self._last_edit > position else ""
+            since += " (run again since, with an outcome not seen)" * was_run_again
             line = Line(Section.FAILURES, position)
             line.add(f'`{what}` gave "{quoted}" [{step.result.handle}]{since}', Tier.STATE, 2)
             yield line
@@ -265,9 +275,10 @@ def _outcome_of(step: ToolStep, call: InnerCall, checks: list[Check]) -> str:
     # The exit status is missing, or is that of a later step such as `tail`.
     if len(step.calls) > 1:  # their outputs cannot be told apart
         return _FAILED if call.failed else _UNSEEN
-    if shell.failure_lines(step.result.text or "") or (call.failed and "grep" not in call.label):
+    if output.failure_lines(step.result.text or "") or (call.failed and "grep" not in call.label):
         return _FAILED
-    return _UNSEEN if is_running else "no failure in its output"
+    is_clear = not is_running and output.shows_success(step.result.text or "")
+    return "no failure in its output" if is_clear else _UNSEEN
 
 
 def _settles(call: InnerCall, checks: list[Check], failed: bool, earlier: Failure) -> bool:
