@@ -141,3 +141,13 @@ def test_whatever_is_read_can_be_drawn(fields):
     if update := read_update(json.dumps({"type": "context_update", **fields})):
         assert type(update.tokens) is type(update.window) is int
         assert update.tokens >= 0 < update.window
+
+
+def test_an_unknown_path_of_the_api_is_not_canarys_even_with_the_token(server):
+    with peer(server, "/api/v1/live", additional_headers=server.bearer) as live:
+        assert json.loads(live.recv(DEADLINE_SECONDS))["runs"] == []
+    with (
+        pytest.raises(InvalidStatus, match="403"),
+        peer(server, "/api/v1/other", additional_headers=server.bearer),
+    ):
+        pass

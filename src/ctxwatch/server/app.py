@@ -1,9 +1,15 @@
-"""All routes, behind the guard."""
+"""The web application: all routes behind the guard, run by uvicorn."""
 
+import asyncio
+import logging
+import socket
+import sys
+import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
+import uvicorn
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -17,9 +23,15 @@ from ctxwatch.server.access import Access
 from ctxwatch.server.broadcast import Broadcast
 from ctxwatch.server.errors import explain
 from ctxwatch.server.extension import Extension
-from ctxwatch.server.guard import Guard
+from ctxwatch.server.guard import MAX_REQUEST_BYTES, Guard
 from ctxwatch.server.lazy_mcp import LazyMcp, LoadTools
 from ctxwatch.server.workers import ReportPool
+
+# A query releases the GIL for every row, and waits one switch interval to get it back while the
+# follower imports history. At the default 5 ms, a page would take seconds.
+_SWITCH_S = 0.0002
+_TICK_S = 0.1  # uvicorn's own; run less often, as it would be a third of the idle CPU time
+_TICKS_AS_ONE = 5
 
 
 class _Api(FastAPI):
@@ -67,3 +79,34 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     with closing(app.state.pool):
         async with app.state.broadcast.running(), app.state.mcp.running():
             yield
+
+
+def run(
+    app: ASGIApp, listeners: list[socket.socket], ready: threading.Event, stopping: threading.Event
+) -> None:
+    """Blocks until `stopping` is set. It need not be on the main thread."""
+
+    class Server(uvicorn.Server):
+        async def on_tick(self, counter: int) -> bool:
+            ready.set()
+            if await super().on_tick(counter * _TICKS_AS_ONE):
+                return True
+            await asyncio.sleep(_TICK_S * (_TICKS_AS_ONE - 1))
+            return stopping.is_set()
+
+    sys.setswitchinterval(_SWITCH_S)
+    # Requests are not logged: an address may hold the token. Nor are other programs' bad ones.
+    logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        lifespan="on",
+        ws="websockets-sansio",
+        ws_max_size=MAX_REQUEST_BYTES,
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=1,
+    )
+    Server(config).run(listeners)

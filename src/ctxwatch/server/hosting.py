@@ -111,6 +111,6 @@ class Dashboard:
         return url
 
     def _serve(self, follower: Follower) -> None:
-        from ctxwatch.server.running import run
+        from ctxwatch.server.app import run
 
         run(self._build_app(follower, self._access), self._listeners, self.ready, self._stopping)

@@ -159,7 +159,7 @@ def _count_values(node: Any, known: dict[int, int]) -> int:
     return known[id(node)]
 
 
-@dataclass(init=False)
+@dataclass
 class MonitorConfig:
     """The settings of a ContextMonitor."""
 
@@ -170,25 +170,11 @@ class MonitorConfig:
     redact_sensitive: bool = True
     multi_agent_files: bool = True
 
-    @with_settings
-    def __init__(
-        self,
-        enabled: bool = False,
-        path: str = "./context.txt",
-        format: Format = "human",
-        frequency: Frequency = "turn",
-        redact_sensitive: bool = True,
-        multi_agent_files: bool = True,
-    ) -> None:
-        self.enabled = enabled
-        self.path = path
-        self.format = format
-        self.frequency = frequency
-        self.redact_sensitive = redact_sensitive
-        self.multi_agent_files = multi_agent_files
-
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+MonitorConfig.__init__ = with_settings(MonitorConfig.__init__)  # type: ignore[method-assign]
 
 
 # The monitor's argument that each flag sets.
