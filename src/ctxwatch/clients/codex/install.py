@@ -2,7 +2,7 @@
 
 import os
 
-from ctxwatch.clients.codex import homes
+from ctxwatch.clients.codex.folders import homes
 from ctxwatch.clients.install import Host, Places
 
 
