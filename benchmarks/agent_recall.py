@@ -22,12 +22,13 @@ from statistics import fmean
 
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Item
+from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.index.update import update_index
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall.ranking import best_hits
 from ctxwatch.search.terms import plain
 from ctxwatch.store import history, runs, texts
-from ctxwatch.store.runs import Filter, StoredRun
+from ctxwatch.store.runs import StoredRun
 
 TOP = 5
 WORDS = 4

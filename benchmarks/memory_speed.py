@@ -24,11 +24,11 @@ import psutil
 from mcp import Client, StdioServerParameters
 
 from benchmarks.figures import figure
+from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.index.update import update_index
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall.search import search
 from ctxwatch.store import texts
-from ctxwatch.store.runs import Filter
 
 MESSAGES = 10_000
 QUERIES = 200

@@ -15,6 +15,7 @@ from itertools import count
 from pathlib import Path
 from unittest import mock
 
+from ctxwatch.actions.catch_up import catch_up_for_export
 from ctxwatch.compat.context_manager import changes
 from ctxwatch.compat.contextpulse import budget_runs
 from ctxwatch.ingest.workspace import Workspace
@@ -61,7 +62,7 @@ def make(home: str) -> None:
     write_transcripts()
     with Workspace() as workspace:
         report_runs(workspace)
-        run_ids = export.choose_runs(workspace, [], None, lambda _: None)
+        run_ids = catch_up_for_export(workspace, [], None, lambda _: None)
         path = FOLDER / f"export-{export.VERSION}.jsonl"
         with suppress(FileExistsError), path.open("x", encoding="utf-8", newline="") as file:
             write_lines(export.export_lines(workspace, run_ids, redacted=True), file)

@@ -70,8 +70,8 @@ def enforced():
         "A text argument": "mcp.tool.MAX_MESSAGE_BYTES",
         "An id": "mcp.tool._NAME_BYTES",
         "A number of tokens": "mcp.tool._MOST_TOKENS",
-        "A pin": "reports.agent.own_run.PIN_CHARS",
-        "Pins of one run": "reports.agent.own_run.MOST_PINS",
+        "A pin": "actions.agent.own_run.PIN_CHARS",
+        "Pins of one run": "actions.agent.own_run.MOST_PINS",
         "The `label` of a session": "compat.contextpulse.tools._LABEL_BYTES",
         "`top_k`": "compat.context_manager.tools.MOST_RESULTS",
         "Hits that a token budget is filled from": "compat.context_manager.queries._MOST_HITS",
@@ -112,8 +112,8 @@ def enforced():
         "Connecting to PostgreSQL": int(source("store.postgres_link._DEFAULTS")["connect_timeout"]),
         "A path checked against ignore patterns": source(f"{SNAPSHOTS}.ignore._MAX_PATH_CHARS") - 1,
         "Hits of `recall`": source("mcp.core_tools.MOST_HITS"),
-        "Time that `recall` spends on other runs": source("reports.agent.own_run._READING_S")
-        + source("reports.agent.own_run._INDEXING_S"),
+        "Time that `recall` spends on other runs": source("actions.agent.own_run._READING_S")
+        + source("actions.agent.own_run._INDEXING_S"),
         "Rows in a page": in_schema("/runs", "limit"),
         "The offset into search hits": in_schema("/search", "offset"),
         "Characters of an item in one answer": in_schema("/runs/{run}/items/{handle}", "limit"),

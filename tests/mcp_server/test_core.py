@@ -4,10 +4,11 @@ import re
 
 import pytest
 
+from ctxwatch.actions.agent import own_run as agent_reports
 from ctxwatch.core.state import State
 from ctxwatch.core.vocabularies import CL100K, O200K, count_tokens
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.agent import own_run as agent_reports
+from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.window import item_text
 from tests.mcp_server.support import in_process
 from tests.memory.transcripts import SECRET, Conversation
@@ -176,7 +177,9 @@ def test_a_colour_code_carries_a_secret_out_by_no_route(agent, code):
     (handle,) = handles(agent.text("recall", query="kudu"))
     own.user(f"Never show kudu {SECRET[:9]}{code}{SECRET[9:]} again.")
     with Workspace() as workspace:
-        on_the_dashboard = item_text(workspace, own.session, handle, 0, 1_000)["text"]
+        on_the_dashboard = item_text(workspace, find_run(workspace, own.session), handle, 0, 1_000)[
+            "text"
+        ]
     for answer in (
         on_the_dashboard,
         report("handoff", own.session)["text"],

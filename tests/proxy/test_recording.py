@@ -8,10 +8,10 @@ from contextlib import closing
 
 import pytest
 
+from ctxwatch.actions.upkeep import reset
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.formats.mcp.traffic import Traffic, messages_in
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.tools.proxy_runs import reset
 from ctxwatch.store import alerts
 from tests.proxy.support import (
     TOY,

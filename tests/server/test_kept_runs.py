@@ -2,6 +2,7 @@
 
 import pytest
 
+from ctxwatch.actions.catch_up import run_with_text
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.live.cache import Recent
@@ -24,6 +25,6 @@ def test_each_event_of_a_live_run_is_replayed_once(home, workspace, monkeypatch)
             session.call(f"ls {step}", 20_000 + 100 * step)
         workspace.catch_up()
         for session in sessions * 2:
-            recent.of_history(workspace, session.id, lambda *_: None)
+            recent.of_history(workspace, run_with_text(workspace, session.id), lambda *_: None)
     calls = [event.label for event in fed if getattr(event, "kind", None) == "tool_inputs"]
     assert calls == ["ls 0", "ls 0", "ls 1", "ls 1", "ls 2", "ls 2"]

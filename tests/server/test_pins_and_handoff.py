@@ -21,7 +21,8 @@ def test_no_name_makes_the_server_read_a_file(home):
         assert server.ask(f"/api/v1/runs/{private}/handoff").status_code == 404
         assert server.ask(f"/api/v1/runs/{private}/pins").status_code == 404
         named_alike = server.ask("/api/v1/runs/private.jsonl/handoff")
-    assert named_alike.status_code == 400 and "reads as a path" in named_alike.text
+    assert named_alike.json()["run_id"] == "private.jsonl"
+    assert "Do the work." in named_alike.text and "Not watched." not in named_alike.text
 
 
 def test_pins_are_those_of_the_command(home):

@@ -7,7 +7,8 @@ import pytest
 
 from ctxwatch.core.state import State
 from tests.agents.programs import CHECKOUT
-from tests.support.command import failure, report
+from tests.mcp_server.support import in_process
+from tests.support.command import ctxwatch, failure, report
 from tests.support.services import PASSWORD, query
 from tests.support.transcripts import Claude
 from tests.team.members import member
@@ -45,6 +46,20 @@ def test_a_reader_reads_and_changes_nothing(url, url_of):
         assert not State().is_forgotten("first")
         assert len(report("search", "okapi", "--all-users", "--all-projects")) == 1
         query(url, "TRUNCATE progress, items, words")
-        assert "permission denied" in failure("search", "okapi", "--all-users", "--all-projects")
+        unindexed = ctxwatch("search", "okapi", "--all-users", "--all-projects")
+        assert (unindexed.code, "may not index it" in unindexed.err) == (0, True)
     with member("cy", url=url_of("stranger")):
         assert "lists the rights" in failure("runs")
+
+
+def test_a_reader_can_ask_every_report(url, url_of):
+    query(url, "DELETE FROM rates; TRUNCATE progress, items, words")
+    commands = ("runs", "status", "show first", "diff first first", "usage", "tools")
+    with member("bo", url=url_of("reader")):
+        for command in (*commands, "handoff first", "snapshot first", "export", "search okapi"):
+            outcome = ctxwatch(*command.split())
+            assert outcome.code == 0, (command, outcome.err)
+        with in_process() as agent:
+            assert "20,000" in agent.text("context_status", session_id="first")
+            found = agent.text("recall", query="okapi", all_projects=True, all_users=True)
+            assert "still being indexed" in found

@@ -1,8 +1,8 @@
 """The pins that an agent adds to its own run, and removes."""
 
+from ctxwatch.actions.agent.own_run import MOST_PINS, PIN_CHARS
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.agent.own_run import MOST_PINS, PIN_CHARS
 
 
 def check_pin(text: str) -> None:

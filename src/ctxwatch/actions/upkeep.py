@@ -3,8 +3,12 @@
 from collections.abc import Callable
 
 from ctxwatch.alerts.sender import deliver_all_due
+from ctxwatch.clients import client_named
+from ctxwatch.clients.proxy import PROXY
 from ctxwatch.clients.self_reported import BUDGET, SELF_REPORTED
-from ctxwatch.core.events import Json, now
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import End, Json, now
+from ctxwatch.core.filter import Filter
 from ctxwatch.core.proxy_state import ProxyState
 from ctxwatch.core.wording import iso_time
 from ctxwatch.ingest.backlog import Backlog
@@ -12,9 +16,9 @@ from ctxwatch.ingest.share.thread import forward_all
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
 from ctxwatch.reports.problems import transcript_problems
+from ctxwatch.reports.runs import describe_stored
 from ctxwatch.store import budget_sessions, damage, runs, texts
 from ctxwatch.store.index import index_of
-from ctxwatch.store.runs import Filter
 
 _NOTES_WITH_TEXT = ("checkpoint", "summary")  # of those that hooks leave
 
@@ -86,3 +90,15 @@ def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
         if items or not index.runs() <= runs.names(db).keys():  # a cleared session's words
             index.erase()
     return {"before": iso_time(before), "items": items, "dry_run": dry_run}
+
+
+def reset(workspace: Workspace, name: str) -> Json:
+    """End a proxy's run. The next call through one of its proxies begins another."""
+    with workspace.db.writing(find_run(workspace, name).run.session_id):
+        stored = find_run(workspace, name)
+        if stored.run.client != PROXY:
+            title = client_named(stored.run.client).title
+            raise CtxwatchError(f"only a proxy's run can be reset, and this is one of {title}")
+        if not workspace.monitor_of(stored).tracker.ended_at:
+            workspace.recorder.write(stored.run.id, [End(now())])
+    return describe_stored(workspace, [find_run(workspace, stored.run.id)])[0]

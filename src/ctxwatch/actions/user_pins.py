@@ -10,6 +10,7 @@ from ctxwatch.clients import all_clients, client_named
 from ctxwatch.core import hook_log
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json, Run
+from ctxwatch.core.filter import Filter
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.state import Pin, PinOwner
 from ctxwatch.core.wording import iso_time, one_line, printable_lines
@@ -18,7 +19,7 @@ from ctxwatch.redact import Redactor
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
 from ctxwatch.sources.opening import exists
 from ctxwatch.store import runs
-from ctxwatch.store.runs import Filter, StoredRun
+from ctxwatch.store.runs import StoredRun
 
 # For a run, and again for its project: so little that a handoff note always holds them whole.
 MAX_CHARS = 1_500

@@ -1,27 +1,23 @@
 """Reads just the transcripts that a question concerns, so that none waits for a whole history."""
 
-import os
 import time
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Run
 from ctxwatch.formats.source import Found
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.lookup import find_run, history_in_file, is_path
-from ctxwatch.sources.discovery import folders_of, is_within, scan
+from ctxwatch.sources.discovery import folders_of, scan
 from ctxwatch.sources.opening import first_run_in
 from ctxwatch.sources.projects import project_of_run, with_parents_projects
 from ctxwatch.store import runs, sources
-from ctxwatch.store.runs import StoredRun
 
 
 class Head(NamedTuple):
-    """Whose a transcript is."""
+    """A transcript with its first run and that run's project."""
 
     file: Found
     run: Run
@@ -72,28 +68,6 @@ def read_transcripts(
                 return False
             is_behind = importer.read_batch(file.path, True) or importer.read_text(file.path)
     return True
-
-
-def catch_up_run(
-    workspace: Workspace, name: str, on_progress: Callable[[Backlog], None] | None = None
-) -> StoredRun:
-    """A run with all its text, by its id, the start of one, or the path of its transcript."""
-    if is_path(name) and runs.get(workspace.db, name) is None:
-        path = os.path.realpath(os.path.expanduser(name))
-        name = history_in_file(workspace, path).replay.monitor.run.id
-        if workspace.db.is_shared and not is_within(path, folders_of(workspace.settings)):
-            raise CtxwatchError(
-                f"{path} is outside CTXWATCH_TRANSCRIPTS, so it is not read into a team's store"
-            )
-        importer = Importer(workspace.db, workspace.settings, workspace.state)
-        while importer.read_batch(path, True):
-            pass
-    else:
-        workspace.catch_up(on_progress=on_progress)
-    stored = find_run(workspace, name)
-    if stored.source:
-        workspace.catch_up_text(stored.source)
-    return stored
 
 
 def is_in_project(head: Head, project: str) -> bool:

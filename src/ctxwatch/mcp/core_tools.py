@@ -1,6 +1,8 @@
 """The tools for coding agents. Every word here is paid for in each of their requests."""
 
 from ctxwatch.actions import agent_pins
+from ctxwatch.actions.agent import own_run
+from ctxwatch.actions.agent.caller import Identified
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.gauge_words import percent
@@ -16,8 +18,6 @@ from ctxwatch.mcp.tool import (
     switch,
     whole,
 )
-from ctxwatch.reports.agent import own_run
-from ctxwatch.reports.agent.caller import Identified
 from ctxwatch.search.own_answers import QUOTING
 
 MOST_HITS = 20

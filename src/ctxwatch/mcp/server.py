@@ -11,6 +11,7 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
+from ctxwatch.actions.agent.caller import Caller
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.core.files import working_folder
@@ -18,7 +19,6 @@ from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.ingest.pool import WorkspacePool
 from ctxwatch.mcp import core_tools
 from ctxwatch.mcp.tool import Answer, Invocation, Tool
-from ctxwatch.reports.agent.caller import Caller
 
 _INSTRUCTIONS = "After a compaction, use `recall` for earlier output before running anything again."
 _ERROR_CHARS = 600

@@ -16,11 +16,11 @@ from pydantic import (
     create_model,
 )
 
+from ctxwatch.actions.agent.caller import Caller
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.formats.values import compact_json
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.agent.caller import Caller
 
 MAX_MESSAGE_BYTES = 10_000_000
 # Escaped as JSON, a message at the limit can take six times its size.

@@ -20,7 +20,7 @@ from ctxwatch.reports.lookup import History
 from ctxwatch.reports.runs import describe, describe_stored
 from ctxwatch.reports.startup import EarlierStartups, earlier_startups, startup_of
 from ctxwatch.reports.tools.proxy_drops import drops_of
-from ctxwatch.reports.tools.proxy_runs import saved_tokens
+from ctxwatch.reports.tools.survey import saved_tokens
 from ctxwatch.sources.discovery import running_sessions
 from ctxwatch.store import runs
 from ctxwatch.store.runs import StoredRun

@@ -1,38 +1,15 @@
 """Whole sessions as JSON Lines: a header, then for each run its lines, closed by `run_end`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.core.events import Event, Item, Json, Request
-from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.ingest.catch_up import catch_up_run
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs, spending, texts
-from ctxwatch.store.runs import Filter, StoredRun
+from ctxwatch.store.runs import StoredRun
 
 FORMAT, VERSION = "ctxwatch", 1
 _PROSE_FIELDS = ("text", "label", "tool")
-
-
-def choose_runs(
-    workspace: Workspace,
-    names: Sequence[str],
-    project: str | None,
-    on_progress: Callable[[Backlog], None],
-) -> list[str]:
-    """The named runs with their subagents, or else those of a project, or all. Oldest first."""
-    db = workspace.db
-    if names:
-        roots = [catch_up_run(workspace, name, on_progress) for name in names]
-        chosen = [each for root in roots for each in runs.family(db, root)]
-    else:
-        workspace.catch_up(on_progress=on_progress)
-        chosen = runs.newest(db, Filter(project=project), None)
-    for source in {stored.source for stored in chosen if stored.source}:
-        workspace.catch_up_text(source)
-    return list(
-        dict.fromkeys(run.id for run in sorted((s.run for s in chosen), key=lambda r: r.at))
-    )
 
 
 def export_lines(workspace: Workspace, run_ids: Sequence[str], redacted: bool) -> Iterator[Json]:

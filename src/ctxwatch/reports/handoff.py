@@ -1,28 +1,26 @@
 """The handoff of the run that a person names."""
 
 import os
-from collections.abc import Callable
 
 from ctxwatch.core.events import Item, Json
 from ctxwatch.handoff import Pins, RunLog, compose
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.lookup import find_run, is_path
 from ctxwatch.sources.opening import exists, read_log
 from ctxwatch.store import history, texts
 from ctxwatch.store.runs import StoredRun
 
 
-def handoff_report(workspace: Workspace, name: str | None, catch_up: Callable[[], object]) -> Json:
-    if name and is_path(name):
-        path = os.path.abspath(os.path.expanduser(name))
-        log = read_log(path)
-    else:
-        catch_up()
-        stored = find_run(workspace, name)
-        if stored.source and exists(stored.source):
-            log = read_log(stored.source, stored.run.id)
-        else:
-            log = _stored_log(workspace, stored)
+def handoff_in_file(workspace: Workspace, path: str) -> Json:
+    return _report(workspace, read_log(os.path.abspath(os.path.expanduser(path))))
+
+
+def handoff_of(workspace: Workspace, stored: StoredRun) -> Json:
+    if stored.source and exists(stored.source):
+        return _report(workspace, read_log(stored.source, stored.run.id))
+    return _report(workspace, _stored_log(workspace, stored))
+
+
+def _report(workspace: Workspace, log: RunLog) -> Json:
     pins = Pins.of(log.run, workspace.state)
     # The summary of the next compaction is unknown, and a fresh conversation has none.
     return {"run_id": log.run.id, "text": compose(log, pins, "", workspace.redact)}

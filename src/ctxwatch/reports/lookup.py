@@ -1,7 +1,7 @@
 """Finds the run that a person means, and replays it from the store or from its file."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -37,18 +37,6 @@ def is_path(name: str | None) -> bool:
         return False
     looks_like_one = "/" in name or os.sep in name or name.endswith((".json", ".jsonl"))
     return looks_like_one or os.path.isfile(name)
-
-
-def history_of(workspace: Workspace, name: str | None, catch_up: Callable[[], object]) -> History:
-    """By path, id or unique start of an id; with no name, the current project's newest run."""
-    if name and is_path(name):
-        return history_in_file(workspace, name)
-    catch_up()
-    stored = find_run(workspace, name)
-    if stored.source:
-        workspace.catch_up_text(stored.source)
-    workspace.db.cache_few_pages()  # a replay reads each once
-    return stored_history(workspace, stored.run.id)
 
 
 def find_run(workspace: Workspace, name: str | None) -> StoredRun:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.core.events import Json, now
+from ctxwatch.core.filter import Filter
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.wording import iso_time, one_line
 from ctxwatch.ingest.workspace import Workspace
@@ -12,7 +13,7 @@ from ctxwatch.reports.urgency import urgency
 from ctxwatch.sources.discovery import LIVE_MS, running_sessions
 from ctxwatch.sources.projects import project_of_run, with_parents_projects
 from ctxwatch.store import runs
-from ctxwatch.store.runs import Filter, StoredRun
+from ctxwatch.store.runs import StoredRun
 
 
 def live_runs(workspace: Workspace, previews: Sequence[Monitor] = ()) -> list[Json]:

@@ -7,10 +7,10 @@ from functools import cache
 
 from ctxwatch.core import prices
 from ctxwatch.core.events import Json, Request
+from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import spending
 from ctxwatch.store.database import Database
-from ctxwatch.store.runs import Filter
 
 Priced = tuple[spending.Spent, float | None]  # in dollars, where the price is known
 TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_creation_tokens", "cache_read_tokens")

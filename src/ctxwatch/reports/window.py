@@ -6,20 +6,17 @@ from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Json
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.detail import describe_entry
-from ctxwatch.reports.lookup import History, find_run, stored_history
+from ctxwatch.reports.lookup import stored_history
 from ctxwatch.store import texts
 from ctxwatch.store.runs import StoredRun
 
 _LABEL_CHARS = 200
 
 
-def history_named(workspace: Workspace, name: str, until: str | None = None) -> History:
-    """By id or the start of one. Never by path: the name may come from another machine."""
-    return stored_history(workspace, run_with_text(workspace, name).run.id, until)
-
-
-def window_at(workspace: Workspace, name: str, request_id: str) -> Json:
-    return window_of(workspace, history_named(workspace, name, request_id).replay, request_id)
+def window_at(workspace: Workspace, stored: StoredRun, request_id: str) -> Json:
+    return window_of(
+        workspace, stored_history(workspace, stored.run.id, request_id).replay, request_id
+    )
 
 
 def window_of(workspace: Workspace, replay: Replay, request_id: str | None = None) -> Json:
@@ -37,9 +34,11 @@ def window_of(workspace: Workspace, replay: Replay, request_id: str | None = Non
     }
 
 
-def item_text(workspace: Workspace, name: str, handle: str, offset: int, limit: int) -> Json:
+def item_text(
+    workspace: Workspace, stored: StoredRun, handle: str, offset: int, limit: int
+) -> Json:
     """A stretch of an item's text, cut after it was redacted."""
-    text = texts.text_of(workspace.db, run_with_text(workspace, name), handle)
+    text = texts.text_of(workspace.db, stored, handle)
     whole = workspace.redact(text or "")
     return {
         "handle": handle,
@@ -47,10 +46,3 @@ def item_text(workspace: Workspace, name: str, handle: str, offset: int, limit: 
         "total_chars": len(whole),
         "next_offset": offset + limit if offset + limit < len(whole) else None,
     }
-
-
-def run_with_text(workspace: Workspace, name: str) -> StoredRun:
-    stored = find_run(workspace, name)
-    if stored.source:
-        workspace.catch_up_text(stored.source)
-    return stored

@@ -8,28 +8,29 @@ from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket
 from pydantic import BeforeValidator
 
 from ctxwatch.actions import user_pins
+from ctxwatch.actions.catch_up import history_named, index_briefly, run_with_text
+from ctxwatch.actions.upkeep import reset
 from ctxwatch.alerts.destinations import send_test_alert
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
+from ctxwatch.core.filter import Filter
 from ctxwatch.core.settings import change_settings
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.alerts import newest_alerts
 from ctxwatch.reports.captions import captions_of
 from ctxwatch.reports.diff import run_diff
-from ctxwatch.reports.handoff import handoff_report
+from ctxwatch.reports.handoff import handoff_of
 from ctxwatch.reports.live.overview import filter_choices
-from ctxwatch.reports.lookup import find_run, is_path
+from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.recall.search import search as find
 from ctxwatch.reports.runs import all_runs, count_runs, live_runs
 from ctxwatch.reports.settings import settings_report
 from ctxwatch.reports.tools.costs import tool_costs
-from ctxwatch.reports.tools.proxy_runs import reset
 from ctxwatch.reports.usage import filter_of
-from ctxwatch.reports.window import history_named, item_text, run_with_text, window_at
+from ctxwatch.reports.window import item_text, window_at
 from ctxwatch.server import shapes
 from ctxwatch.server.broadcast import Broadcast
 from ctxwatch.server.workers import Pool, as_response
-from ctxwatch.store.runs import Filter
 
 # The others decide which files are read and what is redacted, and so stay with `ctxwatch config`.
 _CHANGEABLE = (
@@ -95,8 +96,10 @@ async def runs(
 async def window(pool: Pool, run: str, request: str | None = None) -> Any:
     """Every item in the window: now, or at the request with this id."""
     if request:
-        return await pool.answer(window_at, run, request)
-    return await pool.answer(pool.recent.of_history, run, lambda _, kept: kept.window())
+        return await pool.answer(lambda w: window_at(w, run_with_text(w, run), request))
+    return await pool.answer(
+        lambda w: pool.recent.of_history(w, run_with_text(w, run), lambda _, kept: kept.window())
+    )
 
 
 @router.get("/runs/{run:path}/items/{handle}", response_model=shapes.ItemText)
@@ -108,20 +111,13 @@ async def item(
     offset: Offset = 0,
 ) -> Any:
     """An item's text, paged by characters. It is null where the store has none."""
-    return await pool.answer(item_text, run, handle, offset, limit)
-
-
-def _handoff_of(workspace: Workspace, name: str) -> Json:
-    run_id = run_with_text(workspace, name).run.id
-    if is_path(run_id):  # an agent can choose its run's id, and no caller may have a file read
-        raise CtxwatchError("no handoff for a run whose id reads as a path")
-    return handoff_report(workspace, run_id, catch_up=lambda: None)
+    return await pool.answer(lambda w: item_text(w, run_with_text(w, run), handle, offset, limit))
 
 
 @router.get("/runs/{run:path}/handoff", response_model=shapes.Handoff)
 async def handoff(pool: Pool, run: str) -> Any:
     """The note that the agent would get if it compacted now, as `ctxwatch handoff --json`."""
-    return await pool.answer(_handoff_of, run)
+    return await pool.answer(lambda w: handoff_of(w, run_with_text(w, run)))
 
 
 def _pin_target(workspace: Workspace, name: str) -> user_pins.Target:
@@ -151,7 +147,9 @@ async def remove_pin(pool: Pool, pin: str) -> Any:
 @router.get("/runs/{run:path}", response_model=shapes.Detail)
 async def show(pool: Pool, run: str) -> Any:
     """Everything about one run, as `ctxwatch show --json`."""
-    return await pool.answer(pool.recent.of_history, run, lambda w, kept: kept.detail(w))
+    return await pool.answer(
+        lambda w: pool.recent.of_history(w, run_with_text(w, run), lambda w, kept: kept.detail(w))
+    )
 
 
 @router.get("/captions", response_model=list[shapes.Caption])
@@ -208,6 +206,7 @@ async def search(
 ) -> Any:
     """The best hits first, as `ctxwatch search --all-projects --json`."""
     place = {"run": run or None, "project": project or None}
+    await pool.ask(lambda w: index_briefly(w, **place, all_users=all_users))
     return await pool.answer(
         lambda w: find(w, q, **place, all_users=all_users, limit=offset + limit)[offset:]
     )

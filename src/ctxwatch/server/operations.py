@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from fastapi import APIRouter, Response
 
 from ctxwatch.core.events import Json
-from ctxwatch.reports.metrics import vitals
+from ctxwatch.reports.metrics import check_store, store_metrics
 from ctxwatch.server import shapes
 from ctxwatch.server.workers import Pool, as_response
-from ctxwatch.store import runs
 from ctxwatch.store.database import StoreError
 
 HEALTH = "/healthz"
@@ -19,7 +18,7 @@ router = APIRouter(tags=["operations"])
 @router.get(HEALTH, openapi_extra={"security": []})
 async def health(pool: Pool) -> Response:
     """200 while the store answers, and else 503 with the cause. It needs no token."""
-    await pool.ask(lambda workspace: runs.last_change(workspace.db))
+    await pool.ask(check_store)
     return as_response({"status": "ok"})
 
 
@@ -32,7 +31,7 @@ async def metrics(pool: Pool) -> Response:
     from prometheus_client.registry import Collector
 
     try:
-        figures: Json = await pool.ask(vitals)
+        figures: Json = await pool.ask(store_metrics)
     except StoreError:
         figures = {}
 

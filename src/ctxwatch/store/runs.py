@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ctxwatch.core.events import Json, Run
+from ctxwatch.core.filter import Filter
 from ctxwatch.core.origin import Origin
 from ctxwatch.store.columns import encode
 from ctxwatch.store.database import Database, Row
@@ -37,15 +38,6 @@ class Standing(NamedTuple):
     updated_at: int
     startup_load: int | None
     checkpoint: Json
-
-
-class Filter(NamedTuple):
-    project: str | None = None  # its path, or the last part of that
-    client: str | None = None
-    since: int | None = None
-    until: int | None = None
-    user: str | None = None
-    host: str | None = None
 
 
 def _select(db: Database, condition: str, values: Sequence[Any]) -> list[StoredRun]:

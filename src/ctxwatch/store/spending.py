@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from ctxwatch.core import prices
 from ctxwatch.core.events import Json, Request
+from ctxwatch.core.filter import Filter
 from ctxwatch.store.database import Database, DeniedError
-from ctxwatch.store.runs import Filter, condition_of
+from ctxwatch.store.runs import condition_of
 
 # Every time zone's midnight falls on a multiple of this.
 _SLOT_MS = 15 * 60 * 1000

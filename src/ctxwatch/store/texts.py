@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ctxwatch.core.events import Item
+from ctxwatch.core.filter import Filter
 from ctxwatch.store.database import Database
-from ctxwatch.store.runs import Filter, StoredRun, condition_of
+from ctxwatch.store.runs import StoredRun, condition_of
 
 PART_CHARS = 500_000
 _PAGE = 100

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, Token
 
+from ctxwatch.actions.catch_up import history_of
 from ctxwatch.analysis.diff import is_worse_by_more_than
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.diff import sets_diff
-from ctxwatch.reports.lookup import history_of
 
 LIMIT_PASSED = 3
 

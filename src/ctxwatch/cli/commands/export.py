@@ -3,12 +3,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ctxwatch.actions.catch_up import catch_up_for_export
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact, Project, project_named
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.wording import plural
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.export import choose_runs, export_lines
+from ctxwatch.reports.export import export_lines
 from ctxwatch.reports.export_writer import write_file, write_lines
 from ctxwatch.store.database import RebuiltError
 
@@ -31,7 +32,7 @@ def export(
     """
     with Workspace(redact=not no_redact) as workspace:
         with output.progress_bar() as on_progress:
-            run_ids = choose_runs(workspace, run, project_named(project), on_progress)
+            run_ids = catch_up_for_export(workspace, run, project_named(project), on_progress)
         lines = export_lines(workspace, run_ids, redacted=not no_redact)
         if path == "-":
             try:

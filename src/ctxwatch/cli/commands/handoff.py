@@ -1,9 +1,8 @@
-from functools import partial
-
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.handoff import handoff_report
+from ctxwatch.reports.handoff import handoff_in_file, handoff_of
+from ctxwatch.reports.lookup import find_run, is_path
 
 
 def handoff(
@@ -17,7 +16,11 @@ def handoff(
         A run's id, the start of one, or a transcript's path. Left out: this project's newest run.
     """
     with Workspace(redact=not no_redact) as workspace:
-        report = handoff_report(workspace, run, partial(output.catch_up, workspace))
+        if run and is_path(run):
+            report = handoff_in_file(workspace, run)
+        else:
+            output.catch_up(workspace)
+            report = handoff_of(workspace, find_run(workspace, run))
     if as_json:
         output.print_json(report)
     else:

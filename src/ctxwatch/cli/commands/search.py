@@ -2,6 +2,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from ctxwatch.actions.catch_up import catch_up_for_search
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.core.files import project_of, working_folder
@@ -37,11 +38,13 @@ def search(
     project = None if all_projects or run else project_of(working_folder())
     with Workspace(redact=not no_redact) as workspace:
         with output.progress_bar() as on_progress:
-            run = reports.catch_up_for_search(workspace, run, project, all_users, on_progress)
+            run, is_indexed = catch_up_for_search(workspace, run, project, all_users, on_progress)
         hits = reports.search(
             workspace, " ".join(query), run=run, project=project, all_users=all_users, limit=limit
         )
         pruned = "" if hits else reports.pruning_note(workspace)
+    if not is_indexed:
+        output.remark("Some text was not searched: this database user may not index it.")
     if as_json:
         output.print_json(hits)
     elif not hits:

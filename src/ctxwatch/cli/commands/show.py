@@ -1,11 +1,11 @@
 from functools import partial
 
+from ctxwatch.actions.catch_up import history_of
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.core.wording import one_line
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.detail import run_detail
-from ctxwatch.reports.lookup import history_of
 
 _WIDEST = 110
 

@@ -1,12 +1,12 @@
 """The tools of Context Canary, for clients with no transcript, such as Claude Desktop."""
 
+from ctxwatch.actions.agent import own_run
+from ctxwatch.actions.agent.caller import identify
 from ctxwatch.analysis.limits import FALLBACK_WINDOW
 from ctxwatch.compat.canary.estimates import Conversations
 from ctxwatch.compat.canary.updates import hook_gauge
 from ctxwatch.core.gauge import Gauge
 from ctxwatch.mcp.tool import Answer, Invocation, Parameter, ToolSet, identifier, switch, whole
-from ctxwatch.reports.agent import own_run
-from ctxwatch.reports.agent.caller import identify
 
 _SESSION = identifier("A name for this conversation, to keep it apart from others").optional()
 _DANGER = ("🔴", "Compaction is close. Save what matters now, or start a new conversation.")

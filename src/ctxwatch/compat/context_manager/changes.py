@@ -3,6 +3,7 @@
 import os
 from contextlib import nullcontext
 
+from ctxwatch.actions.agent.own_run import unknown_session
 from ctxwatch.clients.self_reported import MEMORY
 from ctxwatch.compat.context_manager import compress
 from ctxwatch.compat.context_manager.compress import Plan
@@ -16,7 +17,6 @@ from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.formats.reader import result_digest
 from ctxwatch.ingest.reported import opening, own_run
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.agent.own_run import unknown_session
 from ctxwatch.search.messages import KINDS, Message
 from ctxwatch.store import runs
 from ctxwatch.store.index import index_of

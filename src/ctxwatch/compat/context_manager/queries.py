@@ -9,7 +9,7 @@ from ctxwatch.compat.context_manager.selection import Selection, Slots
 from ctxwatch.compat.context_manager.session import Session
 from ctxwatch.core.events import SUMMARY, Json
 from ctxwatch.core.wording import without_colours
-from ctxwatch.ingest.index.update import update_index
+from ctxwatch.ingest.index.update import index_for_search
 from ctxwatch.reports.recall.later_prompts import LaterPrompts
 from ctxwatch.reports.recall.ranking import best_hits
 from ctxwatch.reports.recall.search import text_of_hit
@@ -106,7 +106,7 @@ def token_ready(session: Session, budget: int, mode: str, query: str) -> Json:
 
 def _hits(session: Session, query: str, limit: int) -> list[tuple[Message, float, str]]:
     workspace, key = session.workspace, session.stored.key
-    update_index(workspace.db, key)
+    index_for_search(workspace.db, key)
     return [
         (
             Message(hit.text.handle, hit.text.kind, text_of_hit(workspace, hit)),

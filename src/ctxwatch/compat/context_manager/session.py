@@ -2,19 +2,20 @@
 
 from functools import cached_property
 
+from ctxwatch.actions.agent.own_run import run_by_id
 from ctxwatch.clients.self_reported import MEMORY
 from ctxwatch.compat.context_manager.window import MASKED, SessionWindow
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Item
+from ctxwatch.core.filter import Filter
 from ctxwatch.core.wording import Redact
 from ctxwatch.ingest.catch_up import heads
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.agent.own_run import run_by_id
 from ctxwatch.reports.lookup import stored_history
 from ctxwatch.search.messages import Message
 from ctxwatch.store import history, runs, texts
-from ctxwatch.store.runs import Filter, StoredRun
+from ctxwatch.store.runs import StoredRun
 
 
 class Session:

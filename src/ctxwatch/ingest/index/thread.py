@@ -4,13 +4,13 @@ import threading
 from contextlib import closing
 
 from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.index.embeddings import embed_batch, has_model
 from ctxwatch.ingest.index.update import BATCH_CHARS, index_batch
 from ctxwatch.store import runs, texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.index import index_of
 from ctxwatch.store.opening import Place
-from ctxwatch.store.runs import Filter
 
 _IDLE_S = 1
 _RETRY_S = 5

@@ -9,17 +9,19 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from ctxwatch.core import events as ev
+from ctxwatch.core.filter import Filter
+from ctxwatch.ingest.index.embeddings import embed_batch, has_model
 from ctxwatch.search.own_answers import is_own_answer, is_own_call
 from ctxwatch.search.terms import indexable
 from ctxwatch.store import texts
-from ctxwatch.store.database import Database
+from ctxwatch.store.database import Database, DeniedError
 from ctxwatch.store.index import Entry, Index, Progress, index_of, number_of
-from ctxwatch.store.runs import Filter
 
 _ALL = Filter()
 BATCH_CHARS = 4 << 20
 _HURRIED_BATCH_CHARS = 1 << 20
 _RUNS_AT_ONCE = 200
+_EMBEDDING_S = 5
 _OPEN_CALLS = 20
 _LONGEST_QUESTION = 2_000
 
@@ -44,6 +46,31 @@ def update_index(
         if waiting and deadline is not None and time.monotonic() > deadline:
             return False
     return True
+
+
+def index_for_search(
+    db: Database,
+    run: int | None = None,
+    where: Filter = _ALL,
+    deadline: float | None = None,
+    favoured: int | None = None,
+) -> bool:
+    """`update_index`, then a moment for embeddings, those of the `favoured` run first.
+
+    False also for a read-only database role, which searches what others have indexed.
+    """
+    try:
+        is_indexed = update_index(db, run, where, deadline)
+        if has_model():
+            runs = texts.last_keys(db, run, where)
+            # For many runs, a watcher embeds the rest.
+            end = time.monotonic() + (_EMBEDDING_S if len(runs) == 1 else _EMBEDDING_S / 10)
+            in_order = [favoured, *runs] if favoured else list(runs)
+            while embed_batch(db, in_order) and time.monotonic() < end:
+                pass
+    except DeniedError:
+        return False
+    return is_indexed
 
 
 def index_batch(

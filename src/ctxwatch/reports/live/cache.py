@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ctxwatch.core.events import Json, now
+from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.live.cached_run import Replayed
 from ctxwatch.reports.usage import Priced, priced, summed
-from ctxwatch.reports.window import run_with_text
 from ctxwatch.sources.discovery import LIVE_MS
 from ctxwatch.store import browse
-from ctxwatch.store.runs import Filter
+from ctxwatch.store.runs import StoredRun
 
 T = TypeVar("T")
 _HOUR_MS = 3_600_000
@@ -31,9 +31,8 @@ class Recent:
         self._earlier: dict[object, list[Priced]] = {}
 
     def of_history(
-        self, workspace: Workspace, name: str, report: Callable[[Workspace, Replayed], T]
+        self, workspace: Workspace, stored: StoredRun, report: Callable[[Workspace, Replayed], T]
     ) -> T:
-        stored = run_with_text(workspace, name)
         with self._lock:
             kept = self._runs[stored.key] = self._runs.pop(stored.key, Replayed(stored))
         with kept.lock:

@@ -2,6 +2,7 @@
 
 from ctxwatch.clients import client_titles
 from ctxwatch.core.events import Json
+from ctxwatch.core.filter import Filter
 from ctxwatch.core.wording import plural
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.ingest.workspace import Workspace
@@ -11,7 +12,6 @@ from ctxwatch.reports.problems import alert_backlog, searched_folders, transcrip
 from ctxwatch.reports.runs import count_runs, live_runs
 from ctxwatch.reports.tools.proxy_drops import recent_drops
 from ctxwatch.store import browse, runs
-from ctxwatch.store.runs import Filter
 
 _ALERTS = 20
 

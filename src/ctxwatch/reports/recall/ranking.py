@@ -1,11 +1,10 @@
 """The best items for a query, among some runs."""
 
-import time
 from collections.abc import Collection
 from heapq import nlargest
 from typing import TYPE_CHECKING, NamedTuple
 
-from ctxwatch.ingest.index.embeddings import embed_batch, installed_model
+from ctxwatch.ingest.index.embeddings import installed_model
 from ctxwatch.search import passages, rank
 from ctxwatch.search.rank import Posting, Shape
 from ctxwatch.search.terms import Term, forms_of, terms_of
@@ -17,7 +16,6 @@ from ctxwatch.store.texts import Text
 if TYPE_CHECKING:
     from ctxwatch.search.meaning import Closeness
 
-_EMBEDDING_S = 5
 _CANDIDATES = 150
 _SPARE_TEXTS = 10
 _FAVOUR = 1.5
@@ -46,7 +44,7 @@ def best_hits(
     if not terms or not runs or limit < 1:
         return []
     index = index_of(db)
-    closeness = _closeness(db, query, [favoured] if favoured else [], runs)
+    closeness = _closeness(db, query, runs)
     with index.reading():
         total = index.count_items(runs)
         postings = _postings(index, terms, runs, total)
@@ -99,18 +97,12 @@ def best_hits(
     return list(hits.values())[:limit]
 
 
-def _closeness(
-    db: Database, query: str, first: list[int], runs: Collection[int]
-) -> "Closeness | None":
+def _closeness(db: Database, query: str, runs: Collection[int]) -> "Closeness | None":
     """None unless the user has installed the model. What lacks a vector is found by its words."""
     if (model := installed_model()) is None:
         return None
     from ctxwatch.search.meaning import Closeness
 
-    # In a history, a watcher fills in the rest.
-    deadline = time.monotonic() + (_EMBEDDING_S if len(runs) == 1 else _EMBEDDING_S / 10)
-    while embed_batch(db, [*first, *runs]) and time.monotonic() < deadline:
-        pass
     vectors = index_of(db).vectors(runs)
     return Closeness(model.vector(query), vectors) if vectors else None
 

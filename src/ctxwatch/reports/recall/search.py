@@ -1,16 +1,12 @@
 """Finding what was said or printed earlier, and bringing one item back in full."""
 
 import re
-import time
-from collections.abc import Callable
 
 from ctxwatch.clients.self_reported import MEMORY
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json
+from ctxwatch.core.filter import Filter
 from ctxwatch.core.wording import iso_time, one_line, without_colours
-from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.ingest.catch_up import catch_up_run, heads, is_in_project, read_transcripts
-from ctxwatch.ingest.index.update import update_index
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.recall.later_prompts import LaterPrompts
@@ -20,10 +16,8 @@ from ctxwatch.search.passages import excerpt
 from ctxwatch.search.reversals import STATEMENTS
 from ctxwatch.search.terms import terms_of
 from ctxwatch.store import runs, texts
-from ctxwatch.store.runs import Filter
 
 EXCERPT_CHARS = 300
-_INDEXING_S = 1.0
 _HANDLE = re.compile(r"[0-9a-f]{4,12}")
 
 
@@ -36,36 +30,16 @@ def search(
     all_users: bool = False,
     limit: int = 20,
 ) -> list[Json]:
-    """`{handle, run_id, kind, at, score, text}`, best first, of what the store holds.
+    """`{handle, run_id, kind, at, score, text}`, best first, of the text that is indexed.
 
     `run` is an id or the start of one, and `project` a folder or its name; with neither, all is
-    searched that is the user's own. It spends a moment on text that is not indexed yet, and leaves
-    the rest to an Indexer.
+    searched that is the user's own.
     """
     db = workspace.db
     key = find_run(workspace, run).key if run else None
     where = Filter(project, user=None if all_users else workspace.own_user)
-    update_index(db, key, where, None if run else time.monotonic() + _INDEXING_S)
     hits = best_hits(db, query, texts.last_keys(db, key, where), limit)
     return _described(workspace, hits, query)
-
-
-def catch_up_for_search(
-    workspace: Workspace,
-    run: str | None,
-    project: str | None,
-    all_users: bool,
-    on_progress: Callable[[Backlog], None],
-) -> str | None:
-    """Read and index all that a search could find, with no deadline. Returns the run's id."""
-    if run:
-        return catch_up_run(workspace, run, on_progress).run.id
-    files = [head for head in heads(workspace) if not project or is_in_project(head, project)]
-    read_transcripts(workspace, files, on_progress=on_progress)
-    update_index(
-        workspace.db, None, Filter(project, user=None if all_users else workspace.own_user)
-    )
-    return None
 
 
 def pruning_note(workspace: Workspace) -> str:

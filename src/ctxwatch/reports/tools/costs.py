@@ -8,6 +8,7 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import agent_named, client_named
 from ctxwatch.clients.proxy import PROXY, client_behind
 from ctxwatch.core.events import Json, now
+from ctxwatch.core.filter import Filter
 from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.core.wording import plural
 from ctxwatch.formats.mcp.content import definition_text
@@ -15,7 +16,6 @@ from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.tools.proxy_drops import drops_since
 from ctxwatch.reports.tools.survey import AT_ONCE, ON_DEMAND, Survey, ToolFacts
 from ctxwatch.store import runs, tool_runs
-from ctxwatch.store.runs import Filter
 
 DAYS = 30
 _DAY_MS = 86_400_000

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ctxwatch.analysis.scale import Scale
@@ -10,10 +12,10 @@ from ctxwatch.clients.base import McpIdentity
 from ctxwatch.clients.proxy import PROXY, split_name
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Event, Item
-from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.proxied import definitions_in
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.store import history, texts
+from ctxwatch.sources.opening import open_source
+from ctxwatch.store import history, sources, texts
 from ctxwatch.store.runs import StoredRun
 
 AT_ONCE, ON_DEMAND = "at_once", "on_demand"
@@ -42,6 +44,7 @@ class Survey:
     ) -> None:
         self.tools: dict[ToolKey, ToolFacts] = {}
         self._workspace, self._stored, self._since = workspace, stored, since
+        self._in_source = _items_in_source(workspace, stored.source)
         monitor = workspace.monitor_of(stored)
         self._scale: Scale = monitor.tracker.scale
         events = list(history.events_of(workspace.db, stored))
@@ -114,10 +117,24 @@ class Survey:
                 facts.name_tokens = self._scale.estimate(len(line) + 1, 0)
 
     def _text(self, item: Item) -> str | None:
-        """Reads no more of a transcript's text than it takes."""
-        workspace, stored = self._workspace, self._stored
-        importer = Importer(workspace.db, workspace.settings, workspace.state)
-        has_more = True
-        while (text := texts.text_of(workspace.db, stored, item.handle)) is None and has_more:
-            has_more = stored.source is not None and importer.read_text(stored.source)
-        return text
+        """From the store, or else from the transcript. Ask for items in their order."""
+        text = texts.text_of(self._workspace.db, self._stored, item.handle)
+        if text is not None:
+            return text
+        return next((each.text for each in self._in_source if each.handle == item.handle), None)
+
+
+def _items_in_source(workspace: Workspace, key: str | None) -> Iterator[Item]:
+    """Of a transcript whose text is not all imported yet. It is read only as far as is asked."""
+    read = sources.progress_of(workspace.db, key) if key else None
+    if key and read and read.text_bytes < read.read_bytes:
+        with suppress(OSError), open_source(key) as source:
+            yield from (event for _, event in source.events() if type(event) is Item)
+
+
+def saved_tokens(workspace: Workspace, stored: StoredRun) -> int:
+    """What a proxy saved by shortening results."""
+    if stored.run.client != PROXY:
+        return 0
+    survey = Survey(workspace, stored, since=0, is_latest=False)
+    return sum(facts.saved_tokens for facts in survey.tools.values())

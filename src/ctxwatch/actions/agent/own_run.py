@@ -1,18 +1,21 @@
 """What a coding agent asks about its own run: how full it is, and what came earlier."""
 
 import time
+from contextlib import suppress
 
+from ctxwatch.actions.agent.caller import Caller, Identified, identify
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json
+from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.catch_up import heads, read_transcripts
-from ctxwatch.ingest.index.update import update_index
+from ctxwatch.ingest.index.update import index_for_search, update_index
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.agent.caller import Caller, Identified, identify
 from ctxwatch.reports.recall.ranking import best_hits
 from ctxwatch.reports.recall.search import describe_hits, expand
 from ctxwatch.reports.runs import describe_stored
 from ctxwatch.store import runs, texts
-from ctxwatch.store.runs import Filter, StoredRun
+from ctxwatch.store.database import DeniedError
+from ctxwatch.store.runs import StoredRun
 
 MOST_PINS = 20
 PIN_CHARS = 500
@@ -81,12 +84,15 @@ def recall(
         raise CtxwatchError("this call comes from no known project: set all_projects to search all")
     only = own.key if own and not (project or all_projects) else None
     if own:
-        update_index(db, own.key)
+        with suppress(DeniedError):  # a read-only role
+            update_index(db, own.key)
     wanted = [head for head in files if not only and project in (None, head.project)]
     wanted.sort(key=lambda head: not own or head.run.session_id != own.run.session_id)
     is_read = read_transcripts(workspace, wanted, time.monotonic() + _READING_S)
     where = Filter(project, user=None if all_users else workspace.own_user)
-    is_indexed = update_index(db, only, where, time.monotonic() + _INDEXING_S)
+    is_indexed = index_for_search(
+        db, only, where, time.monotonic() + _INDEXING_S, own.key if own else None
+    )
     keys = texts.last_keys(db, only, where)
     hits = best_hits(db, query, keys, limit, favoured=own.key if own else None)
     return describe_hits(workspace, hits, query), found, is_read and is_indexed

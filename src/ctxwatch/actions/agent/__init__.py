@@ -1,0 +1,1 @@
+"""What an agent asks for through MCP. Each request first imports the transcripts that it needs."""

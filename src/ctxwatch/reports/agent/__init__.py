@@ -1,1 +1,0 @@
-"""What an agent asks about its own run."""
