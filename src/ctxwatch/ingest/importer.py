@@ -7,13 +7,14 @@ Batches are parsed outside the write lock; if another process was quicker, ours 
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from copy import deepcopy
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
 from ctxwatch.formats.source import BATCH_BYTES, Batch, Source
-from ctxwatch.ingest.record import OvertakenError, record, record_text
+from ctxwatch.ingest.recorder import OvertakenError, Recorder, RunBatch
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import is_within, named_folders
 from ctxwatch.sources.opening import open_source
@@ -39,6 +40,7 @@ class Importer:
         self.settings = settings
         self.state = state
         self.bytes_read = 0
+        self._recorder = Recorder.on(db, settings, state)
         # As `read_together` last stored them. Loading one costs more than reading a few lines.
         self._cached: dict[str, Bookmark] = {}
         self._named_folders = named_folders(*settings.transcripts)
@@ -133,7 +135,11 @@ class Importer:
             revisions = sources.revisions(self.db, paths)
             updates = [each for each in updates if each.after.revision == revisions[each.path]]
             events = chain.from_iterable(each.batch.events for each in updates)
-            record(self.db, self.settings, self.state, events, sources=source_of)
+            batches = (
+                RunBatch(run_id, [event for _, event in pairs])
+                for run_id, pairs in groupby(events, itemgetter(0))
+            )
+            self._recorder.write_all(batches, sources=source_of)
             sources.save(self.db, [(each.path, each.after, each.problems) for each in updates])
         return updates
 
@@ -153,7 +159,7 @@ class Importer:
         with self.db.writing(path, *{run_id for run_id, _ in events}):
             if sources.revisions(self.db, [path])[path] != bookmark.revision:
                 return True
-            record_text(self.db, self.settings, events, path)
+            self._recorder.write_text(events, path)
             sources.save(self.db, [(path, after, problems)])
         return has_more
 

@@ -17,7 +17,7 @@ from ctxwatch.core.state import State
 from ctxwatch.core.tokens import measure
 from ctxwatch.formats.mcp.content import definition_text
 from ctxwatch.formats.mcp.traffic import Traffic
-from ctxwatch.ingest.recorder import Batch, Recorder
+from ctxwatch.ingest.recorder import Recorder, RunBatch
 from ctxwatch.store import history, runs
 from ctxwatch.store.database import Database
 from ctxwatch.store.opening import place_of
@@ -62,7 +62,7 @@ class SharedRun:
     def flush(self, traffic: Traffic, retry_s: float = 0) -> None:
         """With no news, this ends an idle run, or joins one that another proxy began."""
 
-        def write(batches: list[Batch]) -> None:
+        def write(batches: list[RunBatch]) -> None:
             self._write(traffic, [e for each in batches for e in each.events if type(e) is Item])
 
         self.recorder.flush(retry_s, write)

@@ -26,7 +26,7 @@ from ctxwatch.store.opening import place_of
 _BYTES_PER_EVENT = 600  # in memory, besides its text
 
 
-class Batch(NamedTuple):
+class RunBatch(NamedTuple):
     """Events of one run. A batch with an id is idempotent: storing it again changes nothing."""
 
     run_id: str
@@ -51,7 +51,7 @@ class Recorder:
     ) -> None:
         self._connect, self._settings, self._state = connect, settings, state
         self._lock = threading.Lock()
-        self._buffer: deque[Batch] = deque()
+        self._buffer: deque[RunBatch] = deque()
         self.buffered_events = self.buffered_bytes = 0  # for the source to set its limit by
 
     @classmethod
@@ -61,7 +61,7 @@ class Recorder:
 
     def add(self, run_id: str, events: Sequence[Event], batch_id: str | None = None) -> None:
         """Buffer events until the next `flush`. It never touches the store."""
-        batch = Batch(run_id, events, batch_id)
+        batch = RunBatch(run_id, events, batch_id)
         with self._lock:
             self._buffer.append(batch)
             self._count(batch, +1)
@@ -74,7 +74,9 @@ class Recorder:
                 self._count(self._buffer.popleft(), -1)
             return before - self.buffered_events
 
-    def flush(self, retry_s: float = 0, write: Callable[[list[Batch]], None] | None = None) -> None:
+    def flush(
+        self, retry_s: float = 0, write: Callable[[list[RunBatch]], None] | None = None
+    ) -> None:
         """Store the buffer in one transaction. If that fails, it is kept for the next flush.
 
         A locked store is tried again for `retry_s`. A source that can choose the run only under
@@ -97,11 +99,11 @@ class Recorder:
         is_news: bool = True,
     ) -> None:
         """`write_all` for one run."""
-        self.write_all([Batch(run_id, list(events))], copy=copy, is_news=is_news)
+        self.write_all([RunBatch(run_id, list(events))], copy=copy, is_news=is_news)
 
     def write_all(
         self,
-        batches: Iterable[Batch],
+        batches: Iterable[RunBatch],
         *,
         sources: Mapping[str, str] | None = None,
         copy: Copy | None = None,
@@ -130,7 +132,7 @@ class Recorder:
         with self._connect() as db:
             record_text(db, self._settings(), events, source)
 
-    def _flush_once(self, write: Callable[[list[Batch]], None]) -> None:
+    def _flush_once(self, write: Callable[[list[RunBatch]], None]) -> None:
         with self._lock:
             batches, self._buffer = list(self._buffer), deque()
             self.buffered_events = self.buffered_bytes = 0
@@ -143,12 +145,12 @@ class Recorder:
                     self._count(batch, +1)
             raise
 
-    def _count(self, batch: Batch, sign: int) -> None:
+    def _count(self, batch: RunBatch, sign: int) -> None:
         self.buffered_events += sign * len(batch.events)
         self.buffered_bytes += sign * batch.size
 
 
-def _without_repeats(db: Database, batches: list[Batch]) -> list[Batch]:
+def _without_repeats(db: Database, batches: list[RunBatch]) -> list[RunBatch]:
     seen, new = batch_ids.known(db, {batch.id for batch in batches if batch.id}), []
     for batch in batches:
         if (batch.run_id, batch.id) not in seen:
