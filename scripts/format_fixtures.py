@@ -20,7 +20,7 @@ from ctxwatch.compat.context_manager import changes
 from ctxwatch.compat.contextpulse import budget_runs
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports import export
-from ctxwatch.reports.export_writer import write_lines
+from ctxwatch.reports.export import write_lines
 from ctxwatch.store.schema import MIGRATIONS
 from tests.support.transcripts import LONG_AGO, Claude, Codex
 

@@ -27,7 +27,7 @@ from ctxwatch.core.events import now
 from ctxwatch.hooks import hook, statusline
 from ctxwatch.hooks.runner import Job
 from ctxwatch.proxy import frames
-from ctxwatch.proxy.recording import Recording
+from ctxwatch.proxy.capture import Capture
 from tests.support.transcripts import LAB, Claude, Codex, Gemini, prose
 
 _LONGEST_SEED_TEXT = 300
@@ -111,7 +111,7 @@ def importer(data):
 def recorder(data):
     """A line with `method` is from the client."""
     _empty_home()
-    recording = Recording("session", "", "usual", 100)
+    recording = Capture("session", "", "usual", 100)
     try:
         for line in data.splitlines(True):
             kind = frames.FROM_CLIENT if b'"method"' in line else frames.MAY_SHORTEN

@@ -11,7 +11,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import End, now
 from ctxwatch.core.settings import Settings
 from ctxwatch.formats.mcp.traffic import Traffic
-from ctxwatch.proxy import frames, recording
+from ctxwatch.proxy import capture, frames
 from ctxwatch.sdk.background import Worker, writer
 from ctxwatch.sdk.recorder import BackgroundRecorder
 from ctxwatch.search.terms import terms_of
@@ -84,7 +84,7 @@ def test_proxied_messages_that_a_stopped_recorder_does_not_read():
 
 def test_proxied_messages_that_no_store_takes(home, capfd):
     (home / "ctxwatch").write_text("a file where the folder should be", encoding="utf-8")
-    taking = recording.Recording("session", "toy", "", 0)
+    taking = capture.Capture("session", "toy", "", 0)
     for number in range(10):
         params = {"name": "a", "arguments": {"text": "x" * (8 << 20)}}
         line = json.dumps({"id": number, "method": "tools/call", "params": params}).encode()

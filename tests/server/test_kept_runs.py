@@ -5,7 +5,7 @@ import pytest
 from ctxwatch.actions.catch_up import run_with_text
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.live.cache import Recent
+from ctxwatch.reports.live.cache import ReportCache
 from tests.server.served import transcripts
 from tests.server.session import Session
 
@@ -17,7 +17,7 @@ def workspace():
 
 
 def test_each_event_of_a_live_run_is_replayed_once(home, workspace, monkeypatch):
-    fed, feed, recent = [], Replay.feed, Recent()
+    fed, feed, recent = [], Replay.feed, ReportCache()
     monkeypatch.setattr(Replay, "feed", lambda self, event: fed.append(event) or feed(self, event))
     sessions = [Session(transcripts(home), name) for name in ("one", "two")]
     for step in range(3):

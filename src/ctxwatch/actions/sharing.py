@@ -6,7 +6,7 @@ from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.wording import iso_time
 from ctxwatch.ingest.share.config import Share, load_shares, save_shares
-from ctxwatch.ingest.share.thread import forward_all
+from ctxwatch.ingest.share.thread import sync_shares
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import copies
 from ctxwatch.store.opening import Place
@@ -45,7 +45,7 @@ def list_shares(workspace: Workspace) -> list[Json]:
     if not (shares := load_shares()):
         return []
     workspace.catch_up(with_text=any(share.text_since for share in shares))
-    outcomes = {each["project"]: each for each in forward_all(workspace.db, workspace.settings)}
+    outcomes = {each["project"]: each for each in sync_shares(workspace.db, workspace.settings)}
     return [_describe(share) | outcomes.get(share.project, {}) for share in shares]
 
 

@@ -12,7 +12,7 @@ from ctxwatch.core.filter import Filter
 from ctxwatch.core.proxy_state import ProxyState
 from ctxwatch.core.wording import iso_time
 from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.ingest.share.thread import forward_all
+from ctxwatch.ingest.share.thread import sync_shares
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
 from ctxwatch.reports.problems import transcript_problems
@@ -36,7 +36,7 @@ def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog],
         "runs": runs.count(workspace.db, Filter()),
         "updated_runs": runs.count_changed_after(workspace.db, change),
         "problems": transcript_problems(workspace),
-        "shares": forward_all(workspace.db, workspace.settings),
+        "shares": sync_shares(workspace.db, workspace.settings),
     }
 
 

@@ -113,7 +113,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _despite_damage(arguments: list[str]) -> object:
-    """A command starts again in a rebuilt store. So none prints before it has read all."""
+    """Retry a command after a repair of the store. So none may print before it has read all."""
     try:
         for _ in range(_FILES_TO_REBUILD):
             with suppress(RebuiltError):

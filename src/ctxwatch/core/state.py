@@ -87,7 +87,7 @@ class State:
         return sorted(Pin(*row) for row in rows if has_types(row, int, str, str))
 
     def pin(self, run_id: str, text: str) -> Pin:
-        """A file for each, so that no two processes overwrite each other's."""
+        """Each pin is a file of its own, so concurrent processes need no lock."""
         pin = Pin(now(), _name_for(text)[:8], text)
         path = os.path.join(self._run_folder(run_id), "pins", f"{pin.id}.json")
         write_private(path, json.dumps(pin))
@@ -115,7 +115,7 @@ class State:
         return sorted(each for n in names for each in self._user_pins_in(os.path.join(root, n)))
 
     def add_user_pin(self, owner: PinOwner, text: str) -> Pin:
-        """It goes last, whatever the clock says: a later pin may override an earlier one."""
+        """It sorts last even if the clock went back, since later pins override earlier ones."""
         folder = self._user_pin_folder(owner)
         at = max([now(), *(pin.at + 1 for pin in self.user_pins_of(owner))])
         pin = Pin(at, _name_for(os.path.basename(folder) + text)[:8], text)
@@ -127,7 +127,7 @@ class State:
             os.unlink(os.path.join(self._user_pin_folder(owner), f"{pin.id}.json"))
 
     def note(self, run_id: str, topic: str) -> Json:
-        """What one hook has left for the next, such as the window that the client reported."""
+        """State that hooks keep between calls, such as the window that the client reported."""
         note = self._read(os.path.join(self._run_folder(run_id), f"{topic}.json"))
         return note if isinstance(note, dict) else {}
 

@@ -15,7 +15,7 @@ from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.changes import Changes
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.index.thread import Indexer
-from ctxwatch.ingest.share.thread import Forwarder
+from ctxwatch.ingest.share.thread import ShareThread
 from ctxwatch.sources.discovery import Folder, folders_of, is_within, scan, scan_path
 from ctxwatch.store import damage, spending
 from ctxwatch.store.database import RebuiltError
@@ -54,8 +54,8 @@ class Follower:
         self._place = place_of(settings.current())
         self._old_news = damage.told()
         self._db = self._place.open()
-        self._courier = AlertSender(self._place, settings.current, subscribes=subscribes)
-        self._forwarder = Forwarder(self._place, settings.current)
+        self._sender = AlertSender(self._place, settings.current, subscribes=subscribes)
+        self._share_thread = ShareThread(self._place, settings.current)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self.folders = self._folders_of(settings.current())
@@ -69,14 +69,14 @@ class Follower:
 
     def __enter__(self) -> "Follower":
         self._thread.start()
-        self._courier.start()
-        self._forwarder.start()
+        self._sender.start()
+        self._share_thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        self._courier.stop()
-        self._forwarder.stop()
+        self._sender.stop()
+        self._share_thread.stop()
         self._thread.join()
 
     @property
@@ -90,7 +90,7 @@ class Follower:
         And each rebuild that is news, for as long as the damaged file is kept.
         """
         indexing = self._indexer.error if self._indexer else None
-        errors = [self.status.error, indexing, self.settings.error, *self._forwarder.errors]
+        errors = [self.status.error, indexing, self.settings.error, *self._share_thread.errors]
         rebuilds = [note for kept, note in damage.notes().items() if kept not in self._old_news]
         return [*dict.fromkeys(filter(None, errors)), *rebuilds]
 
@@ -122,7 +122,7 @@ class Follower:
 
     def _follow(self) -> None:
         """Until told to stop, or the settings change, or the store is rebuilt."""
-        settings, edition = self.settings.current(), self._db.edition()
+        settings, file_generation = self.settings.current(), self._db.file_generation()
         self.folders = self._folders_of(settings)
         backlog = Backlog(Importer(self._db, settings, State()), with_text=True)
         known = self._rescan(backlog)
@@ -131,7 +131,7 @@ class Follower:
         scanned_at = time.monotonic()
         with closing(Changes(self.folders)) as changes:
             while not self._stopping.is_set() and self.settings.current() == settings:
-                if self._db.edition() != edition:
+                if self._db.file_generation() != file_generation:
                     return
                 paths = changes.take(0 if backlog.stage else _IDLE_S)
                 if time.monotonic() - scanned_at > _RESCAN_S:

@@ -20,7 +20,7 @@ def without_words(event: Run | Item) -> Event:
     if isinstance(event, Run):
         return event._replace(label=None)
     label = event.tool if event.kind == ev.TOOL_DEFINITIONS else ""
-    # A short text can be guessed from its checksum, and only those of calls are needed, for loops.
+    # Drop checksums, which give a short text away, except those that loop detection needs.
     digest = event.digest if event.kind in (ev.TOOL_INPUTS, ev.TOOL_RESULTS) else 0
     return _relabelled(event, lambda _: "")._replace(text=None, label=label, digest=digest)
 

@@ -21,7 +21,7 @@ from ctxwatch.sources.projects import project_of_run
 from ctxwatch.store import alerts, history, outbox, runs, spending, texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.outbox import Destination
-from ctxwatch.store.runs import Standing, StoredRun
+from ctxwatch.store.runs import RunUpdate, StoredRun
 from ctxwatch.store.shared_state import is_any_forgotten
 
 
@@ -54,7 +54,7 @@ def record(
         evidence = _without_own_lessons(
             by_run.values(), gather_evidence(settings, state)
         ).for_many_runs()
-        known, additions, standings = runs.by_id(db, by_run), [], []
+        known, additions, updates = runs.by_id(db, by_run), [], []
         for run_id, of_run in by_run.items():
             stored, source = known.get(run_id), sources[run_id] if sources else None
             if stored and stored.source != source and not _may_take(source, stored, of_run[0]):
@@ -64,16 +64,16 @@ def record(
                 del of_run[0]
             if stored is None:  # it was forgotten
                 continue
-            standing, fresh_alerts = _analyse(db, evidence, state, stored, of_run)
+            update, fresh_alerts = _analyse(db, evidence, state, stored, of_run)
             for key in fresh_alerts if is_news else ():
                 outbox.enqueue(db, key, _destinations(db, settings, is_copy=copy is not None))
                 has_alerts = True
             additions.append((stored, of_run))
-            standings.append(standing)
+            updates.append(update)
         history.append(db, additions)
         spending.add(db, ((s.key, e) for s, new in additions for e in new if type(e) is Request))
         texts.add(db, ((s, e) for s, new in additions for e in new if type(e) is Item and e.text))
-        runs.save(db, standings)
+        runs.save(db, updates)
     return has_alerts
 
 
@@ -148,7 +148,7 @@ def _is_fuller(path: str | None, other: str | None) -> bool:
 
 def _analyse(
     db: Database, evidence: Evidence, state: State, stored: StoredRun, events: list[Event]
-) -> tuple[Standing, list[int]]:
+) -> tuple[RunUpdate, list[int]]:
     """Stores the alerts that the events cause. Also returns the keys of those that are recent."""
     monitor = Monitor(stored.run, evidence, stored.checkpoint)
     watch = AlertWatch(monitor, stored.checkpoint.get("alerted"))
@@ -160,12 +160,12 @@ def _analyse(
     if db.is_shared:  # other machines lack the client's settings, and what its hooks were told
         checkpoint["limits"] = monitor.limits
     total = stored.events + len(events)
-    standing = Standing(stored.key, total, tracker.updated_at, tracker.startup_load, checkpoint)
+    update = RunUpdate(stored.key, total, tracker.updated_at, tracker.startup_load, checkpoint)
     if monitor.lessons:  # before the commit: it is idempotent, and a crash must not lose it
         with db.writing(alerts.ORDER):
             state.learn(monitor.lessons)
     added = [(alerts.add(db, stored.key, *cause), cause.at) for cause in causes]
-    return standing, [key for key, at in added if key is not None and at > now() - FRESH_MS]
+    return update, [key for key, at in added if key is not None and at > now() - FRESH_MS]
 
 
 def _destinations(db: Database, settings: Settings, is_copy: bool) -> set[Destination]:

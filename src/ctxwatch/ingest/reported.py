@@ -1,4 +1,4 @@
-"""What the runs that agents report themselves have in common."""
+"""Checks that an agent may write to a self-reported run, or start one, under an id it chose."""
 
 from ctxwatch.clients import client_named
 from ctxwatch.clients.self_reported import MEMORY, SELF_REPORTED
@@ -11,7 +11,7 @@ from ctxwatch.store.runs import StoredRun
 
 
 def own_run(workspace: Workspace, run_id: str, client: str) -> StoredRun | None:
-    """The run to change, if it exists. One of any other client is not to be changed."""
+    """The run with this id, if it exists. Raises if it is another client's or user's."""
     stored = runs.get(workspace.db, run_id)
     if stored and stored.run.client != client:
         title = client_named(stored.run.client).title

@@ -22,7 +22,7 @@ from ctxwatch.store.opening import place_of
 from ctxwatch.store.runs import StoredRun
 from ctxwatch.store.shared_state import SharedState
 
-# What `status` reads of live runs before it takes the rest from their ends: about a second.
+# `status` imports this much of live runs (about a second), and previews the rest from their ends.
 _LIVE_BYTES = 64 << 20
 
 
@@ -106,8 +106,8 @@ class Workspace:
         self, *, with_text: bool = False, on_progress: Callable[[Backlog], None] | None = None
     ) -> list[Found]:
         """Read all that is new in every transcript. Returns the transcripts."""
-        edition = None
-        while edition != (edition := self.db.edition()):  # another process may rebuild the store
+        generation = None  # start again if another process repairs the store meanwhile
+        while generation != (generation := self.db.file_generation()):
             backlog, found = self._backlog(with_text)
             while backlog.step():
                 if on_progress:

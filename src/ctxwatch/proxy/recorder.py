@@ -36,20 +36,20 @@ def main(name: str, usual_name: str, max_result_tokens: int, parent: int, server
     threading.Thread(target=_read, args=(waiting, has_work, server), daemon=True).start()
     has_work.wait()  # until the server has started, these imports would take the CPU from it
     from ctxwatch.proxy.ancestry import session_of
-    from ctxwatch.proxy.recording import Recording
+    from ctxwatch.proxy.capture import Capture
 
-    recording = Recording(session_of(parent), name, usual_name, max_result_tokens)
+    capture = Capture(session_of(parent), name, usual_name, max_result_tokens)
     while True:
         with suppress(queue.Empty):
-            frame = waiting.get(timeout=recording.next_flush_in_s())
+            frame = waiting.get(timeout=capture.next_flush_in_s())
             if frame is None:
                 break
-            if (answer := recording.take(frame)) is not None:
+            if (answer := capture.take(frame)) is not None:
                 with suppress(OSError):
                     write_all(STDOUT, frames.header(frame.kind, frame.number, len(answer)) + answer)
             del frame  # it may be huge
-        recording.flush_if_due()
-    recording.finish()
+        capture.flush_if_due()
+    capture.finish()
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def run_diff(workspace: Workspace, a: History, b: History) -> Json:
 
 
 def sets_diff(workspace: Workspace, a: Iterable[History], b: Iterable[History]) -> Json:
-    """Of several runs on a side, the middle one by tokens gives its tools and loops."""
+    """With several runs on a side, tools and loops are those of the median run by tokens."""
     sets = [
         sorted((_side(workspace, each) for each in side), key=lambda pair: pair[1].tokens)
         for side in (a, b)

@@ -1,8 +1,14 @@
 """Whole sessions as JSON Lines: a header, then for each run its lines, closed by `run_end`."""
 
-from collections.abc import Iterator, Sequence
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import TextIO
 
 from ctxwatch.clients.self_reported import BUDGET
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Event, Item, Json, Request
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs, spending, texts
@@ -61,3 +67,25 @@ def _redact(workspace: Workspace, line: Json) -> Json:
         for key in filter(part.get, _PROSE_FIELDS):
             part[key] = workspace.redact(part[key])
     return line
+
+
+def write_lines(lines: Iterable[Json], file: TextIO) -> None:
+    for line in lines:  # as ASCII, which no terminal and no code page can change
+        file.write(json.dumps(line, separators=(",", ":")).replace("\x7f", "\\u007f") + "\n")
+
+
+def write_file(lines: Iterable[Json], path: str) -> None:
+    """For the owner alone, and in one step, so that a failure leaves an earlier export whole."""
+    target = os.path.realpath(os.path.expanduser(path))
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise CtxwatchError(f"cannot write {path}: not a regular file")
+    if not os.path.isdir(os.path.dirname(target)):
+        raise CtxwatchError(f"cannot write {path}: its folder does not exist")
+    descriptor, temporary = tempfile.mkstemp(".tmp", dir=os.path.dirname(target))
+    try:
+        with open(descriptor, "w", encoding="utf-8", newline="\n") as file:
+            write_lines(lines, file)
+        os.replace(temporary, target)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(temporary)

@@ -45,7 +45,7 @@ def find_run(workspace: Workspace, name: str | None) -> StoredRun:
         project = project_of(working_folder())
         user = workspace.own_user
         if newest := runs.newest_main_run(db, project, user):
-            # The proxy of a watched client sees a mere part of the run that is meant.
+            # Prefer a watched client's own run to its proxy's, which has only the MCP calls.
             is_proxy = newest.run.client == PROXY
             is_part = is_proxy and is_alerted_elsewhere(_facts_of(workspace, newest))
             return (runs.newest_main_run(db, project, user, PROXY) if is_part else None) or newest
@@ -102,7 +102,7 @@ def stored_history(workspace: Workspace, run_id: str, until: str | None = None) 
 def with_text(
     db: Database, stored: StoredRun, replay: Replay, events: Iterable[Event]
 ) -> Iterator[Event]:
-    """With the text that the replay wants, which depends on what it has been fed by then."""
+    """Add the text that the replay needs. It is lazy, since that depends on earlier events."""
     for event in events:
         if type(event) is Item and replay.wants_text(event):
             yield event._replace(text=texts.text_of(db, stored, event.handle, _TEXT_PARTS))

@@ -23,7 +23,7 @@ def settings_report(*, redact: bool = True) -> Json:
 
 
 def _masked(secret: str) -> str:
-    """An address keeps what tells it from others: a web address its host, others their scheme."""
+    """Mask a secret setting. A web address keeps its host, and any other URL its scheme."""
     scheme, is_address, rest = secret.partition("://")
     if not is_address:
         return REDACTED

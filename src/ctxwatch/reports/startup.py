@@ -29,7 +29,7 @@ def earlier_startups(db: Database, stored: StoredRun) -> EarlierStartups:
 
 def startup_of(replay: Replay, earlier: EarlierStartups) -> Json:
     load = replay.monitor.tracker.startup_load
-    # A project that is younger than a week is held against what it has.
+    # A project that is younger than a week is compared with the runs that it has.
     before = earlier.week_before or earlier.latest
     return {
         "startup_tokens": load,

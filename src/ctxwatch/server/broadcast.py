@@ -43,7 +43,7 @@ class Broadcast:
         self._pool = pool
         self._thread = ThreadPoolExecutor(1)  # the feed's
         self._feed: Feed | None = None
-        self._edition = 0  # a rebuilt store invalidates the feed's cursor
+        self._file_generation = 0  # a rebuilt store invalidates the feed's cursor
         self._seen: object = None
         self._seen_at = 0.0
         self._listeners: set[object] = set()
@@ -169,8 +169,8 @@ class Broadcast:
         state = (workspace.store_version(), follower.status, workspace.settings, follower.errors)
         if state == self._seen and time.monotonic() < self._seen_at + _REFRESH_S:
             return None
-        if self._edition != (edition := workspace.db.edition()):
-            self._feed, self._edition = None, edition
+        if self._file_generation != (file_generation := workspace.db.file_generation()):
+            self._feed, self._file_generation = None, file_generation
         with follower.giving_way():
             feed = self._feed = self._feed or Feed(workspace)
             feed.wants_gauges = bool(sinks)

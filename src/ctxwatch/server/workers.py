@@ -12,7 +12,7 @@ from ctxwatch.core.settings import Settings
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.ingest.pool import WorkspacePool
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.live.cache import Recent
+from ctxwatch.reports.live.cache import ReportCache
 
 T = TypeVar("T")
 _THREADS = 2  # more would only contend for the GIL
@@ -23,7 +23,7 @@ class ReportPool(WorkspacePool):
         super().__init__(follower.settings, _THREADS)
         self.follower = follower
         self.is_demo = is_demo
-        self.recent = Recent()
+        self.recent = ReportCache()
         self._redact = redact
         self.submit(lambda _: None)  # opens a workspace now, which limits the store's page caches
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ctxwatch.core.events import Json
 from ctxwatch.store.database import Database
 
-# Whoever adds an alert holds this, so that their keys grow in the order of commits.
+# The lock for adding an alert, so that keys increase in commit order.
 ORDER = "alerts"
 _SELECT = """SELECT alerts.key, runs.id, runs.session_id, runs.project, runs.client,
     kind, episode, at, details, runs.user_name FROM alerts JOIN runs ON runs.key = alerts.run"""

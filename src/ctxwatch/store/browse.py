@@ -54,7 +54,7 @@ def count_alerts(db: Database, kind: str | None) -> int:
 
 
 def version_before(db: Database, at: int) -> Row | None:
-    """Changes when earlier requests do: history is read, read anew, or forgotten."""
+    """A cache key for the requests before a time. Importing or forgetting them changes it."""
     return db.row(
         """SELECT COUNT(*), MAX(changed), (
             SELECT SUM((
@@ -76,3 +76,13 @@ def alerts_by_kind(db: Database) -> dict[str, int]:
 
 def undelivered_by_channel(db: Database) -> dict[str, int]:
     return dict(db.rows("SELECT channel, COUNT(*) FROM outbox GROUP BY channel"))
+
+
+def mentioning_mcp(db: Database, since: int) -> set[int]:
+    """The keys of recent runs whose events may name an MCP tool. Most runs need not be read."""
+    rows = db.rows(
+        """SELECT key FROM runs WHERE updated_at >= ? AND EXISTS (
+            SELECT 1 FROM events WHERE run = runs.key AND batch LIKE '%"mcp!_%' ESCAPE '!')""",
+        [since],
+    )
+    return {key for (key,) in rows}

@@ -1,4 +1,4 @@
-"""JSON in a column. Only `json` takes half a surrogate pair, which a path may hold."""
+"""JSON in a column. msgspec rejects lone surrogates, which paths may hold, so `json` backs it."""
 
 import json
 from typing import Any

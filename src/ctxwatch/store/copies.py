@@ -1,4 +1,4 @@
-"""How much of a run one store has, and how much of that a team's store has been given."""
+"""The cursors of `share`: how much of a run the local store has, and how much a team's has."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ from ctxwatch.store.database import Database
 
 
 class Extent(NamedTuple):
-    reading: str
+    generation: str
     events: int
     last_text: int  # its key in the store that the run comes from
 
@@ -18,7 +18,9 @@ def originals(db: Database, project: str, since: int) -> dict[str, Extent]:
         WHERE project = ? AND updated_at >= ? ORDER BY key""",
         [project, since],
     )
-    return {run_id: Extent(reading, events, last or 0) for run_id, reading, events, last in rows}
+    return {
+        run_id: Extent(generation, events, last or 0) for run_id, generation, events, last in rows
+    }
 
 
 def of_project(db: Database, project: str, user: str) -> dict[str, Extent]:
@@ -39,15 +41,15 @@ def extent_of(db: Database, run_id: str) -> Extent | None:
     return Extent(*row) if row else None
 
 
-def note(db: Database, run_id: str, reading: str, last_text: int) -> None:
+def note(db: Database, run_id: str, generation: str, last_text: int) -> None:
     db.execute(
         """INSERT INTO copies SELECT key, ?, ? FROM runs WHERE id = ?
         ON CONFLICT (run) DO UPDATE SET reading = excluded.reading,
             last_text = excluded.last_text""",
-        [reading, last_text, run_id],
+        [generation, last_text, run_id],
     )
 
 
 def check_rights(db: Database) -> None:
-    """Raises now what the first copy would, in the background."""
+    """Fail now if the role may not write, rather than later in a background thread."""
     db.execute("INSERT INTO copies SELECT * FROM copies WHERE 1 = 0")

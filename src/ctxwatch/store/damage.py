@@ -26,7 +26,7 @@ _UNFINISHED, _FINISHED = ".rebuilding", ".rebuilt"
 
 
 def is_damage(error: Exception) -> bool:
-    """As against a file that is locked, read-only, or on a full or failing disk."""
+    """Whether the file is corrupt, rather than locked, read-only, or on a full or failing disk."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return (
         code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -58,20 +58,20 @@ def file_id(path: str) -> tuple[int, int] | None:
 
 
 @contextmanager
-def staying(path: str, wait_s: float) -> Iterator[None]:
-    """Meanwhile nobody moves the file."""
+def shared_lock(path: str, wait_s: float) -> Iterator[None]:
+    """Held while opening the file, so that no process replaces it meanwhile."""
     while True:
         with _locked(path, wait_s, "BEGIN"):
             if not _is_half_replaced(path):
                 yield
                 return
-        with moving(path, wait_s):
+        with exclusive_lock(path, wait_s):
             pass
 
 
 @contextmanager
-def moving(path: str, wait_s: float) -> Iterator[None]:
-    """Meanwhile nobody else opens or moves the file."""
+def exclusive_lock(path: str, wait_s: float) -> Iterator[None]:
+    """Held while replacing the file, so that no other process opens or replaces it."""
     with _locked(path, wait_s, "BEGIN EXCLUSIVE"):
         if _is_half_replaced(path):
             kept = _kept_folders(os.path.dirname(path), os.path.basename(path))
@@ -80,7 +80,7 @@ def moving(path: str, wait_s: float) -> Iterator[None]:
 
 
 def replace(path: str, finding: str, build: Callable[[str], str]) -> str:
-    """Call it while `moving`. Returns the line for the user.
+    """The caller holds `exclusive_lock`. Returns the line for the user.
 
     `build` writes the new file at the path that it is given, and says what became of the contents.
     """
@@ -123,7 +123,7 @@ def told() -> set[str]:
 
 
 def take_untold() -> Iterator[str]:
-    """Each line goes to one caller. Whoever found the damage may have had no terminal."""
+    """Notices of repairs, each returned once. The repairing process may have had no terminal."""
     for folder, note in notes().items():
         with suppress(OSError):
             os.close(os.open(os.path.join(folder, _TOLD), os.O_CREAT | os.O_EXCL, 0o600))

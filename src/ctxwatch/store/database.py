@@ -31,7 +31,7 @@ class LockedError(StoreError):
 
 
 class RefusedError(StoreError):
-    """The store works, and will never take these values."""
+    """The store rejects these values, so a retry cannot succeed."""
 
 
 class RebuiltError(StoreError):
@@ -59,7 +59,7 @@ class Database(ABC):
             self._companions.popitem()[1].close()
 
     def companion(self, make: Callable[["Database"], _Companion]) -> _Companion:
-        """Something that is made on first use, and closed with this connection."""
+        """An object cached on this connection: made on first use, and closed with it."""
         if make not in self._companions:
             self._companions[make] = make(self)
         return cast(_Companion, self._companions[make])
@@ -87,19 +87,19 @@ class Database(ABC):
         try:
             return columns.decode(text)
         except (ValueError, TypeError):
-            self.mend("a row is garbled")
+            self.repair("a row is garbled")
 
-    def mend(self, damage: str) -> NoReturn:
+    def repair(self, damage: str) -> NoReturn:
         """Rebuild a damaged store where that can be done, and raise what came of it."""
         raise StoreError(f"the store {self.name} is damaged: {damage}")
 
     def check(self) -> None:
-        """Look for damage that no query has met yet, and `mend` it."""
+        """Look for damage that no query has met yet, and `repair` it."""
         if faults := self.faults():
-            self.mend(faults[0])
+            self.repair(faults[0])
 
-    def edition(self) -> int:
-        """Grows when another file has taken the store's place, which may lack what was read."""
+    def file_generation(self) -> int:
+        """Increases when a repair replaces the store's file, which invalidates cursors."""
         return 0
 
     @abstractmethod
@@ -115,9 +115,9 @@ class Database(ABC):
 
     @abstractmethod
     def writing(self, subject: str, *more: str) -> AbstractContextManager[None]:
-        """A transaction, or a part of the open one, in which what it reads stays true.
+        """A write transaction, or a part of the open one, with a lock on each subject.
 
-        A subject is a run's id, or any other name. Until the commit, no other writer of it runs.
+        A subject is a run's id, or any other name. Its lock is held until the commit.
         """
 
     @abstractmethod
@@ -142,7 +142,7 @@ class Database(ABC):
 
     @abstractmethod
     def cache_few_pages(self) -> None:
-        """For one of a server's many connections, or one that reads each page once."""
+        """Shrink the page cache, for a pooled connection or one that reads each page once."""
 
     @abstractmethod
     def faults(self) -> list[str]:

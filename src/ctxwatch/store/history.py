@@ -49,7 +49,7 @@ def events_of(db: Database, stored: StoredRun) -> Iterator[Event]:
 
 
 def events_after(db: Database, stored: StoredRun, seen: int) -> Iterator[Event] | None:
-    """The events after the first `seen`. None if the run has been read anew in other batches."""
+    """The events after the first `seen`. None if a re-import has invalidated that cursor."""
     return events_after_each(db, [(stored, seen)])[0]
 
 

@@ -90,11 +90,11 @@ class Index(ABC):
             self._db.check()
 
     def generation(self) -> int:
-        """Grows with each erasure, so that text that was read before one is not added after it."""
+        """A counter of erasures, by which a batch prepared before one is discarded."""
         return int(self._db.value("SELECT generation FROM origin"))
 
     def drop_run(self, run: int) -> None:
-        """Its words stay until the next erasure, but nothing leads to them."""
+        """Remove its entries. Its words stay, unreachable, until the next erasure."""
         with self.writing():
             for table in ("items", "vectors"):
                 self._db.execute(f"DELETE FROM {table} WHERE {within([run], 'number')}")

@@ -8,7 +8,7 @@ from ctxwatch.store.alerts import Alert
 from ctxwatch.store.database import Database
 
 SENDER, WORKER = "courier", "worker"
-# A time further ahead was set before the clock was put back. A claim allows for a team's clocks.
+# A time further ahead than this means that the clock went back. Claims allow for clock skew.
 _FAR_RETRY_MS, _FAR_MS = 360_000, 3_600_000
 _SUBSCRIPTION_MS = 7 * 24 * 3_600_000
 _OF_DESTINATION = "channel = ? AND target = ?"
@@ -65,7 +65,7 @@ def failing(db: Database, limit: int) -> list[Delivery]:
 
 
 def claim(db: Database, delivery: Delivery, holder: str, now: int, until: int) -> bool:
-    """Take it for one more attempt. Among workers, it is the queue that decides."""
+    """Lease it for one attempt. Workers are coordinated by the queue instead."""
     is_free = (
         f"(held_until NOT BETWEEN {now + 1} AND {now + _FAR_MS} OR (holder = ? AND holder = ?))"
     )

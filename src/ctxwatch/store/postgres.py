@@ -119,7 +119,7 @@ class Postgres(Database):
     @contextmanager
     def writing(self, subject: str, *more: str) -> Iterator[None]:
         new = {subject, *more} - self._subjects
-        # In one order, so that none deadlock.
+        # Locks are taken in sorted order, to avoid deadlocks.
         keys = ",".join(map(str, sorted(map(_lock_key, new))))
         locks = f"COUNT(pg_advisory_xact_lock(key)) FROM unnest('{{{keys}}}'::BIGINT[]) AS key"
         if self._is_open:
@@ -193,7 +193,7 @@ class Postgres(Database):
                     self._disconnect()
 
     def _commit(self, transaction: int) -> None:
-        """In one round trip, as all writers take turns for the numbers in `runs.changed`."""
+        """In one round trip, since commits are serialised on the counter `runs.changed`."""
         numbering = f"""SELECT pg_advisory_xact_lock({_lock_key("changes")});
             UPDATE runs SET changed = nextval('changes')
             WHERE key IN ({", ".join(map(str, self._changed))});"""
@@ -205,11 +205,11 @@ class Postgres(Database):
                 raise
 
     def _was_committed(self, transaction: int) -> bool:
-        """The answer to a commit was lost. A caller that tried again might store it all twice."""
+        """Ask the server, after the reply to a COMMIT was lost: a retry could store it twice."""
         deadline = time.monotonic() + self._wait_s
         while time.monotonic() < deadline:
             with suppress(StoreError):
-                status = self.value(  # a crash can take back a number that was given out
+                status = self.value(  # after a crash, a transaction id can be reused
                     "SELECT CASE WHEN txid_current() > ? THEN txid_status(?) END", [transaction] * 2
                 )
                 if status != "in progress":

@@ -27,10 +27,10 @@ class StoredRun(NamedTuple):
     changed: int
     checkpoint: Json
     origin: Origin
-    reading: str
+    generation: str  # the column `reading`: new whenever the run is read from its start
 
 
-class Standing(NamedTuple):
+class RunUpdate(NamedTuple):
     """What new events change of a run."""
 
     key: int
@@ -220,13 +220,13 @@ def hand_project_down(db: Database, parent: StoredRun) -> None:
             db.mark_changed(each.key)
 
 
-def save(db: Database, standings: Sequence[Standing]) -> None:
+def save(db: Database, updates: Sequence[RunUpdate]) -> None:
     db.execute_many(
         """UPDATE runs SET events = ?, updated_at = ?, startup_load = ?, checkpoint = ?
         WHERE key = ?""",
-        ((*each[1:4], encode(each.checkpoint), each.key) for each in standings),
+        ((*each[1:4], encode(each.checkpoint), each.key) for each in updates),
     )
-    for each in standings:
+    for each in updates:
         db.mark_changed(each.key)
 
 

@@ -10,7 +10,14 @@ from typing import Any, NamedTuple, NoReturn
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.wording import one_line
-from ctxwatch.store.damage import create_privately, file_id, is_damage, moving, replace, staying
+from ctxwatch.store.damage import (
+    create_privately,
+    exclusive_lock,
+    file_id,
+    is_damage,
+    replace,
+    shared_lock,
+)
 from ctxwatch.store.database import (
     BUSY_TIMEOUT_S,
     Database,
@@ -36,7 +43,7 @@ _ALL_CACHES_BYTES = 24 << 20
 
 
 class _DamageError(StoreError):
-    """Found while opening, under a lock that must be given up before the file can be replaced."""
+    """Damage found while opening. The shared lock must be released before the repair."""
 
     def __init__(self, path: str, damage: str) -> None:
         super().__init__(f"cannot use the store {path}: {damage}")
@@ -52,7 +59,7 @@ class Rebuild(NamedTuple):
 
 
 class Sqlite(Database):
-    """Between transactions, it moves on to any file that has taken the place of its own."""
+    """Between transactions, it reconnects if a repair has replaced its file."""
 
     def __init__(
         self,
@@ -66,7 +73,7 @@ class Sqlite(Database):
         self._migrations, self._rebuild = migrations, rebuild
         self._connection: sqlite3.Connection | None = None
         self._file: object = None
-        self._edition = 0
+        self._file_generation = 0
         self._is_opening = self._has_few_pages = False
         self._retired = ExitStack()  # what a caller may still be reading from
         try:
@@ -117,13 +124,13 @@ class Sqlite(Database):
         )
 
     def version_of_data(self) -> int:
-        return int(self.value("PRAGMA data_version")) + (self._edition << 32)
+        return int(self.value("PRAGMA data_version")) + (self._file_generation << 32)
 
-    def edition(self) -> int:
+    def file_generation(self) -> int:
         self._current()
-        return self._edition
+        return self._file_generation
 
-    def mend(self, damage: str) -> NoReturn:
+    def repair(self, damage: str) -> NoReturn:
         if not self._rebuild or self._is_opening:
             raise _DamageError(self.name, damage)
         if self._connection:
@@ -131,8 +138,8 @@ class Sqlite(Database):
             self._connection = None
         finding = f"{self._rebuild.title} was damaged ({one_line(damage)[:100]})"
         try:
-            with moving(self.name, self._wait_s):
-                is_first = file_id(self.name) == self._file  # else another process has mended it
+            with exclusive_lock(self.name, self._wait_s):
+                is_first = file_id(self.name) == self._file  # else another has repaired it
                 note = self._replace(self._rebuild, finding) if is_first else finding
         except (CtxwatchError, OSError, sqlite3.Error) as error:
             raise StoreError(
@@ -188,7 +195,7 @@ class Sqlite(Database):
     def _open(self) -> sqlite3.Connection:
         while self._companions:
             self._retired.callback(self._companions.popitem()[1].close)
-        self._edition += 1
+        self._file_generation += 1
         try:
             with self._opening():
                 create_privately(self.name)
@@ -199,13 +206,13 @@ class Sqlite(Database):
                     self.cache_few_pages()
                 return self._connection
         except _DamageError as error:
-            self.mend(error.damage)
+            self.repair(error.damage)
 
     @contextmanager
     def _opening(self) -> Iterator[None]:
         self._is_opening = True
         try:
-            guard = staying(self.name, self._wait_s) if self._rebuild else nullcontext()
+            guard = shared_lock(self.name, self._wait_s) if self._rebuild else nullcontext()
             with self._explaining(), guard:
                 yield
         except BaseException:
@@ -250,7 +257,7 @@ class Sqlite(Database):
 
     def _version(self, migrations: Sequence[Migration]) -> int:
         found = self._checked(self.value("PRAGMA user_version"), migrations)
-        return found if found >= 0 else self.mend("its header is garbled")
+        return found if found >= 0 else self.repair("its header is garbled")
 
     def _migrate(self, migrations: Sequence[Migration]) -> None:
         self.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # takes effect on a new store only
@@ -279,7 +286,7 @@ class Sqlite(Database):
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 # Without the garbage that it may quote, which is the user's text.
-                self.mend("a row is garbled" if "UTF-8" in str(error) else str(error))
+                self.repair("a row is garbled" if "UTF-8" in str(error) else str(error))
             if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
                 raise
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without its extended part
@@ -289,4 +296,4 @@ class Sqlite(Database):
         except UnicodeEncodeError as error:  # as of a name in a legacy encoding
             raise RefusedError(f"{error.object[:80]!a} is not valid UTF-8") from error
         except UnicodeDecodeError:  # SQLite's message quotes a garbled schema
-            self.mend("its schema is garbled")
+            self.repair("its schema is garbled")

@@ -150,7 +150,7 @@ def prune(db: Database, before: int) -> None:
     for start in range(0, len(found), _PAGE):
         keys, run_ids = zip(*found[start : start + _PAGE], strict=True)
         listed = ", ".join(map(str, keys))
-        with db.writing(*run_ids):  # as their recorders do, or the two would deadlock over rows
+        with db.writing(*run_ids):  # the recorders' locks, or the two could deadlock on rows
             db.execute(f"DELETE FROM texts WHERE run IN ({listed}) AND at < ?", [before])
             db.execute(
                 f"""UPDATE runs SET text_pruned_before = ?

@@ -9,8 +9,7 @@ from ctxwatch.cli.options import AsJson, NoRedact, Project, project_named
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.wording import plural
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.export import export_lines
-from ctxwatch.reports.export_writer import write_file, write_lines
+from ctxwatch.reports.export import export_lines, write_file, write_lines
 from ctxwatch.store.database import RebuiltError
 
 

@@ -14,7 +14,7 @@ from ctxwatch.store.opening import Place
 
 _IDLE_S = 1
 _RETRY_S = 5
-_PAUSE_S = 0.05  # in which a search that waits to index its own run gets the lock
+_PAUSE_S = 0.05  # between batches, so that a waiting search can take the lock
 # In a team, recording comes first, and a search indexes its own runs anyway.
 _TEAM_IDLE_S = 10
 _FLEET = 20  # changes of runs from one batch to the next

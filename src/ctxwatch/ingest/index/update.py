@@ -1,7 +1,7 @@
 """Brings the text index up to date with the store, a batch at a time.
 
 A batch is prepared outside the index's write lock; if another process was quicker, it is dropped.
-A team's servers would all prepare the same one, so they take turns.
+A team's servers would all prepare the same one, so they prepare it under the lock.
 """
 
 import time

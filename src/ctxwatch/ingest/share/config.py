@@ -1,4 +1,4 @@
-"""The projects whose runs go to a team's store. The file holds passwords, and is the owner's."""
+"""The projects whose runs go to a team's store. The file holds passwords, so it is private."""
 
 import os
 from collections.abc import Iterable

@@ -1,6 +1,6 @@
 """Copies a shared project's runs from the local store to a team's.
 
-The team's store keeps how far each copy has come, in the transaction that brings it there, so an
+The team's store saves each copy's cursor in the same transaction as its events, so an
 interruption loses and doubles nothing.
 """
 
@@ -24,7 +24,7 @@ from ctxwatch.store.runs import StoredRun
 _BATCH_CHARS = 4 << 20
 
 
-class Forwarding:
+class ShareLink:
     """One share, with its connection."""
 
     def __init__(self, local: Database, settings: Settings, share: Share) -> None:
@@ -34,7 +34,7 @@ class Forwarding:
         self._team = Place(url=share.url).open()
         self._recorder = Recorder.on(self._team, self._settings, self._state)
         self._sent: dict[str, Extent] | None = None
-        self._inherited: dict[str, tuple[int, set[str]]] = {}  # by reading: events seen, handles
+        self._inherited: dict[str, tuple[int, set[str]]] = {}  # by generation
 
     def close(self) -> None:
         self._team.close()
@@ -72,12 +72,12 @@ class Forwarding:
             if theirs and not _may_replace(stored, theirs, is_forwarded=sent is not None):
                 self.skipped[run_id] = "the team's store has another run with this id"
                 return False
-            sent = sent if sent and sent.reading == stored.reading else None
+            sent = sent if sent and sent.generation == stored.generation else None
             new = history.events_after(local, stored, sent.events) if sent else None
             events = [stored.run, *history.events_of(local, stored)] if new is None else new
             copy = Copy(stored.project, stored.origin)
             self._recorder.write(run_id, map(self._allowed, events), copy=copy)
-            copies.note(team, run_id, stored.reading, sent.last_text if sent else 0)
+            copies.note(team, run_id, stored.generation, sent.last_text if sent else 0)
             self._send_session(stored.run)
             if copies.extent_of(team, run_id) is None:
                 self.skipped[run_id] = "it was forgotten in the team's store"
@@ -102,7 +102,7 @@ class Forwarding:
                 if (room := room - len((item and item.text) or "")) <= 0:
                     break
             self._recorder.write_text(batch)
-            copies.note(team, run_id, sent.reading, last_text)
+            copies.note(team, run_id, sent.generation, last_text)
         return room <= 0
 
     def _texts_after(self, stored: StoredRun, key: int) -> Iterator[tuple[int, Item | None]]:
@@ -113,11 +113,11 @@ class Forwarding:
             yield text.key, texts.item_of(self._local, stored, text) if is_wanted else None
 
     def _inherited_handles(self, stored: StoredRun) -> set[str]:
-        seen, handles = self._inherited.get(stored.reading, (0, set()))
+        seen, handles = self._inherited.get(stored.generation, (0, set()))
         new = history.events_after(self._local, stored, seen) if seen else None
         events = history.events_of(self._local, stored) if new is None else new
         handles.update(event.handle for event in events if type(event) is Item and event.inherited)
-        self._inherited[stored.reading] = (stored.events, handles)
+        self._inherited[stored.generation] = (stored.events, handles)
         return handles
 
     def _allowed(self, event: Event) -> Event:
@@ -127,7 +127,7 @@ class Forwarding:
         return event if self._may_have_words(event.at, is_inherited) else without_words(event)
 
     def _may_have_words(self, at: int, is_inherited: bool) -> bool:
-        """What a fork or a compaction copies can be of any age, whatever its date."""
+        """Whether text may be sent. Inherited text never is, since it may predate the share."""
         since = self._share.text_since
         return since is not None and at >= since and not is_inherited
 
@@ -144,7 +144,7 @@ class Forwarding:
 
 
 def _may_replace(own: StoredRun, theirs: StoredRun, is_forwarded: bool) -> bool:
-    """The host alone decides nothing, as a laptop takes its name from its network."""
+    """Whether our copy may overwrite the team's. Host names change, so user and client decide."""
     if (
         theirs.source
         or theirs.origin.user != own.origin.user

@@ -8,7 +8,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.core.settings import Settings
 from ctxwatch.ingest.share.config import Share, load_shares
-from ctxwatch.ingest.share.copy import Forwarding
+from ctxwatch.ingest.share.copy import ShareLink
 from ctxwatch.store.database import Database, StoreError
 from ctxwatch.store.opening import Place
 
@@ -17,21 +17,21 @@ _LOOK_S = 0.3
 _RETRY_S = 3.0
 
 
-def forward_all(db: Database, settings: Settings) -> list[Json]:
+def sync_shares(db: Database, settings: Settings) -> list[Json]:
     """For each share: its `project`, how many `runs` it has, those `skipped`, and any `error`."""
     outcomes = []
     for share in () if db.is_shared else load_shares():
         outcome: Json = {"project": share.project, "runs": None, "skipped": {}, "error": None}
         try:
-            with closing(Forwarding(db, settings, share)) as forwarding:
-                outcome |= {"runs": forwarding.catch_up(), "skipped": forwarding.skipped}
+            with closing(ShareLink(db, settings, share)) as link:
+                outcome |= {"runs": link.catch_up(), "skipped": link.skipped}
         except StoreError as error:
             outcome["error"] = str(error)
         outcomes.append(outcome)
     return outcomes
 
 
-class Forwarder:
+class ShareThread:
     def __init__(self, place: Place, settings: Callable[[], Settings]) -> None:
         self.errors: tuple[str, ...] = ()
         self._place = place
@@ -39,7 +39,7 @@ class Forwarder:
         self._stopping = threading.Event()
 
     def start(self) -> None:
-        if not self._place.url:  # a daemon: what a stop interrupts is sent the next time
+        if not self._place.url:  # a daemon thread: the next start resumes an interrupted copy
             threading.Thread(target=self._run, daemon=True).start()
 
     def stop(self) -> None:
@@ -59,7 +59,7 @@ class Forwarder:
         """Until the shares or the settings change. One team's outage holds up no other."""
         with ExitStack() as opened:
             db = opened.enter_context(closing(self._place.open()))
-            links: dict[Share, Forwarding] = {}
+            links: dict[Share, ShareLink] = {}
             seen = None
             while load_shares() == shares and self._settings() == settings:
                 if seen != (seen := db.version_of_data()) or self.errors:
@@ -67,7 +67,7 @@ class Forwarder:
                     for share in shares:
                         try:
                             if share not in links:
-                                links[share] = Forwarding(db, settings, share)
+                                links[share] = ShareLink(db, settings, share)
                                 opened.callback(links[share].close)
                             links[share].catch_up()
                         except StoreError as error:

@@ -1,4 +1,4 @@
-"""Answers that a server keeps at hand, for as long as they stay true."""
+"""A server's cache of run details and usage, invalidated when the store changes."""
 
 import threading
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import TypeVar
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.live.cached_run import Replayed
+from ctxwatch.reports.live.cached_run import CachedRun
 from ctxwatch.reports.usage import Priced, priced, summed
 from ctxwatch.sources.discovery import LIVE_MS
 from ctxwatch.store import browse
@@ -22,19 +22,19 @@ _LEAST_PER_RUN = 500  # what a shorter run counts as, which bounds the number of
 _MOST_IN_REPLAYS = 20_000
 
 
-class Recent:
+class ReportCache:
     """For any thread."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._runs: dict[int, Replayed] = {}  # by key, the one last asked for last
+        self._runs: dict[int, CachedRun] = {}  # by key, least recently used first
         self._earlier: dict[object, list[Priced]] = {}
 
     def of_history(
-        self, workspace: Workspace, stored: StoredRun, report: Callable[[Workspace, Replayed], T]
+        self, workspace: Workspace, stored: StoredRun, report: Callable[[Workspace, CachedRun], T]
     ) -> T:
         with self._lock:
-            kept = self._runs[stored.key] = self._runs.pop(stored.key, Replayed(stored))
+            kept = self._runs[stored.key] = self._runs.pop(stored.key, CachedRun(stored))
         with kept.lock:
             kept.update(workspace)
             self._trim()

@@ -16,14 +16,14 @@ from ctxwatch.store import history, runs, sources
 from ctxwatch.store.runs import StoredRun
 
 
-class Replayed:
-    """Whoever uses it holds its lock, and calls `update` first."""
+class CachedRun:
+    """Callers hold `lock`, and call `update` first."""
 
     def __init__(self, stored: StoredRun) -> None:
         self.lock = threading.Lock()
         self.stored = stored
         self.replay: Replay | None = None  # anyone may drop it
-        self._terms: object = None  # what the replay rests on, besides the events
+        self._terms: object = None  # the replay's other inputs: a change invalidates it
         self._version: object = None
         self._checksum = 0
         self._checkpoint: Json = {}
@@ -40,7 +40,7 @@ class Replayed:
             text_ends = read.text_bytes if read and read.text_bytes < read.read_bytes else None
             terms = (stored.run, workspace.settings, stored.text_pruned_before, text_ends)
             startups = earlier_startups(db, stored)
-            if (version := (terms, stored.reading, stored.changed, startups)) == self._version:
+            if (version := (terms, stored.generation, stored.changed, startups)) == self._version:
                 self.stored = stored
                 return
             replay, self.replay, seen = self.replay, None, self.stored.events

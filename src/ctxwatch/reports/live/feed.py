@@ -37,7 +37,7 @@ class Happening(NamedTuple):
 News = Happening | Alert
 
 
-class _Chronicle:
+class _RunFeed:
     """One run's happenings. Tokens are as first estimated, before a request has measured them."""
 
     def __init__(self, monitor: Monitor) -> None:
@@ -84,7 +84,7 @@ class Feed:
     def __init__(self, workspace: Workspace) -> None:
         self.wants_gauges = False  # with each tool call
         self._workspace = workspace
-        self._chronicles: dict[str, _Chronicle] = {}
+        self._run_feeds: dict[str, _RunFeed] = {}
         self._told: dict[str, set[tuple[str, str]]] = {}
         db = workspace.db
         self._change, self._alert = runs.last_change(db), alerts.last_key(db)
@@ -92,7 +92,7 @@ class Feed:
             self._advance(runs.active_since(db, now() - LIVE_MS))
 
     def news(self) -> list[News]:
-        """Old history that is only being read now is no news."""
+        """Happenings and alerts since the last call, without old ones that were just imported."""
         db = self._workspace.db
         # Alerts first: the calls that caused them are then sure to be among the happenings.
         fired: list[Alert] = []
@@ -109,22 +109,22 @@ class Feed:
     def log(self) -> list[Json]:
         """The latest happenings of all recent runs, the newest first."""
         self._drop_the_past()
-        logs = (reversed(chronicle.latest) for chronicle in self._chronicles.values())
+        logs = (reversed(run_feed.latest) for run_feed in self._run_feeds.values())
         newest = islice(merge(*logs, key=lambda each: -each.at), LOG_LINES)
         return [self._describe(each) for each in sorted(newest, key=lambda each: -each.at)]
 
     def trends(self) -> dict[str, list[int]]:
         """For each recent run, the size of its latest requests."""
-        return {run_id: list(each.trend) for run_id, each in self._chronicles.items()}
+        return {run_id: list(each.trend) for run_id, each in self._run_feeds.items()}
 
     def _advance(self, changed: list[StoredRun]) -> list[Happening]:
         """To be called in the transaction in which these runs were read."""
         workspace, evidence = self._workspace, self._workspace.evidence()
         known = [
-            (stored, chronicle.seen)
+            (stored, run_feed.seen)
             for stored in changed
-            if (chronicle := self._chronicles.get(stored.run.id))
-            and chronicle.monitor.evidence.settings == evidence.settings
+            if (run_feed := self._run_feeds.get(stored.run.id))
+            and run_feed.monitor.evidence.settings == evidence.settings
         ]
         added = history.events_after_each(workspace.db, known)
         new_events = {stored.key: events for (stored, _), events in zip(known, added, strict=True)}
@@ -134,10 +134,10 @@ class Feed:
             if (events := new_events.get(stored.key)) is None:
                 stored = runs.by_key(workspace.db, stored.key) or stored  # with its checkpoint
                 monitor = Monitor(stored.run, workspace.evidence_for(stored, evidence))
-                self._chronicles[run_id] = _Chronicle(monitor)
+                self._run_feeds[run_id] = _RunFeed(monitor)
                 events = history.events_of(workspace.db, stored)
-                found += self._chronicles[run_id].latest
-            feed, stale = self._chronicles[run_id].feed, now() - FRESH_MS
+                found += self._run_feeds[run_id].latest
+            feed, stale = self._run_feeds[run_id].feed, now() - FRESH_MS
             found += [
                 each
                 for event in events
@@ -152,8 +152,8 @@ class Feed:
     def _drop_the_past(self) -> None:
         """And whatever has been forgotten."""
         recent = runs.ids_active_since(self._workspace.db, now() - LIVE_MS)
-        for run_id in self._chronicles.keys() - recent:
-            del self._chronicles[run_id], self._told[run_id]
+        for run_id in self._run_feeds.keys() - recent:
+            del self._run_feeds[run_id], self._told[run_id]
 
     def _describe(self, happening: Happening) -> Json:
         call, show = happening.call, self._workspace.show

@@ -39,7 +39,7 @@ class LaterPrompts:
         ids = [each.id for each in chain if each.kind == ev.USER]
         ids = ids or [prompt.id for prompt in later[:_QUOTED_PROMPTS]]
         ids.sort(key=self.reversals.place_of)
-        # Of a long chain of changes, the first says that the message fell, and the last what holds.
+        # Of a long chain of changes, the first overrides the message, and the last is current.
         ends = dict.fromkeys(ids[:1] + ids[-_QUOTED_PROMPTS:])
         prompts = [found for each in ends if each not in self.shown and (found := self.read(each))]
         self.shown.update(ends)

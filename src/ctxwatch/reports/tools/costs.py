@@ -15,7 +15,7 @@ from ctxwatch.formats.mcp.content import definition_text
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.tools.proxy_drops import drops_since
 from ctxwatch.reports.tools.survey import AT_ONCE, ON_DEMAND, Survey, ToolFacts
-from ctxwatch.store import runs, tool_runs
+from ctxwatch.store import browse, runs
 
 DAYS = 30
 _DAY_MS = 86_400_000
@@ -58,7 +58,7 @@ def _surveyed(
     first_seen: dict[str, int] = {}
     logged: Servers = {}
     proxied: Servers = {}
-    evidence, with_mcp = workspace.evidence(), tool_runs.mentioning_mcp(workspace.db, since)
+    evidence, with_mcp = workspace.evidence(), browse.mentioning_mcp(workspace.db, since)
     set_ups: set[tuple[str, str, str | None]] = set()
     for stored in runs.newest(workspace.db, Filter(project, since=since), None):
         run, is_proxy = stored.run, stored.run.client == PROXY

@@ -27,7 +27,7 @@ _LOOK_FOR_NEW_RUN_S = 2.0
 _LAST_TRIES_S = 3.0
 
 
-class Recording:
+class Capture:
     def __init__(self, session_id: str, name: str, usual_name: str, max_result_tokens: int) -> None:
         self._session_id = session_id
         self._max_result_tokens = max_result_tokens
@@ -116,7 +116,7 @@ class Recording:
 
     def _shorten(self, message: Json, whole: Item, at: int) -> bytes:
         """The line to send in its place, once the result is safe in the store and in a file."""
-        # A store that failed a moment ago is not waited for again.
+        # After a failed write, skip shortening rather than make the client wait again.
         if self._error or whole.size <= self._max_result_tokens * BYTES_PER_TOKEN:
             return b""
         self._flush()
