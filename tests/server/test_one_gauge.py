@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ctxwatch.clients import TRANSCRIPT_CLIENTS
+from ctxwatch.clients import all_agents
 from ctxwatch.core.state import State
 from ctxwatch.core.wording import short_count
 from tests.clients.test_cursor import Cursor, use
@@ -74,7 +74,7 @@ def in_stored_surfaces(run_id, home):
     return shown
 
 
-@pytest.mark.parametrize("client", TRANSCRIPT_CLIENTS)
+@pytest.mark.parametrize("client", [agent.name for agent in all_agents() if agent.has_runs])
 def test_a_run_of_each_client(client, home, monkeypatch):
     make, event = RUNS[client]
     log, expected = make(home)
