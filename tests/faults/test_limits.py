@@ -94,6 +94,8 @@ def enforced():
         "Messages that wait to be saved": "proxy.capture.MAX_UNSAVED_BYTES",
         "Waiting for a locked store at exit": "proxy.capture._LAST_TRIES_S",
         "Requests without an answer": "formats.mcp.traffic._MAX_OPEN",
+        "Unfinished tasks": "formats.mcp.traffic._MAX_OPEN",
+        "Shortened results that are known when sent again": "proxy.shortening._MAX_SAVED",
         "Waiting for the recorder at exit": "proxy.tap._FLUSH_WITHIN_S",
         "Connecting to a server": "proxy.http_session._CONNECT_S",
         "Failed tries to resume a stream": "proxy.http_session._MAX_FAILED_RESUMES",

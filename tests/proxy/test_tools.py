@@ -147,3 +147,40 @@ def test_under_the_real_claude_code_nothing_counts_twice(home, tmp_path):
     (server,) = report("tools")["servers"]  # though the proxy knows it by another name
     assert (server["name"], server["calls"], server["loading"]) == ("demo", 3, "on_demand")
     assert all(tool["definition_tokens"] for tool in server["tools"])
+
+
+PAGED = """
+import json, sys
+pages = json.loads(sys.argv[1])
+for line in sys.stdin:
+    request = json.loads(line)
+    tool, cursor = pages.get(request.get("params", {}).get("cursor", "first"), (None, None))
+    page = {"result": {"tools": [{"name": tool}], "nextCursor": cursor}}
+    answer = page if tool else {"error": {"code": -32602, "message": "Invalid cursor"}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"""
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        {"first": ["a", ""], "": ["b", None]},
+        {"first": ["a", "2"], "2": ["b", ""], "": ["a", "2"]},  # it means "no more" by ""
+        {"first": ["a", "2"], "2": ["b", ""]},
+    ],
+)
+def test_an_empty_cursor_is_followed(pages):
+    outcome = ctxwatch("tools", "--json", "--", sys.executable, "-c", PAGED, json.dumps(pages))
+    (measured,) = json.loads(outcome.out)["servers"]
+    assert by_name(measured["tools"]).keys() == {"a", "b"}
+
+
+@pytest.mark.parametrize(("given", "listed"), [("", {"a", "b"}), (None, {"b"})])
+def test_an_empty_cursor_goes_on_with_a_list_only_if_the_server_gave_it(given, listed):
+    pages = {"first": ["a", given], "": ["b", None]}
+    with Wire(proxied([sys.executable, "-c", PAGED, json.dumps(pages)])) as wire:
+        wire.ask("tools/list")
+        wire.ask("tools/list", cursor="")
+    (server,) = report("tools")["servers"]
+    assert by_name(server["tools"]).keys() == listed

@@ -14,7 +14,7 @@ from ctxwatch.formats.mcp.traffic import Traffic, messages_in
 from ctxwatch.proxy import frames
 from ctxwatch.proxy.drops import DropCounter
 from ctxwatch.proxy.frames import Frame
-from ctxwatch.proxy.shortening import shortened
+from ctxwatch.proxy.shortening import SavedResults, shortened
 
 if TYPE_CHECKING:
     from ctxwatch.ingest.proxied import SharedRun
@@ -32,6 +32,7 @@ class Capture:
         self._session_id = session_id
         self._max_result_tokens = max_result_tokens
         self._traffic = Traffic(name, usual_name, greetings_by_mark())
+        self._saved = SavedResults(max_result_tokens)
         self._losses = DropCounter(session_id)
         self._run: SharedRun | None = None
         self._due_at = time.monotonic() + _LOOK_FOR_NEW_RUN_S
@@ -58,8 +59,10 @@ class Capture:
             except (ValueError, RecursionError):
                 self._lose(1, "they are nested too deeply")
                 continue
-            if items and frame.kind == frames.MAY_SHORTEN and not is_batch:
-                stand_in = self._shorten(message, items[0], at)
+            if frame.kind == frames.MAY_SHORTEN and not is_batch:
+                stand_in = (
+                    self._shorten(message, items[0], at) if items else self._saved.stand_in(message)
+                )
             if not stand_in:
                 self._keep(items)
         if not self._error:
@@ -135,6 +138,7 @@ class Capture:
             write_private(path, whole.text or "")
             if now() < at + frames.ANSWER_WITHIN_MS * 0.8:  # else the original has gone on
                 run.add_shortened(self._traffic, whole, record, short.text)
+                self._saved.add(whole.text or "", tool, handle, path)
                 return short.line
         except (CtxwatchError, OSError):
             pass

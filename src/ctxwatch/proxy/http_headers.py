@@ -14,6 +14,7 @@ VERSION = "mcp-protocol-version"
 SESSION = "mcp-session-id"
 _VERSION_IN_META = "io.modelcontextprotocol/protocolVersion"
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+_NAMED_BY |= dict.fromkeys(("tasks/get", "tasks/update", "tasks/cancel"), "taskId")
 _HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
 
 

@@ -64,10 +64,15 @@ class _Probe:
                 CLIENT_INFO: _CLIENT,
             }
         for _ in range(_MAX_PAGES):
+            known = len(self.traffic.tools)
             answer = self._ask("tools/list", params)
+            # An empty cursor must be followed. Servers that mean "no more" by it then refuse it,
+            # or start again.
+            if known and params.get("cursor") == "" and len(self.traffic.tools) == known:
+                return
             if (error := mapping(answer.get("error"))) and error.get("code") != _METHOD_NOT_FOUND:
                 raise self._failure(f"refused to list its tools: {string(error.get('message'))}")
-            if not (cursor := mapping(answer.get("result")).get("nextCursor")):
+            if (cursor := mapping(answer.get("result")).get("nextCursor")) is None:
                 return
             params = {**params, "cursor": cursor}
         raise self._failure("has a list of tools that never ends")

@@ -1,17 +1,19 @@
 """Shortens a large result to its start, its end, and a note on where to get the rest."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ctxwatch.clients.proxy import BYTES_PER_TOKEN
-from ctxwatch.core.events import Json
+from ctxwatch.core.events import Json, blake2b
 from ctxwatch.core.tokens import measure
 from ctxwatch.formats.mcp import content
 from ctxwatch.formats.values import compact_json, mapping, sequence
 
 _START_SHARE = 2 / 3
 _LEAST_SHOWN_BYTES = 120
+_MAX_SAVED = 1_000
 # Schema keywords that constrain a string's format. Clients may check them, so it is never cut.
 _KEYWORDS_OF_FORM = ("format", "contentEncoding", "contentMediaType")
 
@@ -21,11 +23,38 @@ class Shortened(NamedTuple):
     text: str  # what the model gets
 
 
+class SavedResults:
+    """Shortens a result again when it is sent again, as a task's is with each later poll."""
+
+    def __init__(self, max_tokens: int) -> None:
+        self._max_tokens = max_tokens
+        self._saved: dict[bytes, tuple[Json | None, str, str]] = {}
+
+    def add(self, text: str, tool: Json | None, handle: str, path: str) -> None:
+        self._saved[_digest(text)] = tool, handle, path
+        if len(self._saved) > _MAX_SAVED:
+            del self._saved[next(iter(self._saved))]
+
+    def stand_in(self, message: Json) -> bytes:
+        """The line to send in its place. Empty unless the whole result is still in its file."""
+        try:
+            text = content.result_text(content.result_in(message))[0]
+            tool, handle, path = self._saved[_digest(text)]
+        except (KeyError, ValueError, RecursionError):
+            return b""
+        short = os.path.exists(path) and shortened(message, tool, self._max_tokens, handle, path)
+        return short.line if short else b""
+
+
+def _digest(text: str) -> bytes:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+
+
 def shortened(
     message: Json, tool: Json | None, max_tokens: int, handle: str, path: str
 ) -> Shortened | None:
     """None if the result is small enough, or cannot be cut and stay valid."""
-    result, most_bytes = mapping(message.get("result")), int(max_tokens * BYTES_PER_TOKEN)
+    result, most_bytes = content.result_in(message), int(max_tokens * BYTES_PER_TOKEN)
     blocks = sequence(result.get("content"))
     texts = [block for block in blocks if _is_text(block)]
     whole = "\n".join(block["text"] for block in texts)
@@ -44,9 +73,8 @@ def shortened(
             short["structuredContent"] = _cut_within(structured, whole, most_bytes, cut)
             if short["structuredContent"] is None or not _fits(short, tool, handle):
                 return None
-        line = json.dumps(
-            {**message, "result": short}, ensure_ascii=False, allow_nan=False, separators=(",", ":")
-        )
+        stand_in = content.with_result(message, short)
+        line = json.dumps(stand_in, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     except (ValueError, RecursionError):
         return None
     return Shortened(line.encode() + b"\n", content.result_text(short)[0])

@@ -7,6 +7,8 @@ from ctxwatch.core.tokens import MAX_IMAGE_TOKENS, image_tokens
 from ctxwatch.formats.value_limit import loads
 from ctxwatch.formats.values import compact_json, mapping, mappings, name, string
 
+TASK_NOTIFICATION = "notifications/tasks"
+
 
 def tools_in(result: Json) -> dict[str, Json]:
     """One page of a `tools/list` result, by name."""
@@ -22,6 +24,26 @@ def definition_text(tool: Json) -> str:
             "input_schema": tool.get("inputSchema", {}),
         }
     )
+
+
+def path_to_result(message: Json) -> tuple[str, ...]:
+    """The keys that lead to a tool's result. A task's status holds it one level deeper."""
+    if message.get("method") == TASK_NOTIFICATION:
+        return "params", "result"
+    outer = mapping(message.get("result"))
+    return ("result", "result") if "taskId" in outer and "result" in outer else ("result",)
+
+
+def result_in(message: Json) -> Json:
+    for key in path_to_result(message):
+        message = mapping(message.get(key))
+    return message
+
+
+def with_result(message: Json, result: Json) -> Json:
+    """A copy of the message with another tool result in it."""
+    outer, *inner = path_to_result(message)
+    return {**message, outer: {**message[outer], inner[0]: result} if inner else result}
 
 
 def result_text(result: Json) -> tuple[str, int]:

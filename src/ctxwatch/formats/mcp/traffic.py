@@ -16,6 +16,8 @@ from ctxwatch.formats.values import compact_json, mapping, mappings, name, strin
 CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 _MAX_OPEN = 10_000
+_NO_SUCH_TASK = -32602
+_CANCELLED = "Cancelled by the client."
 EDGE_BYTES = 2_048
 # No possessive repeats: before Python 3.11.5, they keep what a failed last round has consumed.
 _STRING = rb'"(?:[^"\\]|\\.)*"'
@@ -30,6 +32,7 @@ class _Open(NamedTuple):
     method: str
     call: Item | None = None  # without its text
     is_first_page: bool = True
+    task: str = ""  # the id of the task that it asks about
 
 
 class Parsed(NamedTuple):
@@ -63,8 +66,9 @@ class Traffic:
         self.tools: dict[str, Json] = {}  # replaced, never changed in place
         self.has_listed = False
         self._open: dict[object, _Open] = {}
-        # Calls that go on in a later request: after more input, or as a task.
-        self._suspended: dict[object, Item] = {}
+        self._suspended: dict[object, Item] = {}  # calls that go on after more input
+        self._tasks: dict[object, Item] = {}  # calls that go on as a task, by its id
+        self._next_cursor: object = None
         self._id_prefix, self._calls = os.urandom(4).hex(), 0
 
     @property
@@ -75,7 +79,7 @@ class Traffic:
         method, params = string(message.get("method")), mapping(message.get("params"))
         if method == "notifications/cancelled":
             begun = self._open.pop(_key(params.get("requestId")), None)
-            text = f"Cancelled by the client. {string(params.get('reason'))}".strip()
+            text = f"{_CANCELLED} {string(params.get('reason'))}".strip()
             return [_result(begun.call, at, text, failed=True)] if begun and begun.call else []
         key = _key(message.get("id"))
         if not method or key is None:  # a notification, or an answer to the server
@@ -89,11 +93,16 @@ class Traffic:
             items = [] if earlier else [call]
             call = earlier or call._replace(text=None)
         elif method == "tasks/result":
-            call = self._suspended.pop(string(params.get("taskId")), None)
-        _put(self._open, key, _Open(method, call, not params.get("cursor")))
+            call = self._tasks.pop(string(params.get("taskId")), None)
+        # An empty cursor is a cursor if the server gave it. Some clients send one for none.
+        cursor = params.get("cursor")
+        is_first_page = cursor is None or (cursor == "" and self._next_cursor != "")
+        _put(self._open, key, _Open(method, call, is_first_page, string(params.get("taskId"))))
         return items
 
     def from_server(self, message: Json, at: int) -> list[Item]:
+        if message.get("method") == content.TASK_NOTIFICATION:
+            return self._task_status(mapping(message.get("params")), at)
         begun = None if "method" in message else self._open.pop(_key(message.get("id")), None)
         if begun is None:
             return []
@@ -104,21 +113,20 @@ class Traffic:
             self.has_name = True
         if begun.method == "tools/list" and "tools" in result:
             self.tools = ({} if begun.is_first_page else self.tools) | content.tools_in(result)
-            self.has_listed = True
+            self.has_listed, self._next_cursor = True, result.get("nextCursor")
         if call is None:
-            return []
+            return self._task_answer(begun, message, at) if begun.task in self._tasks else []
         if message.get("error") is not None:
-            error = message["error"]
-            text = string(mapping(error).get("message")) or compact_json(error)
-            return [_result(call, at, text, failed=True)]
+            return [_failure(call, at, message["error"])]
         if result.get("resultType") == "input_required":
             _put(self._suspended, (call.tool, call.digest), call)
-        elif task := string(mapping(result.get("task")).get("taskId")):
-            _put(self._suspended, task, call)
-        else:
-            text, media = content.result_text(result)
-            return [_result(call, at, text, result.get("isError") is True, media)]
-        return []
+            return []
+        # The Tasks extension has the task's fields in the result; revision 2025-11-25 nests them.
+        task = result if result.get("resultType") == "task" else mapping(result.get("task"))
+        if task_id := string(task.get("taskId")):
+            _put(self._tasks, task_id, call)
+            return self._task_status(task, at)
+        return [_tool_result(call, at, result)]
 
     def pass_over(self, envelope: Json) -> None:
         """Close the request that an unreadable message of the server answers."""
@@ -129,6 +137,38 @@ class Traffic:
         """The failures of the calls that are open when the connection ends."""
         text = "The connection closed before the server answered."
         return [_result(each.call, at, text, True) for each in self._open.values() if each.call]
+
+    def _task_answer(self, request: _Open, answer: Json, at: int) -> list[Item]:
+        call, error = self._tasks[request.task], answer.get("error")
+        if error is not None:
+            # After any other error the task goes on, and the client may poll again.
+            if request.method == "tasks/get" and mapping(error).get("code") == _NO_SUCH_TASK:
+                return self._fail_task(request.task, at, error)
+        elif request.method == "tasks/get":
+            return self._task_status(mapping(answer.get("result")), at)
+        elif request.method == "tasks/cancel" and call.call_id:
+            # The call ends here. The task may still finish, and its result then counts by itself.
+            self._tasks[request.task] = call._replace(record=f"{call.record}:late", call_id="")
+            return [_result(call, at, _CANCELLED, failed=True)]
+        return []
+
+    def _task_status(self, task: Json, at: int) -> list[Item]:
+        """A status of 2025-11-25 has neither result nor error: `tasks/result` brings them."""
+        task_id, status = string(task.get("taskId")), task.get("status")
+        if task_id not in self._tasks:
+            return []
+        if status == "completed" and "result" in task:
+            return [_tool_result(self._tasks.pop(task_id), at, mapping(task["result"]))]
+        if status == "failed" and "error" in task:
+            return self._fail_task(task_id, at, task["error"])
+        if status == "cancelled":
+            text = f"The task was cancelled. {string(task.get('statusMessage'))}".strip()
+            return self._fail_task(task_id, at, {"message": text})
+        return []
+
+    def _fail_task(self, task_id: str, at: int, error: Any) -> list[Item]:
+        call = self._tasks.pop(task_id)
+        return [_failure(call, at, error)] if call.call_id else []  # else it was cancelled before
 
     def _identify_client(self, params: Json) -> None:
         meta = mapping(params.get("_meta"))
@@ -146,6 +186,16 @@ class Traffic:
         size, digest = measure(text)
         item = Item("", call_id, at, ev.TOOL_INPUTS, size, text, label_of(arguments))
         return item._replace(tool=name(params.get("name")), call_id=call_id, digest=digest)
+
+
+def _tool_result(call: Item, at: int, result: Json) -> Item:
+    text, media = content.result_text(result)
+    return _result(call, at, text, result.get("isError") is True, media)
+
+
+def _failure(call: Item, at: int, error: Any) -> Item:
+    text = string(mapping(error).get("message")) or compact_json(error)
+    return _result(call, at, text, failed=True)
 
 
 def _result(call: Item, at: int, text: str, failed: bool, media_tokens: int = 0) -> Item:
