@@ -173,3 +173,12 @@ def test_the_benchmark_on_the_transcripts_of_real_clients():
     result = json.loads(subprocess.check_output([sys.executable, script, LAB / "transcripts"]))
     assert result["all"]["questions"] >= 5
     assert result["all"]["top_5"] >= 0.9
+
+
+@pytest.mark.parametrize("first_letter", ["\u10d0", "\U00010428"])  # of three bytes, and of four
+def test_a_text_of_very_long_words_is_indexed(first_letter):
+    letters = {ord(str(digit)): ord(first_letter) + digit for digit in range(10)}
+    words = [f"{number:0200}".translate(letters) for number in range(2_100)]
+    Conversation().user("Begin.").runs("cat glossary", " ".join([*words, "quokka"]))
+
+    assert "quokka" in ctxwatch("search", "quokka").out

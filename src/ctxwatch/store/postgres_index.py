@@ -22,8 +22,9 @@ _WORD = re.compile(r"[^\W_]+")
 _ACCENTED = re.compile("[\u00c0-\u024f\u1e00-\u1eff\u0300-\u036f]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _LONGEST_WORD = 200
-# A tsvector keeps 256 places of a word, so a long text is stored in overlapping pieces.
-_PIECE_WORDS = 2_000
+# A tsvector keeps 256 places of a word and 1 MB in all, so a long text is stored in overlapping
+# pieces. With the longest words, in letters of four bytes, a piece takes 813 KB.
+_PIECE_WORDS = 1_000
 _OVERLAP_WORDS = 16  # the longest phrase
 
 
