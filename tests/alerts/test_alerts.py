@@ -175,6 +175,52 @@ def test_the_wait_between_attempts_doubles(webhook, monkeypatch):
     assert attempts == [1, 2, 2, 3, 3, 3, 3, 4, 4]
 
 
+NOON = {"Date": "Sun, 06 Nov 1994 12:00:00 GMT"}
+
+
+@pytest.mark.parametrize(
+    ("headers", "wait_s"),
+    [
+        ({"Retry-After": "120"}, 120),
+        ({"Retry-After": "1200"}, 1_200),
+        ({"Retry-After": "9" * 5_000}, 3_600),
+        ({"Retry-After": "Thu, 01 Jan 1970 00:01:30 GMT"}, 90),
+        ({"Retry-After": "Sun, 06 Nov 1994 12:02:00 GMT", **NOON}, 120),
+        ({"Retry-After": "Sunday, 06-Nov-94 12:02:00 GMT", **NOON}, 120),
+        ({"Retry-After": "Sun Nov  6 12:02:00 1994", **NOON}, 120),
+        ({"Retry-After": "Sun, 06 Nov 1994 11:00:00 GMT", **NOON}, 1),
+        ({"Retry-After": "0"}, 1),
+        ({"Retry-After": "-5"}, 1),
+        ({"Retry-After": "soon"}, 1),
+    ],
+)
+def test_retry_after_is_waited_for(headers, wait_s, webhook, monkeypatch):
+    webhook.statuses, webhook.headers = [429], headers
+    Claude().reply(120_000)
+    attempts = []
+    for at in (0, wait_s * 1_000 - 1, wait_s * 1_000):
+        for module in (sender, destinations):
+            monkeypatch.setattr(module, "now", lambda at=at: at)
+        report("sync")
+        attempts.append(len(webhook.attempts))
+
+    assert (attempts, webhook.types) == ([1, 1, 2], ["budget_warning"])
+
+
+def test_retry_after_holds_back_later_alerts_too(webhook, monkeypatch):
+    webhook.statuses, webhook.headers = [503], {"Retry-After": "120"}
+    monkeypatch.setattr(sender, "now", lambda: 0)
+    for run in ("s1", "s2"):
+        Claude(run).reply(120_000)
+        report("sync")
+    assert len(webhook.attempts) == 1
+    assert "2 alerts waiting for the webhook: answered HTTP 503" in ctxwatch("status").out
+
+    monkeypatch.setattr(sender, "now", lambda: 120_000)
+    report("sync")
+    assert [body["runId"] for body in webhook.taken] == ["s1", "s2"]
+
+
 def test_a_slow_webhook_does_not_hold_up_the_watcher(webhook):
     webhook.may_answer.clear()
     log = Claude().reply(120_000)

@@ -107,6 +107,7 @@ def enforced():
         "Events that wait for the store": "sdk.recorder._MAX_UNSTORED_EVENTS",
         "Waiting for either, in `flush()` and at exit": "sdk.background.WAIT_S",
         "Nesting of an object in a snapshot": "compat.praisonai.snapshots.assemble._MAX_DEPTH",
+        "A pause that `Retry-After` asks for": "store.outbox.LONGEST_PAUSE_S",
         "A webhook's answer": "alerts.destinations.TIMEOUT_S",
     }
     return {what: source(name) for what, name in named.items()} | {

@@ -14,6 +14,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
         self.statuses = []
+        self.headers = {}  # of every answer
         self.attempts = []  # each its headers and body
         self.taken = []
         self.may_answer = threading.Event()
@@ -32,8 +33,9 @@ class Handler(BaseHTTPRequestHandler):
         status = self.server.statuses.pop(0) if self.server.statuses else 200
         if status == 200:
             self.server.taken.append(json.loads(body))
-        self.send_response(status)
-        self.send_header("Content-Length", "0")
+        self.send_response_only(status)
+        for header in {"Content-Length": "0", **self.server.headers}.items():
+            self.send_header(*header)
         self.end_headers()
 
     def log_message(self, *_):

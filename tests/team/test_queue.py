@@ -88,6 +88,20 @@ def test_a_failure_is_listed_and_tried_again(redis, team, webhook):
     assert len({headers["Idempotency-Key"] for headers, _ in webhook.attempts}) == 1
 
 
+def test_workers_wait_for_retry_after(redis, team, webhook):
+    webhook.statuses, webhook.headers = [429], {"Retry-After": "900"}
+    raise_alerts("s1")
+    with worker() as process:
+        process.expect("Attempt 1 of job .* failed: the webhook: answered HTTP 429")
+        raise_alerts("s2")
+        eventually(lambda: not any(jobs(redis, state) for state in ("delayed", "wait", "active")))
+        assert len(webhook.attempts) == 1
+
+        query(team, "UPDATE outbox SET held_until = held_until - 900000 RETURNING 1")
+        wait_until_delivered(team)
+    assert (taken(webhook), len(webhook.attempts)) == (["s1", "s2"], 3)
+
+
 def test_what_the_workers_give_up_on_is_delivered_directly(redis, team, webhook, monkeypatch):
     from ctxwatch.alerts import queue
 

@@ -1,6 +1,9 @@
 """The configured destinations, and how an alert is sent to each kind."""
 
 import json
+import math
+import re
+from collections.abc import Mapping
 from hashlib import blake2b
 
 from ctxwatch.alerts import desktop
@@ -11,10 +14,18 @@ from ctxwatch.core.origin import own_origin
 from ctxwatch.core.settings import Settings
 from ctxwatch.redact import Redactor
 from ctxwatch.store.alerts import Alert
-from ctxwatch.store.outbox import Destination
+from ctxwatch.store.outbox import LONGEST_PAUSE_S, Destination
 
 TIMEOUT_S = 5
 WEBHOOK, DESKTOP, APPRISE = "webhook", "desktop", "apprise"
+
+
+class RetryAfterError(CtxwatchError):
+    """The destination refused an alert, and said how long to leave it alone."""
+
+    def __init__(self, reason: str, wait_s: int) -> None:
+        super().__init__(f"{reason}, with Retry-After: pausing for {wait_s:,} s")
+        self.wait_s = wait_s
 
 
 def destinations_of(settings: Settings) -> list[Destination]:
@@ -79,13 +90,35 @@ def _post(body: bytes, key: str, settings: Settings) -> None:
     try:
         # Streamed, so that a slow response body, which is never read, cannot delay delivery.
         with httpx2.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT_S) as answer:
-            status = answer.status_code
+            status, answer_headers = answer.status_code, answer.headers
     except httpx2.TimeoutException as error:
         raise CtxwatchError(f"no answer within {TIMEOUT_S} s") from error
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
         raise CtxwatchError(f"cannot connect ({type(error).__name__})") from error
     if not 200 <= status < 300:
-        raise CtxwatchError(f"answered HTTP {status}")
+        reason, wait_s = f"answered HTTP {status}", _retry_after_s(answer_headers)
+        raise RetryAfterError(reason, wait_s) if wait_s else CtxwatchError(reason)
+
+
+def _retry_after_s(headers: Mapping[str, str]) -> int:
+    """0 if the header is missing, malformed or in the past."""
+    value = headers.get("retry-after", "")
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        wait_s = float(value)
+    else:  # a date, which goes by the receiver's clock
+        wait_s = _timestamp(value) - (_timestamp(headers.get("date", "")) or now() / 1000)
+    return math.ceil(max(0, min(wait_s, LONGEST_PAUSE_S)))
+
+
+def _timestamp(http_date: str) -> float:
+    from datetime import UTC
+    from email.utils import parsedate_to_datetime
+
+    try:
+        moment = parsedate_to_datetime(http_date)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return 0
 
 
 def _notify(url: str, title: str, text: str) -> None:

@@ -7,7 +7,14 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 
 from ctxwatch.alerts.causes import FRESH_MS
-from ctxwatch.alerts.destinations import APPRISE, DESKTOP, WEBHOOK, destinations_of, send
+from ctxwatch.alerts.destinations import (
+    APPRISE,
+    DESKTOP,
+    WEBHOOK,
+    RetryAfterError,
+    destinations_of,
+    send,
+)
 from ctxwatch.alerts.messages import text_of, title_of
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import now
@@ -136,7 +143,7 @@ def deliver_due(db: Database, destination: Destination, settings: Settings) -> N
 
 
 def attempt(db: Database, delivery: Delivery, settings: Settings, holder: str) -> str | None:
-    """Send one, unless another process is doing so. Returns why it failed."""
+    """Send one, unless it is being sent or its destination is paused. Returns why it failed."""
     if not outbox.claim(db, delivery, holder, now(), now() + _CLAIM_MS):
         return None
     is_desktop = delivery.destination.channel == DESKTOP  # never retried: a late one is of no use
@@ -146,7 +153,10 @@ def attempt(db: Database, delivery: Delivery, settings: Settings, holder: str) -
     except CtxwatchError as error:
         if not is_desktop:
             wait = min(FIRST_RETRY_MS << min(delivery.attempts, 20), LONGEST_RETRY_MS)
-            outbox.release(db, delivery, now() + wait, str(error))
+            if isinstance(error, RetryAfterError):
+                outbox.pause(db, delivery, now() + wait, str(error), now() + error.wait_s * 1000)
+            else:
+                outbox.release(db, delivery, now() + wait, str(error))
             return str(error)
     outbox.remove(db, delivery)
     return None

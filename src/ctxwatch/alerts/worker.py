@@ -77,5 +77,6 @@ def _deliver(place: Place, settings: Settings, job: Json) -> None:
         if job.get("store") != identity_of(db):
             raise CtxwatchError(f"it is from another store than this worker's, {db.name}")
         delivery = outbox.find(db, job["alert"], Destination(job["channel"], job["target"]))
+        # While its destination is paused, the job just ends. A sender queues it again when due.
         if delivery and (error := attempt(db, delivery, settings, WORKER)):
             raise CtxwatchError(f"the {delivery.destination.channel}: {error}")

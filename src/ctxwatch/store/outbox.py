@@ -8,6 +8,9 @@ from ctxwatch.store.alerts import Alert
 from ctxwatch.store.database import Database
 
 SENDER, WORKER = "courier", "worker"
+# A row with this holder pauses all deliveries to its destination, until its `held_until`.
+_RETRY_AFTER = "retry-after"
+LONGEST_PAUSE_S = 3_600
 # A time further ahead than this means that the clock went back. Claims allow for clock skew.
 _FAR_RETRY_MS, _FAR_MS = 360_000, 3_600_000
 _SUBSCRIPTION_MS = 7 * 24 * 3_600_000
@@ -37,6 +40,14 @@ def enqueue(db: Database, alert: int, destinations: Iterable[Destination]) -> No
     db.execute_many("INSERT INTO outbox VALUES (?, ?, ?, 0, 0, NULL, NULL, 0)", rows)
 
 
+def _is_not_paused(now: int) -> str:
+    """A condition whose parameters are a destination."""
+    furthest = now + LONGEST_PAUSE_S * 1000 + _FAR_RETRY_MS
+    return f"""NOT EXISTS (SELECT 1 FROM outbox AS refused
+        WHERE refused.channel = ? AND refused.target = ? AND refused.holder = '{_RETRY_AFTER}'
+        AND refused.held_until BETWEEN {now + 1} AND {furthest})"""
+
+
 def _select(db: Database, condition: str, values: list[Any], limit: int) -> list[Delivery]:
     rows = db.rows(
         f"""SELECT alert, channel, target, attempts, error FROM outbox
@@ -51,7 +62,8 @@ def due(db: Database, destination: Destination, now: int, limit: int) -> list[De
     """The oldest first. It takes no lock, so an idle watcher never does."""
     has_passed = " AND ".join(f"{at} NOT BETWEEN ? AND ?" for at in ("due_at", "held_until"))
     ahead = [now + 1, now + _FAR_RETRY_MS, now + 1, now + _FAR_MS]
-    return _select(db, f"{_OF_DESTINATION} AND {has_passed}", [*destination, *ahead], limit)
+    condition = f"{_OF_DESTINATION} AND {has_passed} AND {_is_not_paused(now)}"
+    return _select(db, condition, [*destination, *ahead, *destination], limit)
 
 
 def find(db: Database, alert: int, destination: Destination) -> Delivery | None:
@@ -73,8 +85,8 @@ def claim(db: Database, delivery: Delivery, holder: str, now: int, until: int) -
         db,
         delivery,
         "attempts = attempts + 1, holder = ?, held_until = ?",
-        [holder, until, delivery.attempts, holder, WORKER],
-        f"attempts = ? AND {is_free}",
+        [holder, until, delivery.attempts, holder, WORKER, *delivery.destination],
+        f"attempts = ? AND {is_free} AND {_is_not_paused(now)}",
     )
 
 
@@ -85,6 +97,12 @@ def postpone(db: Database, delivery: Delivery, due_at: int) -> None:
 def release(db: Database, delivery: Delivery, due_at: int, error: str) -> None:
     """After an attempt that failed."""
     _update(db, delivery, "due_at = ?, error = ?, holder = NULL, held_until = 0", [due_at, error])
+
+
+def pause(db: Database, delivery: Delivery, due_at: int, error: str, until: int) -> None:
+    """As `release`, but no sender or worker tries any alert on that destination before `until`."""
+    changes = "due_at = ?, error = ?, holder = ?, held_until = ?"
+    _update(db, delivery, changes, [due_at, error, _RETRY_AFTER, until])
 
 
 def remove(db: Database, delivery: Delivery) -> None:
