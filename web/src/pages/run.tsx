@@ -111,7 +111,9 @@ function startupChange({ startup_tokens: load, startup_before: before }: Detail)
 /** `entry` comes over the socket, and so is ahead of `detail`. */
 function Summary({ detail, entry: { run, gauge } }: { detail: Detail; entry: Entry }) {
   const sources = [`Window ${short(gauge.window)}: ${sourceWords(gauge.window_source)}.`];
-  if (gauge.compacts_at) sources.push(`Compaction point: ${sourceWords(gauge.compacts_at_source)}.`);
+  if (gauge.compacts_at) {
+    sources.push(`Compaction point: ${sourceWords(gauge.compacts_at_source)}.`);
+  }
   const last = detail.requests.at(-1);
   return (
     <section class="card summary" aria-label="Gauge">
