@@ -16,14 +16,22 @@ _RUN_THIS = frozenset(("-c", "-lc", "/c", "-command"))
 def session_of(parent: int) -> str:
     """A session id from the client's pid and start time, so a reused pid gives a new session."""
     pid, started = parent, 0.0
-    with suppress(psutil.Error):
-        process = psutil.Process(parent)
-        while _is_launcher(process) and (above := process.parent()) and above.pid > 1:
-            process = above
+    with suppress(psutil.Error, IndexError):
+        process = up_to_client(parent)[-1]
         pid, started = process.pid, process.create_time()
         if psutil.LINUX:  # there, create_time shifts whenever the clock is set
             started -= psutil.boot_time()
     return f"client-{handle_of(str(pid), f'{started:.2f}', 0)}"
+
+
+def up_to_client(parent: int) -> list[psutil.Process]:
+    """Any launchers from `parent` upwards, then the client. Empty if `parent` has gone."""
+    chain = []
+    with suppress(psutil.Error):
+        chain.append(psutil.Process(parent))
+        while _is_launcher(chain[-1]) and (above := chain[-1].parent()) and above.pid > 1:
+            chain.append(above)
+    return chain
 
 
 def _is_launcher(process: psutil.Process) -> bool:

@@ -1,7 +1,6 @@
 """The relay for a streamable HTTP server: to its client, it is a server on stdio."""
 
 import asyncio
-import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -52,10 +51,10 @@ class _Relay:
         self._code: int | None = None
 
     async def run(self) -> int:
-        loop, client = asyncio.get_running_loop(), os.getppid()
+        loop, has_client = asyncio.get_running_loop(), processes.watch_client()
         processes.on_signals(lambda number: loop.call_soon_threadsafe(self._stop, -number))
         threading.Thread(target=self._read_input, args=[loop], daemon=True).start()
-        while self._code is None and os.getppid() == client and pipes.has_reader(pipes.STDOUT):
+        while self._code is None and has_client() and pipes.has_reader(pipes.STDOUT):
             methods = {exchange.method for exchange in self._sending.values()}
             if self._is_input_closed and methods <= {"subscriptions/listen"}:
                 break

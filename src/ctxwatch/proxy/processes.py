@@ -13,18 +13,14 @@ from ctxwatch.core.errors import CtxwatchError
 _PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGBREAK")
 _TIME_TO_STOP_S = 1.0
 _LOCALE = "LC_CTYPE"
+_IS_WINDOWS = sys.platform == "win32"
 
 
 def start_server(command: Sequence[str], stderr: int | None = None) -> "subprocess.Popen[bytes]":
     """Start the server in its own process group, so that its descendants can be stopped too."""
-    program = command[0]
-    if sys.platform == "win32":
-        import shutil
-
-        program = shutil.which(program) or program  # `npx` is npx.cmd there
     try:
         return subprocess.Popen(
-            [program, *command[1:]],
+            _for_windows(command) if _IS_WINDOWS else command,
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -33,9 +29,30 @@ def start_server(command: Sequence[str], stderr: int | None = None) -> "subproce
             start_new_session=True,
         )
     except OSError as error:
-        is_missing = isinstance(error, FileNotFoundError) or not program
+        is_missing = isinstance(error, FileNotFoundError) or not command[0]
         reason = "command not found" if is_missing else error.strerror
         raise CtxwatchError(f"cannot start the server {command[0]!r}: {reason}") from error
+
+
+def _for_windows(command: Sequence[str]) -> str | list[str]:
+    import shutil
+
+    from ctxwatch.proxy import batch_files
+
+    words = [shutil.which(command[0]) or command[0], *command[1:]]  # `npx` is npx.cmd there
+    return batch_files.command_line(words) if batch_files.is_batch_file(words[0]) else words
+
+
+def watch_client() -> Callable[[], bool]:
+    """A check of whether the client that started this process still runs."""
+    parent = os.getppid()
+    if not _IS_WINDOWS:
+        return lambda: os.getppid() == parent
+    # There the id never changes, and the parent may be a launcher that outlives the client.
+    from ctxwatch.proxy.ancestry import up_to_client
+
+    ancestors = up_to_client(parent)
+    return lambda: all(process.is_running() for process in ancestors)
 
 
 def stop_group(leader: int) -> None:

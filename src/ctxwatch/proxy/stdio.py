@@ -34,7 +34,7 @@ def relay(command: Sequence[str], name: str, max_result_tokens: int) -> int:
 
 class _Relay:
     def __init__(self, command: Sequence[str], name: str, max_result_tokens: int) -> None:
-        self._client = os.getppid()
+        self._has_client = processes.watch_client()
         self._server = processes.start_server(command)
         self._was_signalled = False
         processes.on_signals(self._pass_on)
@@ -56,7 +56,7 @@ class _Relay:
         processes.stop_group(self._server.pid)
         # Drain the server's remaining output, but not for ever: a daemon may keep the pipe open.
         self._active_at = time.monotonic()
-        while output.is_alive() and not self._was_signalled and os.getppid() == self._client:
+        while output.is_alive() and not self._was_signalled and self._has_client():
             output.join(_POLL_S)
             if not self._is_delivering and self._quiet_s() > _ORPHAN_GRACE_S:
                 break
@@ -127,7 +127,7 @@ class _Relay:
     def _watch_client(self) -> None:
         """Stop the server if it keeps running after its client has gone."""
         while not self._ended.wait(_POLL_S):
-            if self._is_output_refused or os.getppid() != self._client or not has_reader(STDOUT):
+            if self._is_output_refused or not self._has_client() or not has_reader(STDOUT):
                 break
             if self._is_input_closed and self._quiet_s() > _CLOSED_GRACE_S:
                 if not self._is_delivering and not self._tap.is_client_waiting():
