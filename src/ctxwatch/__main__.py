@@ -22,6 +22,13 @@ def _start_again_in_utf8() -> None:
         os.execv(sys.executable, [sys.executable, *options, *given])
 
 
+def _redirect_in_utf8() -> None:
+    """For a pipe or a file, Windows would take its ANSI code page, which lacks most scripts."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        if not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)  # type: ignore[union-attr]
+
+
 def main() -> None:
     if encoding := sys._xoptions.get(_TERMINAL):
         for stream in filter(None, (sys.stdout, sys.stderr)):
@@ -42,6 +49,8 @@ def main() -> None:
         from ctxwatch.cli.commands import bar
 
         bar.run_and_exit()
+    if not encoding:  # else the user chose a legacy locale
+        _redirect_in_utf8()
     from ctxwatch.cli.app import run
 
     sys.exit(run(arguments))

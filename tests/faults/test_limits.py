@@ -60,6 +60,7 @@ def enforced():
         "A line of an export": "actions.export_reader.MAX_EXPORT_LINE_BYTES",
         "Waiting for a locked store": "store.database.BUSY_TIMEOUT_S",
         "Rebuilds of a [damaged store](faults.md) in an hour": "store.damage.MAX_REBUILDS_PER_HOUR",
+        "Waiting to replace a file that another program has open": "core.files._IN_USE_WAIT_S",
         "Their input": "hooks.payload.MAX_LINE_BYTES",
         "Their time": "hooks.runner.DEADLINE_S",
         "Their time for a handoff": "hooks.runner.HANDOFF_DEADLINE_S",

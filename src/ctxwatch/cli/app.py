@@ -1,8 +1,10 @@
 """Which commands there are, and how every one of them ends."""
 
+import errno
 import gc
 import io
 import os
+import stat
 import sys
 from contextlib import suppress
 from keyword import iskeyword
@@ -17,6 +19,7 @@ from ctxwatch.store.database import RebuiltError
 FAILED, USAGE, INTERRUPTED = 1, 2, 130
 # Reading makes millions of short-lived objects and no cycles; the usual 700 only costs time.
 _GC_THRESHOLD = 100_000
+_IS_WINDOWS = sys.platform == "win32"
 _FILES_TO_REBUILD = 2  # the store and the text index
 COMMANDS = {
     "install": "Give your agents the status line, warnings and memory across compaction.",
@@ -104,12 +107,21 @@ def run(arguments: list[str]) -> int:
         return _fail(str(error), FAILED)
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:  # the reader has seen enough, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except OSError as error:
+        if _is_closed_pipe(error):  # the reader has seen enough, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
         return _fail(f"{error.filename or 'a system call failed'}: {error.strerror}", FAILED)
     return code if type(code) is int else 0
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows reports one as EINVAL, with neither a file's name nor an error code of its own."""
+    is_bare = not error.filename and not getattr(error, "winerror", None)
+    if _IS_WINDOWS and error.errno == errno.EINVAL and is_bare:
+        with suppress(OSError):
+            return stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    return isinstance(error, BrokenPipeError)
 
 
 def _despite_damage(arguments: list[str]) -> object:

@@ -3,7 +3,8 @@
 import errno
 import os
 import sys
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 
 import webencodings
 
@@ -11,6 +12,7 @@ from ctxwatch.core.errors import CtxwatchError
 
 MAX_SETTINGS_BYTES = 1 << 20  # of a file that a person writes
 MAX_CLIENT_SETTINGS_BYTES = 256 << 20  # Claude Code has kept whole prompts in its own
+_IN_USE_WAIT_S, _IN_USE_STEP_S = 1, 0.01
 
 
 def config_folder() -> str:
@@ -61,11 +63,27 @@ def write_private(path: str, text: str) -> None:
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         with open(descriptor, "w", encoding="utf-8", newline="") as file:
             file.write(text)
-        os.replace(temporary, target)
+        replace_file(temporary, target)
     except OSError as error:
         if os.path.exists(temporary):
             os.unlink(temporary)
         raise CtxwatchError(f"cannot write {path}: {error.strerror}") from error
+
+
+def replace_file(source: str, target: str) -> None:
+    retry_while_in_use(lambda: os.replace(source, target))
+
+
+def retry_while_in_use(change: Callable[[], bool | None]) -> bool | None:
+    """Windows refuses to replace or delete a file while any process has it open."""
+    deadline = time.monotonic() + _IN_USE_WAIT_S
+    while True:
+        try:
+            return change()
+        except PermissionError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(_IN_USE_STEP_S)
 
 
 def read_bytes(path: str, most_bytes: int) -> bytes:

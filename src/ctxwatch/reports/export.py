@@ -10,6 +10,7 @@ from typing import TextIO
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Event, Item, Json, Request
+from ctxwatch.core.files import replace_file
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs, spending, texts
 from ctxwatch.store.runs import StoredRun
@@ -85,7 +86,7 @@ def write_file(lines: Iterable[Json], path: str) -> None:
     try:
         with open(descriptor, "w", encoding="utf-8", newline="\n") as file:
             write_lines(lines, file)
-        os.replace(temporary, target)
+        replace_file(temporary, target)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(temporary)

@@ -5,6 +5,7 @@ import os
 import stat
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from ctxwatch.core.errors import CtxwatchError
@@ -15,6 +16,7 @@ from ctxwatch.core.files import (
     decode,
     make_private_folder,
     read_bytes,
+    retry_while_in_use,
     write_private,
 )
 from ctxwatch.formats.config_files import load_json
@@ -64,17 +66,13 @@ class SettingsFile:
         if self._data is not None and not os.access(self._target, os.W_OK):
             raise CtxwatchError(f"cannot write {self.path}: it is read-only")
         if text is None:
-            if is_current := self.is_current():
-                os.unlink(self._target)
-            return is_current
+            return self._if_current(lambda: os.unlink(self._target))
         make_private_folder(os.path.dirname(self._target))
         temporary = f"{self._target}.{os.urandom(4).hex()}.tmp"
         like = None if self._data is None else os.stat(self._target)
         try:
             _write_new(temporary, self._mark + text.encode(self._encoding), like, self.path)
-            if is_current := self.is_current():
-                os.replace(temporary, self._target)
-            return is_current
+            return self._if_current(lambda: os.replace(temporary, self._target))
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(temporary)
@@ -90,6 +88,17 @@ class SettingsFile:
         before = receipt.get("without_us", 0)
         is_as_left = self.text is not None and receipt.get("with_us") == _digest(self.text)
         return (True, before) if is_as_left and isinstance(before, str | None) else (False, None)
+
+    def _if_current(self, change: Callable[[], None]) -> bool:
+        def attempt() -> bool:
+            if is_current := self.is_current():  # each time: whoever has it open may write
+                change()
+            return is_current
+
+        try:
+            return bool(retry_while_in_use(attempt))
+        except PermissionError as error:
+            raise CtxwatchError(f"cannot write {self.path}: {error.strerror}") from error
 
     def _read(self) -> bytes | None:
         if os.path.exists(self._target) and not os.path.isfile(self._target):
