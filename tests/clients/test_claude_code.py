@@ -46,7 +46,7 @@ def test_several_rounds_count_as_the_last_and_teach_no_trigger():
     detail = report("show", log)
     assert detail["gauge"]["used"] == 302_000
     assert "602,000" in detail["problems"][0]
-    assert report("usage")["totals"]["total_tokens"] == 602_010
+    assert report("usage")["totals"]["total_tokens"] == 602_010 + 303_000
 
     log.compact(310_000).reply(30_000)
     assert (gauge("s1")["compacts_at"], gauge("s1")["compacts_at_source"]) == (367_000, "default")

@@ -419,6 +419,7 @@ export interface Usage {
   by: string;
   rows: UsageRow[];
   totals: Spent;
+  left_out: string[];
 }
 
 export interface UsageRow {

@@ -123,9 +123,10 @@ def _value_of(kind: str, line: Json) -> Any:
         return None
     if kind not in _KINDS:
         return UnknownLine(msgspec.convert(line.get("type"), str))
-    if "inner_calls" in line:
-        calls = msgspec.convert(line["inner_calls"], list[dict[str, Any]])
-        line["inner_calls"] = [tuple(_build(InnerCall, call)) for call in calls]
+    for key, inner_kind in (("inner_calls", InnerCall), ("extra_rounds", ev.Round)):
+        if key in line:
+            inner = msgspec.convert(line[key], list[dict[str, Any]])
+            line[key] = [tuple(_build(inner_kind, each)) for each in inner]
     value = _build(_KINDS[kind], line)
     if type(value) is Item and value.kind not in ev.COMPONENTS:
         return value._replace(kind=ev.UNATTRIBUTED)

@@ -147,12 +147,13 @@ class Tracker:
         context = request.context_tokens
         if request.id != self.request_id:
             self._step(request)
-        self.base, self.floor, self.measured = context, 0, True
+        self.base, self.floor, self.measured = context, 0, not request.estimated
         self.output = request.output_tokens - request.unsent_output_tokens
         self.billed = (
             request.input_tokens + request.cache_creation_tokens + request.cache_read_tokens
         )
-        self.model_peak = max(self.model_peak, context)
+        if not request.estimated:
+            self.model_peak = max(self.model_peak, context)
         if not request.inherited:
             self.peak = max(self.peak, context)
 
@@ -172,7 +173,7 @@ class Tracker:
             if is_start and self.first_prompt is not None:
                 self.startup_load = max(0, context - self.first_prompt)
             self.startup = max(0, context - self._estimate([*sent[:_PREAMBLE_SIZE], 0]))
-        elif self.measured:
+        elif self.measured and not request.estimated:
             self._learn_scale(sent, context - self.base)
             self.growth.append(context - self.base)
             del self.growth[:-GROWTH_STEPS]

@@ -66,6 +66,8 @@ class Client:
     has_chosen_limit = False
     # What every gauge of its runs must be read with.
     gauge_note: str | None = None
+    # The calls that it pays for and logs no usage of, in words. They are named beside a cost.
+    unlogged_calls = ""
 
     script_tool = ""  # the tool whose script makes the real calls
 

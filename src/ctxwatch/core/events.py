@@ -77,6 +77,20 @@ class Facts(NamedTuple):
     model: str | None = None
     requested_model: str | None = None  # as the user chose it, with any "[1m]"
     window: int | None = None
+    compacts_at: int | None = None  # where the provider was asked to compact; 0 for nowhere
+
+
+class Round(NamedTuple):
+    """What was billed at one price. The fields mean what they do in a request."""
+
+    model: str | None
+    context_tokens: int
+    output_tokens: int
+    input_tokens: int = 0
+    cache_creation_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_creation_1h_tokens: int = 0
+    tier: str = ""
 
 
 class Request(NamedTuple):
@@ -95,6 +109,14 @@ class Request(NamedTuple):
     late_items: int = 0  # how many of the items logged so far came after it was sent
     inherited: bool = False
     unsent_output_tokens: int = 0  # the part of the output that no later request carries
+    tier: str = ""  # a speed or service tier other than the standard one: "fast", "priority", …
+    # Billed on top of the counts above: an advisor's round, or a compaction by the provider.
+    extra_rounds: tuple[Round, ...] = ()
+    estimated: bool = False  # the provider's counts do not tell the context, so that is a guess
+
+    def rounds(self) -> tuple[Round, ...]:
+        """All that was billed: its own counts, then the extra rounds."""
+        return Round._make(getattr(self, field) for field in Round._fields), *self.extra_rounds
 
 
 class InnerCall(NamedTuple):

@@ -1,13 +1,18 @@
 """Prices and listed windows from genai-prices, which takes a third of a second to import."""
 
 import os
-from datetime import UTC, datetime, time
-from importlib.util import find_spec
-from typing import Any
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+from itertools import product
+from typing import Any, NamedTuple
 
-from ctxwatch.core.events import Json
+from ctxwatch.core.events import Json, Request, Round
 
-# The columns of a request that cost money, each with its price, then the price to fall back on.
+# Part of every cache's key. Raise it when a lookup here gives another answer from the same table.
+LOOKUP_VERSION = 2
+# The counts that cost money, each with its price, then the prices to fall back on.
 _PRICE_NAMES = {
     "input_tokens": ("input_mtok",),
     "output_tokens": ("output_mtok",),
@@ -16,68 +21,152 @@ _PRICE_NAMES = {
     "cache_creation_1h_tokens": ("cache_write_1h_mtok", "cache_write_mtok", "input_mtok"),
 }
 PRICED_COUNTS = tuple(_PRICE_NAMES)
+_TIER_KEYS = ("speed", "service_tier", "processing")  # by which the table tells its variants apart
+# Anthropic's fast mode as a multiple of the standard price, for the models that the table lacks.
+_FAST_MULTIPLES = {"claude-opus-4-6": 6, "claude-opus-4-7": 6}
+# OpenAI's listed windows of these sizes include 128,000 tokens that only the output may use.
+_INPUT_CAPS = {400_000: 272_000, 1_050_000: 922_000}
+_DAY_MS = 86_400_000
+
+
+class Cost(NamedTuple):
+    """In dollars."""
+
+    input: float  # neither read from the cache nor written to it
+    cache_write: float
+    cache_read: float
+    output: float
+
+    @property
+    def total(self) -> float:
+        return sum(self)
 
 
 def table_file() -> tuple[str, int]:
     """The path and time of change of genai-prices, found without importing it, to key caches."""
+    from importlib.util import find_spec  # slow, and a hook with a warm cache never gets here
+
     spec = find_spec("genai_prices")
     return (spec.origin, os.stat(spec.origin).st_mtime_ns) if spec and spec.origin else ("", 0)
 
 
 def listed_window(model: str) -> int | None:
-    listing = _find(model)
-    return listing.context_window if listing else None
+    """The most tokens that a request to this model may send."""
+    for listing in _listings(model):
+        if window := listing.context_window:
+            return int(_INPUT_CAPS.get(window, window) if "gpt-" in listing.id else window)
+    return None
 
 
 def rates_of(model: str) -> list[Json]:
     """A model's prices over time, oldest first; none for a model that is not listed.
 
-    Each has `since`, and for each count the steps `[prompt tokens above, dollars per million]`.
+    Each holds from the day `since` on, and on each day from `daily_from` (UTC) until the next one.
+    Its `tiers` give, for each count, the steps `[prompt tokens above, dollars per million]`.
     """
-    listing = _find(model)
+    listing = next(_listings(model), None)
     if listing is None:
         return []
     dated = listing.prices if isinstance(listing.prices, list) else []
-    starts = {getattr(price.constraint, "start_date", None) for price in dated} - {None}
-    moments = sorted(datetime.combine(start, time(), UTC) for start in starts if start)
+    rules = [each.constraint for each in (*dated, *(listing.price_variants or ()))]
+    days = {getattr(rule, "start_date", date(1970, 1, 1)) for rule in (None, *rules)}
+    hours = {
+        getattr(rule, end, time(tzinfo=UTC))
+        for rule in (None, *rules)
+        for end in ("start_time", "end_time")
+    }
     rates = []
-    for moment in (datetime.fromtimestamp(0, UTC), *moments):
-        prices = listing.get_prices(moment)
-        steps = {count: _steps(prices, names) for count, names in _PRICE_NAMES.items()}
-        rates.append({"since": int(moment.timestamp() * 1000), **steps})
+    for moment in sorted(datetime.combine(*pair) for pair in product(days, hours)):
+        at = int(moment.timestamp() * 1000)
+        since, daily_from = at - at % _DAY_MS, at % _DAY_MS
+        rates.append({"since": since, "daily_from": daily_from, "tiers": _tiers(listing, moment)})
     return rates
 
 
 def step_starts(rates: list[Json]) -> set[int]:
-    return {above for rate in rates for count in PRICED_COUNTS for above, _ in rate[count][1:]}
+    tiers = (tier for rate in rates for tier in rate["tiers"].values())
+    return {above for tier in tiers for steps in tier.values() for above, _ in steps[1:]}
 
 
-def cost(rates: list[Json], at: int, prompt_tokens: int, counts: dict[str, int]) -> float | None:
-    """Dollars for the summed counts of requests that share one rate and one price tier."""
+def cost_of(request: Request, rates_for: Callable[[str], list[Json]]) -> Cost | None:
+    """What a request cost, in parts, with each of its rounds at the price of its own model.
+
+    None if the request's own model has no price. An extra round without one adds nothing.
+    """
+    own, *extra = (
+        cost_of_round(each, request.at, rates_for(each.model) if each.model else [])
+        for each in request.rounds()
+    )
+    return own and Cost(*map(sum, zip(own, *filter(None, extra), strict=True)))
+
+
+def cost_of_round(billed: Round, at: int, rates: list[Json]) -> Cost | None:
+    """Also for the summed counts of rounds that share their price. None without `rates`."""
     if not rates:
         return None
-    rate = [rate for rate in rates if rate["since"] <= max(at, 0)][-1]
-    billed = dict(counts)
-    billed["cache_creation_tokens"] -= billed["cache_creation_1h_tokens"]
-    dollars = 0.0
-    for count in PRICED_COUNTS:
-        price = [price for above, price in rate[count] if above < prompt_tokens][-1]
-        dollars += max(0, billed[count]) * price / 1e6
-    return dollars
+    tiers = _tiers_at(rates, at)
+    steps = tiers.get(billed.tier) or tiers[""]
+
+    def dollars(count: str, tokens: int) -> float:
+        price: float = [price for above, price in steps[count] if above < billed.context_tokens][-1]
+        return max(0, tokens) * price / 1e6
+
+    long_lived = billed.cache_creation_1h_tokens
+    return Cost(
+        dollars("input_tokens", billed.input_tokens),
+        dollars("cache_creation_tokens", billed.cache_creation_tokens - long_lived)
+        + dollars("cache_creation_1h_tokens", long_lived),
+        dollars("cache_read_tokens", billed.cache_read_tokens),
+        dollars("output_tokens", billed.output_tokens),
+    )
 
 
-def _steps(prices: Any, names: tuple[str, ...]) -> list[list[float]]:
+def lacks_tier(billed: Round, at: int, rates: list[Json]) -> bool:
+    """Whether a round gets the standard price only because its tier has none."""
+    return bool(rates) and billed.tier not in _tiers_at(rates, at)
+
+
+def _tiers_at(rates: list[Json], at: int) -> Json:
+    at = max(at, 0)
+    begun = (r for r in reversed(rates) if r["since"] <= at and r["daily_from"] <= at % _DAY_MS)
+    tiers: Json = next(begun)["tiers"]
+    return tiers
+
+
+def _tiers(listing: Any, moment: datetime) -> Json:
+    """The steps of each count, by tier. The standard tier is ""."""
+
+    def steps(context: dict[str, str], multiple: int = 1) -> Json:
+        prices = listing.get_prices(moment, context)
+        return {count: _steps(prices, names, multiple) for count, names in _PRICE_NAMES.items()}
+
+    tiers = {"": steps({})}
+    if multiple := _FAST_MULTIPLES.get(listing.id):
+        tiers["fast"] = steps({}, multiple)
+    for variant in listing.price_variants or ():
+        if variant.constraint is None or variant.constraint.active(moment):
+            for key in variant.when.keys() & _TIER_KEYS:
+                tiers[variant.when[key]] = steps({key: variant.when[key]})
+    return tiers
+
+
+def _steps(prices: Any, names: tuple[str, ...], multiple: int) -> list[list[float]]:
     price: Any = next((p for n in names if (p := getattr(prices, n, None)) is not None), 0)
     if not hasattr(price, "tiers"):
-        return [[-1, float(price)]]
-    tiers = sorted([tier.start, float(tier.price)] for tier in price.tiers)
-    return [[-1, float(price.base)], *tiers]
+        return [[-1, float(price * multiple)]]
+    tiers = sorted([tier.start, float(tier.price * multiple)] for tier in price.tiers)
+    return [[-1, float(price.base * multiple)], *tiers]
 
 
-def _find(model: str) -> Any:
+def _listings(model: str) -> Iterator[Any]:
+    """The table's entries for a name, the best first: the seller's own, then the maker's."""
     from genai_prices.data_snapshot import get_snapshot
 
-    try:
-        return get_snapshot().find_provider_model(model, None, None, None)[1]
-    except LookupError:
-        return None
+    model = model.lower()
+    # Clouds and gateways put their prefixes before the maker's name, one after the other.
+    starts = (prefix.end() for prefix in re.finditer(r"^|/|(?<=[a-z])\.|-(?=claude-)", model))
+    for name in (model[start:] for start in starts):
+        is_bedrock = re.match(r"[a-z-]+\.[a-z]", name)
+        for seller in ("aws" if is_bedrock else "openrouter" if "/" in name else None, None):
+            with suppress(LookupError):
+                yield get_snapshot().find_provider_model(name, None, seller, None)[1]

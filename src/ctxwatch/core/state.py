@@ -65,18 +65,23 @@ class State:
 
         The cache holds until the table's file changes.
         """
+        from ctxwatch.core import prices
+
         windows: dict[str, int | None] = {}
         match self._read("windows.json"):
-            case {"table": [str(path), int(changed_at)], "windows": dict(cached)}:
+            case {
+                "table": [str(path), int(changed_at)],
+                "lookup": prices.LOOKUP_VERSION,
+                "windows": dict(cached),
+            }:
                 with suppress(OSError, ValueError):
                     windows = cached if os.stat(path).st_mtime_ns == changed_at else {}
         if model in windows and isinstance(windows[model], int | None):
             return windows[model]
-        from ctxwatch.core import prices
-
         windows[model] = prices.listed_window(model)
         latest = dict(list(windows.items())[-_CACHED_WINDOWS:])
-        saved = json.dumps({"table": prices.table_file(), "windows": latest})
+        key = {"table": prices.table_file(), "lookup": prices.LOOKUP_VERSION}
+        saved = json.dumps({**key, "windows": latest})
         with suppress(CtxwatchError):  # a full disk costs only time
             write_private(os.path.join(self._folder, "windows.json"), saved)
         return windows[model]

@@ -7,6 +7,9 @@ from typing import NamedTuple, Self
 from ctxwatch.core.events import Event, Json
 
 BATCH_BYTES = 1 << 20
+# Raise it in a release whose readers get other events from the same records. Every source that an
+# earlier one read is then read anew, once.
+READER_VERSION = 2
 
 
 class Found(NamedTuple):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
-from ctxwatch.formats.source import BATCH_BYTES, Batch, Source
+from ctxwatch.formats.source import BATCH_BYTES, READER_VERSION, Batch, Source
 from ctxwatch.ingest.recorder import OvertakenError, Recorder, RunBatch
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import is_within, named_folders
@@ -32,6 +32,11 @@ class _Update(NamedTuple):
     batch: Batch
     after: Bookmark
     problems: list[str]
+
+
+def _can_resume(source: Source, bookmark: Bookmark) -> bool:
+    is_current = bookmark.reader_version >= READER_VERSION
+    return is_current and source.continues(bookmark.stamp, bookmark.fingerprint)
 
 
 class Importer:
@@ -117,7 +122,7 @@ class Importer:
         with open_source(path, bookmark.cursor, keeps_text=behind is None) as source:
             if (stamp := source.stamp()) == bookmark.stamp:
                 return None
-            if bookmark.cursor and not source.continues(bookmark.stamp, bookmark.fingerprint):
+            if bookmark.cursor and not _can_resume(source, bookmark):
                 behind, source.keeps_text = (None if with_text else {}), with_text
                 source.restart()
             batch = self._read(source, BATCH_BYTES)
@@ -149,7 +154,7 @@ class Importer:
         if bookmark.text_cursor is None or bookmark.cursor is None:
             return False
         with open_source(path, bookmark.cursor) as source:
-            if not source.continues(bookmark.stamp, bookmark.fingerprint):
+            if not _can_resume(source, bookmark):
                 return self._read_batch(path, with_text=True)
             end, problems = source.offset, source.problems
             source.restart(bookmark.text_cursor)

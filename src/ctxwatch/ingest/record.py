@@ -71,7 +71,9 @@ def record(
             additions.append((stored, of_run))
             updates.append(update)
         history.append(db, additions)
-        spending.add(db, ((s.key, e) for s, new in additions for e in new if type(e) is Request))
+        requests = [(s.key, e) for s, new in additions for e in new if type(e) is Request]
+        spending.remove_copies(db, requests)
+        spending.add(db, requests)
         texts.add(db, ((s, e) for s, new in additions for e in new if type(e) is Item and e.text))
         runs.save(db, updates)
     return has_alerts

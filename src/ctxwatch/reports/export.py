@@ -58,8 +58,8 @@ def _line(kind: str, event: Event) -> Json:
     """Without the fields that have their default."""
     defaults = event._field_defaults
     line = {k: v for k, v in event._asdict().items() if k not in defaults or v != defaults[k]}
-    if "inner_calls" in line:
-        line["inner_calls"] = [call._asdict() for call in line["inner_calls"]]
+    for key in line.keys() & ("inner_calls", "extra_rounds"):
+        line[key] = [each._asdict() for each in line[key]]
     return {"type": kind, **line}
 
 

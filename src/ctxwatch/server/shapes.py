@@ -221,6 +221,7 @@ class Usage(BaseModel):
     by: str
     rows: list[UsageRow]
     totals: Spent
+    left_out: list[str]
 
 
 class Side(BaseModel):

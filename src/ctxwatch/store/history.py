@@ -22,6 +22,7 @@ from ctxwatch.core.events import (
     Removal,
     Request,
     Rewind,
+    Round,
 )
 from ctxwatch.store import columns
 from ctxwatch.store.database import Database
@@ -33,6 +34,7 @@ _KINDS: dict[str, Any] = {
 _KIND = Item._fields.index("kind")
 _TEXT = Item._fields.index("text")
 _INNER_CALLS = Item._fields.index("inner_calls")
+_EXTRA_ROUNDS = Request._fields.index("extra_rounds")
 
 
 def append(db: Database, additions: Iterable[tuple[StoredRun, Sequence[Event]]]) -> None:
@@ -106,6 +108,9 @@ def _decoded(db: Database, batches: Iterable[str]) -> Iterator[Event]:
                     fields[_KIND] = ev.UNATTRIBUTED
             elif kind is not Request:
                 fields = [tuple(each) if type(each) is list else each for each in fields]
+            elif len(fields) > _EXTRA_ROUNDS:
+                rounds = fields[_EXTRA_ROUNDS]
+                fields[_EXTRA_ROUNDS] = tuple(Round(*each[: len(Round._fields)]) for each in rounds)
             yield kind(*fields)
 
 

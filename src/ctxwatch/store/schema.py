@@ -172,7 +172,22 @@ CREATE INDEX batch_ids_by_run ON batch_ids (run);
 CREATE INDEX batch_ids_by_time ON batch_ids (at);
 """
 
+_TIERS_AND_ROUNDS = """
+ALTER TABLE requests ADD COLUMN tier TEXT NOT NULL DEFAULT '';
+-- An extra round of a request is a row of its own, with that request's id here.
+ALTER TABLE requests ADD COLUMN round_of TEXT;
+"""
+
+_READER_VERSIONS = """
+-- The READER_VERSION that the source was read with.
+ALTER TABLE sources ADD COLUMN reader_version BIGINT NOT NULL DEFAULT 1;
+"""
+
 MIGRATIONS: tuple[Migration, ...] = (
     (_RUNS_AND_EVENTS,),
-    (_BATCH_IDS,),
+    (
+        _BATCH_IDS,
+        _TIERS_AND_ROUNDS,
+        _READER_VERSIONS,
+    ),
 )

@@ -6,8 +6,12 @@ from itertools import starmap
 from typing import NamedTuple
 
 from ctxwatch.core.events import Json
+from ctxwatch.formats.source import READER_VERSION
 from ctxwatch.store.columns import encode
 from ctxwatch.store.database import Database, Row
+
+# What an earlier reader has read to its end still has to be read.
+_STAMP = f"CASE WHEN reader_version < {READER_VERSION} THEN '' ELSE stamp END"
 
 
 class Progress(NamedTuple):
@@ -22,11 +26,12 @@ class Bookmark(NamedTuple):
     fingerprint: str = ""
     cursor: Json | None = None
     text_cursor: Json | None = None  # None while text keeps up; {} for the file's start
+    reader_version: int = READER_VERSION  # of the reader that made the cursor
 
 
 def progress(db: Database, paths: Iterable[str] | None = None) -> dict[str, Progress]:
     """Of these transcripts, or else of all."""
-    columns = "stamp, read_bytes, text_bytes"
+    columns = f"{_STAMP}, read_bytes, text_bytes"
     return {path: Progress(*rest) for path, rest in _select(db, columns, paths).items()}
 
 
@@ -35,11 +40,12 @@ def progress_of(db: Database, path: str) -> Progress | None:
 
 
 def load(db: Database, paths: Collection[str]) -> dict[str, Bookmark]:
-    rows = _select(db, "revision, stamp, fingerprint, position, text_position", paths)
-    return dict.fromkeys(paths, Bookmark()) | {
-        path: Bookmark._make([*row[:3], *(db.decode(text) if text else None for text in row[3:])])
-        for path, row in rows.items()
-    }
+    columns = f"revision, {_STAMP}, fingerprint, position, text_position, reader_version"
+    bookmarks = dict.fromkeys(paths, Bookmark())
+    for path, row in _select(db, columns, paths).items():
+        cursors = (db.decode(text) if text else None for text in row[3:5])
+        bookmarks[path] = Bookmark._make([*row[:3], *cursors, row[5]])
+    return bookmarks
 
 
 def revisions(db: Database, paths: Collection[str]) -> dict[str, int]:
@@ -50,11 +56,12 @@ def revisions(db: Database, paths: Collection[str]) -> dict[str, int]:
 def save(db: Database, sources: Iterable[tuple[str, Bookmark, list[str]]]) -> None:
     """Each comes between its path and its problems."""
     db.execute_many(
-        """INSERT INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+        """INSERT INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (path) DO UPDATE SET revision = excluded.revision, stamp = excluded.stamp,
             read_bytes = excluded.read_bytes, text_bytes = excluded.text_bytes,
             problems = excluded.problems, fingerprint = excluded.fingerprint,
-            position = excluded.position, text_position = excluded.text_position""",
+            position = excluded.position, text_position = excluded.text_position,
+            reader_version = excluded.reader_version""",
         starmap(_as_row, sources),
     )
 
@@ -94,4 +101,5 @@ def _as_row(path: str, bookmark: Bookmark, problems: list[str]) -> Row:
         encode(problems),
         bookmark.fingerprint,
         *(None if each is None else encode(each) for each in (bookmark.cursor, behind)),
+        bookmark.reader_version,
     )

@@ -6,47 +6,66 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ctxwatch.core import prices
-from ctxwatch.core.events import Json, Request
+from ctxwatch.core.events import Json, Request, Round
 from ctxwatch.core.filter import Filter
 from ctxwatch.store.database import Database, DeniedError
 from ctxwatch.store.runs import condition_of
 
 # Every time zone's midnight falls on a multiple of this.
 _SLOT_MS = 15 * 60 * 1000
-_COLUMNS = Request._fields[: Request._fields.index("late_items")]
+_COLUMNS = ("round_of", "at", *Round._fields)
 
 
 class Spent(NamedTuple):
-    """Requests that are alike in time of day, model, project and price."""
+    """Rounds that are alike in time of day, model, project and price."""
 
     at: int
-    model: str | None
     project: str | None
     client: str
-    prompt_tokens: int  # of one of them
-    requests: int
-    counts: dict[str, int]
+    requests: int  # an extra round is none
+    billed: Round  # their sum, with the context of one of them
 
 
 def add(db: Database, requests: Iterable[tuple[int, Request]]) -> None:
     """Each comes with the key of its run."""
     latest = {(run, request.id): request for run, request in requests if not request.inherited}
+    rows = []
+    for (run, request_id), request in latest.items():
+        for number, billed in enumerate(request.rounds()):
+            ids = (f"{request_id} round {number}", request_id) if number else (request_id, None)
+            rows.append((run, *ids, request.at, *billed))
     db.execute_many(
-        f"""INSERT INTO requests (run, {", ".join(_COLUMNS)}) VALUES (?{", ?" * len(_COLUMNS)})
-        ON CONFLICT (run, id) DO UPDATE SET
-            {", ".join(f"{column} = excluded.{column}" for column in _COLUMNS[1:])}""",
-        [(run, *request[: len(_COLUMNS)]) for (run, _), request in latest.items()],
+        f"""INSERT INTO requests (run, id, {", ".join(_COLUMNS)})
+        VALUES (?, ?{", ?" * len(_COLUMNS)}) ON CONFLICT (run, id) DO UPDATE SET
+            {", ".join(f"{column} = excluded.{column}" for column in _COLUMNS)}""",
+        rows,
     )
 
 
+def remove_copies(db: Database, requests: Iterable[tuple[int, Request]]) -> None:
+    """Take back the inherited requests that an earlier reader took for their run's own.
+
+    Those readers knew no extra rounds, so each is one row.
+    """
+    copies = {(run, request.id) for run, request in requests if request.inherited}
+    db.execute_many("DELETE FROM requests WHERE run = ? AND id = ?", list(copies))
+
+
 def requests_of(db: Database, run: int) -> list[Request]:
-    rows = db.rows(f"SELECT {', '.join(_COLUMNS)} FROM requests WHERE run = ?", [run])
-    return [Request(*row) for row in rows]
+    query = f"SELECT id, {', '.join(_COLUMNS)} FROM requests WHERE run = ? ORDER BY at, id"
+    requests: list[Request] = []
+    extra: dict[str, tuple[Round, ...]] = {}
+    for request_id, round_of, at, *fields in db.rows(query, [run]):
+        if round_of is None:
+            requests.append(Request(request_id, at, **Round(*fields)._asdict()))
+        else:
+            extra[round_of] = (*extra.get(round_of, ()), Round(*fields))
+    return [each._replace(extra_rounds=extra.get(each.id, ())) for each in requests]
 
 
 def rates(db: Database, models: Iterable[str]) -> dict[str, list[Json]]:
     """Each model's prices, cached in the store since the price table is slow to import."""
-    catalogue = str(prices.table_file()[1])
+    catalogue = f"{prices.table_file()[1]} {prices.LOOKUP_VERSION}"
     rows = db.rows("SELECT model, rates FROM rates WHERE catalogue = ?", [catalogue])
     known = {model: db.decode(cached) for model, cached in rows}
     for model in set(models) - known.keys():
@@ -67,19 +86,23 @@ def models(db: Database) -> list[str]:
 
 
 def spent(db: Database, where: Filter, price_steps: Sequence[int]) -> list[Spent]:
-    """Older clients copy replies into a resumed session unmarked. Each counts once."""
+    """Older clients copy replies into a resumed session unmarked. Each counts once.
+
+    An id alone does not make a copy, since a gateway may give the same one to every reply.
+    """
     condition, values = condition_of(db, where, "at", "at")
     step = " + ".join(f"CAST(context_tokens > {int(s)} AS INTEGER)" for s in price_steps) or "0 + 0"
+    counts = Round._fields[2:-1]
     rows: list[Any] = db.rows(
-        f"""SELECT MIN(at), model, project, client, MIN(context_tokens), COUNT(*),
-            {", ".join(f"SUM({count})" for count in prices.PRICED_COUNTS)}
+        f"""SELECT MIN(at), project, client, COUNT(*) - COUNT(round_of),
+            model, MIN(context_tokens), {", ".join(f"SUM({count})" for count in counts)}, tier
         FROM requests AS own JOIN runs ON runs.key = own.run
         WHERE {condition} AND NOT EXISTS (
             SELECT 1 FROM requests AS other
             WHERE other.at = own.at AND other.id = own.id AND other.run < own.run
+                AND other.context_tokens = own.context_tokens
                 AND other.at >= {where.since or 0:d}) -- or PostgreSQL would go through them all
-        GROUP BY at / {_SLOT_MS}, model, project, client, {step}""",
+        GROUP BY at / {_SLOT_MS}, model, tier, project, client, {step}""",
         values,
     )
-    counts = (dict(zip(prices.PRICED_COUNTS, row[6:], strict=True)) for row in rows)
-    return [Spent._make([*row[:6], summed]) for row, summed in zip(rows, counts, strict=True)]
+    return [Spent._make([*row[:4], Round(*row[4:])]) for row in rows]

@@ -103,7 +103,7 @@ export function History({ overview, address }: PageProps) {
   );
 }
 
-function Spending({ usage: { rows, totals } }: { usage: Usage }) {
+function Spending({ usage: { rows, totals, left_out } }: { usage: Usage }) {
   const unpriced = totals.unpriced_models.join(", ");
   const note = skipsDays(rows) && "Days without use are left out";
   return (
@@ -128,6 +128,7 @@ function Spending({ usage: { rows, totals } }: { usage: Usage }) {
         <p class="legend">
           {plural(totals.requests, "request")} at list prices.
           {unpriced && ` No price is known for ${unpriced}.`}
+          {left_out.length > 0 && ` Not included: ${left_out.join("; ")}.`}
         </p>
       </Card>
     </div>

@@ -59,3 +59,4 @@ def _print_table(spent: Json) -> None:
     console.print(grid)
     if unpriced := totals["unpriced_models"]:
         console.print(style.prose(f"No price is known for {', '.join(unpriced)}.", "dim"))
+    console.print(style.prose(f"Not included: {'; '.join(spent['left_out'])}.", "dim"))

@@ -22,6 +22,7 @@ _CLOCK_SLACK_S = 60
 class ClaudeCode(Agent):
     name = "claude-code"
     title = "Claude Code"
+    unlogged_calls = "Claude Code's unlogged calls for summaries, titles and its web tools"
     bytes_per_token = 3.0
     tokens_per_item = 30
     reader = "reader:ClaudeReader"

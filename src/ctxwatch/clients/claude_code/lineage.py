@@ -3,6 +3,7 @@
 import os
 import re
 
+from ctxwatch.clients.claude_code.replays import ParentReplay
 from ctxwatch.core.events import Json
 from ctxwatch.formats.reader import stem_of
 from ctxwatch.formats.values import keyword, mapping, name
@@ -23,6 +24,7 @@ class Lineage:
         self._recent: dict[str, str] = state.setdefault("recent", {})
         self._is_in_subagents = os.path.basename(os.path.dirname(path)) == "subagents"
         self._roots: list[str] = state.setdefault("roots", [])
+        self._replay = ParentReplay(path, state)
 
     def is_repeat(self, uuid: str, parent: str, at: int) -> bool:
         """The client sometimes writes history again.
@@ -43,6 +45,8 @@ class Lineage:
             state["session"] = self._own_session(name(record.get("sessionId")))
         session = state["session"]
         if "forkedFrom" in record or record.get("requestSessionId", session) != session:
+            return True
+        if self._replay.covers(kind, record, session):
             return True
         if "copy_ended" in state:
             return False

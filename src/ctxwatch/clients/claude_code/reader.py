@@ -6,16 +6,17 @@ from collections.abc import Callable
 from ctxwatch.clients.claude_code import content, speakers
 from ctxwatch.clients.claude_code.lineage import Lineage
 from ctxwatch.clients.claude_code.queued import MessageQueue
+from ctxwatch.clients.claude_code.replies import identify, note_user_line
 from ctxwatch.core import events as ev
-from ctxwatch.core.events import Compaction, Json, Removal, Request, Rewind, Run
+from ctxwatch.core.events import Compaction, Json, Removal, Rewind, Run
 from ctxwatch.formats.config_files import load_json
 from ctxwatch.formats.content_blocks import blocks_of, blocks_of_type, flatten
+from ctxwatch.formats.model_api.usage import messages_request
 from ctxwatch.formats.reader import Reader
 from ctxwatch.formats.values import (
     count,
     keyword,
     mapping,
-    mappings,
     name,
     names,
     sequence,
@@ -24,7 +25,6 @@ from ctxwatch.formats.values import (
 )
 
 _CONVERSATION = frozenset(("user", "assistant", "system", "attachment"))
-_REMEMBERED_REPLIES = 32
 _REMEMBERED_PROMPTS = 200
 _BACKGROUND_RESULTS = ("Command running in background", "Command was manually backgrounded")
 
@@ -47,6 +47,7 @@ class ClaudeReader(Reader):
         "origin",
         "parentUuid",
         "rendered",
+        "requestId",
         "requestSessionId",
         "requestedModel",
         "sessionId",
@@ -139,7 +140,7 @@ class ClaudeReader(Reader):
             return
         if record.get("requestedModel") != run.get("requested_model"):
             self.emit_facts(run, requested_model=name(record.get("requestedModel")))
-        self._read_usage(run, message, name(message.get("id")) or uuid, at, inherited)
+        self._read_usage(run, record, uuid, at, inherited)
         for index, block in enumerate(blocks_of(message.get("content"))):
             kind = keyword(block.get("type"))
             if kind == "text":
@@ -157,29 +158,13 @@ class ClaudeReader(Reader):
             elif kind.endswith("tool_result"):  # of a tool that the provider ran
                 self._read_result(block, uuid, index, at, inherited)
 
-    def _read_usage(self, run: Json, message: Json, reply: str, at: int, inherited: bool) -> None:
-        """A reply has a line for each block, and the early ones an unfinished output count."""
-        usage = mapping(message.get("usage"))
-        output = count(usage.get("output_tokens"))
-        replies: dict[str, list[int]] = run.setdefault("replies", {})
-        if reply in replies:
-            at, known_output = replies[reply]
-            if output <= known_output:
-                return
-        billed = _input_counts(usage)
-        context = sum(billed)
-        for each_round in mappings(usage.get("iterations")):
-            if keyword(each_round.get("type")) in ("message", ""):
-                context = sum(_input_counts(each_round)) or context
-        if not context:
-            return
-        long_lived = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-        replies[reply] = [at, output]
-        if len(replies) > _REMEMBERED_REPLIES:
-            del replies[next(iter(replies))]
-        run["after_error"] = False
-        model = name(message.get("model")) or None
-        self.emit(Request(reply, at, model, context, output, *billed, long_lived, 0, inherited))
+    def _read_usage(self, run: Json, record: Json, uuid: str, at: int, inherited: bool) -> None:
+        message = mapping(record.get("message"))
+        reply, model = name(message.get("id")) or uuid, name(message.get("model")) or None
+        logged = messages_request(mapping(message.get("usage")), reply, at, model)
+        if logged and (request := identify(run, logged, uuid, name(record.get("requestId")))):
+            run["after_error"] = False
+            self.emit(request._replace(inherited=True) if inherited else request)
 
     def _read_user(
         self,
@@ -192,6 +177,8 @@ class ClaudeReader(Reader):
         previous: str | None,
     ) -> None:
         blocks = blocks_of(mapping(record.get("message")).get("content"))
+        is_result = bool(blocks) and keyword(blocks[0].get("type")) == "tool_result"
+        note_user_line(run, is_prompt=not is_result and not record.get("isMeta"))
         for index, block in enumerate(blocks):
             if block.get("type") == "tool_result" or keyword(block.get("type")) == "tool_result":
                 self._read_result(block, uuid, index, at, inherited)
@@ -298,11 +285,3 @@ class ClaudeReader(Reader):
                     inherited=inherited,
                 )
             )
-
-
-def _input_counts(usage: Json) -> tuple[int, int, int]:
-    return (
-        count(usage.get("input_tokens")),
-        count(usage.get("cache_creation_input_tokens")),
-        count(usage.get("cache_read_input_tokens")),
-    )

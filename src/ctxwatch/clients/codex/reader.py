@@ -11,6 +11,7 @@ from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, InnerCall, Json, Request, Rewind, Run
 from ctxwatch.core.tokens import image_tokens
 from ctxwatch.formats.jsonl import records_of
+from ctxwatch.formats.model_api.usage import tier_of
 from ctxwatch.formats.reader import Reader, cut_label, result_digest, stem_of
 from ctxwatch.formats.values import (
     compact_json,
@@ -122,6 +123,8 @@ class CodexReader(Reader):
         elif kind == "task_started":
             self.emit_facts(self.state, window=count(event.get("model_context_window")))
             self.state.update(late=0, usage_comes_first=None)
+        elif kind == "thread_settings_applied":
+            self.state["tier"] = tier_of(mapping(event.get("thread_settings")).get("service_tier"))
         elif kind == "thread_rolled_back":
             prompts: list[str] = self.state.get("prompts", [])
             if undone := prompts[len(prompts) - min(count(event.get("num_turns")), len(prompts)) :]:
@@ -166,10 +169,8 @@ class CodexReader(Reader):
             request = request or f"at {self._at}"
             state.update(late=0, request=request)
             billed = (context - cached - written, written, cached, 0)
-            model = state.get("model")
-            self.emit(
-                Request(request, self._at, model, context, output, *billed, late, self._inherited)
-            )
+            counted = Request(request, self._at, state.get("model"), context, output, *billed, late)
+            self.emit(counted._replace(inherited=self._inherited, tier=state.get("tier", "")))
         return [context, output]
 
     def _read_compaction(self, payload: Json, record: str) -> None:

@@ -18,6 +18,7 @@ COMPRESSION_SHARE = 0.5
 class Gemini(Agent):
     name = "gemini"
     title = "Gemini CLI"
+    unlogged_calls = "Gemini CLI's unlogged calls for summaries and its web tools"
     bytes_per_token = 3.7
     tokens_per_item = 10
     reader = "reader:GeminiReader"
