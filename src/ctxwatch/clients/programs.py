@@ -12,7 +12,8 @@ class _Program(Client):
         return [Window(facts.window, facts.window, CONFIGURED)] if facts.window else []
 
     def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
-        return [Trigger(None, DEFAULT)]
+        asked = [Trigger(facts.compacts_at, CONFIGURED)] if facts.compacts_at else []
+        return [*asked, Trigger(None, DEFAULT)]
 
 
 class OpenAIProgram(_Program):

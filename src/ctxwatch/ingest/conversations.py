@@ -1,11 +1,12 @@
 """Sorts one client's calls to a model API into conversations, and records each as a run."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from uuid import uuid4
 
 from ctxwatch.alerts.causes import AlertWatch, Cause
-from ctxwatch.analysis.limits import gather_evidence
+from ctxwatch.analysis.limits import Evidence, gather_evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import End, Event, Run
@@ -51,17 +52,19 @@ class Conversations:
     def find(self, prompt: Prompt, at: int) -> tuple[Prompt, TrackedRun]:
         """The whole prompt, and its run. A new run is kept only once it advances."""
         prompt, conversation = match(prompt, self._own())
-        if conversation:
-            return prompt, self._runs[conversation]
+        return prompt, self._runs[conversation] if conversation else self.begin(at)
+
+    def begin(self, at: int) -> TrackedRun:
         run_id = str(uuid4())
         run = Run(run_id, run_id, self._client, at, cwd=self._cwd, label=self.label)
-        return prompt, TrackedRun(run, self.window, self._settings)
+        return TrackedRun(run, self.window, self._settings)
 
     def advance(
         self, live: TrackedRun, prompt: Prompt, answer: Answer, sent_at: int, answered_at: int
     ) -> tuple[bool, list[Cause]]:
         """Returns whether turns were lost, and the alerts."""
         conversation = live.conversation
+        answer = answer._replace(model=_model_of(prompt, answer, live.monitor.evidence))
         step = conversation.advance(prompt, answer, sent_at, answered_at)
         self._runs.pop(conversation, None)
         self._runs[conversation] = live
@@ -85,3 +88,22 @@ class Conversations:
         if self._process != os.getpid():  # a forked child must not write to its parent's runs
             self._process, self._runs = os.getpid(), {}
         return self._runs
+
+
+def _model_of(prompt: Prompt, answer: Answer, evidence: Evidence) -> str:
+    """The answer's, since a request may name a deployment or a router's alias; "" if it has none.
+
+    The request's name stays if it says more: the user's settings or a price go by it alone, or it
+    is Bedrock's, with the region that the price depends on.
+    """
+    asked, told = prompt.model, answer.model
+    if not asked or not told or asked == told:
+        return told
+    setting = evidence.settings.for_model
+    is_set = any(
+        setting(asked, key) not in (setting(told, key), getattr(evidence.settings, key))
+        for key in ("window", "compacts_at")
+    )
+    is_bedrocks = re.search(r"(^|[./])anthropic\.", asked) and told in asked
+    is_unknown = not evidence.listed_window(told) and evidence.listed_window(asked)
+    return asked if is_set or is_bedrocks or is_unknown else told

@@ -11,7 +11,7 @@ from inspect import iscoroutinefunction
 from typing import Any
 
 from ctxwatch.core.events import now
-from ctxwatch.formats.model_api.answers import endpoint_of
+from ctxwatch.formats.model_api.answers import RESPONSES, endpoint_of, model_in, response_fetched_by
 from ctxwatch.sdk.background import at_exit, harmless, reader
 from ctxwatch.sdk.watcher import Exchange, Watcher
 
@@ -78,19 +78,25 @@ class _Hooks:
     def _note_request(self, request: Any) -> bool:
         """Returns whether the caller must wait for the reader, as `_note_response` does."""
         with harmless():
-            if request.method == "POST" and endpoint_of(request.url.path):
+            path = request.url.path
+            if response_fetched_by(request.method, path):
+                self._sent_at[request] = now()
+            elif request.method == "POST" and endpoint_of(path):
                 self._sent_at[request] = now()
                 is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
-                return not is_retry and self.watcher._sending(request.content)
+                return not is_retry and self.watcher._sending(request.content, model_in(path))
         return False
 
     def _note_response(self, response: Any) -> bool:
         with harmless():
             request, watcher = response.request, self.watcher
-            sent_at, endpoint = self._sent_at.pop(request, None), endpoint_of(request.url.path)
+            sent_at, path = self._sent_at.pop(request, None), request.url.path
+            fetched = response_fetched_by(request.method, path)
+            endpoint = RESPONSES if fetched else endpoint_of(path)
             if not sent_at or not endpoint or response.is_redirect or watcher._is_closed:
                 return False
-            call = partial(Exchange, endpoint, request.content, sent_at, response.status_code)
+            sent = (endpoint, request.content, sent_at, response.status_code)
+            call = partial(Exchange, *sent, model=model_in(path), fetched=fetched)
             if response.is_closed:  # an earlier hook has read it, or a mock transport made it
                 return watcher._answered(call(partial(bytes, response.content)))
             chunks: list[bytes] = []

@@ -15,7 +15,7 @@ from ctxwatch.core.settings import Settings, load_settings
 from ctxwatch.core.wording import snippet
 from ctxwatch.formats.model_api.answers import Answer, read_answer
 from ctxwatch.formats.model_api.requests import Prompt, PromptReader
-from ctxwatch.ingest.conversations import Conversations, TrackedRun
+from ctxwatch.ingest.conversations import MAX_RUNS, Conversations, TrackedRun
 from ctxwatch.redact import Redactor
 from ctxwatch.sdk.background import WAIT_S, at_exit, complain, harmless, reader, writer
 from ctxwatch.sdk.recorder import recorder_for
@@ -40,6 +40,8 @@ class Exchange(NamedTuple):
     sent_at: int
     status: int
     read_body: Callable[[], bytes]
+    model: str = ""  # where the request names it in its path
+    fetched: str = ""  # the id of the earlier response that it asks for, in place of a new one
 
 
 class Observer(Protocol):
@@ -79,6 +81,7 @@ class Watcher:
         self._recorder = recorder_for(settings)
         self._runs = Conversations(client, settings, self._recorder.add)
         self._prompts = PromptReader()
+        self._pending: dict[str, tuple[Prompt, TrackedRun]] = {}  # background responses, by id
         self._callbacks: list[Callable[[Alert], object]] = []
         self._is_closed = False
         _open.add(self._runs)
@@ -125,11 +128,11 @@ class Watcher:
         _end(self._runs)
         self.flush()
 
-    def _sending(self, request: bytes) -> bool:
+    def _sending(self, request: bytes, model: str = "") -> bool:
         """Queues the request for the reader. Returns whether the caller must wait for that."""
         with harmless():
             if not self._is_closed and self._observer.wants_requests:
-                reader.submit(partial(self._read_request, request))
+                reader.submit(partial(self._read_request, request, model))
                 return self._observer.blocks_caller
         return False
 
@@ -141,13 +144,27 @@ class Watcher:
                 return self._observer.blocks_caller
         return False
 
-    def _read_request(self, request: bytes) -> None:
-        prompt, live = self._runs.find(self._prompts.read(request), now())
+    def _read_request(self, request: bytes, model: str) -> None:
+        prompt, live = self._runs.find(self._prompts.read(request, model), now())
         self._observer.on_request(live, prompt)
 
     def _read_exchange(self, call: Exchange, answered_at: int) -> None:
-        prompt, live = self._runs.find(self._prompts.read(call.request), call.sent_at)
+        if call.fetched and call.fetched not in self._pending:
+            return
         answer = read_answer(call.endpoint, call.status, call.read_body())
+        if not call.fetched:
+            sent = self._prompts.read(call.request, call.model)
+            prompt, live = self._runs.find(sent, call.sent_at)
+        elif answer.is_pending or not answer.id:
+            return
+        else:
+            prompt, live = self._pending.pop(call.fetched)
+            if live.conversation.answer.id != call.fetched:  # it has gone on without this answer
+                live = self._runs.begin(call.sent_at)
+        if answer.is_pending:
+            self._pending[answer.id] = (prompt, live)
+            if len(self._pending) > MAX_RUNS:
+                del self._pending[next(iter(self._pending))]
         self._observer.before_answer(live)
         lost_turns, causes = self._runs.advance(live, prompt, answer, call.sent_at, answered_at)
         with harmless():

@@ -5,12 +5,21 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ctxwatch.core.events import Json, Request
+from ctxwatch.formats.model_api import bedrock
 from ctxwatch.formats.model_api.parts import decoded_arguments
 from ctxwatch.formats.model_api.requests import decode
+from ctxwatch.formats.model_api.usage import messages_request, tier_of
 from ctxwatch.formats.sse import EventStream
 from ctxwatch.formats.values import count, mapping, mappings, name, string
 
 CHAT, RESPONSES, MESSAGES = "chat/completions", "responses", "messages"
+# Claude on Vertex AI and on Bedrock, which name the model in the path and not in the body.
+_CLOUD_PATH = re.compile(
+    r"/models/([^/]+):(?:rawPredict|streamRawPredict)$"
+    r"|/model/(.+)/invoke(?:-with-response-stream)?$"
+)
+_KEPT_RESPONSE_PATH = re.compile(r"/responses/([^/]+)(/cancel)?$")
+_OPENAI_SERVER_CALLS = ("web_search_call", "file_search_call", "code_interpreter_call", "mcp_call")
 _TOO_LONG = (
     rb"(?i)context[_ ](?:length|window|limit)|prompt is too long|maximum (?:number of )?tokens"
 )
@@ -22,15 +31,30 @@ class Answer(NamedTuple):
     usage: Request | None = None  # without its id, time and model
     failed: bool = False
     too_long: bool = False  # the provider refused the request for its size
+    model: str = ""
+    is_pending: bool = False  # it goes on in the background, and can be fetched under its id
+    # How many tools the provider ran, if the usage may be a sum of the rounds between them.
+    summed_calls: int = 0
 
 
 def endpoint_of(path: str) -> str | None:
     """Which API a path belongs to, for the requests that make a model answer."""
-    if path.endswith((":rawPredict", ":streamRawPredict")):  # Claude on Vertex AI
-        return None if "count-tokens" in path else MESSAGES
+    if model := model_in(path):
+        return None if model == "count-tokens" else MESSAGES
     if "/threads/" in path:
         return None
     return next((each for each in (CHAT, RESPONSES, MESSAGES) if path.endswith(f"/{each}")), None)
+
+
+def model_in(path: str) -> str:
+    found = _CLOUD_PATH.search(path)
+    return name(found[1] or found[2]) if found else ""
+
+
+def response_fetched_by(method: str, path: str) -> str:
+    """The id of the earlier response that a request retrieves or cancels, or ""."""
+    found = _KEPT_RESPONSE_PATH.search(path)
+    return found[1] if found and method == ("POST" if found[2] else "GET") else ""
 
 
 def read_answer(endpoint: str, status: int, data: bytes) -> Answer:
@@ -41,13 +65,17 @@ def read_answer(endpoint: str, status: int, data: bytes) -> Answer:
         whole = mapping(decode(data)) if data.lstrip()[:1] == b"{" else assemble(_events(data))
     except ValueError:
         return Answer(failed=True)
-    return read(whole)
+    return read(whole)._replace(model=name(whole.get("model")))
 
 
 def _events(data: bytes) -> Iterator[Json]:
-    for event in EventStream().feed(data + b"\n\n"):  # a stream may end without its blank line
+    if bedrock.is_event_stream(data):
+        payloads = bedrock.payloads(data)
+    else:  # a stream may end without its blank line
+        payloads = (event.data for event in EventStream().feed(data + b"\n\n"))
+    for payload in payloads:
         try:
-            yield mapping(decode(event.data))
+            yield mapping(decode(payload))
         except ValueError:  # "[DONE]", or half an event
             continue
 
@@ -63,7 +91,8 @@ def _assemble_chat(events: Iterator[Json]) -> Json:
     whole: Json = {"choices": [{"message": message}]}
     calls: dict[str, Json] = {}
     for event in events:
-        whole.update({key: event[key] for key in ("id", "usage") if event.get(key)})
+        keys = ("id", "model", "service_tier", "usage")
+        whole.update({key: event[key] for key in keys if event.get(key)})
         for choice in mappings(event.get("choices")):
             delta = {} if choice.get("index") else mapping(choice.get("delta"))
             _append(message, delta, "reasoning_content", "content", "refusal")
@@ -104,47 +133,57 @@ def _assemble_message(events: Iterator[Json]) -> Json:
     for block in blocks.values():
         if "partial_json" in block:
             block["input"] = decoded_arguments(block.pop("partial_json"))
+    for each in mappings(usage.get("iterations")):
+        if each.get("type") == "fallback_message":  # the stream opened with the model that declined
+            whole["model"] = each.get("model")
     return {**whole, "content": list(blocks.values()), "usage": usage}
 
 
 def _read_chat(whole: Json) -> Answer:
     messages = [mapping(choice.get("message")) for choice in mappings(whole.get("choices"))[:1]]
-    usage = _openai_usage(whole.get("usage"), "prompt_tokens", "completion_tokens")
+    usage = _openai_usage(whole, "prompt_tokens", "completion_tokens")
     return Answer(name(whole.get("id")), tuple(messages), usage)
 
 
 def _read_response(whole: Json) -> Answer:
-    usage = _openai_usage(whole.get("usage"), "input_tokens", "output_tokens")
+    usage = _openai_usage(whole, "input_tokens", "output_tokens")
     too_long = mapping(whole.get("error")).get("code") == "context_length_exceeded"
     output = tuple(mappings(whole.get("output")))
-    return Answer(name(whole.get("id")), output, usage, bool(whole.get("error")), too_long)
+    answer = Answer(name(whole.get("id")), output, usage, bool(whole.get("error")), too_long)
+    return answer._replace(
+        is_pending=whole.get("status") in ("queued", "in_progress") and not usage,
+        summed_calls=sum(item.get("type") in _OPENAI_SERVER_CALLS for item in output),
+    )
 
 
 def _read_message(whole: Json) -> Answer:
-    message = {"role": "assistant", "content": mappings(whole.get("content"))}
+    blocks, usage = mappings(whole.get("content")), mapping(whole.get("usage"))
+    try:
+        request = messages_request(usage, "", 0, name(whole.get("model")) or None)
+    except ValueError:
+        request = None
+    tallies = mapping(usage.get("server_tool_use"))
+    calls = max(
+        sum(block.get("type") in ("server_tool_use", "mcp_tool_use") for block in blocks),
+        sum(_tokens(tallies, tool) for tool in tallies),
+    )
+    message = {"role": "assistant", "content": blocks}
+    summed_calls = 0 if usage.get("iterations") else calls  # only the beta API lists the rounds
+    return Answer(name(whole.get("id")), (message,), request, summed_calls=summed_calls)
+
+
+def _openai_usage(whole: Json, sent: str, produced: str) -> Request | None:
     usage = mapping(whole.get("usage"))
-    keys = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-    billed = [_tokens(usage, key) for key in keys]
-    # With server-side tools the provider runs several rounds, and bills their sum.
-    rounds = [each for each in mappings(usage.get("iterations")) if each.get("type") == "message"]
-    context = sum(_tokens(rounds[-1], key) for key in keys) if rounds else sum(billed)
-    dearer = _tokens(usage.get("cache_creation"), "ephemeral_1h_input_tokens")
-    fresh, written, read = billed
-    output = _tokens(usage, "output_tokens")
-    request = Request("", 0, None, context, output, fresh, written, read, dearer)
-    return Answer(name(whole.get("id")), (message,), request if context else None)
-
-
-def _openai_usage(usage: Any, sent: str, produced: str) -> Request | None:
     context, output = _tokens(usage, sent), _tokens(usage, produced)
     if not context:
         return None
     cached = min(context, _tokens(usage.get(f"{sent}_details"), "cached_tokens"))
+    written = min(context - cached, _tokens(usage.get(f"{sent}_details"), "cache_write_tokens"))
     reasoning = min(output, _tokens(usage.get(f"{produced}_details"), "reasoning_tokens"))
     # Only the Responses API sends reasoning back in the next request.
     unsent = reasoning if sent == "prompt_tokens" else 0
-    request = Request("", 0, None, context, output, context - cached, 0, cached)
-    return request._replace(unsent_output_tokens=unsent)
+    request = Request("", 0, None, context, output, context - cached - written, written, cached)
+    return request._replace(unsent_output_tokens=unsent, tier=tier_of(whole.get("service_tier")))
 
 
 def _tokens(usage: Any, key: str) -> int:

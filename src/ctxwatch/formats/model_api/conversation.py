@@ -6,12 +6,15 @@ from typing import NamedTuple
 from msgspec import Raw
 
 from ctxwatch.core import events as ev
-from ctxwatch.core.events import Compaction, Event, Facts, Item, Removal, Run, handle_of
+from ctxwatch.core.events import Compaction, Event, Facts, Item, Removal, Request, Run, handle_of
 from ctxwatch.core.tokens import measure
 from ctxwatch.formats.model_api.answers import Answer
 from ctxwatch.formats.model_api.parts import Part, decoded_arguments, parts_of
 from ctxwatch.formats.model_api.requests import Prompt, encode
 from ctxwatch.formats.reader import label_of, result_digest
+
+# A sum of rounds is at least twice the first. Less is asked for, as the first is only estimated.
+_LEAST_SUM = 1.5
 
 
 class Held(NamedTuple):
@@ -21,6 +24,8 @@ class Held(NamedTuple):
     record: str
     kind: str  # the part's, unless it turned out to be a summary
     size: int
+    # The provider has summarised it. A caller may go on sending it, but it is out of the window.
+    is_compacted: bool = False
 
 
 class Changes(NamedTuple):
@@ -45,32 +50,85 @@ class Conversation:
         self._preamble: list[Held] = []
         self._history: list[Held] = []  # with the latest reply
         self._records = 0
+        self._unseen_tokens = 0.0  # what the latest measured context had beyond its parts' estimate
 
     def advance(self, prompt: Prompt, answer: Answer, sent_at: int, answered_at: int) -> Changes:
         events: list[Event] = [] if self.steps else [self.run]
-        if not self.steps or prompt.model != self._facts.model:
-            self._facts = self._facts._replace(model=prompt.model or None)
-            events.append(self._facts)
+        self._change_facts(prompt, answer, events)
         lost_turns = self._change_history(prompt.history, sent_at, events)
         self._change_preamble(prompt.preamble, sent_at, events)
         # The first request's items are all new, and the preamble belongs before them.
         if not self.steps:
             events.sort(key=lambda event: type(event) is Item and event.kind not in ev.PREAMBLE)
         self.steps += 1
-        if answer.usage:
-            request_id, model = f"{self.run.id}:{self.steps}", self._facts.model
-            events.append(answer.usage._replace(id=request_id, at=answered_at, model=model))
         self.earlier_preamble = self.prompt.preamble if self.prompt else None
         self.prompt, self.answer = prompt, answer
         self.reply = [part for message in answer.messages for part in parts_of(message)]
         self.reply_messages = list(map(encode, answer.messages))
-        self._history += [self._add(part, answered_at, events) for part in self.reply]
+        lost_turns |= self._add_reply(prompt, answer, answered_at, events)
         if not answer.failed:
             extent = (len(prompt.messages) + len(answer.messages), len(self._history))
             self.kept_under[answer.id] = extent
             if prompt.kept_as == "conversation":
                 self.kept_under[prompt.continues] = extent
         return Changes(events, lost_turns)
+
+    def _change_facts(self, prompt: Prompt, answer: Answer, events: list[Event]) -> None:
+        facts = self._facts
+        # An error names no model, and what was asked for may be a deployment or an alias.
+        earlier = facts.model if prompt.model == (facts.requested_model or "") else None
+        self._facts = facts._replace(
+            model=answer.model or earlier or prompt.model or None,
+            requested_model=prompt.model or None,
+            compacts_at=prompt.compacts_at or (facts.compacts_at and 0),
+        )
+        if self.steps == 0 or self._facts != facts:
+            events.append(self._facts)
+
+    def _add_reply(self, prompt: Prompt, answer: Answer, at: int, events: list[Event]) -> bool:
+        """The reply's parts, and its request after those that it counts. True if it compacted."""
+        request, parts = self._request_of(answer, at), self.reply
+        # The provider's own tools and its compaction come before the round that is measured.
+        ends = (i + 1 for i, p in enumerate(parts) if p.is_summary or p.kind == ev.TOOL_RESULTS)
+        counted = max(ends, default=0)
+        has_summary = any(part.is_summary for part in parts)
+        if request and has_summary and 0 < prompt.compacts_at <= request.context_tokens:
+            counted = 0  # it measured the context that was then compacted
+        for part in parts[:counted]:
+            self._add_output(part, at, events)
+        if request:
+            events.append(request)
+            if not request.estimated:
+                self._unseen_tokens = request.context_tokens - self.size / self._bytes_per_token
+        for part in parts[counted:]:
+            self._add_output(part, at, events)
+        return has_summary
+
+    def _add_output(self, part: Part, at: int, events: list[Event]) -> None:
+        if part.is_summary:
+            self._remove([held for held in self._history if not held.is_compacted])
+            self._history = [held._replace(is_compacted=True) for held in self._history]
+            self._unseen_tokens = 0
+            events.append(Compaction(f"{self.run.id}:summary {self._records}", at, trigger="auto"))
+        self._history.append(self._add(part, at, events, ev.SUMMARY if part.is_summary else None))
+
+    def _request_of(self, answer: Answer, at: int) -> Request | None:
+        if (usage := answer.usage) is None:
+            return None
+        model, total = self._facts.model, usage.context_tokens
+        # A round that names no model of its own is the request's, by whatever name that goes.
+        extra = tuple(
+            each._replace(model=model) if each.model == usage.model else each
+            for each in usage.extra_rounds
+        )
+        usage = usage._replace(id=f"{self.run.id}:{self.steps}", at=at, model=model)
+        first = max(1, self.size / self._bytes_per_token + self._unseen_tokens)
+        if answer.summed_calls and total >= _LEAST_SUM * first:
+            # Suppose a round after each call, and even growth from the first round to the last.
+            mean = total / (answer.summed_calls + 1)
+            last = round(max(first, mean, 2 * mean - first))
+            usage = usage._replace(context_tokens=last, estimated=True)
+        return usage._replace(extra_rounds=extra)
 
     def _change_preamble(self, parts: list[Part], at: int, events: list[Event]) -> None:
         placed, gone = _align(self._preamble, parts)
@@ -85,6 +143,7 @@ class Conversation:
             self._history += [self._add(part, at, events) for part in parts[known:]]
             return False
         placed, gone = _align(self._history, parts)
+        gone = [held for held in gone if not held.is_compacted]
         unsent = {held.record for held in self._history[len(self._history) - len(self.reply) :]}
         dropped = [held for held in gone if held.record not in unsent]
         lost_turns = any(held.kind in (ev.USER, ev.SUMMARY) for held in dropped) and any(
@@ -92,12 +151,11 @@ class Conversation:
         )
         summary = _summary_in(parts, placed, dropped) if lost_turns else None
         if dropped and (told := _providers_summary(parts, placed)) is not None:
-            # If it came with a reply, it is stored again, now as the summary.
             gone += filter(None, [placed[told]])
             summary, lost_turns, placed[told] = told, True, None
         records = self._remove(gone)
         if summary is not None:
-            kept = tuple(held.record for held in placed if held)
+            kept = tuple(held.record for held in placed if held and not held.is_compacted)
             events.append(Compaction(f"{self.run.id}:{self.steps}", at, kept_records=kept))
         elif gone:
             saving = sum(h.size / self._bytes_per_token + h.part.media_tokens for h in dropped)

@@ -9,10 +9,11 @@ from msgspec import Raw
 
 from ctxwatch.core import events as ev
 from ctxwatch.formats.model_api.parts import Part, definition_of, is_system, parts_of
-from ctxwatch.formats.values import mapping, name
+from ctxwatch.formats.values import MAX_COUNT, mapping, mappings, name, string
 
 _CACHED_BYTES = 8 << 20
 _CACHED_HISTORIES = 32
+_ANTHROPIC_TRIGGER = 150_000  # where its compaction starts, unless the request names a size
 
 # The kinds of server-side history. A conversation keeps one id as it grows. A thread (Anthropic's)
 # also keeps the system prompt and tools.
@@ -32,6 +33,7 @@ class Prompt(NamedTuple):
     # The id under which the provider keeps the earlier history, and what kind of id it is.
     continues: str
     kept_as: KeptAs
+    compacts_at: int = 0  # the size at which the provider is asked to compact, if it is
 
 
 class _Body(msgspec.Struct):
@@ -48,6 +50,7 @@ class _Body(msgspec.Struct):
     previous_response_id: Any = None
     conversation: Any = None
     thread: Any = None
+    context_management: Any = None
 
 
 _decode_body = msgspec.json.Decoder(_Body).decode
@@ -77,6 +80,19 @@ def _kept_history(body: _Body) -> tuple[str, KeptAs]:
     return name(body.previous_response_id), "response"
 
 
+def _compaction_threshold(management: Any) -> int:
+    """OpenAI takes a list of entries, and Anthropic an object with a list of edits."""
+    for entry in mappings(mapping(management).get("edits", management)):
+        tokens = None
+        if entry.get("type") == "compaction":
+            tokens = entry.get("compact_threshold")
+        elif string(entry.get("type")).startswith("compact_"):
+            tokens = mapping(entry.get("trigger")).get("value", _ANTHROPIC_TRIGGER)
+        if type(tokens) is int and 0 < tokens < MAX_COUNT:
+            return tokens
+    return 0
+
+
 class PromptReader:
     def __init__(self) -> None:
         # A cache in two generations: an entry that is unused for a whole generation is evicted.
@@ -85,7 +101,8 @@ class PromptReader:
         self._recent_bytes = 0
         self._histories: dict[int, tuple[list[Raw], list[Part]]] = {}  # by their first message
 
-    def read(self, data: bytes) -> Prompt:
+    def read(self, data: bytes, model: str = "") -> Prompt:
+        """`model` is for a request that names it in its path."""
         try:
             body = _decode_body(data)
         except msgspec.DecodeError:
@@ -103,7 +120,7 @@ class PromptReader:
         preamble = [part._replace(kind=ev.SYSTEM_PROMPT) for part in self._parts(system, parts_of)]
         most = body.max_completion_tokens or body.max_output_tokens or body.max_tokens
         return Prompt(
-            name(body.model),
+            name(body.model) or model,
             system,
             messages,
             tools,
@@ -111,6 +128,7 @@ class PromptReader:
             self._history(messages),
             most if type(most) is int else None,
             *_kept_history(body),
+            _compaction_threshold(body.context_management),
         )
 
     def _history(self, messages: list[Raw]) -> list[Part]:
