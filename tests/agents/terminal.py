@@ -23,9 +23,12 @@ class Terminal:
     def screen_with(self, text):
         return eventually(lambda: text in (shown := self.tmux("capture-pane", "-p")) and shown)
 
-    def enter(self, text):
+    def type(self, text):
         self.tmux("send-keys", "-l", text)
         self.screen_with(text)
+
+    def enter(self, text):
+        self.type(text)
         self.tmux("send-keys", "Enter")
 
     def press(self, key, until):

@@ -47,6 +47,7 @@ def enforced():
         "An id, a name or a path": "formats.values._MAX_NAME_CHARS",
         "The label of a tool call": "formats.reader._MAX_LABEL_CHARS",
         "Named problems of one file": "sources.transcript.MAX_NAMED_PROBLEMS",
+        "A compressed transcript, unpacked": "formats.compressed.MAX_UNPACKED_BYTES",
         "A chain of Codex forks": "clients.codex.reader._MAX_FORK_DEPTH",
         "A result, for re-reads": "analysis.rereads._MAX_TEXT_CHARS",
         "A failed result, for its error line": "analysis.losses._SEARCHED_CHARS",

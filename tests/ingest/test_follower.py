@@ -61,3 +61,15 @@ def test_an_index_that_cannot_be_written_is_told_until_it_can(home, monkeypatch)
         eventually(lambda: any("index.db" in error for error in follower.errors))
         in_the_way.rmdir()
         eventually(lambda: not follower.errors)
+
+
+def test_a_file_that_stays_open_is_followed_with_no_notification(monkeypatch):
+    """As on macOS, which reports a change only when the writer closes the file."""
+    monkeypatch.setattr(following.Changes, "take", lambda _, wait_s: time.sleep(wait_s) or set())
+    monkeypatch.setattr(following, "_RESCAN_S", 1_000)
+    log = Codex().tokens(9_000, 9_000)
+    with Workspace() as workspace, following.Follower(SettingsWatch()) as follower:
+        eventually(lambda: follower.status.has_looked)
+        for tokens in (20_000, 30_000):
+            log.tokens(tokens, tokens)
+            assert eventually(lambda t=tokens: live_runs(workspace)[0]["gauge"]["used"] == t)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from ctxwatch.clients import client_named
-from ctxwatch.clients.claude_desktop.install import claude_desktop_folder
+from ctxwatch.clients.claude_desktop import claude_desktop_folder
 from ctxwatch.clients.install import hosts
 from ctxwatch.setup import shells
 from ctxwatch.setup.changes import Plan

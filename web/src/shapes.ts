@@ -79,6 +79,7 @@ export interface Detail {
   largest: ItemGroup[];
   largest_pending: ItemGroup[];
   latest_jump: Jump | null;
+  drops: Drop[];
   compactions: Compaction[];
   loops: Loop[];
   advice: Advice[];
@@ -100,6 +101,12 @@ export interface Diff {
   runs_b: number;
   spread: Record<string, Spread>;
   caution: string;
+}
+
+export interface Drop {
+  after_requests: number;
+  tokens: number;
+  cause: string;
 }
 
 export interface EarlierStartup {

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
 from ctxwatch.analysis.tracker import MAX_STARTUP_TOKENS, USUAL_STARTUP_TOKENS, Tracker
+from ctxwatch.clients import client_named
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Event, Item, Removal, Request, Rewind
 from ctxwatch.formats.reader import cut_label
@@ -35,7 +36,8 @@ class Entry:
 class Ledger:
     """Attributes the window's tokens to entries. It must get each event before the tracker."""
 
-    def __init__(self, tracker: Tracker) -> None:
+    def __init__(self, tracker: Tracker, client: str) -> None:
+        self._cleared_kinds = (ev.UNATTRIBUTED, *client_named(client).silently_clears)
         self._tracker = tracker
         self._window: list[Entry] = []  # what the latest request carried
         self._added: list[Entry] = []
@@ -72,7 +74,7 @@ class Ledger:
 
     def contents(self) -> list[tuple[Entry, int]]:
         """The window now, in order. The tokens add up to the gauge's `used`."""
-        left = _after_drop(
+        left = self._after_drop(
             self._window, [entry.tokens for entry in self._window], self._deferred_drop
         )
         shares = list(zip(self._window, left, strict=True))
@@ -88,7 +90,7 @@ class Ledger:
                 shares.append((Entry(kind, "not yet measured"), spare))
             elif spare < 0:
                 entries, tokens = [e for e, _ in shares], [t for _, t in shares]
-                shares = list(zip(entries, _after_drop(entries, tokens, -spare), strict=True))
+                shares = list(zip(entries, self._after_drop(entries, tokens, -spare), strict=True))
         return [(entry, tokens) for entry, tokens in shares if tokens]
 
     def by_component(self) -> list[int]:
@@ -105,10 +107,14 @@ class Ledger:
 
     def _measure(self, request: Request) -> None:
         sent: list[Entry] = []
+        follows_removal = bool(self._removed)
         if request.id != self._tracker.request_id:
             self._evict_removed()
             cut = max(0, len(self._added) - request.late_items)
             sent, self._added = self._added[:cut], self._added[cut:]
+            # The provider ran these within this request, so their results are in its count.
+            sent += [entry for entry in self._added if _is_providers_result(entry.item)]
+            self._added = [entry for entry in self._added if not _is_providers_result(entry.item)]
             for entry in self._added:
                 entry.request = request.id
         estimates = [self._estimate(entry) for entry in sent]
@@ -116,7 +122,7 @@ class Ledger:
         if self._fresh:
             self._begin_stretch(sent, estimates, growth)
         elif growth >= 0:
-            self._grow(sent, estimates, growth)
+            self._grow(sent, estimates, growth, is_doubtful=follows_removal)
         else:
             self._enter(sent, estimates)
         self._deferred_drop = sum(self.totals.values()) - request.context_tokens
@@ -142,7 +148,10 @@ class Ledger:
             # Of all these parts, the start-up load is the least certain to be the same as before.
             self._add_tokens(self._startup, -min(self._startup.tokens, max(0, -spare)))
 
-    def _grow(self, sent: list[Entry], estimates: list[int], growth: int) -> None:
+    def _grow(
+        self, sent: list[Entry], estimates: list[int], growth: int, *, is_doubtful: bool
+    ) -> None:
+        """Growth is doubtful after a removal, whose size is an estimate too."""
         visible = sum(e for x, e in zip(sent, estimates, strict=True) if x.kind in ev.MODEL_OUTPUT)
         thinking = next((entry for entry in sent if entry.kind == ev.THINKING), None)
         # Clients log thinking in short or not at all, but the output count includes it.
@@ -152,7 +161,8 @@ class Ledger:
         unseen = max(0, min(unseen, growth - sum(estimates)))
         if thinking is None and unseen < _SLACK_TOKENS:
             unseen = 0
-        most = round(sum(estimates) * _MAX_OVER_ESTIMATE) + _SLACK_TOKENS if any(estimates) else 0
+        over = 1 if is_doubtful else _MAX_OVER_ESTIMATE
+        most = round(sum(estimates) * over) + _SLACK_TOKENS if any(estimates) else 0
         shared = min(growth - unseen, most)
         shares = share(shared, estimates)
         if unsized := [i for i, entry in enumerate(sent) if entry.item and entry.item.unsized]:
@@ -175,12 +185,41 @@ class Ledger:
         if not self._deferred_drop:
             return
         entries = self._window
-        left = _after_drop(
+        left = self._after_drop(
             entries, [entry.tokens for entry in entries], self._deferred_drop, spared
         )
         for entry, remaining in zip(entries, left, strict=True):
             self._add_tokens(entry, remaining - entry.tokens)
         self._deferred_drop = 0
+
+    def _after_drop(
+        self, entries: list[Entry], tokens: list[int], drop: int, spared: int = 0
+    ) -> list[int]:
+        """Take an unexplained drop from what the client is known to clear, so the rest stays put.
+
+        Those kinds are used up one entry at a time, the oldest first. What is left of the drop
+        is spread over the other entries, then the last `spared`, and last the start-up load.
+        """
+        left, first_spared = list(tokens), len(entries) - spared
+        older = range(first_spared)
+        for index in (i for kind in self._cleared_kinds for i in older if entries[i].kind == kind):
+            if not drop:
+                return left
+            taken = min(drop, left[index])
+            left[index] -= taken
+            drop -= taken
+        groups: list[list[int]] = [[], [], []]
+        for index, entry in enumerate(entries):
+            groups[2 if entry.kind in _STARTUP_KINDS else index >= first_spared].append(index)
+        for group in groups:
+            weights = [left[index] for index in group]
+            if taken := min(drop, sum(weights)):
+                for index, remaining in zip(
+                    group, share(sum(weights) - taken, weights), strict=True
+                ):
+                    left[index] = remaining
+                drop -= taken
+        return left
 
     def _compact(self, compaction: Compaction) -> None:
         kept = set(compaction.kept_records)
@@ -222,6 +261,10 @@ class Ledger:
         self.totals[entry.kind] += tokens
 
 
+def _is_providers_result(item: Item | None) -> bool:
+    return bool(item and item.unsized and item.kind == ev.TOOL_RESULTS and not item.call_id)
+
+
 def _is_among(item: Item | None, records: set[str], results_of: set[str]) -> bool:
     if item is None:
         return False
@@ -245,23 +288,3 @@ def share(total: int, weights: Sequence[int]) -> list[int]:
         shares.append(due - given)
         given = due
     return shares
-
-
-def _after_drop(entries: list[Entry], tokens: list[int], drop: int, spared: int = 0) -> list[int]:
-    """Spread an unexplained drop: over unattributed tokens first, over the start-up load last."""
-    first_spared = len(entries) - spared
-    groups: list[list[int]] = [[], [], [], []]
-    for index, entry in enumerate(entries):
-        if entry.kind in _STARTUP_KINDS:
-            groups[3].append(index)
-        else:
-            groups[2 if index >= first_spared else entry.kind != ev.UNATTRIBUTED].append(index)
-    left = list(tokens)
-    for group in groups:
-        weights = [left[index] for index in group]
-        taken = min(drop, sum(weights))
-        if taken:
-            for index, remaining in zip(group, share(sum(weights) - taken, weights), strict=True):
-                left[index] = remaining
-            drop -= taken
-    return left

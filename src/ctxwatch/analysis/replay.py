@@ -6,7 +6,7 @@ from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.losses import Mention, MentionLog, TextIndex
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.rereads import Rereads, file_read_by
-from ctxwatch.analysis.steps import Jumps, Steps
+from ctxwatch.analysis.steps import DROP_TOKENS, Drop, Jumps, Steps
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Event, Item, Json, Removal, Request, Rewind, Run
 from ctxwatch.core.wording import HANDOFF_MARK
@@ -32,12 +32,15 @@ class CompactionRecord:
 class Replay:
     def __init__(self, run: Run, evidence: Evidence) -> None:
         self.monitor = Monitor(run, evidence)
-        self.ledger = Ledger(self.monitor.tracker)
+        self.ledger = Ledger(self.monitor.tracker, run.client)
         self.calls = CallLog(self.ledger)
         self.rereads = Rereads(self.ledger)
         self.jumps = Jumps(self.ledger, self.monitor.tracker)
         self.steps = Steps()
         self.compactions: list[CompactionRecord] = []
+        self.drops: list[Drop] = []
+        self._drop_cause = "unknown"
+        self._last_request: Request | None = None  # of the present stretch
         self.loops: list[Json] = []
         self.definitions: dict[str, Entry] = {}
         self._mentions = MentionLog()
@@ -54,6 +57,7 @@ class Replay:
             self._compact(event)
         elif type(event) is Rewind or (type(event) is Removal and event.results_of):
             self.rereads.forget()
+            self._drop_cause = "rewind" if type(event) is Rewind else "cleared"
         self.ledger.feed(event)
         if loop := self.monitor.feed(event):
             self.loops.append(loop)
@@ -109,12 +113,19 @@ class Replay:
         if self._compacting:
             self._compacting.tokens_after = request.context_tokens
             self.finish()
+        before, self._last_request = self._last_request, request
+        if before and before.id != request.id:
+            fall = before.context_tokens - request.context_tokens
+            if fall >= DROP_TOKENS and not request.inherited:
+                self.drops.append(Drop(len(self.steps), fall, self._drop_cause))
+            self._drop_cause = "unknown"
         if not request.inherited:
             self.steps.add(request, self.ledger.by_component)
 
     def _compact(self, compaction: Compaction) -> None:
         self.finish()
         self.rereads.forget()
+        self._last_request = None
         summarising = self.steps.withdraw(compaction.summarising_request)
         before = summarising.context_tokens if summarising else self.monitor.tracker.expected
         if not compaction.inherited:

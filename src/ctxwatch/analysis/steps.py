@@ -10,6 +10,7 @@ from ctxwatch.core import events as ev
 from ctxwatch.core.events import Item, Request
 
 JUMP_TOKENS = 8_000
+DROP_TOKENS = 1_000
 
 
 class Step(NamedTuple):
@@ -47,6 +48,14 @@ class Steps:
         request = self._steps.pop(request_id).request
         self._summarising[request.id] = request
         return request
+
+
+class Drop(NamedTuple):
+    """The window shrank between two requests, with no compaction."""
+
+    after_requests: int
+    tokens: int
+    cause: str  # "rewind", "cleared" where the client logged what it removed, or "unknown"
 
 
 class Jump(NamedTuple):

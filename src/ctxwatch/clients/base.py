@@ -69,6 +69,8 @@ class Client:
     # The calls that it pays for and logs no usage of, in words. They are named beside a cost.
     unlogged_calls = ""
 
+    # The kinds of item that it may take out of the window without logging it, in that order.
+    silently_clears: tuple[str, ...] = ()
     script_tool = ""  # the tool whose script makes the real calls
 
     hooks: "Dialect | None" = None
@@ -129,6 +131,10 @@ class Agent(Client, ABC):
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
         """The keys of the sessions that may hold children of a run."""
         return ()
+
+    def supersedes(self, path: str, other: str) -> bool:
+        """Whether one file carries on the run of another, whichever is longer."""
+        return False
 
     def parent_file(self, path: str) -> str | None:
         """That of a subagent's parent, where the path tells it."""

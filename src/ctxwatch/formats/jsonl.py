@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 from ctxwatch.core.events import Json
 from ctxwatch.core.files import decode
+from ctxwatch.formats.compressed import open_unpacked
 from ctxwatch.formats.value_limit import TOO_MANY_VALUES, has_too_many_values
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
@@ -124,7 +125,7 @@ def _parse(data: bytes) -> tuple[list[Json], str | None]:
 def records_of(path: str) -> Iterator[Json]:
     """Every sound record of a file; none if it cannot be read."""
     try:
-        with open(path, "rb") as file:
+        with open_unpacked(path) as file:
             for _, records, _, _ in read_lines(file, lambda: None):
                 yield from records
     except OSError:

@@ -15,6 +15,7 @@ from ctxwatch.store.sources import Progress
 
 READING_LIVE = "Reading live runs"
 _UNREAD = Progress("", 0, 0)
+_MOST_PEEKED = 2_000  # of the unread files, the latest whose ends are checked for recent records
 _MOST_TOGETHER = 100
 _SMALL_BYTES = 128 << 10
 
@@ -41,6 +42,10 @@ class Backlog:
         return "Storing text" if self._text else None
 
     @property
+    def live_paths(self) -> list[str]:
+        return list(self._live)
+
+    @property
     def previews(self) -> list[Monitor]:
         """Gauges of live runs that the store has not caught up with."""
         return [monitor for monitors in self._previews.values() for monitor in monitors]
@@ -50,16 +55,17 @@ class Backlog:
         paths = [found.path for found in files] if just_changed else None
         known = sources.progress(self._importer.db, paths)
         running = {} if just_changed else running_sessions()
-        for found in files:
+        for age, found in enumerate(files):
             path = found.path
             progress = known.get(path)
             stamp, read_bytes, text_bytes = progress or _UNREAD
             unread = found.size - read_bytes if found.size >= read_bytes else found.size
             is_live = False
             if stamp != found.stamp:
-                is_live = (just_changed and progress is not None) or may_be_live(
-                    found, now(), running
-                )
+                has_grown = progress is not None
+                is_live = has_grown and just_changed
+                if not is_live and (has_grown or age < _MOST_PEEKED):
+                    is_live = may_be_live(found, now(), running)
                 self._older.pop(path, None)
                 (self._live if is_live or path in self._live else self._older)[path] = unread
             is_put_off = stamp != found.stamp and not is_live

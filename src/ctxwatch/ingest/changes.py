@@ -5,17 +5,49 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from ctxwatch.formats.source import Found
 from ctxwatch.sources.discovery import Folder
+from ctxwatch.sources.transcript import stamp_of
 
 _NEW_FOLDER_CHECK_MS = 400
 _STEP_MS = 50  # watchfiles wakes this often, also when idle
 _LONGEST_BURST_MS = 100
 _POLL_MS = 400
+_MOST_POLLED = 200
 
 # It warns of every timeout and interrupt, which would tear the live view.
 logging.getLogger("watchfiles").setLevel(logging.ERROR)
+
+
+class Poll:
+    """Checks the most recently active files itself.
+
+    macOS reports a change only when the writer closes the file, and Codex keeps its file open.
+    """
+
+    def __init__(self) -> None:
+        self._stamps: dict[str, str] = {}  # the most recently active last
+        self._checked_at = 0.0
+
+    def watch(self, files: Iterable[Found]) -> None:
+        for file in files:
+            self._stamps.pop(file.path, None)
+            self._stamps[file.path] = file.stamp
+        for path in list(self._stamps)[:-_MOST_POLLED]:
+            del self._stamps[path]
+
+    def changed(self) -> set[str]:
+        if time.monotonic() - self._checked_at < _POLL_MS / 1000:
+            return set()
+        self._checked_at, paths = time.monotonic(), set()
+        for path, stamp in list(self._stamps.items()):
+            try:
+                paths |= {path} if stamp_of(os.stat(path)) != stamp else set()
+            except OSError:
+                del self._stamps[path]
+        return paths
 
 
 class Changes:

@@ -12,7 +12,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import Settings, SettingsWatch
 from ctxwatch.core.state import State
 from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.ingest.changes import Changes
+from ctxwatch.ingest.changes import Changes, Poll
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.index.thread import Indexer
 from ctxwatch.ingest.share.thread import ShareThread
@@ -25,6 +25,7 @@ from ctxwatch.store.opening import place_of
 _FIRST_LOOK_BYTES = 8 << 20
 _RESCAN_S = 30  # notifications do not cross links, nor come from every file system
 _IDLE_S = 0.5
+_POLLED_AT_LEAST = 20  # the latest changed files, which an idle client may still hold open
 _RETRY_S = 2
 _GIVE_WAY_S = 0.3  # at most, for each batch, so that no reader can hold history up for good
 
@@ -64,6 +65,7 @@ class Follower:
         self.on_advance: Callable[[], None] = lambda: None  # called then too, in this thread
         self._helpers = ExitStack()
         self._indexer: Indexer | None = None
+        self._poll = Poll()
         self._readers = 0
         self._way = threading.Condition()
 
@@ -136,7 +138,7 @@ class Follower:
                 paths = changes.take(0 if backlog.stage else _IDLE_S)
                 if time.monotonic() - scanned_at > _RESCAN_S:
                     known, scanned_at = self._rescan(backlog), time.monotonic()
-                known |= self._notice(backlog, paths)
+                known |= self._notice(backlog, paths | self._poll.changed())
                 if not backlog.stage:
                     # Not sooner: it would halve the speed of reading history, and of answers.
                     self._indexer = self._indexer or self._helpers.enter_context(
@@ -155,6 +157,8 @@ class Follower:
     def _rescan(self, backlog: Backlog) -> set[str]:
         found = scan(self.folders)
         backlog.add(found)
+        live = set(backlog.live_paths)
+        self._poll.watch([*found[:_POLLED_AT_LEAST][::-1], *(e for e in found if e.path in live)])
         return {each.path for each in found}
 
     def _notice(self, backlog: Backlog, paths: set[str]) -> set[str]:
@@ -165,6 +169,7 @@ class Follower:
             if is_within(path, [folder])
             for each in scan_path(folder, path)
         ]
+        self._poll.watch(each for each in found if each.path in paths)
         if changed := [each for each in found if each.path in paths]:
             backlog.add(changed, just_changed=True)
         if in_folders := [each for each in found if each.path not in paths]:

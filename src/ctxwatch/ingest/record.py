@@ -16,13 +16,14 @@ from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
 from ctxwatch.ingest.masking import without_secrets
 from ctxwatch.redact import Redactor
-from ctxwatch.sources.discovery import is_superseded
+from ctxwatch.sources.discovery import last_record_at
 from ctxwatch.sources.projects import project_of_run
 from ctxwatch.store import alerts, history, outbox, runs, spending, texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.outbox import Destination
 from ctxwatch.store.runs import RunUpdate, StoredRun
 from ctxwatch.store.shared_state import is_any_forgotten
+from ctxwatch.store.sources import progress_of
 
 
 class OvertakenError(Exception):
@@ -57,7 +58,7 @@ def record(
         known, additions, updates = runs.by_id(db, by_run), [], []
         for run_id, of_run in by_run.items():
             stored, source = known.get(run_id), sources[run_id] if sources else None
-            if stored and stored.source != source and not _may_take(source, stored, of_run[0]):
+            if stored and stored.source != source and not _may_take(db, source, stored, of_run[0]):
                 continue
             if type(run := of_run[0]) is Run:
                 stored = _begin(db, settings, state, run, source, copy)
@@ -128,24 +129,30 @@ def _begin(
     return stored
 
 
-def _may_take(source: str | None, stored: StoredRun, first: Event) -> bool:
+def _may_take(db: Database, source: str | None, stored: StoredRun, first: Event) -> bool:
     """Whether a transcript may replace a run's source: an import, or a shorter file."""
     is_imported = stored.source is None and agent_named(stored.run.client) is not None
-    if not is_imported and not _is_fuller(source, stored.source):
+    is_fuller = source and stored.source and _is_fuller(db, source, stored, stored.source)
+    if not is_imported and not is_fuller:
         return False
     if type(first) is not Run:
         raise OvertakenError
     return True
 
 
-def _is_fuller(path: str | None, other: str | None) -> bool:
-    """Two files can hold one run: a backup, or a move to an archive. The longer one counts."""
-    if path is None or other is None:
+def _is_fuller(db: Database, path: str, stored: StoredRun, other: str) -> bool:
+    """Two files can hold one run: a backup, a move to an archive, or a rewind. Whether it wins."""
+    agent = agent_named(stored.run.client)
+    if agent and (agent.supersedes(path, other) or agent.supersedes(other, path)):
+        return agent.supersedes(path, other)
+    if not os.path.isfile(path):
         return False
-    try:
-        return is_superseded(other) or os.path.getsize(path) > os.path.getsize(other)
-    except OSError:
-        return os.path.exists(path)
+    if os.path.isfile(other):
+        return os.path.getsize(path) > os.path.getsize(other)
+    # The other is gone, and the store may be all that is left of it.
+    read = progress_of(db, other)
+    is_as_long = os.path.getsize(path) >= (read.read_bytes if read else 0)
+    return is_as_long or (last_record_at(path) or 0) >= stored.updated_at
 
 
 def _analyse(

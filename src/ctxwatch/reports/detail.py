@@ -82,6 +82,7 @@ def past_of(workspace: Workspace, replay: Replay, earlier: EarlierStartups) -> J
         "largest": _largest(workspace, contents),
         "largest_pending": _largest(workspace, replay.ledger.unsent()),
         "latest_jump": _latest_jump(workspace, replay),
+        "drops": [drop._asdict() for drop in replay.drops],
         "compactions": [_compaction(show, record) for record in replay.compactions],
         "loops": [describe_loop(loop, workspace.show) for loop in replay.loops],
         "advice": [_advice(show, each) for each in advice],

@@ -106,6 +106,12 @@ class Compaction(BaseModel):
     note: str | None
 
 
+class Drop(BaseModel):
+    after_requests: int
+    tokens: int
+    cause: str
+
+
 class Handoff(BaseModel):
     run_id: str
     text: str
@@ -164,6 +170,7 @@ class Detail(Entry):
     largest: list[ItemGroup]
     largest_pending: list[ItemGroup]
     latest_jump: Jump | None
+    drops: list[Drop]
     compactions: list[Compaction]
     loops: list[Loop]
     advice: list[Advice]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ctxwatch.clients import all_agents
 from ctxwatch.clients.base import Agent
 from ctxwatch.core.settings import Settings
+from ctxwatch.formats.compressed import SUFFIX
 from ctxwatch.formats.source import Found
 from ctxwatch.formats.values import timestamp
 from ctxwatch.sources.opening import ending_of
@@ -33,7 +34,8 @@ class Folder(NamedTuple):
             return self.agent.is_transcript(path)
         if os.path.basename(os.path.dirname(path)) in _side_files() or path.endswith(_side_files()):
             return False
-        return path.endswith((".jsonl", ".json")) and not is_superseded(path)
+        is_carried_on = path.endswith(".json") and os.path.exists(f"{path}l")
+        return path.removesuffix(SUFFIX).endswith((".jsonl", ".json")) and not is_carried_on
 
 
 def folders_of(settings: Settings) -> list[Folder]:
@@ -59,11 +61,6 @@ def is_within(path: str, folders: list[Folder]) -> bool:
 @cache
 def _side_files() -> tuple[str, ...]:
     return tuple(name for agent in all_agents() for name in agent.side_files)
-
-
-def is_superseded(path: str) -> bool:
-    """Whether a document has been carried on as a log of the same name."""
-    return path.endswith(".json") and os.path.exists(path + "l")
 
 
 def scan(folders: list[Folder]) -> list[Found]:
@@ -94,13 +91,23 @@ def scan_path(folder: Folder, path: str) -> Iterator[Found]:
 
 
 def may_be_live(found: Found, now: int, running: dict[str, str]) -> bool:
-    """By the times at the file's end: copying a history makes all of it look new."""
+    """By the times in its last records.
+
+    The file's own time misleads both ways: copying a history makes all of it look new, and Windows
+    leaves it unchanged while a client keeps the file open.
+    """
     if os.path.splitext(os.path.basename(found.path))[0] in running:
         return True
-    if found.modified_at < now - LIVE_MS:
+    is_recent = found.modified_at >= now - LIVE_MS
+    if found.path.endswith(SUFFIX) and not is_recent:
         return False
-    times = _TIMESTAMP.findall(ending_of(found.path, _TAIL_BYTES))
-    return max((timestamp(time.decode("latin-1")) for time in times), default=now) >= now - LIVE_MS
+    at = last_record_at(found.path, _TAIL_BYTES if is_recent else _TAIL_BYTES // 4)
+    return is_recent if at is None else at >= now - LIVE_MS
+
+
+def last_record_at(path: str, tail_bytes: int = _TAIL_BYTES) -> int | None:
+    times = _TIMESTAMP.findall(ending_of(path, tail_bytes))
+    return max((timestamp(time.decode("latin-1")) for time in times), default=None)
 
 
 def running_sessions() -> dict[str, str]:

@@ -11,13 +11,14 @@ from ctxwatch.clients import agent_named, all_agents
 from ctxwatch.clients.base import Agent
 from ctxwatch.core.events import Json, blake2b
 from ctxwatch.core.files import decode
+from ctxwatch.formats.compressed import SUFFIX, open_unpacked
 from ctxwatch.formats.jsonl import MAX_LINE_BYTES, TOO_LONG, Decoder, Line, parse, read_lines
 from ctxwatch.formats.reader import Reader
 from ctxwatch.formats.source import BATCH_BYTES, Batch, Source
 
 MAX_NAMED_PROBLEMS = 50
 _UTF16 = "it is UTF-16, which no client writes: save it as UTF-8"
-_BUFFER_BYTES = 1 << 17  # lines are long: the usual 8 KB makes reading them three times as slow
+_PACKED_BATCHES = 32
 _FINGERPRINT_BYTES = 4_096
 _WRITING_TAKES_S = 60  # until then, an unfinished last line may still be being written
 
@@ -35,10 +36,19 @@ class Transcript(Source):
     ) -> None:
         super().__init__(key, cursor, keeps_text=keeps_text)
         self._hook_of = hook_of
-        self._file = open(key, "rb", buffering=_BUFFER_BYTES)  # noqa: SIM115 (closed on exit)
+        self._is_packed = key.endswith(SUFFIX)
+        self._status = os.stat(key)
+        self._opened: BinaryIO | None = None
+
+    @property
+    def _file(self) -> BinaryIO:
+        """Opened only when needed: a compressed file takes time, and its stamp often suffices."""
+        self._opened = self._opened or open_unpacked(self.key)
+        return self._opened
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        if self._opened:
+            self._opened.close()
 
     def restart(self, cursor: Json | None = None) -> None:
         self.cursor = cursor or {"offset": 0, "line": 1, "problems": [], "reader": {}}
@@ -55,7 +65,7 @@ class Transcript(Source):
         problems: list[str] = list(cursor["problems"])
         is_unread = "client" not in cursor and "document" not in cursor
         if "unknown" in cursor or (is_unread and problems):
-            titles = ", ".join(agent.title for agent in all_agents())
+            titles = ", ".join(agent.title for agent in all_agents() if agent.has_runs)
             return [f"unknown format: not a transcript of {titles}"]
         if "more_problems" in cursor:
             problems.append(f"and {cursor['more_problems']:,} more lines")
@@ -64,7 +74,7 @@ class Transcript(Source):
         return problems
 
     def stamp(self) -> str:
-        return stamp_of(os.fstat(self._file.fileno()))
+        return stamp_of(self._status)
 
     def fingerprint(self) -> str:
         """Of the start and the end of what was read: file ids get reused, and forks start alike."""
@@ -83,6 +93,8 @@ class Transcript(Source):
 
     def read(self, most_bytes: int) -> Batch:
         """A document is read whole."""
+        # Each batch unpacks a compressed file anew, so its batches are larger.
+        most_bytes *= _PACKED_BATCHES if self._is_packed and most_bytes == BATCH_BYTES else 1
         file, cursor, stop = self._file, self.cursor, self.offset + most_bytes
         if most_bytes <= 0 or "document" in cursor:
             return Batch([], False)
@@ -95,10 +107,10 @@ class Transcript(Source):
             cursor["document"] = True
             lines = _read_document(file)
         else:
-            file.seek(cursor["offset"])
             # Importing the fast decoder pays a hook only from about a megabyte on.
             is_fast = not self._hook_of or min(stop, self._size()) - self.offset >= BATCH_BYTES
             decoder = self._fast_decoder if is_fast else lambda: None
+            file.seek(cursor["offset"])
             lines = read_lines(file, decoder, shortens=bool(self._hook_of))
         cursor["cut_short"] = False
         for end, records, problem, closed in lines:
@@ -121,9 +133,8 @@ class Transcript(Source):
             if end >= stop:
                 break
         else:
-            status = os.fstat(file.fileno())
-            is_stuck = status.st_mtime < time.time() - _WRITING_TAKES_S
-            cursor["cut_short"] = is_stuck and cursor["offset"] < status.st_size
+            is_stuck = self._status.st_mtime < time.time() - _WRITING_TAKES_S
+            cursor["cut_short"] = is_stuck and cursor["offset"] < self._size()
         has_more = self.offset >= stop and "document" not in cursor
         return Batch(self._reader.take_events() if self._reader else [], has_more)
 
@@ -145,7 +156,7 @@ class Transcript(Source):
             self._reader.mask_state(redact)
 
     def _size(self) -> int:
-        return os.fstat(self._file.fileno()).st_size
+        return self._file.seek(0, os.SEEK_END) if self._is_packed else self._status.st_size
 
     def _fast_decoder(self) -> Decoder | None:
         return _decoder_of(self._reader.KEYS) if self._reader else None
@@ -196,7 +207,7 @@ def _opens_a_document(start: str) -> bool:
 
 
 def _read_document(file: BinaryIO) -> Iterator[Line]:
-    size = os.fstat(file.fileno()).st_size
+    size = file.seek(0, os.SEEK_END)
     file.seek(0)
     records, problem = parse(file.read(size)) if size <= MAX_LINE_BYTES else ([], TOO_LONG)
     yield size, records, problem, True

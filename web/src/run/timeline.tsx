@@ -89,15 +89,19 @@ export function Timeline({ detail, alerts, overview, picked, onPick }: Props) {
   );
 }
 
+const DROP_CAUSES: Record<string, string> = { rewind: "Rewound", cleared: "Cleared" };
+
 function option(
-  { requests, compactions, gauge }: Detail,
+  { requests, compactions, drops, gauge }: Detail,
   kinds: string[],
   alerts: Alert[],
   [warning, critical]: number[],
   picked: number | null,
 ) {
   const count = requests.length, stride = Math.ceil(count / MOST_POINTS), limit = limitOf(gauge);
-  const edges = new Set(compactions.flatMap((each) => [0, 1].map((n) => each.after_requests + n)));
+  const edges = new Set(
+    [...compactions, ...drops].flatMap((each) => [0, 1].map((n) => each.after_requests + n)),
+  );
   const numbers = requests.map((_, index) => index + 1)
     .filter((n) => (n - 1) % stride === 0 || n === count || edges.has(n));
   const curve = (of: (step: Detail["requests"][0]) => number) => ({
@@ -131,6 +135,16 @@ function option(
       label: {
         show: compactions.length <= 24,
         formatter: compactions.length > 4 ? `${index + 1}` : `Compaction ${index + 1}`,
+        color: colour("muted"),
+      },
+    })),
+    ...drops.map((each) => ({
+      xAxis: each.after_requests + 0.5,
+      lineStyle: { color: colour("muted"), type: "dotted" },
+      label: {
+        show: drops.length <= 6,
+        position: "insideEndTop",
+        formatter: `${DROP_CAUSES[each.cause] ?? "Dropped"} ${short(each.tokens)}`,
         color: colour("muted"),
       },
     })),

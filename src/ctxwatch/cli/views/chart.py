@@ -1,4 +1,4 @@
-"""The window's growth, request by request, with compactions marked."""
+"""The window's growth, request by request, with compactions and other drops marked."""
 
 from rich.text import Text
 
@@ -22,12 +22,13 @@ def growth_chart(detail: Json, width: int) -> Text:
     limit = detail["gauge"]["compacts_at"] or 0
     top = max(*sizes, limit if limit <= 2 * max(sizes) else 0)
     marks = {
-        min(count - 1, max(0, -(-each["after_requests"] * count // len(sizes)) - 1))
-        for each in detail["compactions"]
+        min(count - 1, max(0, -(-each["after_requests"] * count // len(sizes)) - 1)): sign
+        for sign, key in (("▽", "drops"), ("▼", "compactions"))
+        for each in detail[key]
     }
     chart = Text(no_wrap=True, overflow="crop")
     if marks:
-        arrows = "".join("▼" if column in marks else " " for column in range(count))
+        arrows = "".join(marks.get(column, " ") for column in range(count))
         chart.append(drawable(" " * _AXIS_WIDTH + arrows.rstrip() + "\n"), "bold magenta")
     limit_row = min(_HEIGHT - 1, limit * _HEIGHT // top) if 0 < limit <= top else None
     for row in reversed(range(_HEIGHT)):

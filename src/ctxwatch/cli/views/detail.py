@@ -160,6 +160,8 @@ def _growth_note(detail: Json) -> str:
     ]
     if detail["compactions"]:
         notes.append(f"▼ {plural(len(detail['compactions']), 'compaction')}")
+    if detail["drops"]:
+        notes.append(f"▽ {plural(len(detail['drops']), 'other drop')}")
     return " · ".join(notes)
 
 

@@ -23,7 +23,7 @@ COMPONENT_COLOURS = {
     "tool_results": "color(32)",
     "unattributed": "color(240)",
 }
-_ASCII = str.maketrans("█▉▊▋▌▍▎▏▇▆▅▄▃▂▁░│┊╌└▼·–→…×", "#####|||###===_.|:-`v-->~x")
+_ASCII = str.maketrans("█▉▊▋▌▍▎▏▇▆▅▄▃▂▁░│┊╌└▼▽·–→…×", "#####|||###===_.|:-`v_-->~x")
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 

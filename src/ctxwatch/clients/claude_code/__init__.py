@@ -8,7 +8,7 @@ from ctxwatch.clients.base import McpIdentity as McpIdentity
 from ctxwatch.clients.claude_code import limits
 from ctxwatch.clients.claude_code.folders import config_folders
 from ctxwatch.clients.todos import TodoTool as TodoTool
-from ctxwatch.core.events import Facts, Json, Run, Trigger, Window
+from ctxwatch.core.events import THINKING, TOOL_RESULTS, Facts, Json, Run, Trigger, Window
 from ctxwatch.formats.config_files import load_json
 from ctxwatch.formats.reader import Reader as Reader
 from ctxwatch.formats.values import name
@@ -26,6 +26,7 @@ class ClaudeCode(Agent):
     bytes_per_token = 3.0
     tokens_per_item = 30
     reader = "reader:ClaudeReader"
+    silently_clears = (THINKING, TOOL_RESULTS)
     folder_variable = "CLAUDE_CONFIG_DIR"
     side_files = (".meta.json", "journal.jsonl", "sessions-index.json", "tool-results")
     hooks = part("hooks:ClaudeCodeDialect")

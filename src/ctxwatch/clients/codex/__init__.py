@@ -7,7 +7,7 @@ from ctxwatch.clients.base import Agent, McpIdentity, part
 from ctxwatch.clients.codex import limits
 from ctxwatch.clients.codex.folders import homes as homes
 from ctxwatch.clients.todos import TodoTool as TodoTool
-from ctxwatch.core.events import Facts, Json, Run, Trigger, Window
+from ctxwatch.core.events import THINKING, Facts, Json, Run, Trigger, Window
 from ctxwatch.formats.reader import Reader as Reader
 
 _RECORD_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
@@ -19,6 +19,7 @@ class Codex(Agent):
     bytes_per_token = 3.7
     tokens_per_item = 10
     reader = "reader:CodexReader"
+    silently_clears = (THINKING,)  # at each new turn
     folder_variable = "CODEX_HOME"
     script_tool = "exec"
     hooks = part("hooks:CodexDialect")
@@ -38,6 +39,11 @@ class Codex(Agent):
             return "payload" in record
         # The first versions wrote a bare header, and then bare items.
         return "type" not in record and "id" in record and "instructions" in record
+
+    def supersedes(self, path: str, other: str) -> bool:
+        from ctxwatch.clients.codex.rollouts import is_later_rollout
+
+        return is_later_rollout(path, other)
 
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
         from ctxwatch.clients.codex.rollouts import later_rollouts

@@ -19,12 +19,14 @@ class CopiedHistory:
         self._state = state
         self._parent_totals: set[int] | None = None
 
-    def begin(self, meta: Json, at: int) -> None:
-        parent = name(meta.get("forked_from_id"))
+    def begin(self, meta: Json, at: int, spawned_by: str | None) -> None:
+        forked_from = name(meta.get("forked_from_id"))
+        parent = forked_from or spawned_by
         if parent and "forked_from_ordinal_exclusive" not in meta and "history_base" not in meta:
             self._state["copy"] = {
                 "parent": parent,
                 "at": at,
+                "is_unannounced": not forked_from,  # a spawned thread may or may not have a copy
                 "born": _time_in(meta.get("id")),
                 "ordinal": meta.get("subagent_history_start_ordinal"),
             }
@@ -44,6 +46,8 @@ class CopiedHistory:
             return bool(began >= copy["born"])
         if "by_turn" in copy:
             return False
+        if copy.get("is_unannounced") and at >= copy["at"] - _COPY_TAKES_MS:
+            return "turn_id" in payload or not copy["born"] or "role" in payload
         totals = self._totals_of(copy["parent"])
         if not totals:
             return bool(at > copy["at"] + _COPY_TAKES_MS)

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from itertools import chain
+from math import inf
 from typing import Any
 
 from ctxwatch.clients.codex import speakers, tools
 from ctxwatch.clients.codex.forks import CopiedHistory
-from ctxwatch.clients.codex.rollouts import find_rollout
+from ctxwatch.clients.codex.rollouts import earlier_rollouts, find_rollout, header_of
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, InnerCall, Json, Request, Rewind, Run
 from ctxwatch.core.tokens import image_tokens
 from ctxwatch.formats.jsonl import records_of
 from ctxwatch.formats.model_api.usage import tier_of
-from ctxwatch.formats.reader import Reader, cut_label, result_digest, stem_of
+from ctxwatch.formats.reader import Reader, cut_label, label_of, result_digest, stem_of
 from ctxwatch.formats.values import (
     compact_json,
     count,
@@ -22,6 +23,7 @@ from ctxwatch.formats.values import (
     name,
     sequence,
     string,
+    timestamp,
 )
 
 _MAX_FORK_DEPTH = 50
@@ -53,7 +55,7 @@ class CodexReader(Reader):
             self._open(payload if kind == "session_meta" else {})
         if kind != "session_meta":  # a later one is the parent's, or marks a resume
             self._inherited = self._copied.covers(record, payload, self._at)
-            self._dispatch(kind, payload, f"line {line}")
+            self._dispatch(kind, payload, f"{self.state.get('rewinds', '')}line {line}")
 
     report_in = staticmethod(speakers.report_in)
 
@@ -85,17 +87,48 @@ class CodexReader(Reader):
         session = name(meta.get("session_id")) or parent or self.run_id
         label = name(meta.get("agent_path") or meta.get("agent_role") or meta.get("agent_nickname"))
         cwd = name(meta.get("cwd")) or None
-        self.emit(Run(self.run_id, session, "codex", self._at, parent, cwd, label or None))
+        earlier = earlier_rollouts(self.path, meta)
+        first = header_of(earlier[0]) if earlier else meta
+        began = (earlier and timestamp(first.get("timestamp"))) or self._at
+        self.emit(Run(self.run_id, session, "codex", began, parent, cwd, label or None))
         self.emit_facts(self.state, version=name(meta.get("cli_version")))
         self._define_system_prompt(string(mapping(meta.get("base_instructions")).get("text")))
         self._define_tools(meta.get("dynamic_tools"))
-        self._copied.begin(meta, self._at)
-        self._inherited = True
-        self._read_history_base(meta, _MAX_FORK_DEPTH)
+        self._copied.begin(first, began, parent)
+        self._inherited, at = True, self._at
+        prompts: list[tuple[int, str]] = []
+        self._read_history_base(first, _MAX_FORK_DEPTH, prompts)
+        for path, following in zip(earlier, [*map(header_of, earlier[1:]), meta], strict=False):
+            self._read_before_rewind(path, following, prompts)
+        self._at = self.state["at"] = at
 
-    def _read_history_base(self, meta: Json, depth: int) -> None:
-        """A newer fork copies nothing: its window starts with lines of its parent's file."""
-        end, parent = meta.get("forked_from_ordinal_exclusive"), name(meta.get("forked_from_id"))
+    def _read_before_rewind(
+        self, path: str, following: Json, prompts: list[tuple[int, str]]
+    ) -> None:
+        """A rewind starts a new file. All of the old one was paid for, so it is read whole first.
+
+        `prompts` has the ordinal and the record of each prompt that is in the window.
+        """
+        rewinds = self.state.get("rewinds", "")  # a "+" for each, which keeps record ids apart
+        for line, record in enumerate(records_of(path), 1):
+            payload = mapping(record.get("payload"))
+            self._at = self.advance_clock(record.get("timestamp"))
+            if record.get("type") != "session_meta":
+                self._inherited = self._copied.covers(record, payload, self._at)
+                self._read_numbered(record, f"{rewinds}line {line}", prompts)
+        self.state["rewinds"] = rewinds + "+"
+        kept = count(mapping(following.get("history_base")).get("end_ordinal_exclusive"))
+        if undone := [record for ordinal, record in prompts if ordinal >= kept]:
+            del prompts[-len(undone) :]
+            self.emit(Rewind(timestamp(following.get("timestamp")) or self._at, undone[0]))
+
+    def _read_history_base(
+        self, meta: Json, depth: int, prompts: list[tuple[int, str]], most: float = inf
+    ) -> None:
+        """A newer fork copies nothing: its window starts with lines of another rollout."""
+        base = mapping(meta.get("history_base"))
+        parent = name(base.get("thread_id") or meta.get("forked_from_id"))
+        end = base.get("end_ordinal_exclusive", meta.get("forked_from_ordinal_exclusive"))
         if type(end) is not int or not parent:
             return
         if not depth:
@@ -108,13 +141,18 @@ class CodexReader(Reader):
             self.problems.append(f"the history inherited from {parent} is gone: shown as start-up")
             return
         for index, record in enumerate(records_of(path)):
-            payload, ordinal = mapping(record.get("payload")), record.get("ordinal")
-            if type(ordinal) is not int or ordinal >= end:
-                break
+            ordinal = record.get("ordinal")
             if index == 0:
-                self._read_history_base(payload, depth - 1)
+                self._read_history_base(mapping(record.get("payload")), depth - 1, prompts, end)
+            elif type(ordinal) is int and ordinal < min(end, most):
+                self._read_numbered(record, f"{parent} {index}", prompts)
             else:
-                self._dispatch(keyword(record.get("type")), payload, f"{parent} {index}")
+                break
+
+    def _read_numbered(self, record: Json, record_id: str, prompts: list[tuple[int, str]]) -> None:
+        self._dispatch(keyword(record.get("type")), mapping(record.get("payload")), record_id)
+        if self.state.get("prompts", [])[-1:] == [record_id]:
+            prompts.append((count(record.get("ordinal")), record_id))
 
     def _read_event(self, event: Json, record: str) -> None:
         kind = keyword(event.get("type"))
@@ -262,6 +300,8 @@ class CodexReader(Reader):
             label, action = _describe_script(arguments, spelled)
         if not call_id:  # the provider ran it, as part of the reply
             self._add(record, 0, ev.TOOL_INPUTS, compact_json(arguments), tool=tool)
+            label = f"{tool} {label_of(arguments)}".strip()
+            self._add(record, 1, ev.TOOL_RESULTS, "", label=label, tool=tool, unsized=True)
             return
         self._count_item(ev.TOOL_INPUTS)
         self.call(record, 0, self._at, tool, arguments, call_id, action, self._inherited, label)

@@ -30,7 +30,8 @@ class Gemini(Agent):
     todos = TodoTool("write_todos", "todos", "description")
 
     def folders(self) -> list[str]:
-        return [os.path.join(folder, "tmp") for folder in homes()]
+        in_sandbox = home(".cache", ".gemini")  # macOS's sandbox may not write to the usual folder
+        return [os.path.join(folder, "tmp") for folder in (*homes(), in_sandbox)]
 
     def is_transcript(self, path: str) -> bool:
         folder = os.path.dirname(path)
@@ -44,6 +45,9 @@ class Gemini(Agent):
     def recognises(self, record: Json) -> bool:
         is_header = "projectHash" in record or "startTime" in record or "messages" in record
         return is_header and "sessionId" in record and "type" not in record
+
+    def supersedes(self, path: str, other: str) -> bool:
+        return path == f"{other}l"  # the log that carries a document on
 
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
         folder = os.path.join(os.path.dirname(path), os.path.basename(run.id))

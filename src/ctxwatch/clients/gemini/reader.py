@@ -40,6 +40,8 @@ TOOL_ACTIONS = {
 _FAILED_COMMAND = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
 _PROCESS_IDS = re.compile(r"^(?:Process Group PGID|Background PIDs): .*", re.MULTILINE)
 _STATUS_CHARS = 400
+_LEAST_CUT_CHARS, _CHARS_PER_TOKEN = 500, 4
+_CUT = "what is left of a result that the client cut"
 # What has been passed on of a message or a call, as it is written again and again.
 _USAGE, _CONTENT, _CALL, _RESULT = 1, 2, 1, 2
 
@@ -67,6 +69,7 @@ class GeminiReader(Reader):
         elif "$patch" in record:
             self.state["copying"] = False
             self._remove(names(mapping(record["$patch"]).get("removeIds")))
+            self._read_cut_results(mappings(mapping(record["$patch"]).get("updates")), line)
         elif "type" in record:
             self._read_message(record, name(record.get("id")) or f"line {line}")
         elif "messages" in (holder := mapping(record.get("$set")) or record):
@@ -98,6 +101,24 @@ class GeminiReader(Reader):
     def _remove(self, message_ids: tuple[str, ...]) -> None:
         if known := tuple(m for m in message_ids if self._messages.pop(m, None) is not None):
             self.emit(Removal(self.state["at"], records=known))
+
+    def _read_cut_results(self, updates: list[Json], line: int) -> None:
+        """The client cuts old results short, and logs their messages again."""
+        lengths, at = self.state.get("result_chars", {}), self.state["at"]
+        for update in updates:
+            results = [
+                p
+                for call in mappings(update.get("toolCalls"))
+                for p in _parts_of(call.get("result"))
+            ]
+            for part in [*_parts_of(update.get("content")), *results]:
+                call_id = name(mapping(part.get("functionResponse")).get("id"))
+                text = _flatten([part])[0]
+                if (saved := lengths.get(call_id, 0) - len(text)) >= _LEAST_CUT_CHARS:
+                    lengths[call_id] = len(text)
+                    record = f"cut {call_id}"
+                    self.emit(Removal(at, (record,), (call_id,), saved // _CHARS_PER_TOKEN))
+                    self.item(record, line, at, ev.TOOL_RESULTS, text, label=_CUT, inherited=True)
 
     def _rewind(self, message_id: str) -> None:
         # The client takes an unknown id to mean everything.
@@ -168,6 +189,7 @@ class GeminiReader(Reader):
         self._messages.clear()
         self._messages.update(dict.fromkeys(kept, _CONTENT))
         self._calls.clear()
+        self.state.pop("result_chars", None)
         self.state["copying"] = True
 
     def _read_part(self, author: str, part: Json, record: str, index: int, at: int) -> None:
@@ -226,6 +248,8 @@ class GeminiReader(Reader):
         added = ""
         if text.endswith("</hook_context>") and (start := text.rfind("<hook_context>")) >= 0:
             text, added = text[:start].rstrip(), text[start:]
+        if len(text) >= _LEAST_CUT_CHARS:
+            self.state.setdefault("result_chars", {})[call_id] = len(text)
         self.state["mid_turn"] = True
         failed = failed or bool(_FAILED_COMMAND.search(text[-_STATUS_CHARS:]))
         digest = result_digest(_PROCESS_IDS.sub("", text), failed)

@@ -152,7 +152,10 @@ class RunSnapshots:
 
     def _begin(self) -> None:
         self._monitor = Monitor(self._source.run, self._source.evidence())
-        self._ledger, self._held = Ledger(self._monitor.tracker), HeldItems()
+        self._ledger, self._held = (
+            Ledger(self._monitor.tracker, self._monitor.run.client),
+            HeldItems(),
+        )
 
     def _feed(self, event: Event) -> None:
         if type(event) is Item:
