@@ -27,14 +27,14 @@ def test_editing_a_prompt_in_codex(home, tmp_path, tmp_path_factory):
                 terminal.tmux("send-keys", key)
             eventually(lambda: len(codex.transcripts()) == 2)
             terminal.screen_with("› A wrong turn")
-            terminal.type(", mended")
+            terminal.press("2", until="A wrong turn2")
             terminal.press("Enter", until="Reply three.")
             eventually(lambda: [run["gauge"]["used"] for run in report("status")] == [235_000])
     [run] = report("runs")
     note = report("handoff", run["run"]["id"])["text"]
     assert [line for line in note.splitlines() if line.startswith("User")] == [
         "User: Leave billing alone.",
-        "User: A wrong turn, mended",
+        "User: A wrong turn2",
     ]
     totals = report("usage")["totals"]
     assert totals["input_tokens"] + totals["cache_read_tokens"] == sum(sizes.values())

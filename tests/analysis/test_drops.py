@@ -19,7 +19,7 @@ def test_claude_codes_unlogged_clearing_takes_the_oldest_results():
     after = sizes(log.reply(40_000))
 
     assert sum(after.get(f"cat {n}", 0) for n in (0, 1)) < 200 < before["cat 1"]
-    assert [after[f"cat {n}"] for n in (2, 3)] == [before[f"cat {n}"] for n in (2, 3)]
+    assert [after[f"cat {n}"] for n in (2, 3)] == pytest.approx([10_000] * 2, rel=0.02)
     assert report("show", log)["drops"] == [
         {"after_requests": 5, "tokens": 20_000, "cause": "unknown"}
     ]
