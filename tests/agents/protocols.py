@@ -58,6 +58,7 @@ def anthropic_answer(exchange: Exchange) -> Answer:
             "cache_creation_input_tokens": exchange.context_tokens - cached - UNCACHED_TOKENS,
             "cache_read_input_tokens": cached,
             "output_tokens": reply.output_tokens,
+            **reply.usage,
         },
     }
     return message, list(_anthropic_events(message))

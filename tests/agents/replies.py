@@ -28,6 +28,7 @@ class Reply:
     thinking: str = ""
     context_tokens: int | None = None  # cached ones included; by default 100 more than before
     output_tokens: int = 50
+    usage: Json = field(default_factory=dict)  # further fields of Anthropic's `usage`
     error: ApiError | None = None  # sent instead of an answer
     held: bool = False  # the client waits for it until `release` is called
     released: threading.Event = field(default_factory=threading.Event, init=False, repr=False)
