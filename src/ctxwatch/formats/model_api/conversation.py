@@ -77,10 +77,11 @@ class Conversation:
         facts = self._facts
         # An error names no model, and what was asked for may be a deployment or an alias.
         earlier = facts.model if prompt.model == (facts.requested_model or "") else None
+        no_threshold = None if facts.compacts_at is None else 0  # only 0 lifts an earlier one
         self._facts = facts._replace(
             model=answer.model or earlier or prompt.model or None,
             requested_model=prompt.model or None,
-            compacts_at=prompt.compacts_at or (facts.compacts_at and 0),
+            compacts_at=prompt.compacts_at or no_threshold,
         )
         if self.steps == 0 or self._facts != facts:
             events.append(self._facts)
