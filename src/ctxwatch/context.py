@@ -1,12 +1,16 @@
 """The Python SDK. It stands in for the monitor of `praisonaiagents.context`."""
 
 from ctxwatch.compat.praisonai.manager_config import ManagerConfig
-from ctxwatch.compat.praisonai.snapshots.budget import ContextBudgeter
 from ctxwatch.compat.praisonai.snapshots.config import MonitorConfig, add_context_arguments
-from ctxwatch.compat.praisonai.snapshots.formats import format_human_snapshot, format_json_snapshot
+from ctxwatch.compat.praisonai.snapshots.formats import (
+    format_human_snapshot,
+    format_json_snapshot,
+    redact_sensitive,
+)
 from ctxwatch.compat.praisonai.snapshots.ignore import load_ignore_patterns, should_include_content
 from ctxwatch.compat.praisonai.snapshots.models import (
     BudgetAllocation,
+    ContextBudgeter,
     ContextError,
     ContextLedger,
     ContextSegment,
@@ -15,7 +19,6 @@ from ctxwatch.compat.praisonai.snapshots.models import (
 from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
 from ctxwatch.compat.praisonai.snapshots.multi_agent import MultiAgentMonitor
 from ctxwatch.compat.praisonai.snapshots.paths import validate_monitor_path
-from ctxwatch.compat.praisonai.snapshots.redaction import redact_sensitive
 from ctxwatch.compat.praisonai.watching import watch, watcher
 from ctxwatch.sdk.watcher import Alert, Watcher
 

@@ -119,7 +119,7 @@ def test_a_clients_name_stands_only_in_its_folder_and_the_registry(name):
             if any(isinstance(part, ast.Constant) and part.value == name for part in parts):
                 naming.append(path.relative_to(SOURCE).as_posix())
     # These two name a model family and a page of MCP tools, not a client.
-    homonyms = {"compat/praisonai/snapshots/budget.py", "proxy/probe.py"}
+    homonyms = {"compat/praisonai/snapshots/models.py", "proxy/probe.py"}
     assert set(naming) - homonyms == {"clients/__init__.py"}
 
 

@@ -12,14 +12,13 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from unittest.mock import patch
 
-from ctxwatch.cli.commands.export import export
 from ctxwatch.cli.commands.handoff import handoff
-from ctxwatch.cli.commands.import_ import import_
 from ctxwatch.cli.commands.runs import runs
 from ctxwatch.cli.commands.show import show
 from ctxwatch.cli.commands.snapshot import snapshot
-from ctxwatch.cli.commands.sync import sync
 from ctxwatch.cli.commands.tools import tools
+from ctxwatch.cli.commands.transfer import export, import_
+from ctxwatch.cli.commands.upkeep import sync
 from ctxwatch.cli.commands.usage import usage
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.core.errors import CtxwatchError

@@ -53,7 +53,7 @@ def test_a_folder_added_in_the_settings_is_followed_at_once(shows, home):
 
 @pytest.mark.sqlite_only("the index is a file of its own")
 def test_an_index_that_cannot_be_written_is_told_until_it_can(home, monkeypatch):
-    monkeypatch.setattr("ctxwatch.ingest.index.thread._RETRY_S", 0.05)
+    monkeypatch.setattr("ctxwatch.ingest.index.update._RETRY_S", 0.05)
     in_the_way = home / "ctxwatch" / "index.db"
     in_the_way.mkdir(parents=True)
 

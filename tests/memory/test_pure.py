@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ctxwatch.compat.context_manager.changes import health_of
 from ctxwatch.compat.context_manager.compress import plan
-from ctxwatch.compat.context_manager.health import health_of
 from ctxwatch.compat.context_manager.importance import importance_of
-from ctxwatch.compat.context_manager.pack import TokenBudget
+from ctxwatch.compat.context_manager.selection import TokenBudget
 from ctxwatch.core import events as ev
 from ctxwatch.core import vocabularies
 from ctxwatch.core.errors import CtxwatchError

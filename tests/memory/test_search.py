@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxwatch.core.settings import load_settings
-from ctxwatch.ingest.index.thread import Indexer
+from ctxwatch.ingest.index.update import Indexer
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall import ranking
 from ctxwatch.reports.recall.search import search

@@ -9,8 +9,8 @@ import pytest
 
 from ctxwatch.clients.install import hosts
 from ctxwatch.setup import wrapping
-from ctxwatch.setup.changes import Plan
 from ctxwatch.setup.parts import Choices
+from ctxwatch.setup.plans import Plan
 from ctxwatch.setup.shells import Launcher
 from tests.agents.clients import ClaudeCode, Codex, Gemini
 from tests.agents.model import ScriptedModel

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ctxwatch
-from ctxwatch.compat.praisonai.held_items import HeldItems
+from ctxwatch.compat.praisonai.run_snapshots import HeldItems
 from ctxwatch.core.events import Compaction, Item, Run
 from ctxwatch.formats.model_api.answers import CHAT, MESSAGES, RESPONSES, Answer, read_answer
 from ctxwatch.formats.model_api.conversation import Conversation

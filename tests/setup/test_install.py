@@ -13,8 +13,8 @@ from ctxwatch.clients import client_named
 from ctxwatch.clients.claude_desktop import claude_desktop_folder
 from ctxwatch.clients.install import hosts
 from ctxwatch.setup import shells
-from ctxwatch.setup.changes import Plan
 from ctxwatch.setup.parts import Choices
+from ctxwatch.setup.plans import Plan
 from ctxwatch.setup.shells import Launcher
 from tests.agents.programs import CHECKOUT
 from tests.support.command import ctxwatch, failure, report

@@ -5,8 +5,7 @@ from contextlib import closing
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.wording import iso_time
-from ctxwatch.ingest.share.config import Share, load_shares, save_shares
-from ctxwatch.ingest.share.thread import sync_shares
+from ctxwatch.ingest.share import Share, load_shares, save_shares, sync_shares
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import copies
 from ctxwatch.store.opening import Place

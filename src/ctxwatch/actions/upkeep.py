@@ -12,7 +12,7 @@ from ctxwatch.core.filter import Filter
 from ctxwatch.core.proxy_state import ProxyState
 from ctxwatch.core.wording import iso_time
 from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.ingest.share.thread import sync_shares
+from ctxwatch.ingest.share import sync_shares
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
 from ctxwatch.reports.problems import transcript_problems

@@ -21,8 +21,7 @@ from ctxwatch.core.events import now
 from ctxwatch.core.settings import Settings
 from ctxwatch.redact import Redactor
 from ctxwatch.store import outbox
-from ctxwatch.store.database import Database
-from ctxwatch.store.identity import identity_of
+from ctxwatch.store.database import Database, identity_of
 from ctxwatch.store.opening import Place
 from ctxwatch.store.outbox import SENDER, Delivery, Destination
 

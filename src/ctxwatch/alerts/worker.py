@@ -13,7 +13,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.core.settings import Settings
 from ctxwatch.store import outbox
-from ctxwatch.store.identity import identity_of
+from ctxwatch.store.database import identity_of
 from ctxwatch.store.opening import Place
 from ctxwatch.store.outbox import WORKER, Destination
 

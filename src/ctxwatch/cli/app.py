@@ -54,6 +54,16 @@ COMMANDS = {
     "statusline": "Run by Claude Code: print its status line.",
     "hook": "Run by an agent's client: answer one of its hooks.",
 }
+# The module of each command that is not in the one of its own name.
+_MODULES = {
+    **dict.fromkeys(("sync", "forget", "prune"), "upkeep"),
+    **dict.fromkeys(("export", "import"), "transfer"),
+    **dict.fromkeys(("statusline", "hook", "proxy"), "for_clients"),
+    "uninstall": "install",
+    "status": "runs",
+    "diff": "show",
+    "expand": "search",
+}
 
 
 def _version() -> str:
@@ -85,8 +95,8 @@ def build_app() -> App:
         watch(redact=not no_redact)
 
     for order, (name, summary) in enumerate(COMMANDS.items()):
-        module = f"{name}_" if iskeyword(name) else name
-        path = f"ctxwatch.cli.commands.{module}:{module}"
+        function = f"{name}_" if iskeyword(name) else name
+        path = f"ctxwatch.cli.commands.{_MODULES.get(name, name)}:{function}"
         app.command(path, name=name, help=summary, sort_key=order)
     return app
 

@@ -14,8 +14,8 @@ from ctxwatch.core.state import State
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.changes import Changes, Poll
 from ctxwatch.ingest.importer import Importer
-from ctxwatch.ingest.index.thread import Indexer
-from ctxwatch.ingest.share.thread import ShareThread
+from ctxwatch.ingest.index.update import Indexer
+from ctxwatch.ingest.share import ShareThread
 from ctxwatch.sources.discovery import Folder, folders_of, is_within, scan, scan_path
 from ctxwatch.store import damage, spending
 from ctxwatch.store.database import RebuiltError

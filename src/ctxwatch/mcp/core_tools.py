@@ -1,6 +1,5 @@
 """The tools for coding agents. Every word here is paid for in each of their requests."""
 
-from ctxwatch.actions import agent_pins
 from ctxwatch.actions.agent import own_run
 from ctxwatch.actions.agent.caller import Identified
 from ctxwatch.core.errors import CtxwatchError
@@ -105,12 +104,12 @@ def pin(call: Invocation, text: str | None, remove: str | None, session_id: str 
     found = own_run.run_of(call.workspace, call.caller, session_id)
     if found is None:
         raise CtxwatchError(f"there is no run to pin to: give a session_id. {_NO_RUN}")
-    agent_pins.check_pin(text or "")
+    own_run.check_pin(text or "")
     lines = []
     if remove:
-        lines.append(f"Removed pin {agent_pins.remove_pin(call.workspace, found.id, remove)}.")
+        lines.append(f"Removed pin {own_run.remove_pin(call.workspace, found.id, remove)}.")
     if text:
-        lines.append(f"Pinned as {agent_pins.add_pin(call.workspace, found.id, text)}.")
+        lines.append(f"Pinned as {own_run.add_pin(call.workspace, found.id, text)}.")
     return Answer(" ".join(filter(None, [*lines, _chosen(found)])))
 
 

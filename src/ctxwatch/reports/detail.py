@@ -17,9 +17,9 @@ from ctxwatch.core.events import Json
 from ctxwatch.core.wording import Redact, iso_time
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import History
+from ctxwatch.reports.problems import drops_of
 from ctxwatch.reports.runs import describe, describe_stored
 from ctxwatch.reports.startup import EarlierStartups, earlier_startups, startup_of
-from ctxwatch.reports.tools.proxy_drops import drops_of
 from ctxwatch.reports.tools.survey import saved_tokens
 from ctxwatch.sources.discovery import running_sessions
 from ctxwatch.store import runs

@@ -1,14 +1,16 @@
-"""What ctxwatch itself could not do: transcripts it skipped, alerts it has not delivered."""
+"""What ctxwatch itself could not do: read a transcript, record a message, deliver an alert."""
 
 import os
 
 from ctxwatch.alerts.destinations import destinations_of
-from ctxwatch.core.events import Json
+from ctxwatch.clients.proxy import PROXY, idle_ms
+from ctxwatch.core.events import Json, now
+from ctxwatch.core.proxy_state import ProxyState
 from ctxwatch.core.wording import one_line, plural
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.tools.proxy_drops import recent_drops
 from ctxwatch.sources.discovery import Folder
 from ctxwatch.store import outbox, sources
+from ctxwatch.store.runs import StoredRun
 
 _NAMED_FILES = 3
 
@@ -54,3 +56,26 @@ def trouble_lines(workspace: Workspace) -> list[str]:
         count = plural(waiting["alerts"], "alert")
         lines.append(f"Backlog: {count} waiting for the {waiting['channel']}: {reason}")
     return lines
+
+
+def drops_since(workspace: Workspace, since: int) -> list[str]:
+    """Messages that a proxy passed on and could not record."""
+    return [workspace.show(drop.describe(), 400) for drop in ProxyState().drops(since)]
+
+
+def recent_drops(workspace: Workspace) -> list[str]:
+    """The drops within the proxy's idle timeout, for views of live runs."""
+    since = now() - idle_ms(workspace.settings)
+    return [f"Missing: {drop}" for drop in drops_since(workspace, since)]
+
+
+def drops_of(workspace: Workspace, stored: StoredRun) -> list[str]:
+    if stored.run.client != PROXY:
+        return []
+    ended_at = workspace.monitor_of(stored).tracker.ended_at
+    until = ended_at or stored.updated_at + idle_ms(workspace.settings)
+    return [
+        workspace.show(drop.describe(), 400)
+        for drop in ProxyState().drops(stored.run.at)
+        if drop.session_id == stored.run.session_id and drop.since <= until
+    ]

@@ -5,33 +5,79 @@ import logging
 import socket
 import sys
 import threading
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing
+from importlib import import_module
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 import uvicorn
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
+from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.server import api, operations, pages
 from ctxwatch.server.access import Access
 from ctxwatch.server.broadcast import Broadcast
-from ctxwatch.server.errors import explain
-from ctxwatch.server.extension import Extension
-from ctxwatch.server.guard import MAX_REQUEST_BYTES, Guard
-from ctxwatch.server.lazy_mcp import LazyMcp, LoadTools
+from ctxwatch.server.guard import MAX_REQUEST_BYTES, Extension, Guard, explain
 from ctxwatch.server.workers import ReportPool
 
+if TYPE_CHECKING:
+    from ctxwatch.mcp.tool import Tool
+
+LoadTools = Callable[[], "list[Tool]"]
 # A query releases the GIL for every row, and waits one switch interval to get it back while the
 # follower imports history. At the default 5 ms, a page would take seconds.
 _SWITCH_S = 0.0002
 _TICK_S = 0.1  # uvicorn's own; run less often, as it would be a third of the idle CPU time
 _TICKS_AS_ONE = 5
+
+
+class LazyMcp:
+    """/mcp, loaded at its first request: the SDK takes over a second and much memory."""
+
+    def __init__(self, settings: SettingsWatch, load_tools: LoadTools) -> None:
+        self._settings = settings
+        self._load_tools = load_tools
+        self._wanted = asyncio.Event()
+        self._stopping = asyncio.Event()
+        self._endpoint: asyncio.Future[ASGIApp]
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self._endpoint = asyncio.get_running_loop().create_future()
+        task = asyncio.create_task(self._serve())
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            self._wanted.set()
+            await task
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._wanted.set()
+        endpoint = await asyncio.shield(self._endpoint)
+        await endpoint(scope, receive, send)
+
+    async def _serve(self) -> None:
+        """The endpoint's lifespan must begin and end in one task."""
+        await self._wanted.wait()
+        if self._stopping.is_set():
+            return
+        try:
+            module = await asyncio.to_thread(import_module, "ctxwatch.mcp.http")
+            endpoint = module.McpEndpoint(self._settings, await asyncio.to_thread(self._load_tools))
+        except Exception as error:  # each request then raises it, instead of hanging
+            self._endpoint.set_exception(error)
+            return
+        async with endpoint.lifespan():
+            self._endpoint.set_result(endpoint)
+            await self._stopping.wait()
 
 
 class _Api(FastAPI):

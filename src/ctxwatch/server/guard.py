@@ -1,22 +1,27 @@
-"""The checks that every request and socket passes, whichever route it is for."""
+"""The checks that every request and socket passes, and how a refusal or a failure is answered."""
 
 import re
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hmac import compare_digest
+from http import HTTPStatus
 from ipaddress import ip_address
+from typing import NamedTuple
 
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ctxwatch.core.errors import NotFoundError
+from ctxwatch.core.events import Json
 from ctxwatch.server import pages
 from ctxwatch.server.access import Access, is_loopback
-from ctxwatch.server.errors import refusal
-from ctxwatch.server.extension import NATIVE, Extension
 from ctxwatch.server.operations import HEALTH
+from ctxwatch.server.workers import as_response
+from ctxwatch.store.database import StoreError
 
 MAX_REQUEST_BYTES = 1 << 20
 CHANGE_HEADER = "X-Requested-With"
@@ -37,6 +42,24 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
 }
+
+
+def _native_error(status: int, message: str) -> Json:
+    return {"error": message}
+
+
+class Extension(NamedTuple):
+    """Another tool's API. The fields after `add_routes` apply only to the requests it claims."""
+
+    claims: Callable[[Scope], bool]
+    add_routes: Callable[[FastAPI], None]  # `app.state` has the `pool` and the `broadcast`
+    error_body: Callable[[int, str], Json] = _native_error
+    cors_origin: str | None = None
+    is_open_locally: bool = False  # callers on this machine need no token
+    admits: Callable[[HTTPConnection], bool] | None = None  # replaces all of the guard's checks
+
+
+NATIVE = Extension(claims=lambda scope: True, add_routes=lambda app: None)
 
 
 class Guard:
@@ -166,3 +189,30 @@ def _limit_body(scope: Scope, receive: Receive) -> Receive:
         return message
 
     return counting if scope["type"] == "http" and scope["path"].startswith("/api/") else receive
+
+
+def refusal(request: HTTPConnection, status: int, message: str) -> Response:
+    """As JSON, in the error body of the API that the request is for."""
+    return as_response(request.state.extension.error_body(status, message), status)
+
+
+def _methods_at(path: str, described: Json) -> str:
+    """All methods allowed at a path. The router would list only the first matching route's."""
+    fitting = [each for each in described if re.fullmatch(re.sub(r"\{\w+\}", ".+", each), path)]
+    return ", ".join(described[max(fitting, key=len)]).upper() if fitting else "GET"
+
+
+async def explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        response = refusal(request, error.status_code, error.detail)
+        if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+            response.headers["Allow"] = _methods_at(
+                request.scope["path"], request.app.openapi()["paths"]
+            )
+        return response
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        return refusal(request, 400, f"{fault['loc'][-1]}: {fault['msg']}")
+    if isinstance(error, NotFoundError):
+        return refusal(request, 404, str(error))
+    return refusal(request, 503 if isinstance(error, StoreError) else 400, str(error))

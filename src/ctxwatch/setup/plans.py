@@ -1,10 +1,113 @@
-"""Which clients an `install` or `uninstall` concerns. One's broken file holds up no other."""
+"""What `install` or `uninstall` would do to the clients' files, and doing it.
+
+One client's broken file holds up no other.
+"""
+
+import difflib
+import json
+import os
 
 from ctxwatch.clients.install import Host, hosts
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.setup.bar_plan import BAR, BarPlan
-from ctxwatch.setup.changes import Plan
-from ctxwatch.setup.parts import Choices
+from ctxwatch.setup.bar_launcher import BAR, BarPlan
+from ctxwatch.setup.json_document import JsonDocument
+from ctxwatch.setup.parts import Choices, Part, parts_by_file
+from ctxwatch.setup.settings_file import SettingsFile
+
+_TRIES = 5
+_UV_CACHE = "archive-v0"  # where `uvx` unpacks what it runs
+
+
+class Change:
+    """To one file. Without choices, it takes ctxwatch out."""
+
+    def __init__(self, path: str, parts: list[Part], choices: Choices | None) -> None:
+        self.path = path
+        self.backup: str | None = None
+        self._parts = parts
+        self._choices = choices
+        self._work_out()
+
+    @property
+    def is_needed(self) -> bool:
+        return self._text != self._file.text
+
+    def diff(self) -> list[str]:
+        texts = [self._file.text or "", self._text or ""]
+        if not self.path.endswith(".toml") and any(
+            t.strip() and "\n" not in t.strip() for t in texts
+        ):
+            # All on one line, the change could not be made out.
+            data = (JsonDocument(self.path, text).data for text in texts)
+            texts = [json.dumps(each, indent=2, ensure_ascii=False) for each in data]
+        before, after = (text.splitlines() for text in texts)
+        return list(difflib.unified_diff(before, after, n=1, lineterm=""))[2:]
+
+    def apply(self) -> None:
+        """A running client may write its file at any moment: then the change is made to that."""
+        for _ in range(_TRIES):
+            if not self._file.is_current():
+                self._work_out()
+            if not self.is_needed:
+                return
+            self.backup = self._file.back_up()
+            if self._choices and self._text is not None:
+                self._file.remember(self._without_us, self._text)
+            if self._file.replace(self._text):
+                return
+        raise CtxwatchError(f"{self.path} keeps changing: close the client, and try again")
+
+    def _work_out(self) -> None:
+        self._file = file = SettingsFile(self.path)
+        removed = file.document()
+        for part in self._parts:
+            part.remove(removed)
+        self._without_us = None if file.text is None else removed.text
+        is_as_left, before = file.remembered()
+        # One file can hold several installs, such as the user's and a project's.
+        if is_as_left and _filled(removed.data) == _filled(
+            type(removed)(self.path, before or "").data
+        ):
+            self._without_us = before
+        self._text, self.remarks = self._without_us, []
+        if self._choices:
+            document = file.document()
+            for part in self._parts:
+                part.add(document, self._choices)
+                self.remarks += part.remarks(document)
+            self._text = document.text or file.text
+
+
+class Plan:
+    """For one client. All its files are read first, so that a broken one stops the whole."""
+
+    def __init__(self, host: Host, project: str | None, choices: Choices | None) -> None:
+        self.host = host
+        files = parts_by_file(host, project)
+        every = [Change(path, parts, choices) for path, parts in files.items()]
+        self.changes = [change for change in every if change.is_needed]
+        self.remarks = [remark for change in every for remark in change.remarks]
+        if not choices:
+            return
+        inside = [os.path.relpath(p, project) for p in files if project and p.startswith(project)]
+        if inside:
+            self.remarks.append(
+                f"Keep {' and '.join(inside)} out of version control: the paths are this machine's."
+            )
+        if _UV_CACHE in choices.launcher.words[0]:
+            self.remarks.append(
+                "This ctxwatch lies in uv's cache, which is not for good:"
+                " run `uv tool install ctxwatch`, and then install again."
+            )
+
+
+def _filled(value: object) -> object:
+    """Without empty objects and lists, which mean the same as none."""
+    if not isinstance(value, dict):
+        return value
+    inner = {key: _filled(each) for key, each in value.items()}
+    return {key: each for key, each in inner.items() if each not in ({}, [], None)}
+
 
 Plans = list[Plan | BarPlan]
 

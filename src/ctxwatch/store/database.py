@@ -1,5 +1,6 @@
 """A connection to the store, for one thread. Any number of processes may have one."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -167,3 +168,13 @@ class Database(ABC):
                 continue
             for statement in filter(str.strip, re.sub(r"--.*", "", step).split(";\n")):
                 self.execute(to_dialect(statement))
+
+
+def identity_of(db: Database) -> str:
+    """The random id by which a text index or a queue's job knows its store."""
+    query = "SELECT id FROM identity"
+    if db.value(query) is None:
+        with db.writing("identity"):
+            if db.value(query) is None:
+                db.execute("INSERT INTO identity VALUES (?)", [os.urandom(16).hex()])
+    return str(db.value(query))

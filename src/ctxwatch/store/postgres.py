@@ -11,8 +11,7 @@ from typing import Any
 import psycopg
 
 from ctxwatch.store.database import BUSY_TIMEOUT_S, Database, Migration, Row, StoreError
-from ctxwatch.store.postgres_link import Connection, Link
-from ctxwatch.store.postgres_listener import CHANNEL, Listener
+from ctxwatch.store.postgres_link import CHANNEL, Connection, Link, Listener
 
 _DIALECT = {
     "key": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",

@@ -2,6 +2,8 @@
 
 import os
 import re
+import threading
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
@@ -27,6 +29,9 @@ _DEFAULTS = {
 }
 # PostgreSQL's text cannot hold NUL, so it is spelt with a code point that Unicode never assigns.
 _ESCAPE = "\ufdd0"
+CHANNEL = "ctxwatch"
+_TURN_S = 0.5
+_RETRY_S = 1.0
 
 
 class _TextDumper(Dumper):
@@ -95,3 +100,27 @@ def _parse(url: str) -> dict[str, Any]:
             " parameters after a ?, and with any % @ / ? in the password written as %25 %40 %2F %3F"
         ) from None
     return options
+
+
+class Listener:
+    """Counts the commits that others announce. In a thread, or they would pile up in the server."""
+
+    def __init__(self, link: Link) -> None:
+        self.count = 0
+        self._link = link
+        self._stopping = threading.Event()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def close(self) -> None:
+        self._stopping.set()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            with suppress(StoreError, psycopg.Error), self._link.connect() as connection:
+                connection.execute(f"LISTEN {CHANNEL}")
+                self.count += 1  # for whatever was missed until now
+                while not self._stopping.is_set():
+                    for _ in connection.notifies(timeout=_TURN_S):
+                        self.count += 1
+            self.count += 1  # whoever looks now learns that the database is away
+            self._stopping.wait(_RETRY_S)

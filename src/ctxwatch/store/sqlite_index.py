@@ -3,8 +3,7 @@
 import os
 from collections.abc import Collection, Iterable
 
-from ctxwatch.store.database import Database
-from ctxwatch.store.identity import identity_of
+from ctxwatch.store.database import Database, identity_of
 from ctxwatch.store.index import TABLES, Index, within
 from ctxwatch.store.sqlite import Rebuild, Sqlite
 

@@ -1,4 +1,4 @@
-"""What a coding agent asks about its own run: how full it is, and what came earlier."""
+"""What a coding agent asks of its own run: how full it is, what came earlier, and its pins."""
 
 import time
 from contextlib import suppress
@@ -104,3 +104,28 @@ def expand_for(workspace: Workspace, caller: Caller, handle: str) -> Json:
     except NotFoundError:  # a hook can name an item that the store has yet to read
         identify(workspace, caller)
         return expand(workspace, handle, for_agent=True)
+
+
+def check_pin(text: str) -> None:
+    if len(text) > PIN_CHARS:
+        raise CtxwatchError(f"text has {len(text):,} characters: a pin's limit is {PIN_CHARS}")
+
+
+def add_pin(workspace: Workspace, run_id: str, text: str) -> str:
+    others = [pin for pin in workspace.state.pins(run_id) if pin.text != text]
+    if len(others) >= MOST_PINS:
+        raise CtxwatchError(f"this run has {MOST_PINS} pins, which is the limit: remove one first")
+    return workspace.state.pin(run_id, text).id
+
+
+def remove_pin(workspace: Workspace, run_id: str, name: str) -> str:
+    """By its id, or by its text."""
+    pins = workspace.state.pins(run_id)
+    for pin in pins:
+        if name in (pin.id, pin.text):
+            workspace.state.unpin(run_id, pin.id)
+            return pin.id
+    if any(name in (pin.id, pin.text) for pin, _ in workspace.state.all_user_pins()):
+        raise CtxwatchError("that pin is the user's, and only the user can remove it")
+    known = ", ".join(pin.id for pin in pins) or "none"
+    raise NotFoundError(f"unknown pin {name[:80]!r}: this run's pins are {known}")

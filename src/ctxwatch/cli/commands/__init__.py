@@ -1,1 +1,1 @@
-"""A module for each command. Each is imported only when it runs."""
+"""A module is imported only when one of its commands runs, so those in one need the same code."""

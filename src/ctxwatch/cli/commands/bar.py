@@ -7,7 +7,7 @@ from ctxwatch.core.settings import load_settings
 from ctxwatch.core.wording import one_line
 from ctxwatch.server.browser import open_in_browser
 from ctxwatch.server.pidfile import running_url
-from ctxwatch.setup.bar_plan import NEEDS_EXTRA
+from ctxwatch.setup.bar_launcher import NEEDS_EXTRA
 
 
 def bar() -> None:

@@ -1,3 +1,6 @@
+"""The commands that bring back earlier text."""
+
+import sys
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -5,8 +8,9 @@ from cyclopts import Parameter, validators
 from ctxwatch.actions.catch_up import catch_up_for_search
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
+from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.files import project_of, working_folder
-from ctxwatch.core.wording import one_line, short_id, utc_minute
+from ctxwatch.core.wording import one_line, printable_lines, short_id, utc_minute
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall import search as reports
 
@@ -55,3 +59,25 @@ def search(
             when, run_id = utc_minute(hit["at"]), short_id(hit["run_id"])
             print(f"{hit['handle']}  {when}  {run_id}  {hit['kind']}\n    {hit['text']}")
         output.remark("`ctxwatch expand HANDLE` prints one in full.")
+
+
+def expand(handle: str, /, *, as_json: AsJson = False, no_redact: NoRedact = False) -> None:
+    """Print one item in full. Only --json keeps its control characters.
+
+    Parameters
+    ----------
+    handle
+        From `search`, `show` or a note to the agent. Its start will do.
+    """
+    with Workspace(redact=not no_redact) as workspace:
+        try:
+            item = reports.expand(workspace, handle)
+        except NotFoundError:
+            with output.progress_bar() as on_progress:
+                workspace.catch_up(with_text=True, on_progress=on_progress)
+            item = reports.expand(workspace, handle)
+    if as_json:
+        output.print_json(item)
+        return
+    text = printable_lines(item["text"])
+    sys.stdout.write(text if text.endswith("\n") else text + "\n")

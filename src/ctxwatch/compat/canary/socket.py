@@ -14,7 +14,7 @@ from ctxwatch.core.events import Json, now
 from ctxwatch.core.wording import iso_time
 from ctxwatch.server.access import is_loopback
 from ctxwatch.server.broadcast import Broadcast
-from ctxwatch.server.extension import Extension
+from ctxwatch.server.guard import Extension
 from ctxwatch.server.workers import ReportPool
 
 _NATIVE_PATHS = ("/api/", "/socket.io/", "/mcp/")

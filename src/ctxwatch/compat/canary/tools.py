@@ -1,12 +1,21 @@
 """The tools of Context Canary, for clients with no transcript, such as Claude Desktop."""
 
-from ctxwatch.actions.agent import own_run
+import os
+
 from ctxwatch.actions.agent.caller import identify
+from ctxwatch.actions.agent.own_run import status_of
 from ctxwatch.analysis.limits import FALLBACK_WINDOW
-from ctxwatch.compat.canary.estimates import Conversations
+from ctxwatch.clients.self_reported import CANARY
 from ctxwatch.compat.canary.updates import hook_gauge
+from ctxwatch.core import events as ev
+from ctxwatch.core.errors import NotFoundError
+from ctxwatch.core.events import End, Event, Facts, Item, Removal, Run, handle_of, now
 from ctxwatch.core.gauge import Gauge
+from ctxwatch.core.vocabularies import count_tokens
+from ctxwatch.ingest.reported import opening, own_run
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.mcp.tool import Answer, Invocation, Parameter, ToolSet, identifier, switch, whole
+from ctxwatch.store import runs
 
 _SESSION = identifier("A name for this conversation, to keep it apart from others").optional()
 _DANGER = ("🔴", "Compaction is close. Save what matters now, or start a new conversation.")
@@ -18,10 +27,12 @@ _LEVELS = {
 }
 _ESTIMATED = " This is an estimate: it counts the text sent here, with OpenAI's cl100k_base."
 _NO_TEXT = "No text was sent, so nothing was counted: call again with conversation_text."
+_RECORD = "conversation"
+_NEW_CONVERSATION_SHARE = 0.5
 
 
 def canary_tools() -> ToolSet:
-    tools, conversations = ToolSet(), Conversations()
+    tools, conversations = ToolSet(), _Estimates()
 
     @tools.tool(
         'Estimate how full the context window is. Use it when the user says "check tokens",'
@@ -63,7 +74,7 @@ def canary_tools() -> ToolSet:
 def _watched_gauge(call: Invocation) -> Gauge | None:
     """A client with a transcript has its provider's own count, which beats any estimate."""
     found = identify(call.workspace, call.caller)
-    status = own_run.status_of(call.workspace, found) if found else None
+    status = status_of(call.workspace, found) if found else None
     return status["gauge"] if status else None
 
 
@@ -73,3 +84,71 @@ def _answer(call: Invocation, gauge: Gauge | None, form: str) -> Answer:
     icon, advice = _LEVELS[gauge["status"] if gauge else "ok"]
     usage = f"{used:,} / {window:,} tokens ({100 * used / window:.1f}%)"
     return Answer(form.format(icon=icon, usage=usage, advice=advice))
+
+
+class _Estimates:
+    """Remembers which run each MCP connection counts in. The text that is counted is not kept."""
+
+    def __init__(self) -> None:
+        self._unnamed: dict[str, str] = {}
+        self._latest: dict[str, str] = {}
+
+    def count(
+        self, call: Invocation, name: str | None, text: str, *, adds: bool, window: int | None
+    ) -> Gauge | None:
+        """Returns the gauge of the conversation with this name, or else of the connection's own."""
+        workspace, connection = call.workspace, call.caller.connection
+        run_id = name or self._unnamed.get(connection) or _new_id()
+        run_id = _update(workspace, run_id, text, adds=adds, window=window, may_restart=not name)
+        if not name:
+            self._unnamed[connection] = run_id
+        self._latest[connection] = run_id
+        return _gauge_of(workspace, run_id)
+
+    def last_gauge(self, call: Invocation, name: str | None) -> Gauge | None:
+        gauge = _gauge_of(call.workspace, name or self._latest.get(call.caller.connection))
+        if name and gauge is None:
+            raise NotFoundError(f"unknown session {name!r}: check_context creates one")
+        return gauge
+
+
+def _new_id() -> str:
+    return f"estimate-{os.urandom(6).hex()}"
+
+
+def _gauge_of(workspace: Workspace, run_id: str | None) -> Gauge | None:
+    stored = own_run(workspace, run_id, CANARY) if run_id else None
+    return workspace.monitor_of(stored).gauge() if stored else None
+
+
+def _update(
+    workspace: Workspace,
+    run_id: str,
+    text: str,
+    *,
+    adds: bool,
+    window: int | None,
+    may_restart: bool,
+) -> str:
+    """Count a conversation, or what is new in it. Returns the id of the run that holds the count.
+
+    With `may_restart`, a far shorter text is taken for a new conversation and gets a new run.
+    """
+    tokens = count_tokens(text)
+    with workspace.db.writing(run_id):
+        at, stored = now(), own_run(workspace, run_id, CANARY)
+        tracker = workspace.monitor_of(stored).tracker if stored else None
+        used = tracker.expected if tracker else 0
+        window = window or (tracker.facts.window if tracker else None)
+        if may_restart and not adds and tokens < _NEW_CONVERSATION_SHARE * used:
+            workspace.recorder.write(run_id, [End(at)])
+            run_id = _new_id()
+        events: list[Event] = [Facts(window=window)]
+        if runs.get(workspace.db, run_id) is None:
+            events.insert(0, opening(workspace, Run(run_id, run_id, CANARY, at, label="estimate")))
+        elif not adds:
+            events.append(Removal(at, (_RECORD,), tokens=used))
+        handle = handle_of(run_id, _RECORD, at)
+        item = Item(handle, _RECORD, at, ev.USER, 0, label=_RECORD, media_tokens=tokens)
+        workspace.recorder.write(run_id, [*events, item])
+    return run_id

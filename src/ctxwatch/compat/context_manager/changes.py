@@ -2,17 +2,18 @@
 
 import os
 from contextlib import nullcontext
+from typing import NamedTuple
 
 from ctxwatch.actions.agent.own_run import unknown_session
 from ctxwatch.clients.self_reported import MEMORY
 from ctxwatch.compat.context_manager import compress
 from ctxwatch.compat.context_manager.compress import Plan
-from ctxwatch.compat.context_manager.health import Health, health_of
 from ctxwatch.compat.context_manager.importance import added_rules, importance_of
 from ctxwatch.compat.context_manager.session import Session, open_session
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Event, Facts, Item, Json, Run, handle_of, now
+from ctxwatch.core.settings import Settings
 from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.formats.reader import result_digest
 from ctxwatch.ingest.reported import opening, own_run
@@ -21,9 +22,48 @@ from ctxwatch.search.messages import KINDS, Message
 from ctxwatch.store import runs
 from ctxwatch.store.index import index_of
 
+SOFT_LIMIT = 8_000  # for a session whose window nobody gave
+_FULLNESS_POINTS = 75
+_COUNT_POINTS = 25
+_MANY_MESSAGES = 150
 TARGET_RATIO = 0.4
 # Automatic compression needs this gain, or `undo` would have many tiny steps to go through.
 _WORTHWHILE_SAVING = 0.1
+
+
+class Health(NamedTuple):
+    score: float  # from 100 down to 0, for how well a model can still work with the session
+    warnings: list[str]
+    suggestions: list[str]
+
+
+def health_of(
+    tokens: int, messages: int, limit: int | None, settings: Settings, *, can_apply: bool = True
+) -> Health:
+    fullness = min(1, tokens / limit) if limit else tokens / (tokens + SOFT_LIMIT)
+    crowding = messages / (messages + _MANY_MESSAGES)
+    score = round(100 - _FULLNESS_POINTS * fullness - _COUNT_POINTS * crowding, 1)
+    remedy = (
+        "call compress_context with apply=true"
+        if can_apply
+        else "pin what must survive, then compact (compress_context shows what could go)"
+    )
+    warnings, suggestions = [], []
+    if limit and 100 * tokens >= settings.warning_percent * limit:
+        warnings.append(
+            f"Context is at {tokens / limit:.0%} of its {limit:,}-token limit: {remedy}."
+        )
+    elif not limit and tokens > SOFT_LIMIT:
+        warnings.append(f"Context is over 8k tokens ({tokens:,}): {remedy}.")
+        suggestions.append("If the model takes more, give add_message its `window`.")
+    if messages > _MANY_MESSAGES:
+        warnings.append(f"{messages:,} messages make early ones easy to miss: {remedy}.")
+    if warnings or fullness > 1 / 3:
+        suggestions[:0] = [
+            f"To make room, {remedy}.",
+            "Use get_token_ready_context to send only what fits a budget.",
+        ]
+    return Health(score, warnings, suggestions)
 
 
 def add_message(

@@ -4,15 +4,19 @@ from collections.abc import Callable
 
 from ctxwatch.compat.context_manager import graph
 from ctxwatch.compat.context_manager.importance import added_rules, importance_of
-from ctxwatch.compat.context_manager.pack import CHARS_PER_TOKEN, TokenBudget, by_value
-from ctxwatch.compat.context_manager.selection import Selection, Slots
+from ctxwatch.compat.context_manager.selection import (
+    CHARS_PER_TOKEN,
+    Selection,
+    Slots,
+    TokenBudget,
+    by_value,
+)
 from ctxwatch.compat.context_manager.session import Session
 from ctxwatch.core.events import SUMMARY, Json
 from ctxwatch.core.wording import without_colours
 from ctxwatch.ingest.index.update import index_for_search
-from ctxwatch.reports.recall.later_prompts import LaterPrompts
 from ctxwatch.reports.recall.ranking import best_hits
-from ctxwatch.reports.recall.search import text_of_hit
+from ctxwatch.reports.recall.search import LaterPrompts, text_of_hit
 from ctxwatch.search.messages import Message
 from ctxwatch.search.own_answers import QUOTING
 from ctxwatch.search.passages import excerpt

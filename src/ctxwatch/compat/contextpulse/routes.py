@@ -13,7 +13,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.wording import iso_time
 from ctxwatch.server.broadcast import Broadcast, EventSink
-from ctxwatch.server.extension import Extension
+from ctxwatch.server.guard import Extension
 from ctxwatch.server.workers import Pool
 
 MOST_RUNS, MOST_ALERTS = 100, 200

@@ -6,14 +6,20 @@ its attributes are wrapped, in a way that leaves all agents but the watched ones
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from importlib import import_module
 from typing import Any
 
-from ctxwatch.compat.praisonai.llm import WATCHER, tap_llm, watcher_of
-from ctxwatch.sdk.background import harmless
-from ctxwatch.sdk.tap import http_client_of, tap, watcher_on
-from ctxwatch.sdk.watcher import Watcher
+from ctxwatch.compat.praisonai.snapshots.assemble import plain
+from ctxwatch.core.events import Json, now
+from ctxwatch.formats.model_api.answers import CHAT, RESPONSES
+from ctxwatch.formats.model_api.requests import encode
+from ctxwatch.sdk.background import harmless, reader
+from ctxwatch.sdk.tap import http_client_of, tap, wait_for_reader, watcher_on
+from ctxwatch.sdk.watcher import Exchange, Watcher
+
+WATCHER = "_ctxwatch_watcher"  # the attribute of whatever is watched
+_SENT = ("model", "messages", "input", "instructions", "tools", "max_tokens", "max_output_tokens")
 
 
 def is_agent(target: object) -> bool:
@@ -76,3 +82,124 @@ def _tapped_client_type() -> Any:
 
     clients = {name: tapping(getattr(base, name).fget) for name in ("sync_client", "async_client")}
     return type(base.__name__, (base,), clients)
+
+
+def watcher_of(owner: object) -> Watcher | None:
+    watcher: Watcher | None = getattr(owner, "__dict__", {}).get(WATCHER)
+    return watcher
+
+
+def tap_llm(llm: object, watcher: Watcher) -> None:
+    """Listen to PraisonAI's `LLM`, through which an Agent reaches models by way of LiteLLM."""
+    _wrap_llm_class()
+    vars(llm)[WATCHER] = watcher
+
+
+@functools.cache
+def _wrap_llm_class() -> None:
+    llm_type = import_module("praisonaiagents.llm.llm").LLM
+    # The first takes a function and its keywords. The second takes them as a dict, reads the
+    # stream itself, and returns a tuple that ends with the whole response.
+    for name in ("_call_with_retry", "_stream_responses_api"):
+        setattr(llm_type, name, _watched(getattr(llm_type, name)))
+        setattr(llm_type, f"{name}_async", _watched_async(getattr(llm_type, f"{name}_async")))
+
+
+def _watched(call: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(call)
+    def watched(llm: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (exchange := _LlmCall.of(llm, args, kwargs)):
+            return call(llm, *args, **kwargs)
+        if exchange.begin():
+            reader.wait()
+        try:
+            response = call(llm, *args, **kwargs)
+        except Exception as error:
+            exchange.end_and_wait(error)
+            raise
+        if kwargs.get("stream") and hasattr(response, "__next__"):
+            return exchange.relay(response)
+        exchange.end_and_wait(response)
+        return response
+
+    return watched
+
+
+def _watched_async(call: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(call)
+    async def watched(llm: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (exchange := _LlmCall.of(llm, args, kwargs)):
+            return await call(llm, *args, **kwargs)
+        if exchange.begin():
+            await wait_for_reader()
+        try:
+            response = await call(llm, *args, **kwargs)
+        except Exception as error:
+            exchange.end(error)
+            raise
+        if kwargs.get("stream") and hasattr(response, "__anext__"):
+            return exchange.relay_async(response)
+        if exchange.end(response):
+            await wait_for_reader()
+        return response
+
+    return watched
+
+
+class _LlmCall:
+    """One call of LiteLLM, which speaks OpenAI's dialects whoever the provider is."""
+
+    def __init__(self, watcher: Watcher, params: Json) -> None:
+        self._watcher, self._sent_at = watcher, now()
+        self._endpoint = CHAT if "messages" in params else RESPONSES
+        sent = {key: params[key] for key in _SENT if params.get(key) is not None}
+        sent["model"] = str(sent.get("model", "")).rpartition("/")[2]
+        self._request = bytes(encode(plain(sent)))  # now, as the agent goes on to change its list
+
+    @classmethod
+    def of(cls, llm: object, args: tuple[Any, ...], kwargs: Json) -> "_LlmCall | None":
+        params = args[0] if args and type(args[0]) is dict else kwargs
+        with harmless():
+            if (watcher := watcher_of(llm)) and params.keys() & {"messages", "input"}:
+                return cls(watcher, params)
+        return None
+
+    def begin(self) -> bool:
+        """Returns whether the caller must wait for a snapshot, as `end` does."""
+        return self._watcher._sending(self._request)
+
+    def end(self, outcome: Any) -> bool:
+        """With a response, the list of a stream's chunks, or an error."""
+
+        def body() -> bytes:
+            if type(outcome) is list:
+                return b"".join(b"data: %b\n\n" % bytes(encode(plain(each))) for each in outcome)
+            return bytes(encode(plain(outcome[-1] if type(outcome) is tuple else outcome)))
+
+        status = 500 if isinstance(outcome, Exception) else 200
+        exchange = Exchange(self._endpoint, self._request, self._sent_at, status, body)
+        return self._watcher._answered(exchange)
+
+    def end_and_wait(self, outcome: Any) -> None:
+        if self.end(outcome):
+            reader.wait()
+
+    def relay(self, stream: Any) -> Iterator[Any]:
+        chunks = []
+        try:
+            for chunk in stream:
+                chunks.append(chunk)
+                yield chunk
+        finally:
+            self.end_and_wait(chunks)
+
+    async def relay_async(self, stream: Any) -> AsyncIterator[Any]:
+        chunks = []
+        try:
+            async for chunk in stream:
+                chunks.append(chunk)
+                yield chunk
+        finally:
+            waits = self.end(chunks)
+        if waits:
+            await wait_for_reader()

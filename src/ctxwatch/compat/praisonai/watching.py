@@ -1,19 +1,32 @@
 """The public `watch` and `watcher`: the SDK's Watcher, with PraisonAI's monitor attached."""
 
-from collections.abc import Callable
-from typing import TypeVar, cast
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import takewhile
+from typing import NamedTuple, TypeVar, cast
+
+from msgspec import Raw
 
 from ctxwatch.clients.programs import AnthropicProgram, OpenAIProgram, PraisonAgent
 from ctxwatch.compat.praisonai import agent as praison
-from ctxwatch.compat.praisonai import feed
-from ctxwatch.compat.praisonai import llm as praison_llm
+from ctxwatch.compat.praisonai.snapshots.assemble import (
+    estimate_ledger,
+    plain_messages,
+    snapshot_of,
+)
 from ctxwatch.compat.praisonai.snapshots.config import resolve_settings
-from ctxwatch.compat.praisonai.snapshots.models import ContextError, WriteMode
+from ctxwatch.compat.praisonai.snapshots.models import (
+    ContextError,
+    ContextSnapshot,
+    Frequency,
+    WriteMode,
+    budget_for,
+)
 from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
 from ctxwatch.compat.praisonai.snapshots.multi_agent import MultiAgentMonitor
 from ctxwatch.core import events as ev
 from ctxwatch.formats.model_api.answers import Answer
-from ctxwatch.formats.model_api.requests import Prompt
+from ctxwatch.formats.model_api.requests import Prompt, decode
 from ctxwatch.ingest.conversations import TrackedRun
 from ctxwatch.sdk import tap
 from ctxwatch.sdk.background import harmless, reader
@@ -70,7 +83,7 @@ def watcher(target: object) -> Watcher:
 
 def _found_watcher(target: object) -> Watcher | None:
     http = None if praison.is_agent(target) else tap.http_client_of(target)
-    return tap.watcher_on(http) if http else praison_llm.watcher_of(target)
+    return tap.watcher_on(http) if http else praison.watcher_of(target)
 
 
 def _client_name(target: object) -> str:
@@ -87,10 +100,12 @@ def _client_name(target: object) -> str:
 
 
 class _MonitorObserver:
+    """Gives a ContextMonitor the windows of watched calls, and the triggers that they amount to."""
+
     def __init__(self) -> None:
         self.monitor: ContextMonitor | None = None
         self.write_mode: WriteMode = "sync"
-        self._before: feed.Seen | None = None
+        self._before: Seen | None = None
 
     @property
     def wants_requests(self) -> bool:
@@ -104,13 +119,81 @@ class _MonitorObserver:
 
     def on_request(self, live: TrackedRun, prompt: Prompt) -> None:
         if self.monitor:
-            feed.before_request(self.monitor, feed.seen_in(live, prompt))
+            before_request(self.monitor, seen_in(live, prompt))
 
     def before_answer(self, live: TrackedRun) -> None:
-        self._before = feed.seen_in(live)._replace(reply=()) if live.conversation.steps else None
+        self._before = seen_in(live)._replace(reply=()) if live.conversation.steps else None
 
     def on_answer(self, live: TrackedRun, answer: Answer, lost_turns: bool) -> None:
         if self.monitor:
             calls = sum(part.kind == ev.TOOL_INPUTS for part in live.conversation.reply)
             before_loss = self._before if lost_turns else None
-            feed.after_answer(self.monitor, feed.seen_in(live), answer, calls, before_loss)
+            after_answer(self.monitor, seen_in(live), answer, calls, before_loss)
+
+
+class Seen(NamedTuple):
+    """A window, with all that a snapshot of it needs."""
+
+    run_id: str
+    label: str
+    limit: int
+    prompt: Prompt
+    measured: int | None = None
+    reply: Sequence[Raw] = ()
+
+
+def seen_in(tracked: TrackedRun, prompt: Prompt | None = None) -> Seen:
+    """The latest request with its reply, or else a prompt that is yet to be answered."""
+    run, last = tracked.monitor.run, tracked.conversation
+    names = (run.id, run.label or "", tracked.monitor.limits.window.tokens)
+    if prompt:
+        return Seen(*names, prompt)
+    assert last.prompt
+    measured = last.answer.usage.context_tokens if last.answer.usage else None
+    return Seen(*names, last.prompt, measured, last.reply_messages)
+
+
+def before_request(monitor: ContextMonitor, seen: Seen) -> None:
+    """The tools have run: their results are about to be sent."""
+    latest = takewhile(lambda part: part.kind not in ev.MODEL_OUTPUT, reversed(seen.prompt.history))
+    _fire(monitor, seen, "tool_call", sum(part.kind == ev.TOOL_RESULTS for part in latest))
+
+
+def after_answer(
+    monitor: ContextMonitor, seen: Seen, answer: Answer, calls: int, before_loss: Seen | None
+) -> None:
+    sent = seen._replace(reply=())
+    monitor._capture = partial(_snapshot, monitor, sent)
+    if not monitor.enabled:
+        return
+    if before_loss:
+        _fire(monitor, before_loss, "overflow")
+    _fire(monitor, sent, "turn")
+    if monitor.frequency in ("overflow", "tool_call") and (
+        answer.too_long or _snapshot(monitor, sent).utilization >= 1
+    ):
+        _fire(monitor, sent, "overflow")
+    _fire(monitor, seen._replace(measured=None), "tool_call", calls)
+
+
+def _fire(monitor: ContextMonitor, seen: Seen, trigger: Frequency, times: int = 1) -> None:
+    """Calls made at once see the same window, which is written once and counted for each."""
+    if times and monitor.should_write(trigger):
+        monitor._try_to_write(_snapshot(monitor, seen), trigger, times)
+
+
+def _snapshot(monitor: ContextMonitor, seen: Seen) -> ContextSnapshot:
+    prompt = seen.prompt
+    messages = plain_messages(map(decode, [*prompt.system, *prompt.messages, *seen.reply]))
+    tools = list(map(decode, prompt.tools))
+    reserve = prompt.max_output if monitor.output_reserve is None else monitor.output_reserve
+    return snapshot_of(
+        estimate_ledger(messages, tools, seen.measured),
+        budget_for(seen.limit, reserve),
+        messages,
+        tools,
+        session_id=seen.run_id,
+        agent_name=seen.label or monitor._agent_name,
+        model_name=prompt.model,
+        measured=seen.measured is not None,
+    )

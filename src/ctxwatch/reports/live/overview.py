@@ -8,9 +8,13 @@ from ctxwatch.ingest.follower import Follower
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.alerts import newest_alerts
 from ctxwatch.reports.live.feed import Feed
-from ctxwatch.reports.problems import alert_backlog, searched_folders, transcript_problems
+from ctxwatch.reports.problems import (
+    alert_backlog,
+    recent_drops,
+    searched_folders,
+    transcript_problems,
+)
 from ctxwatch.reports.runs import count_runs, live_runs
-from ctxwatch.reports.tools.proxy_drops import recent_drops
 from ctxwatch.store import browse, runs
 
 _ALERTS = 20

@@ -13,7 +13,7 @@ from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.core.wording import plural
 from ctxwatch.formats.mcp.content import definition_text
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.tools.proxy_drops import drops_since
+from ctxwatch.reports.problems import drops_since
 from ctxwatch.reports.tools.survey import AT_ONCE, ON_DEMAND, Survey, ToolFacts
 from ctxwatch.store import browse, runs
 

@@ -1,19 +1,22 @@
-"""A snapshot as text for people, and as JSON."""
+"""A snapshot with its secrets masked, as text for people and as JSON."""
 
 import json
 import os
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import takewhile
+from typing import Any
 
-from ctxwatch.compat.praisonai.snapshots.assemble import plain, plain_messages
+from ctxwatch.compat.praisonai.snapshots.assemble import plain, plain_arguments, plain_messages
 from ctxwatch.compat.praisonai.snapshots.ignore import IgnoredFiles
 from ctxwatch.compat.praisonai.snapshots.models import ContextSnapshot, Format
-from ctxwatch.compat.praisonai.snapshots.redaction import redact_nested, redactor
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Json
-from ctxwatch.core.wording import one_line, printable_lines
+from ctxwatch.core.settings import load_settings
+from ctxwatch.core.wording import Redact, one_line, printable_lines
 from ctxwatch.formats.model_api.parts import Part, decoded_arguments, is_system, parts_of, result_in
 from ctxwatch.formats.values import compact_json, string
+from ctxwatch.redact import REDACTED, Redactor
 
 _WIDTH = 80
 _ROWS = {
@@ -32,6 +35,9 @@ _LIMITS = {
     "Output Reserve": "output_reserve",
     "Usable Budget": "usable",
 }
+# The keys of the APIs' own envelopes, which say nothing about their values.
+_PLAIN_KEYS = frozenset(("", "content", "id", "name", "output", "role", "text", "type"))
+_redactor_of = lru_cache(maxsize=4)(Redactor)
 
 
 def format_human_snapshot(snapshot: ContextSnapshot, redact: bool = True) -> str:
@@ -138,3 +144,37 @@ def _lines_of(part: Part, role: str) -> Iterator[str]:
         yield f"[result] {part.text}"
     else:
         yield f"[failed] {part.text}" if part.failed else part.text
+
+
+def redactor() -> Redact:
+    """With the patterns in the user's settings."""
+    return _redactor_of(load_settings().redact_patterns)
+
+
+def redact_sensitive(text: str) -> str:
+    """The text with `[REDACTED]` in place of each secret."""
+    return redactor()(text) if text else text
+
+
+def redact_nested(value: Any, redact: Redact, key: str = "") -> Any:
+    """A value is judged with its key, which alone tells that "hunter2" is a password."""
+    if type(value) is dict:
+        return {
+            name if name in _PLAIN_KEYS else redact(name): redact_nested(each, redact, name)
+            for name, each in value.items()
+        }
+    if type(value) is list:
+        return [redact_nested(each, redact, key) for each in value]
+    if type(value) is str:
+        if key == "arguments" and (decoded := plain_arguments(value)) is not value:
+            cleaned = redact_nested(decoded, redact)
+            return value if cleaned == decoded else compact_json(cleaned)
+        value = redact(value)
+    elif type(value) is not int:
+        return value
+    if key in _PLAIN_KEYS or (masked := redact(pair := compact_json({key: value}))) == pair:
+        return value
+    try:
+        return next(iter(json.loads(masked).values()))
+    except ValueError:
+        return REDACTED

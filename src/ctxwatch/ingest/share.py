@@ -1,27 +1,62 @@
-"""Copies a shared project's runs from the local store to a team's.
+"""Copies shared projects' runs from the local store to a team's: once, or in a thread.
 
 The team's store saves each copy's cursor in the same transaction as its events, so an
 interruption loses and doubles nothing.
 """
 
-from collections.abc import Iterator
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from typing import NamedTuple
+
+import msgspec
 
 from ctxwatch.clients.self_reported import BUDGET, SELF_REPORTED
-from ctxwatch.core.events import Event, Item, Run
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Event, Item, Json, Run
+from ctxwatch.core.files import config_folder, read_text, write_private
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
 from ctxwatch.ingest.masking import without_words
 from ctxwatch.ingest.recorder import Copy, Recorder
-from ctxwatch.ingest.share.config import Share
 from ctxwatch.store import budget_sessions, copies, history, runs, texts
 from ctxwatch.store.copies import Extent
-from ctxwatch.store.database import Database, RefusedError
+from ctxwatch.store.database import Database, RefusedError, StoreError
 from ctxwatch.store.index import index_of
 from ctxwatch.store.opening import Place
 from ctxwatch.store.runs import StoredRun
 
 _BATCH_CHARS = 4 << 20
+_IDLE_S = 1.0
+_LOOK_S = 0.3
+_RETRY_S = 3.0
+
+
+class Share(NamedTuple):
+    project: str
+    url: str
+    since: int
+    text_since: int | None = None  # None for numbers only
+
+
+def load_shares() -> list[Share]:
+    try:
+        return [Share(**fields) for fields in msgspec.json.decode(read_text(_path()))]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except (OSError, ValueError, TypeError, msgspec.MsgspecError):
+        raise CtxwatchError(f"cannot read {_path()}: delete it, and share again") from None
+
+
+def save_shares(shares: Iterable[Share]) -> None:
+    """The file holds passwords, so it is private."""
+    write_private(_path(), msgspec.json.encode([share._asdict() for share in shares]).decode())
+
+
+def _path() -> str:
+    return os.path.join(config_folder(), "shares.json")
 
 
 class ShareLink:
@@ -155,3 +190,63 @@ def _may_replace(own: StoredRun, theirs: StoredRun, is_forwarded: bool) -> bool:
         return True
     # An agent chose this id, perhaps on two machines, or again after it cleared the session.
     return is_forwarded and theirs.origin.host == own.origin.host
+
+
+def sync_shares(db: Database, settings: Settings) -> list[Json]:
+    """For each share: its `project`, how many `runs` it has, those `skipped`, and any `error`."""
+    outcomes = []
+    for share in () if db.is_shared else load_shares():
+        outcome: Json = {"project": share.project, "runs": None, "skipped": {}, "error": None}
+        try:
+            with closing(ShareLink(db, settings, share)) as link:
+                outcome |= {"runs": link.catch_up(), "skipped": link.skipped}
+        except StoreError as error:
+            outcome["error"] = str(error)
+        outcomes.append(outcome)
+    return outcomes
+
+
+class ShareThread:
+    def __init__(self, place: Place, settings: Callable[[], Settings]) -> None:
+        self.errors: tuple[str, ...] = ()
+        self._place = place
+        self._settings = settings
+        self._stopping = threading.Event()
+
+    def start(self) -> None:
+        if not self._place.url:  # a daemon thread: the next start resumes an interrupted copy
+            threading.Thread(target=self._run, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                if shares := load_shares():
+                    self._follow(shares, self._settings())
+                self.errors = ()
+            except CtxwatchError as error:
+                self.errors = (str(error),)
+            self._stopping.wait(_IDLE_S)
+
+    def _follow(self, shares: list[Share], settings: Settings) -> None:
+        """Until the shares or the settings change. One team's outage holds up no other."""
+        with ExitStack() as opened:
+            db = opened.enter_context(closing(self._place.open()))
+            links: dict[Share, ShareLink] = {}
+            seen = None
+            while load_shares() == shares and self._settings() == settings:
+                if seen != (seen := db.version_of_data()) or self.errors:
+                    errors = []
+                    for share in shares:
+                        try:
+                            if share not in links:
+                                links[share] = ShareLink(db, settings, share)
+                                opened.callback(links[share].close)
+                            links[share].catch_up()
+                        except StoreError as error:
+                            errors.append(f"Sharing {share.project} waits: {error}")
+                    self.errors = tuple(errors)
+                if self._stopping.wait(_RETRY_S if self.errors else _LOOK_S):
+                    return

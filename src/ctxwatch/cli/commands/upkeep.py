@@ -1,0 +1,110 @@
+"""The commands that fill the store, and take things out of it."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from cyclopts import Parameter, Token
+
+from ctxwatch.actions import upkeep
+from ctxwatch.cli import output
+from ctxwatch.cli.options import AsJson
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.wording import one_line, plural
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.problems import searched_folders
+from ctxwatch.sources.discovery import folders_of
+
+_DAY_MS = 86_400_000
+_UNITS = {"h": _DAY_MS // 24, "d": _DAY_MS, "": _DAY_MS, "w": 7 * _DAY_MS}
+
+
+def sync(*, no_text: bool = False, as_json: AsJson = False) -> None:
+    """Catch up with all transcripts once, deliver the alerts that are due, and feed shares.
+
+    Parameters
+    ----------
+    no_text
+        Store the numbers only. A later sync adds the text.
+    """
+    with Workspace() as workspace, output.progress_bar() as on_progress:
+        report = upkeep.sync(workspace, not no_text, on_progress)
+    if as_json:
+        output.print_json(report)
+    elif not report["transcripts"]:
+        from ctxwatch.cli.views.gauges import nothing_found
+
+        print(*nothing_found(searched_folders(folders_of(workspace.settings))), sep="\n")
+    else:
+        transcripts, runs = (
+            plural(report["transcripts"], "transcript"),
+            plural(report["runs"], "run"),
+        )
+        print(f"{transcripts}, {runs}, {report['updated_runs']:,} updated.")
+        for file in report["problems"]:
+            first, *others = file["problems"]
+            print(f"{file['path']}: {first}" + (f" (and {len(others)} more)" if others else ""))
+    for share in () if as_json else report["shares"]:
+        state = f"waits: {share['error']}" if share["error"] else "is up to date."
+        print(one_line(f"Sharing {share['project']} {state}"))
+
+
+def forget(run: str, /, *, as_json: AsJson = False) -> None:
+    """Delete a run and its subagents from the store for good. Transcripts are left alone.
+
+    Parameters
+    ----------
+    run
+        A run's id, the start of one, or a transcript's path.
+    """
+    if not run.strip():  # an unset shell variable must not come to mean the newest run
+        raise CtxwatchError("name the run to forget")
+    with Workspace() as workspace:
+        output.catch_up(workspace)
+        report = upkeep.forget(workspace, run)
+    for line in upkeep.reminders():
+        output.remark(line)
+    if as_json:
+        output.print_json(report)
+        return
+    run_id, *subagents = report["forgotten"]
+    also = f" and its {plural(len(subagents), 'subagent')}" if subagents else ""
+    print(
+        f"Forgot {one_line(run_id)}{also}. If its client keeps a transcript, that is still there."
+    )
+
+
+def _age_ms(_: Any, tokens: Sequence[Token]) -> int:
+    found = re.fullmatch(r"(\d{1,6}) ?([hdw]?)", tokens[0].value.strip().lower())
+    if not found:
+        raise ValueError("Give an age such as 12h, 30d or 8w.")
+    return int(found[1]) * _UNITS[found[2]]
+
+
+def prune(
+    *,
+    older_than: Annotated[int, Parameter(converter=_age_ms, show_default=False)] = 90 * _DAY_MS,
+    dry_run: bool = False,
+    as_json: AsJson = False,
+) -> None:
+    """Drop old text from the store. Numbers, file names and commands stay.
+
+    Parameters
+    ----------
+    older_than
+        An age such as 12h, 30d or 8w. The default is 90d.
+    dry_run
+        Only count what would go.
+    """
+    with Workspace() as workspace:
+        output.catch_up(workspace)
+        report = upkeep.prune(workspace, older_than, dry_run)
+    for line in upkeep.reminders() if report["items"] else ():
+        output.remark(line)
+    if as_json:
+        output.print_json(report)
+    else:
+        verb = "Would drop" if dry_run else "Dropped"
+        print(
+            f"{verb} the text of {plural(report['items'], 'item')} from before {report['before']}."
+        )

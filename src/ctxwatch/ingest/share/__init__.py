@@ -1,1 +1,0 @@
-"""Copies runs to a team's store."""
