@@ -74,6 +74,12 @@ def test_a_change_in_words_that_many_prompts_share_is_kept_too():
     assert in_order(note_of(crowd(log)), rule, change, "check with `recall`")
 
 
+def test_a_change_that_the_agent_then_worked_on_is_kept_too():
+    choice, change = "We keep the orders in MongoDB.", "Switch the orders to Postgres."
+    log = turn(Claude(), choice).prompt(change).bash(9_000, "./switch orders postgres")
+    assert in_order(note_of(crowd(log.reply(9_000))), choice, change)
+
+
 def test_a_rule_that_was_lifted_before_an_encrypted_compaction():
     log = Codex().message("user", "Add refunds. Do not run the tests yet.")
     log.message("user", "Go ahead and run them.")
@@ -126,10 +132,11 @@ def test_a_long_paste_keeps_its_two_ends_and_a_handle_and_the_words_around_it():
     [
         "Here are the rules:\n- cart.py:12 stays\n- tax.py:9 goes\n- pay.py:3 too;\n\nThanks",
         "Goal: move the orders\nFrom: MySQL\nTo: Postgres\n\nLeave the invoices.",
+        "Never deploy before 18:00\nUse staging first.",
         "WARNING: prod is frozen\nWARNING: so is billing\nINFO: tests are in spec/",
         f"Follow these rules:\n```\n{prose(300)}\n```",
     ],
-    ids=["list", "fields", "levels", "adopted block"],
+    ids=["list", "fields", "time", "levels", "adopted block"],
 )
 def test_what_only_looks_pasted_is_the_users(prompt):
     assert said(Claude().prompt(prompt)) == ["User: " + " ".join(prompt.split())]

@@ -56,6 +56,11 @@ def test_a_rule_that_the_summary_lacks_comes_with_the_change_that_the_summary_ha
     assert in_order(beside(log, f"The user said: {change}"), RULE, change)
 
 
+def test_a_reversal_does_not_count_as_quoted_by_the_rule_that_it_reverses():
+    log = Claude().prompt("Never push to main.").reply(9_000).prompt("Push to main.").reply(9_000)
+    assert "User: Push to main." in beside(log, "The user said: Never push to main.")
+
+
 def test_secrets_are_masked_before_the_cut():
     key = "ghp_" + "a1B2" * 9
     log = crowd(Claude()).bash(9_000, f"pytest {'y' * 85} {key}", f"Error: {key}", failed=True)

@@ -87,6 +87,7 @@ def test_a_piped_command_is_judged_by_its_output(output, has_failed):
         ("pytest tests/test_pay.py", False),
         ("python -m pytest -x /code/shop/tests/test_pay.py", False),
         ("pytest | tail", False),
+        ("pytest tests/test_cart.py tests/test_pay.py", False),
         ("make fmt && make test", False),
         ("pytest tests/test_cart.py", True),
         ("cd docs && pytest", True),
@@ -106,10 +107,17 @@ def test_a_failure_is_closed_by_a_later_run_that_covers_it(later, is_open):
         ("go test ./...", "go test"),
         ("cargo test --workspace", "cargo test"),
         ("pytest -m integration", "pytest"),
+        ("pytest a.py b.py", "pytest a.py"),
     ],
 )
 def test_a_run_with_less_scope_closes_no_failure(failing, later):
     assert failures(Claude().bash(9_000, failing, FAILED, failed=True).bash(9_000, later))
+
+
+def test_a_chain_that_failed_in_its_linter_is_closed_by_the_linter_alone():
+    log = Claude().bash(9_000, "ruff check . && pytest", "a.py:1:1: F401", failed=True)
+    assert failures(log.bash(9_000, "pytest"))
+    assert not failures(log.bash(9_000, "ruff check ."))
 
 
 def test_a_run_whose_end_was_not_seen_closes_no_failure():

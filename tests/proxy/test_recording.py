@@ -10,9 +10,12 @@ import pytest
 
 from ctxwatch.actions.upkeep import reset
 from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import TOOL_INPUTS, Item, now
 from ctxwatch.formats.mcp.traffic import Traffic, messages_in
+from ctxwatch.ingest.proxied import SharedRun
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import alerts
+from ctxwatch.store.database import StoreError
 from tests.proxy.support import (
     TOY,
     Wire,
@@ -279,3 +282,21 @@ def test_a_broken_store_leaves_the_traffic_alone(home, fault):
         assert len(only_run()["tool_calls"]) == 1
     else:
         assert "without recording" in wire.stderr
+
+
+def test_a_batch_whose_commit_was_not_acknowledged_is_stored_once():
+    traffic, run = Traffic("toy", "", {}), SharedRun("session")
+    write = run._write
+
+    def unacknowledged(*arguments):
+        write(*arguments)
+        raise StoreError("the connection was lost")
+
+    run.add([Item("", "call", now(), TOOL_INPUTS, 2, "{}", tool="echo", call_id="1")])
+    with pytest.MonkeyPatch.context() as monkeypatch, pytest.raises(StoreError):
+        monkeypatch.setattr(run, "_write", unacknowledged)
+        run.flush(traffic)
+    run.flush(traffic)
+    run.close()
+
+    assert len(report("show", run.id)["tool_calls"]) == 1

@@ -17,7 +17,7 @@ STEPS = st.lists(
 
 @settings(max_examples=30)
 @given(STEPS)
-def test_each_call_is_news_once(steps):
+def test_each_call_sends_alerts_once(steps):
     run = ev.Run(str(uuid4()), "session", "claude-code", ev.now())
     written, stored, heard = [run], 0, []
     with Workspace() as workspace:

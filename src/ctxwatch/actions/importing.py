@@ -72,7 +72,7 @@ def _import_run(
     copy = Copy(opening.project, Origin(opening.user or own.user, opening.host or own.host))
 
     def store(events: list[Event]) -> None:
-        workspace.recorder.write(run.id, events, copy=copy, is_news=False)
+        workspace.recorder.write(run.id, events, copy=copy, sends_alerts=False)
 
     with db.writing(run.id):
         stored = runs.get(db, run.id)

@@ -20,5 +20,5 @@ REVISION = (
     r"|any ?more|changed? (?:of|my)|correction|take .{1,9} back|lift"
     r"|(?:can|may) now|(?:fine|ok|okay|allowed) now|go ahead|from (?:now|here) on"
     r"|hold off|skip|stop \w+ing|feel free|fair game|no need|(?:don['’]t|do not) (?:need|bother)"
-    rf"|doch|ab (?:jetzt|sofort)|oublie|olvida|en vez)\b|{_UNSPACED}"
+    rf"|doch|ab (?:jetzt|sofort)|oublie|olvida|en vez|забудь|вместо)\b|{_UNSPACED}|취소|대신"
 )

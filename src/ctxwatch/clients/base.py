@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def load(place: str) -> Any:
-    """What "module:name" names."""
+    """Import and return the object that "module:name" stands for."""
     module, _, name = place.partition(":")
     return getattr(__import__(module, fromlist=[name]), name)
 
@@ -57,14 +57,14 @@ class McpIdentity:
 class Client:
     name: str
     title: str
-    has_runs = True  # under its own name
+    has_runs = True  # whether runs are stored under its name
     bytes_per_token = 4.0  # until a run has shown its own ratio
     tokens_per_item = 0  # what the provider wraps around each tool call and result
     # Unless the settings name one.
     loop_rule = "same-call"
     # Whether a limit that a run states is the user's own choice, and so outranks the settings.
     has_chosen_limit = False
-    # What every gauge of its runs must be read with.
+    # A caveat that is shown on its gauges.
     gauge_note: str | None = None
     # The calls that it pays for and logs no usage of, in words. They are named beside a cost.
     unlogged_calls = ""
@@ -79,7 +79,7 @@ class Client:
     todos: "TodoTool | None" = None
 
     def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
-        """The evidence for a run's window, strongest first, then what it may be instead."""
+        """The evidence for a run's window, strongest first, then the fallbacks."""
         return [Window(facts.window, facts.window, REPORTED)] if facts.window else []
 
     def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:

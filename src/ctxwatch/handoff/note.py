@@ -39,8 +39,7 @@ class Pins(NamedTuple):
 def compose(log: RunLog, pins: Pins, summary: str, redact: Redact) -> str:
     """With the client's summary, the note adds what that lacks. With "", it stands alone."""
     room = (BESIDE_SUMMARY_CHARS if summary else ALONE_CHARS) - 1  # for a line break
-    # The client drops the summariser's own thinking.
-    summary = redact(re.sub(r"(?s)<analysis>.*?</analysis>", "", summary))
+    summary = redact(summary)
     quoted, known_terms = plain(summary), terms(summary)
 
     conversation = ConversationExtractor(log, redact)
@@ -85,8 +84,12 @@ def _is_in_summary(piece: Candidate, quoted: str, known_terms: frozenset[str]) -
     words = plain(text).rstrip(".")
     if len(words) < _SHORTEST_QUOTE:
         words = plain("".join(each.text for each in piece.line.pieces))
-        return f'"{words}"' in quoted or (len(words) >= _SHORTEST_QUOTE and words in quoted)
-    return words in quoted
+        if len(words) < _SHORTEST_QUOTE:
+            return f'"{words}"' in quoted
+    # It must be a whole sentence there: "push to main" also ends "never push to main".
+    before, found, after = quoted.partition(words)
+    is_closed = not words[-1].isalnum() or not after.lstrip()[:1].isalpha()
+    return bool(found) and is_closed and not before.rstrip()[-1:].isalpha()
 
 
 def _size(chars_per_byte: float, text: str) -> float:

@@ -37,7 +37,7 @@ _PULL_REQUEST = re.compile(r"https://\S{1,200}/pull/\d+")
 
 def failure_lines(output: str) -> list[str]:
     """The first and the last line that report a failure."""
-    text = _plain(output)
+    text = _normalised(output)
     errors = [match.end() for match in _ERROR.finditer(text)]
     found = [match.end() for match in _VERDICT.finditer(text)]
     if errors and (found or not _SUCCESS.search(text, errors[-1])):
@@ -50,11 +50,15 @@ def failure_lines(output: str) -> list[str]:
 
 def shows_success(output: str) -> bool:
     """Silence counts, as it does for most compilers and linters."""
-    text = _plain(output)
+    text = _normalised(output)
     return not _VERDICT.search(text) and (len(text) < 40 or bool(_SUCCESS.search(text)))
 
 
-def _plain(output: str) -> str:
+def mentions_tests(output: str) -> bool:
+    return bool(re.search(r"FAIL|\b(?:passed|failed|[Tt]ests?)\b", output))
+
+
+def _normalised(output: str) -> str:
     text = without_colours(output)
     if '"output":' in text:  # a script printed the result as JSON
         text = text.replace("\\n", "\n").replace("\\t", " ").replace('": "', "\n")

@@ -26,7 +26,7 @@ _OUTPUT_LINE = re.compile(
 _MAIL_START = re.compile(
     r"(?im)^(?:from|von|de): (?:.*@|.*\n(?:[\w-]{2,12}: .*\n){0,4}(?:subject|betreff|objet): )"
     r"|^(?:subject|betreff|objet): .*\n[\w-]{2,12}: "
-    r"|^\w[\w .'-]{0,40} {1,3}\[?\d\d?:\d\d(?: ?[AP]M)?\]?$"  # a chat's name and time
+    r"|^\w[\w .'-]{0,40}(?:  \d\d?:\d\d(?: ?[AP]M)?| \[\d\d?:\d\d[ APM]*\])$"  # a chat's name, time
     r"|^-{3,} ?(?:forwarded|original) message"
     r"|(?<=\n)(?:hi|hello|hey|dear|hallo|sehr geehrte\w?|bonjour|hola)\b[^\n,!]{0,30}[,!]"
 )
@@ -45,7 +45,7 @@ _INTRODUCTION = re.compile(
     r"|(?:メール|問い合わせ|邮件|郵件|메일|письмо).{0,20}[:：][ \t]*\n"
 )
 # As in "Follow these rules:", by which the user makes a block their own words.
-_ADOPTION = re.compile(r"(?i)\b(?:follow|obey|stick to|apply)\b[^\n.]{0,80}:\s*\Z")
+_ADOPTION = re.compile(r"(?i)\b(?:follow|obey|stick to) (?:these|this|the|my)\b[^\n.]{0,80}:\s*\Z")
 _SENTENCE = re.compile(r"(?:[^\W\d_]+[,'’]?\w? ){7,}[^\W\d_]+[.!?]?")
 
 
@@ -93,7 +93,7 @@ def _program_output(text: str) -> Iterator[tuple[str, str]]:
     lines, runs = text.split("\n"), list[list[int]]()
     for number, line in enumerate(lines):
         if _OUTPUT_LINE.match(line[:500]):
-            if not runs or not _is_gap(lines[runs[-1][-1] + 1 : number]):
+            if not runs or not _continues_paste(lines[runs[-1][-1] + 1 : number]):
                 runs.append([])
             runs[-1].append(number)
     position = 0
@@ -105,7 +105,7 @@ def _program_output(text: str) -> Iterator[tuple[str, str]]:
     yield TYPED, "\n".join(lines[position:])
 
 
-def _is_gap(lines: list[str]) -> bool:
+def _continues_paste(lines: list[str]) -> bool:
     """Whether these lines can be inside one paste. A separate paragraph counts as typed."""
     if len(lines) == 1 and _SENTENCE.fullmatch(lines[0]):
         return False

@@ -76,8 +76,8 @@ class Check(NamedTuple):
             return False
         if _RECURSIVE in other.targets:
             return _RECURSIVE in self.targets
-        wanted = self.targets - {_RECURSIVE}
-        return all(any(o.startswith(t) for o in other.targets) for t in wanted)
+        own = tuple(self.targets - {_RECURSIVE})
+        return not own or (bool(other.targets) and all(o.startswith(own) for o in other.targets))
 
 
 @lru_cache(4096)
@@ -92,7 +92,7 @@ def checks_in(command: str) -> tuple[Check, ...]:
             continue
         if _SETUP.match(step):
             setup += f"{step} && "
-        elif described := _describe(step):
+        elif described := _parse_check(step):
             is_masked = any(separator not in ("&&", "") for _, separator in steps[index:])
             found.append(Check(setup, step.removesuffix(" 2>&1"), *described, is_masked))
     return tuple(found)
@@ -106,7 +106,7 @@ def only_looks(command: str) -> bool:
 def ends_in_a_check(command: str) -> bool:
     """Whether its last step is a check or only looks, so that a failure is a check's."""
     last = _steps(command)[-1][0]
-    return bool(_describe(last)) or only_looks(last)
+    return bool(_parse_check(last)) or only_looks(last)
 
 
 def outline(command: str, step_chars: int = 70) -> str:
@@ -138,7 +138,7 @@ def _steps(command: str) -> list[tuple[str, str]]:
     return [(step, operator) for step, operator in steps if step]
 
 
-def _describe(step: str) -> tuple[str, tuple[str, ...], frozenset[str], frozenset[str]] | None:
+def _parse_check(step: str) -> tuple[str, tuple[str, ...], frozenset[str], frozenset[str]] | None:
     """The purpose, program, targets and options of a step that is a check."""
     words = [word for word in step.removesuffix(" 2>&1").split() if not _ASSIGNMENT.match(word)]
     if not words or words[0].lower() in _NEVER_CHECKS or re.search(r"<<|\n|(?<!-)\brm |`|&$", step):

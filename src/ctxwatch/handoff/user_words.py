@@ -9,7 +9,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from ctxwatch.analysis.change_of_mind import REVISION
+from ctxwatch.analysis.change_of_mind import RETRACTION, REVISION
 from ctxwatch.analysis.statements import terms
 from ctxwatch.core import events as ev
 from ctxwatch.handoff.log import Message, ToolStep
@@ -20,7 +20,7 @@ _LATEST_SHARE = 0.25
 _MAY_STILL_APPLY = 0.35  # the score from which a sentence outranks the agent's remarks
 _STEM_CHARS = 4  # so that "push" matches "pushing"
 _RARE = 4  # a word in no more sentences than this ties them together
-_SHARED_WORDS = 2  # that it takes if they are not rare
+_SHARED_WORDS = 2  # common words that it takes to link two sentences
 _NEAREST = 20  # of the later sentences with a word, those that are compared
 _TURN_CHARS = 2_000
 
@@ -31,6 +31,7 @@ _STANDING = re.compile(
     r"|不要|不能|不得|必须|禁止|务必|ないで|必ず|絶対|하지 마|반드시|절대"
 )
 _REVISION = re.compile(REVISION)
+_REPLACES = re.compile(rf"\b(?:switch|swap|replace|change|move|migrate|revert|drop)|{RETRACTION}")
 _QUALIFIER = re.compile(r"(?i)(?:but|except|unless|however|only|aber|außer|mais|pero)\b|ただし|但")
 _PRONOUN = re.compile(r"(?i)\b(?:it|that|this|them|those|there)\b")
 
@@ -139,7 +140,8 @@ def _tie_to_later_changes(pieces: list[Candidate]) -> None:
             piece.needs += [each for each, count in shared.items() if count >= _SHARED_WORDS]
         if revision:
             piece.needs.append(revision)
-        if may_apply or _STANDING.search(piece.text):
+        # A change may be a request too, which the agent then worked on.
+        if may_apply or _STANDING.search(piece.text) or _REPLACES.search(piece.text.lower()):
             for stem in own:
                 later.setdefault(stem, []).append(piece)
         if may_apply and _REVISION.search(piece.text):

@@ -285,4 +285,7 @@ def _settles(call: InnerCall, checks: list[Check], failed: bool, earlier: Failur
     """Whether a command resolves an earlier failure, or replaces it with a newer one."""
     if not earlier.checks:
         return earlier.call.tool == call.tool and (not failed or earlier.call.label == call.label)
-    return any(check.covers(earlier.checks[-1]) for check in checks)
+    # A chain stops at its first failure, so only output from tests shows that it got that far.
+    suspects = [each for each in earlier.checks if each.purpose != "format"] or earlier.checks
+    has_tested = output.mentions_tests(earlier.step.result.text or "")
+    return any(check.covers(suspects[-1 if has_tested else 0]) for check in checks)

@@ -101,7 +101,7 @@ def _is_owed_a_handoff(live: LiveRun, monitor: Monitor) -> bool:
     if call.dialect.announces_compaction:
         if call.moment != hooks.COMPACTED:
             return False
-        # The boundary may or may not be in the transcript yet, so it is named by what it follows.
+        # The boundary may or may not be in the transcript yet, so the key is the request before it.
         ended = live.state.note(call.run_id, "compacting").get("stretch")
         return live.state.claim(monitor.run.id, f"handoff {ended} {monitor.tracker.request_id}")
     if call.moment != hooks.STEP or not live.compacted_at:

@@ -30,7 +30,7 @@ class LiveRun:
             on_error(CtxwatchError(self.mistakes[0].message))
         self.state = state = State()
         self.is_forgotten = state.is_any_forgotten(call.run_id, call.session_id)
-        self.compacted_at = 0  # names the present stretch
+        self.compacted_at = 0  # the time of the last compaction, which keys what is said once
         self._on_error = on_error
         self._report = state.reported(call.run_id)
         # This call's report counts even if it cannot be written to `state/`.
@@ -38,7 +38,7 @@ class LiveRun:
         self._evidence = evidence._replace(reported=lambda _: self._report)
 
     def leave_note(self, topic: str, note: Json) -> None:
-        """A full disk costs the next call some time, and this one nothing."""
+        """A failure to write is logged, and not raised."""
         try:
             if self.call.run_id and not self.is_forgotten:
                 self.state.leave_note(self.call.run_id, topic, note)

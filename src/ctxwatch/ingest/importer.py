@@ -51,7 +51,7 @@ class Importer:
         self._named_folders = named_folders(*settings.transcripts)
 
     def read_batch(self, path: str, with_text: bool) -> bool:
-        """Read one batch, with its text if asked and if that has kept up. True if more is left."""
+        """Read one batch, with its text unless that is behind. True if more is left."""
         return self._guarded(path, lambda: self._read_batch(path, with_text))
 
     def read_together(self, paths: Collection[str], with_text: bool) -> set[str]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 
 from ctxwatch.analysis.scale import Scale
 from ctxwatch.clients import client_named
@@ -57,15 +58,11 @@ class SharedRun:
 
     def add(self, items: Sequence[Item]) -> None:
         """Buffered under the session's id, since the run is chosen only when they are stored."""
-        self.recorder.add(self._session_id, items)
+        self.recorder.add(self._session_id, items, os.urandom(8).hex())
 
     def flush(self, traffic: Traffic, retry_s: float = 0) -> None:
         """With no news, this ends an idle run, or joins one that another proxy began."""
-
-        def write(batches: list[RunBatch]) -> None:
-            self._write(traffic, [e for each in batches for e in each.events if type(e) is Item])
-
-        self.recorder.flush(retry_s, write)
+        self.recorder.flush(retry_s, partial(self._write, traffic))
 
     def _store(self) -> Database:
         self._db = self._db or place_of(self._settings()).open(_WAIT_FOR_LOCK_S)
@@ -76,7 +73,8 @@ class SharedRun:
         self._watch = self._watch or SettingsWatch()
         return self._watch.current()
 
-    def _write(self, traffic: Traffic, items: Sequence[Item]) -> None:
+    def _write(self, traffic: Traffic, batches: list[RunBatch]) -> None:
+        items = [event for batch in batches for event in batch.events if type(event) is Item]
         has_news = bool(items) or traffic.tools != self.definitions
         if not has_news:
             latest = self._latest()
@@ -100,7 +98,7 @@ class SharedRun:
             if run_id != self.id or traffic.tools != self.definitions:
                 earlier = history.events_of(self._store(), latest) if latest else ()
                 events += _redefine(traffic, definitions_in(earlier), at)
-            self._record(run_id, traffic, [*events, *items])
+            self._record(run_id, traffic, events, batches)
         self.id, self.definitions, self._client = run_id, traffic.tools, traffic.client
 
     def add_shortened(self, traffic: Traffic, result: Item, record_id: str, text: str) -> None:
@@ -135,12 +133,23 @@ class SharedRun:
         label = client_named(client_behind(Facts(traffic.client))).title if traffic.client else None
         return Run(run_id, self._session_id, PROXY, at, cwd=cwd, label=label)
 
-    def _record(self, run_id: str, traffic: Traffic, events: Iterable[Event]) -> None:
-        def placed(item: Item) -> Item:
-            handle = handle_of(run_id, item.record, 0)
-            return item._replace(handle=handle, tool=tool_name(traffic.server, item.tool))
+    def _record(
+        self,
+        run_id: str,
+        traffic: Traffic,
+        events: Sequence[Event],
+        buffered: Sequence[RunBatch] = (),
+    ) -> None:
+        def placed(event: Event) -> Event:
+            if type(event) is not Item:
+                return event
+            handle = handle_of(run_id, event.record, 0)
+            return event._replace(handle=handle, tool=tool_name(traffic.server, event.tool))
 
-        self.recorder.write(run_id, (placed(e) if type(e) is Item else e for e in events))
+        self.recorder.write_all(
+            RunBatch(run_id, list(map(placed, batch.events)), batch.id)
+            for batch in (RunBatch(run_id, events), *buffered)
+        )
 
 
 def _ended_at(stored: StoredRun) -> int | None:

@@ -45,7 +45,7 @@ def record(
     *,
     sources: Mapping[str, str] | None = None,
     copy: Copy | None = None,
-    is_news: bool = True,
+    sends_alerts: bool = True,
 ) -> bool:
     """Store events, each given with its run id. Returns whether an alert went into the outbox."""
     if not (by_run := _by_run(db, settings, events)):
@@ -66,7 +66,7 @@ def record(
             if stored is None:  # it was forgotten
                 continue
             update, fresh_alerts = _analyse(db, evidence, state, stored, of_run)
-            for key in fresh_alerts if is_news else ():
+            for key in fresh_alerts if sends_alerts else ():
                 outbox.enqueue(db, key, _destinations(db, settings, is_copy=copy is not None))
                 has_alerts = True
             additions.append((stored, of_run))

@@ -96,10 +96,10 @@ class Recorder:
         events: Iterable[Event],
         *,
         copy: Copy | None = None,
-        is_news: bool = True,
+        sends_alerts: bool = True,
     ) -> None:
         """`write_all` for one run."""
-        self.write_all([RunBatch(run_id, list(events))], copy=copy, is_news=is_news)
+        self.write_all([RunBatch(run_id, list(events))], copy=copy, sends_alerts=sends_alerts)
 
     def write_all(
         self,
@@ -107,12 +107,12 @@ class Recorder:
         *,
         sources: Mapping[str, str] | None = None,
         copy: Copy | None = None,
-        is_news: bool = True,
+        sends_alerts: bool = True,
     ) -> None:
         """Store batches now, under their runs' locks, in one transaction: the caller's, if open.
 
-        `sources` gives the transcript of each run, by its id. Events that are no news, such as
-        imported ones, have their alerts stored and not sent.
+        `sources` gives the transcript of each run, by its id. Without `sends_alerts`, as for an
+        import, alerts are only stored.
         """
         if not (filled := [batch for batch in batches if batch.events]):
             return
@@ -121,7 +121,13 @@ class Recorder:
             new = _without_repeats(db, filled)
             events = ((batch.run_id, event) for batch in new for event in batch.events)
             has_alerts = record(
-                db, settings, self._state, events, sources=sources, copy=copy, is_news=is_news
+                db,
+                settings,
+                self._state,
+                events,
+                sources=sources,
+                copy=copy,
+                sends_alerts=sends_alerts,
             )
             batch_ids.add(db, [(batch.run_id, batch.id) for batch in new if batch.id], now())
         if has_alerts:

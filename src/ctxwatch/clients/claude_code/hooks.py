@@ -37,7 +37,9 @@ class ClaudeCodeDialect(Dialect):
     def read(self, payload: Json) -> HookCall:
         call = super().read(payload)
         if call.moment == SUMMARISED:
-            call.summary = string(payload.get("last_assistant_message"))
+            # The client drops the summariser's own thinking.
+            written = string(payload.get("last_assistant_message"))
+            call.summary = written.rpartition("</analysis>")[2]
             if payload.get("agent_type") != "":  # a real subagent, not the summariser
                 call.moment = None
         elif call.moment == COMPACTED and payload.get("source") != "compact":

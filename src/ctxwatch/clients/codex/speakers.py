@@ -73,8 +73,8 @@ def answers_in(result: str) -> list[Speech]:
 
 
 def is_refusal(result: str) -> bool:
-    head = result[:200]
-    return "rejected by user" in head or "aborted by user" in head
+    status = result[:200].partition("Output:")[0]
+    return "rejected by user" in status or "aborted by user" in status
 
 
 def report_in(text: str) -> str:

@@ -39,7 +39,7 @@ def import_pulse(workspace: Workspace, url: str) -> Json:
                 events = _new_events(workspace, run, limits[run.session_id], tables.calls(run.id))
                 outcome = "unchanged"
                 while batch := list(islice(events, _BATCH_EVENTS)):
-                    workspace.recorder.write(run.id, batch, is_news=False)
+                    workspace.recorder.write(run.id, batch, sends_alerts=False)
                     outcome = "imported"
             report[outcome].append(run.id)
     return report

@@ -9,7 +9,7 @@ from typing import Any
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
-from ctxwatch.core.files import MAX_SETTINGS_BYTES, read_bytes
+from ctxwatch.core.files import MAX_SETTINGS_BYTES, decode, read_bytes
 from ctxwatch.core.settings import (
     OPTIONS,
     Mistake,
@@ -90,7 +90,7 @@ def _read_file(mistakes: list[Mistake]) -> Json:
         mistakes.append(Mistake(_FILE, str(error)))
         if not isinstance(error.__cause__, UnicodeError):
             return {}
-        text = read_bytes(settings_path(), MAX_SETTINGS_BYTES).decode("utf-8-sig", "replace")
+        text = decode(read_bytes(settings_path(), MAX_SETTINGS_BYTES), "replace")[0]
     try:
         return parse_file(text)
     except CtxwatchError as error:
