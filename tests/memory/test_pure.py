@@ -14,7 +14,7 @@ from ctxwatch.core import vocabularies
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.vocabularies import CL100K, O200K, count_tokens
-from ctxwatch.search.messages import Message
+from ctxwatch.search.messages import ChatMessage
 
 TEXTS = st.lists(
     st.sampled_from([" ", "\n", "word", "語", "🙂", "'s", "1", "/"]) | st.text(), max_size=9
@@ -65,7 +65,7 @@ def test_a_damaged_vocabulary_is_refused(tmp_path, monkeypatch):
 def test_no_pack_exceeds_its_budget(official, texts, budget):
     room = TokenBudget(budget)
     for number, text in enumerate(texts):
-        room.take([Message(str(number), ev.USER, text)])
+        room.take([ChatMessage(str(number), ev.USER, text)])
     packed = room.pack(lambda message: -int(message.id))
     counts = [len(encoding.encode_ordinary(packed.text)) for encoding in official.values()]
     assert max(*counts, len(packed.text) / 4) <= packed.tokens <= budget
@@ -84,10 +84,10 @@ def test_what_a_plan_never_breaks(turns, ratio):
         kind = {"a": ev.ASSISTANT, "c": ev.TOOL_INPUTS}.get(what, ev.USER)
         text = "Never touch prod." if what == "i" else f"Chatter {number}."
         call_id = str(number) if what == "c" else ""
-        messages.append(Message(str(number), kind, text, tokens, call_id, pinned=what == "p"))
+        messages.append(ChatMessage(str(number), kind, text, tokens, call_id, pinned=what == "p"))
         protected.update([str(number)] if what in "pi" else [])
         if what == "c":
-            messages.append(Message(f"r{number}", ev.TOOL_RESULTS, "out", tokens, call_id))
+            messages.append(ChatMessage(f"r{number}", ev.TOOL_RESULTS, "out", tokens, call_id))
             pairs.append((str(number), f"r{number}"))
     planned = plan(messages, ratio)
     kept = {message.id: message for message in planned.kept}
@@ -118,9 +118,9 @@ KEYWORDS = """error fail important remember goal must critical decision final pr
 
 
 def test_keywords_raise_importance_and_are_named():
-    plain = importance_of(Message("", ev.USER, "The monkey was on the mustard.")).score
-    assert plain == importance_of(Message("", ev.USER, "Hello.")).score
+    plain = importance_of(ChatMessage("", ev.USER, "The monkey was on the mustard.")).score
+    assert plain == importance_of(ChatMessage("", ev.USER, "Hello.")).score
     for word in KEYWORDS.split():
-        score, reasons = importance_of(Message("", ev.USER, f"Well, {word.upper()} then."))
+        score, reasons = importance_of(ChatMessage("", ev.USER, f"Well, {word.upper()} then."))
         assert plain < score <= 1
         assert word in reasons[-1]

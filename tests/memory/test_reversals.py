@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ctxwatch.compat.context_manager.compress import plan
 from ctxwatch.core import events as ev
 from ctxwatch.core.vocabularies import count_tokens
-from ctxwatch.search.messages import Message
+from ctxwatch.search.messages import ChatMessage
 from tests.mcp_server.support import in_process
 from tests.memory.transcripts import SECRET, Conversation
 from tests.support.command import report
@@ -233,7 +233,7 @@ def test_no_plan_keeps_or_quotes_a_statement_from_before_a_dropped_prompt(turns,
             "r": (ev.USER, "ok, go on"),
             "t": (ev.TOOL_RESULTS, "out"),
         }[what]
-        messages.append(Message(f"<{number}>", kind, text, tokens))
+        messages.append(ChatMessage(f"<{number}>", kind, text, tokens))
     planned = plan(messages, ratio)
     first = next((message for message in messages if message.kind == ev.USER), None)
     lost = [messages.index(each) for each in planned.dropped if each.text.startswith("Z")]

@@ -9,7 +9,7 @@ import pytest
 
 from ctxwatch.clients.install import hosts
 from ctxwatch.setup import wrapping
-from ctxwatch.setup.parts import Choices
+from ctxwatch.setup.parts import InstallChoices
 from ctxwatch.setup.plans import Plan
 from ctxwatch.setup.shells import Launcher
 from tests.agents.clients import ClaudeCode, Codex, Gemini
@@ -110,7 +110,7 @@ def test_a_wrapped_server_starts_after_ctxwatch_is_deleted(settings, tmp_path):
     program.parent.mkdir()
     program.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m ctxwatch "$@"', "utf-8")
     program.chmod(0o700)
-    choices = Choices(Launcher((str(program),), {}, {}), proxy=True)
+    choices = InstallChoices(Launcher((str(program),), {}, {}), proxy=True)
     for change in Plan(hosts()["claude-desktop"], None, choices).changes:
         change.apply()
     for _ in range(2):

@@ -13,7 +13,7 @@ from ctxwatch.clients import client_named
 from ctxwatch.clients.claude_desktop import claude_desktop_folder
 from ctxwatch.clients.install import hosts
 from ctxwatch.setup import shells
-from ctxwatch.setup.parts import Choices
+from ctxwatch.setup.parts import InstallChoices
 from ctxwatch.setup.plans import Plan
 from ctxwatch.setup.shells import Launcher
 from tests.agents.programs import CHECKOUT
@@ -214,7 +214,7 @@ def test_a_dry_run_writes_nothing(home, settings, monkeypatch):
 
 def test_what_the_client_writes_while_we_ask_is_kept(home):
     path = write(home / ".cursor" / "mcp.json", {"a": 1})
-    (change,) = Plan(hosts()["cursor"], None, Choices(shells.own_launcher())).changes
+    (change,) = Plan(hosts()["cursor"], None, InstallChoices(shells.own_launcher())).changes
     write(path, {"a": 2})
     change.apply()
     assert (read(path)["a"], "mcpServers" in read(path)) == (2, True)
@@ -248,7 +248,9 @@ def test_a_status_line_that_embeds_ours_is_left_alone(home):
 
 
 def install_from(program, client):
-    for change in Plan(hosts()[client], None, Choices(Launcher((str(program),), {}, {}))).changes:
+    for change in Plan(
+        hosts()[client], None, InstallChoices(Launcher((str(program),), {}, {}))
+    ).changes:
         change.apply()
 
 

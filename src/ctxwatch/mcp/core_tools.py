@@ -8,9 +8,9 @@ from ctxwatch.core.gauge_words import percent
 from ctxwatch.core.wording import request_range, short_id
 from ctxwatch.formats.values import compact_json
 from ctxwatch.mcp.tool import (
-    Answer,
     Invocation,
     Parameter,
+    ToolResult,
     ToolSet,
     identifier,
     query,
@@ -33,19 +33,19 @@ _SESSION = identifier("Default: your own").optional()
 @TOOLS.tool(
     "How full your context window is, and how long until it is compacted.", session_id=_SESSION
 )
-def context_status(call: Invocation, session_id: str | None) -> Answer:
+def context_status(call: Invocation, session_id: str | None) -> ToolResult:
     found = own_run.run_of(call.workspace, call.caller, session_id)
     if found is None:
-        return Answer(_NO_RUN)
+        return ToolResult(_NO_RUN)
     status = own_run.status_of(call.workspace, found)
     if status is None:
         begun = f"Run {found.id} has only just begun: nothing is measured yet."
-        return Answer(f"{begun} {_chosen(found)}".rstrip())
+        return ToolResult(f"{begun} {_chosen(found)}".rstrip())
     lines = [*_gauge_lines(status["gauge"]), _chosen(found) or f"Run {found.id}."]
     lines += (f"Pin {pin['id']}: {pin['text']}" for pin in status["pins"])
     if loop := status["gauge"]["loop"]:
         status["gauge"]["loop"] = {**loop, "calls": loop["calls"][-3:]}
-    return Answer("\n".join(lines), {**status, "doubt": found.doubt})
+    return ToolResult("\n".join(lines), {**status, "doubt": found.doubt})
 
 
 @TOOLS.tool(
@@ -56,7 +56,9 @@ def context_status(call: Invocation, session_id: str | None) -> Answer:
     all_projects=switch(),
     all_users=switch(),
 )
-def recall(call: Invocation, words: str, limit: int, all_projects: bool, all_users: bool) -> Answer:
+def recall(
+    call: Invocation, words: str, limit: int, all_projects: bool, all_users: bool
+) -> ToolResult:
     hits, found, is_complete = own_run.recall(
         call.workspace, call.caller, words, all_projects, all_users, min(limit, MOST_HITS)
     )
@@ -71,11 +73,11 @@ def recall(call: Invocation, words: str, limit: int, all_projects: bool, all_use
     lines = lines or [f"Nothing found{'' if all_projects else ' in this project'}."]
     if not is_complete:
         lines.append("Older sessions are still being indexed: ask again to search more of them.")
-    return Answer("\n".join(filter(None, [QUOTING, *lines, found and _chosen(found)])))
+    return ToolResult("\n".join(filter(None, [QUOTING, *lines, found and _chosen(found)])))
 
 
 @TOOLS.tool("One item in full, by its handle.", handle=identifier(), page=whole(1).optional(1))
-def expand(call: Invocation, handle: str, page: int) -> Answer:
+def expand(call: Invocation, handle: str, page: int) -> ToolResult:
     item = own_run.expand_for(call.workspace, call.caller, handle)
     data = item["text"].encode()
     pages = max(1, -(-len(data) // PAGE_BYTES))
@@ -88,7 +90,7 @@ def expand(call: Invocation, handle: str, page: int) -> Answer:
         fence += "`"
     more = f" Call again with page={page + 1} for more." if page < pages else ""
     about = f"{item['handle']} {item['kind']} {item['at'][:16]}Z, page {page} of {pages}.{more}"
-    return Answer(f"{QUOTING}\n{about}\n{fence}\n{text}\n{fence}")
+    return ToolResult(f"{QUOTING}\n{about}\n{fence}\n{text}\n{fence}")
 
 
 @TOOLS.tool(
@@ -98,7 +100,9 @@ def expand(call: Invocation, handle: str, page: int) -> Answer:
     remove=Parameter("string", "A pin's id").optional(),
     session_id=_SESSION,
 )
-def pin(call: Invocation, text: str | None, remove: str | None, session_id: str | None) -> Answer:
+def pin(
+    call: Invocation, text: str | None, remove: str | None, session_id: str | None
+) -> ToolResult:
     if not text and not remove:
         raise CtxwatchError("give `text` to pin a note, or `remove` with a pin's id")
     found = own_run.run_of(call.workspace, call.caller, session_id)
@@ -110,7 +114,7 @@ def pin(call: Invocation, text: str | None, remove: str | None, session_id: str 
         lines.append(f"Removed pin {own_run.remove_pin(call.workspace, found.id, remove)}.")
     if text:
         lines.append(f"Pinned as {own_run.add_pin(call.workspace, found.id, text)}.")
-    return Answer(" ".join(filter(None, [*lines, _chosen(found)])))
+    return ToolResult(" ".join(filter(None, [*lines, _chosen(found)])))
 
 
 def _chosen(found: Identified) -> str:

@@ -18,7 +18,7 @@ from ctxwatch.core.files import working_folder
 from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.ingest.pool import WorkspacePool
 from ctxwatch.mcp import core_tools
-from ctxwatch.mcp.tool import Answer, Invocation, Tool
+from ctxwatch.mcp.tool import Invocation, Tool, ToolResult
 
 _INSTRUCTIONS = "After a compaction, use `recall` for earlier output before running anything again."
 _ERROR_CHARS = 600
@@ -58,7 +58,7 @@ class Service:
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        answer = Answer(f"Unknown tool: {params.name[:100]}", is_error=True)
+        answer = ToolResult(f"Unknown tool: {params.name[:100]}", is_error=True)
         if tool := self._tools.get(params.name):
             answer = await self._run(tool, self._caller(context), params.arguments or {})
         content: list[types.ContentBlock] = [types.TextContent(type="text", text=answer.text)]
@@ -72,7 +72,7 @@ class Service:
         session, user = headers.get("mcp-session-id"), headers.get(_USER_HEADER, "")[:100]
         return Caller(name, dict(context.meta or {}), self._cwd, session or name, user)
 
-    async def _run(self, tool: Tool, caller: Caller, arguments: Json) -> Answer:
+    async def _run(self, tool: Tool, caller: Caller, arguments: Json) -> ToolResult:
         work = self._pool.submit(
             lambda workspace: tool.run(Invocation(workspace, caller), arguments),
             user=caller.user,
@@ -85,10 +85,10 @@ class Service:
             # Shielded, so that a queued call still runs if its client disconnects.
             return await asyncio.shield(asyncio.wrap_future(work))
         except CtxwatchError as error:
-            return Answer(str(error)[:_ERROR_CHARS], is_error=True)
+            return ToolResult(str(error)[:_ERROR_CHARS], is_error=True)
         except Exception as error:  # the agent's other tools must go on working
             logging.getLogger("ctxwatch").exception("%s failed", tool.name)
-            return Answer(
+            return ToolResult(
                 f"{tool.name} failed inside ctxwatch: {type(error).__name__}", is_error=True
             )
         finally:

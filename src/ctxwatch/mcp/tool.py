@@ -39,7 +39,7 @@ class Invocation(NamedTuple):
     caller: Caller
 
 
-class Answer(NamedTuple):
+class ToolResult(NamedTuple):
     text: str
     data: Json | None = None
     is_error: bool = False
@@ -133,7 +133,7 @@ class Tool(NamedTuple):
     description: str
     parameters: Mapping[str, Parameter]
     arguments: type[BaseModel]
-    handler: Callable[..., Answer]  # takes an Invocation, then the arguments in order
+    handler: Callable[..., ToolResult]  # takes an Invocation, then the arguments in order
     writes: bool
 
     def input_schema(self) -> Json:
@@ -145,7 +145,7 @@ class Tool(NamedTuple):
             {"required": required} if required else {}
         )
 
-    def run(self, call: Invocation, arguments: Json) -> Answer:
+    def run(self, call: Invocation, arguments: Json) -> ToolResult:
         """Unknown arguments are ignored, because some clients add their own."""
         given = {
             n: arguments[n] for n, p in self.parameters.items() if p.is_given(arguments.get(n))
@@ -168,8 +168,8 @@ class Tool(NamedTuple):
 class ToolSet(list[Tool]):
     def tool(
         self, description: str, *, writes: bool = False, **parameters: Parameter
-    ) -> Callable[[Callable[..., Answer]], Callable[..., Answer]]:
-        def declare(handler: Callable[..., Answer]) -> Callable[..., Answer]:
+    ) -> Callable[[Callable[..., ToolResult]], Callable[..., ToolResult]]:
+        def declare(handler: Callable[..., ToolResult]) -> Callable[..., ToolResult]:
             fields: Json = {name: (p.annotation(), p.default) for name, p in parameters.items()}
             model = create_model(handler.__name__, **fields)
             self.append(Tool(handler.__name__, description, parameters, model, handler, writes))

@@ -15,7 +15,7 @@ KINDS = {
 }
 
 
-class Message(NamedTuple):
+class ChatMessage(NamedTuple):
     id: str  # its item's handle
     kind: str
     text: str
@@ -36,7 +36,7 @@ def role_of(kind: str) -> str:
     return {ev.USER: "user", ev.TOOL_RESULTS: "tool"}.get(kind, "system")
 
 
-def calls_of_results(messages: Sequence[Message]) -> dict[int, int]:
+def calls_of_results(messages: Sequence[ChatMessage]) -> dict[int, int]:
     """Map each result's index to its call's: by call id, or else to the reply just before."""
     by_id: dict[str, int] = {}
     calls, latest = {}, None

@@ -14,7 +14,7 @@ _PLACES_PER_TERM = 8
 _CHECKED_FOR_ECHO = 3
 
 
-class Found(NamedTuple):
+class Match(NamedTuple):
     score: float
     at: int
     run: int
@@ -38,7 +38,7 @@ def excerpt(text: str, query: str, terms: Sequence[Term], most_chars: int) -> st
 
 
 def rescore(
-    found: Sequence[Found], query: str, terms: Sequence[Term], favoured: int | None
+    found: Sequence[Match], query: str, terms: Sequence[Term], favoured: int | None
 ) -> list[float]:
     """Boost exact matches, demote duplicates, and rank an original above texts that quote it."""
     phrase = _phrase(query)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ctxwatch.core import events as ev
 from ctxwatch.search.cues import Cues, cues_of
-from ctxwatch.search.messages import Message
+from ctxwatch.search.messages import ChatMessage
 
 STATEMENTS = frozenset((ev.USER, ev.ASSISTANT, ev.THINKING, ev.SUMMARY, ev.INSTRUCTIONS))
 SHORT_CHARS = 300
@@ -84,7 +84,7 @@ class _Relation(NamedTuple):
 class Reversals:
     """Messages are added in the order of time. It keeps their cues, and not their text."""
 
-    def __init__(self, messages: Iterable[Message] = ()) -> None:
+    def __init__(self, messages: Iterable[ChatMessage] = ()) -> None:
         self._places: dict[str, int] = {}
         self._prompts: list[_Prompt] = []
         self._questions: dict[str, str] = {}  # by the id of a short answer
@@ -92,7 +92,7 @@ class Reversals:
         self._latest: dict[str, _Prompt] = {}  # by pattern
         self._topics: Counter[str] = Counter()
         self._chars = self._prompt_chars = 0
-        self._question: Message | None = None
+        self._question: ChatMessage | None = None
         self._index: _PromptIndex | None = None
         self._ranked: dict[str, list[Later]] = {}
         for message in messages:
@@ -101,7 +101,7 @@ class Reversals:
     def __contains__(self, message_id: str) -> bool:
         return message_id in self._places
 
-    def add(self, message: Message, *, is_oldest: bool = False) -> None:
+    def add(self, message: ChatMessage, *, is_oldest: bool = False) -> None:
         """`is_oldest` is for a summary that was written after messages that it does not cover."""
         self._places[message.id] = -1 if is_oldest else len(self._places)
         self._chars += len(message.text)
@@ -127,7 +127,7 @@ class Reversals:
         """All prompts that may take something back, in a chat too."""
         return {prompt.id for prompt in self._prompts if not self._is_superseded(prompt)}
 
-    def after(self, message: Message) -> list[Later]:
+    def after(self, message: ChatMessage) -> list[Later]:
         """The likeliest first. In a chat, only the likely ones."""
         if message.id not in self._places or message.kind not in STATEMENTS:
             return []
@@ -141,10 +141,10 @@ class Reversals:
 
     def with_likely(
         self,
-        messages: Iterable[Message],
-        read: Callable[[str], Message | None],
+        messages: Iterable[ChatMessage],
+        read: Callable[[str], ChatMessage | None],
         settled: Container[str] = (),
-    ) -> list[Message]:
+    ) -> list[ChatMessage]:
         """These, their likely reversals, those of the reversals, and what a "yes" agreed to.
 
         Those that are `settled` already have theirs, and are left out.
@@ -200,7 +200,7 @@ class Reversals:
         others = ranked[len(likely) :] if is_steered else []
         return likely + [later._replace(is_likely=False) for later in others]
 
-    def _add_prompt(self, message: Message) -> None:
+    def _add_prompt(self, message: ChatMessage) -> None:
         text, question = _ends(message.text), self._question
         if question and len(text) <= _ANSWER_CHARS:  # "yes" means what it was asked
             text = f"{question.text[-SHORT_CHARS:]} {text}"

@@ -19,7 +19,7 @@ from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.redact import Redactor
 from ctxwatch.reports.problems import transcript_problems
 from ctxwatch.setup.documents import Document
-from ctxwatch.setup.parts import Hooks, Part, Server, parts_by_file
+from ctxwatch.setup.parts import Hooks, InstallPart, Server, parts_by_file
 from ctxwatch.setup.settings_file import SettingsFile
 from ctxwatch.store import damage
 from ctxwatch.store.database import RebuiltError
@@ -109,7 +109,7 @@ def _timings(calls: Entries) -> list[Json]:
 
 def _check_host(host: Host, timings: list[Json]) -> Iterator[Check]:
     project = project_of(os.getcwd())
-    installed: list[tuple[Part, Document]] = []
+    installed: list[tuple[InstallPart, Document]] = []
     places, is_readable = [], True
     for scope in (None, project) if host.has_projects else (None,):
         for path, parts in parts_by_file(host, scope).items():
@@ -139,7 +139,7 @@ def _check_host(host: Host, timings: list[Json]) -> Iterator[Check]:
 
 
 def _check_parts(
-    host: Host, installed: list[tuple[Part, Document]], install: str
+    host: Host, installed: list[tuple[InstallPart, Document]], install: str
 ) -> Iterator[Check]:
     programs = {part.program(document) or "" for part, document in installed}
     for program in sorted(programs):

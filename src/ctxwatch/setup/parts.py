@@ -22,13 +22,13 @@ SERVER_NAME = "ctxwatch"
 _HOME = "CTXWATCH_HOME"
 
 
-class Choices(NamedTuple):
+class InstallChoices(NamedTuple):
     launcher: Launcher
     tools: str | None = None  # None keeps an earlier choice, or takes the client's usual one
     proxy: bool = False
 
 
-class Part(ABC):
+class InstallPart(ABC):
     """One thing, in one client's settings for the user or for a project."""
 
     title: str
@@ -44,7 +44,7 @@ class Part(ABC):
         """The file that holds it; None if the client has no such thing."""
 
     @abstractmethod
-    def add(self, document: Document, choices: Choices) -> None:
+    def add(self, document: Document, choices: InstallChoices) -> None:
         """Put it in, or bring it up to date."""
 
     @abstractmethod
@@ -59,7 +59,7 @@ class Part(ABC):
         return []
 
 
-class Hooks(Part):
+class Hooks(InstallPart):
     """A hook for each event that the client's dialect names."""
 
     title = "hooks"
@@ -74,7 +74,7 @@ class Hooks(Part):
         assert dialect, "a host with a place for hooks has a dialect"
         return dialect
 
-    def add(self, document: Document, choices: Choices) -> None:
+    def add(self, document: Document, choices: InstallChoices) -> None:
         dialect = self._dialect
         command = self.shell.command(choices.launcher, f"hook {dialect.client}")
         timeout = CLIENT_TIMEOUT_S * dialect.units_per_second
@@ -125,7 +125,7 @@ class Hooks(Part):
         document.remove(keys[:-2] if is_alone else keys)
 
 
-class StatusLine(Part):
+class StatusLine(InstallPart):
     """The status line, alone or below the user's own."""
 
     title = "status line"
@@ -136,7 +136,7 @@ class StatusLine(Part):
     def path(self) -> str | None:
         return self.places.status_line
 
-    def add(self, document: Document, choices: Choices) -> None:
+    def add(self, document: Document, choices: InstallChoices) -> None:
         present = document.get(self._COMMAND[:1])
         setting = self._hidden() if present is None else mapping(present)
         other = self._other_in(setting)
@@ -187,7 +187,7 @@ class StatusLine(Part):
         return (shells.other_status_line(command) or "") if shells.program_in(command) else command
 
 
-class Server(Part):
+class Server(InstallPart):
     """ctxwatch's own MCP server, among the client's."""
 
     title = "MCP tools"
@@ -200,7 +200,7 @@ class Server(Part):
     def _keys(self) -> Keys:
         return (*self.places.servers_at, SERVER_NAME)
 
-    def add(self, document: Document, choices: Choices) -> None:
+    def add(self, document: Document, choices: InstallChoices) -> None:
         present = document.get(self._keys)
         if present is None and self.host.has_plugin() and not choices.tools:
             return
@@ -245,7 +245,7 @@ class Server(Part):
         return string(words[words.index("--tools") + 1]) if "--tools" in words[:-1] else None
 
 
-class Proxies(Part):
+class Proxies(InstallPart):
     """`ctxwatch proxy`, before each of the client's local MCP servers."""
 
     title = "proxied servers"
@@ -255,7 +255,7 @@ class Proxies(Part):
     def path(self) -> str:
         return self.places.servers
 
-    def add(self, document: Document, choices: Choices) -> None:
+    def add(self, document: Document, choices: InstallChoices) -> None:
         self._was_asked_for = choices.proxy
         for name, words in self._commands(document).items():
             wrapped = wrapping.unwrap(words)
@@ -293,7 +293,7 @@ class Proxies(Part):
             remarks.append(f"Not a plain local command, and so left as it is: {', '.join(left)}.")
         return remarks
 
-    def _is_stale(self, wrapped: wrapping.Wrapped, choices: Choices) -> bool:
+    def _is_stale(self, wrapped: wrapping.Wrapped, choices: InstallChoices) -> bool:
         """An upgrade may move the files that our own wrapper looks for."""
         return wrapped.program == choices.launcher.words[0] or not os.path.exists(wrapped.program)
 
@@ -333,8 +333,8 @@ class Proxies(Part):
             document.remove((*keys, "args"))
 
 
-def parts_by_file(host: Host, project: str | None) -> dict[str, list[Part]]:
-    by_file: dict[str, list[Part]] = {}
+def parts_by_file(host: Host, project: str | None) -> dict[str, list[InstallPart]]:
+    by_file: dict[str, list[InstallPart]] = {}
     for part in (kind(host, project) for kind in (Hooks, StatusLine, Server, Proxies)):
         if part.path:
             by_file.setdefault(part.path, []).append(part)

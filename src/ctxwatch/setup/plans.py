@@ -11,7 +11,7 @@ from ctxwatch.clients.install import Host, hosts
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.setup.bar_launcher import BAR, BarPlan
 from ctxwatch.setup.json_document import JsonDocument
-from ctxwatch.setup.parts import Choices, Part, parts_by_file
+from ctxwatch.setup.parts import InstallChoices, InstallPart, parts_by_file
 from ctxwatch.setup.settings_file import SettingsFile
 
 _TRIES = 5
@@ -21,7 +21,7 @@ _UV_CACHE = "archive-v0"  # where `uvx` unpacks what it runs
 class Change:
     """To one file. Without choices, it takes ctxwatch out."""
 
-    def __init__(self, path: str, parts: list[Part], choices: Choices | None) -> None:
+    def __init__(self, path: str, parts: list[InstallPart], choices: InstallChoices | None) -> None:
         self.path = path
         self.backup: str | None = None
         self._parts = parts
@@ -81,7 +81,7 @@ class Change:
 class Plan:
     """For one client. All its files are read first, so that a broken one stops the whole."""
 
-    def __init__(self, host: Host, project: str | None, choices: Choices | None) -> None:
+    def __init__(self, host: Host, project: str | None, choices: InstallChoices | None) -> None:
         self.host = host
         files = parts_by_file(host, project)
         every = [Change(path, parts, choices) for path, parts in files.items()]
@@ -113,7 +113,7 @@ Plans = list[Plan | BarPlan]
 
 
 def make_plans(
-    names: tuple[str, ...], project: str | None, choices: Choices | None
+    names: tuple[str, ...], project: str | None, choices: InstallChoices | None
 ) -> tuple[Plans, list[str]]:
     """With the reasons why some could not be made. Without choices, they uninstall."""
     plans: Plans = []

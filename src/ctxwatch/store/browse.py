@@ -1,16 +1,9 @@
 """Queries for views that page through the store, or follow it as it grows."""
 
-from typing import NamedTuple
-
 from ctxwatch.core.events import USER
 from ctxwatch.store import runs
 from ctxwatch.store.database import Database, Row
 from ctxwatch.store.runs import StoredRun
-
-
-class Session(NamedTuple):
-    id: str
-    started_at: int
 
 
 def choices(db: Database) -> tuple[list[str], list[str], list[str]]:
@@ -40,13 +33,14 @@ def early_prompts(db: Database, stored: StoredRun) -> list[str]:
     return [body for (body,) in rows]
 
 
-def latest_sessions(db: Database, limit: int) -> list[Session]:
+def latest_sessions(db: Database, limit: int) -> dict[str, int]:
+    """When each began, by its id."""
     rows = db.rows(
         """SELECT session_id, MIN(started_at) FROM runs GROUP BY session_id
         ORDER BY 2 DESC, 1 LIMIT ?""",
         [limit],
     )
-    return [Session(*row) for row in rows]
+    return dict(rows)
 
 
 def count_alerts(db: Database, kind: str | None) -> int:

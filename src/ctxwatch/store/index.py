@@ -35,13 +35,13 @@ INSERT INTO origin VALUES ('', 0);
 """
 
 
-class Progress(NamedTuple):
+class IndexCursor(NamedTuple):
     last_text: int = 0
     items: int = 0
     own_calls: tuple[str, ...] = ()  # ctxwatch's own searches, whose results are yet to come
 
 
-class Entry(NamedTuple):
+class IndexedItem(NamedTuple):
     number: int
     text: int
     kind: str
@@ -103,13 +103,15 @@ class Index(ABC):
         """All whose words it holds, dropped ones too. A run's key is never used again."""
         return {run for (run,) in self._db.rows("SELECT run FROM progress")}
 
-    def progress(self, runs: Collection[int]) -> dict[int, Progress]:
+    def progress(self, runs: Collection[int]) -> dict[int, IndexCursor]:
         rows = self._db.rows(f"SELECT * FROM progress WHERE run IN ({_listed(runs)})")
         return {
-            run: Progress(last, n, tuple(self._db.decode(calls))) for run, last, n, calls in rows
+            run: IndexCursor(last, n, tuple(self._db.decode(calls))) for run, last, n, calls in rows
         }
 
-    def add(self, batches: Sequence[tuple[int, Progress, Sequence[tuple[Entry, str]]]]) -> None:
+    def add(
+        self, batches: Sequence[tuple[int, IndexCursor, Sequence[tuple[IndexedItem, str]]]]
+    ) -> None:
         """For each run: how far it is indexed with these, and the new entries with their words."""
         entries = [each for _, _, of_run in batches for each in of_run]
         self._db.execute_many(
@@ -127,11 +129,11 @@ class Index(ABC):
         query = f"SELECT SUM(items) FROM progress WHERE run IN ({_listed(runs)})"
         return self._db.value(query) or 0
 
-    def entries(self, numbers: Iterable[int]) -> dict[int, Entry]:
+    def entries(self, numbers: Iterable[int]) -> dict[int, IndexedItem]:
         rows = self._db.rows(f"SELECT * FROM items WHERE number IN ({_listed(numbers)})")
-        return {row[0]: Entry._make(row) for row in rows}
+        return {row[0]: IndexedItem._make(row) for row in rows}
 
-    def without_vector(self, run: int, kinds: Sequence[str], limit: int) -> list[Entry]:
+    def without_vector(self, run: int, kinds: Sequence[str], limit: int) -> list[IndexedItem]:
         """Vectors are added in order, so these are the items after a run's last one."""
         last = self._db.value(f"SELECT MAX(number) FROM vectors WHERE {within([run], 'number')}")
         rows = self._db.rows(
@@ -139,7 +141,7 @@ class Index(ABC):
                 AND kind IN ({", ".join("?" * len(kinds))}) ORDER BY number LIMIT ?""",
             [last or number_of(run, -1), number_of(run + 1, -1), *kinds, limit],
         )
-        return list(map(Entry._make, rows))
+        return list(map(IndexedItem._make, rows))
 
     def add_vectors(self, vectors: Iterable[tuple[int, bytes]]) -> None:
         self._db.execute_many("INSERT INTO vectors VALUES (?, ?) ON CONFLICT DO NOTHING", vectors)

@@ -16,7 +16,7 @@ from ctxwatch.core.settings.tool_sets import tool_sets
 from ctxwatch.core.wording import one_line, plural
 from ctxwatch.redact import Redactor
 from ctxwatch.setup.bar_launcher import BAR, BarPlan, LauncherChange
-from ctxwatch.setup.parts import Choices
+from ctxwatch.setup.parts import InstallChoices
 from ctxwatch.setup.plans import Change, Plan, carry_out, make_plans
 from ctxwatch.setup.shells import own_launcher
 
@@ -37,7 +37,7 @@ ForProject = Annotated[bool, Parameter(help="For this project alone, not for all
 
 def change_clients(
     names: tuple[str, ...],
-    choices: Choices | None,
+    choices: InstallChoices | None,
     *,
     for_project: bool,
     yes: bool,
@@ -142,7 +142,7 @@ def install(
     proxy
         Also put `ctxwatch proxy` before each local MCP server, to record its calls.
     """
-    choices = Choices(own_launcher(), tools and tool_sets(tools), proxy)
+    choices = InstallChoices(own_launcher(), tools and tool_sets(tools), proxy)
     change_clients(clients, choices, for_project=project, yes=yes, dry_run=dry_run, as_json=as_json)
 
 

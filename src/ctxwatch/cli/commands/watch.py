@@ -10,7 +10,7 @@ from functools import partial
 
 from ctxwatch.cli import output
 from ctxwatch.cli.assembly import web_app
-from ctxwatch.cli.views.live import Scene, show_lines, show_screen
+from ctxwatch.cli.views.live import LiveView, show_lines, show_screen
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.ingest.follower import Follower
@@ -63,7 +63,7 @@ def _has_desktop() -> bool:
 
 def _scenes(
     workspace: Workspace, follower: Follower, dashboard: Dashboard, is_over: Callable[[], bool]
-) -> Iterator[Scene]:
+) -> Iterator[LiveView]:
     """One whenever there may be something new to show."""
     settings, shown_at, shown = follower.settings, 0.0, None
     while not is_over():
@@ -88,6 +88,6 @@ def _scenes(
         except StoreError as error:  # such as a database that is restarting
             troubles, entries = [str(error)], []
         folders = searched_folders(follower.folders)
-        yield Scene(entries, workspace.own_user, status, folders, troubles, *place)
+        yield LiveView(entries, workspace.own_user, status, folders, troubles, *place)
         dashboard.keep_serving(follower)
         time.sleep(_FRAME_S)

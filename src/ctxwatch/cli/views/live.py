@@ -17,7 +17,7 @@ from ctxwatch.ingest.follower import Status
 _PROGRESS_CELLS = 20
 
 
-class Scene(NamedTuple):
+class LiveView(NamedTuple):
     entries: list[Json]
     own_user: str | None
     status: Status
@@ -27,7 +27,7 @@ class Scene(NamedTuple):
     is_attached: bool
 
 
-def show_screen(console: Console, title: str, scenes: Iterable[Scene]) -> None:
+def show_screen(console: Console, title: str, scenes: Iterable[LiveView]) -> None:
     with Live(text(f"{title}  looking for agents…"), console=console, auto_refresh=False) as live:
         live.refresh()
         for scene in scenes:
@@ -37,7 +37,7 @@ def show_screen(console: Console, title: str, scenes: Iterable[Scene]) -> None:
 class _Screen:
     """Drawn at the width that the terminal has at that moment."""
 
-    def __init__(self, title: str, scene: Scene) -> None:
+    def __init__(self, title: str, scene: LiveView) -> None:
         self._title = title
         self._scene = scene
 
@@ -58,7 +58,7 @@ class _Screen:
             yield from map(prose, _empty_lines(scene))
 
 
-def show_lines(title: str, scenes: Iterable[Scene]) -> None:
+def show_lines(title: str, scenes: Iterable[LiveView]) -> None:
     print(f"{title}: watching", flush=True)
     said: set[str] = set()
     for scene in scenes:
@@ -71,12 +71,12 @@ def show_lines(title: str, scenes: Iterable[Scene]) -> None:
         said = {*others, *runs}
 
 
-def _dashboard_lines(scene: Scene) -> list[str]:
+def _dashboard_lines(scene: LiveView) -> list[str]:
     attached = ["Attached to the ctxwatch that was running already."] if scene.is_attached else []
     return [one_line(f"Dashboard: {scene.url}"), *attached]
 
 
-def _empty_lines(scene: Scene) -> list[str]:
+def _empty_lines(scene: LiveView) -> list[str]:
     if not scene.status.transcripts:
         return gauges.nothing_found(scene.folders)
     return [

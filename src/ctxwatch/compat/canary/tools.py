@@ -14,7 +14,7 @@ from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.ingest.reported import opening, own_run
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.mcp.tool import Answer, Invocation, Parameter, ToolSet, identifier, switch, whole
+from ctxwatch.mcp.tool import Invocation, Parameter, ToolResult, ToolSet, identifier, switch, whole
 from ctxwatch.store import runs
 
 _SESSION = identifier("A name for this conversation, to keep it apart from others").optional()
@@ -50,7 +50,7 @@ def canary_tools() -> ToolSet:
         append: bool,
         session_id: str | None,
         window: int | None,
-    ) -> Answer:
+    ) -> ToolResult:
         gauge = None if session_id else _watched_gauge(call)
         advice = "{advice}"
         if gauge is None:
@@ -63,7 +63,7 @@ def canary_tools() -> ToolSet:
         ' "how many tokens have we used?".',
         session_id=_SESSION,
     )
-    def get_context_status(call: Invocation, session_id: str | None) -> Answer:
+    def get_context_status(call: Invocation, session_id: str | None) -> ToolResult:
         gauge = conversations.last_gauge(call, session_id)
         gauge = gauge or _watched_gauge(call) or hook_gauge(call.workspace)
         return _answer(call, gauge, "{icon} Last known: {usage}")
@@ -78,12 +78,12 @@ def _watched_gauge(call: Invocation) -> Gauge | None:
     return status["gauge"] if status else None
 
 
-def _answer(call: Invocation, gauge: Gauge | None, form: str) -> Answer:
+def _answer(call: Invocation, gauge: Gauge | None, form: str) -> ToolResult:
     used = gauge["used"] if gauge else 0
     window = gauge["window"] if gauge else call.workspace.settings.window or FALLBACK_WINDOW
     icon, advice = _LEVELS[gauge["status"] if gauge else "ok"]
     usage = f"{used:,} / {window:,} tokens ({100 * used / window:.1f}%)"
-    return Answer(form.format(icon=icon, usage=usage, advice=advice))
+    return ToolResult(form.format(icon=icon, usage=usage, advice=advice))
 
 
 class _Estimates:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctxwatch.actions.agent.own_run import unknown_session
 from ctxwatch.clients.self_reported import MEMORY
 from ctxwatch.compat.context_manager import compress
-from ctxwatch.compat.context_manager.compress import Plan
+from ctxwatch.compat.context_manager.compress import Compression
 from ctxwatch.compat.context_manager.importance import added_rules, importance_of
 from ctxwatch.compat.context_manager.session import Session, open_session
 from ctxwatch.core import events as ev
@@ -18,7 +18,7 @@ from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.formats.reader import result_digest
 from ctxwatch.ingest.reported import opening, own_run
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.search.messages import KINDS, Message
+from ctxwatch.search.messages import KINDS, ChatMessage
 from ctxwatch.store import runs
 from ctxwatch.store.index import index_of
 
@@ -80,7 +80,7 @@ def add_message(
     kind = ev.TOOL_INPUTS if role == "assistant" and tool_call_id else KINDS[role]
     record, tokens = os.urandom(8).hex(), count_tokens(content)
     handle = handle_of(session_id, record, 0)
-    importance = importance_of(Message(handle, kind, content, pinned=pinned), added_rules())
+    importance = importance_of(ChatMessage(handle, kind, content, pinned=pinned), added_rules())
     item = Item(handle, record, 0, kind, 0, content)
     if kind in (ev.TOOL_INPUTS, ev.TOOL_RESULTS):
         item = item._replace(call_id=tool_call_id, digest=result_digest(content, False))
@@ -170,7 +170,7 @@ def _health(session: Session) -> Health:
     return health_of(tokens, count, limit, settings, can_apply=session.is_self_filled)
 
 
-def _apply(session: Session, plan: Plan) -> bool:
+def _apply(session: Session, plan: Compression) -> bool:
     if has_effect := bool(plan.masked or plan.dropped):
         session.workspace.recorder.write(session.id, session.window.compression(plan, now()))
     return has_effect

@@ -7,7 +7,7 @@ from ctxwatch.compat.context_manager.importance import Rule, importance_of, is_i
 from ctxwatch.core import events as ev
 from ctxwatch.core.vocabularies import count_tokens
 from ctxwatch.core.wording import Redact, snippet
-from ctxwatch.search.messages import Message, calls_of_results
+from ctxwatch.search.messages import ChatMessage, calls_of_results
 from ctxwatch.search.reversals import SHORT_CHARS, STATEMENTS, Reversals
 
 HEADING = "Compressed history highlights:"
@@ -18,24 +18,24 @@ _MOST_SUMMARY_TOKENS = 600
 _HIGHLIGHT_CHARS = 140
 
 
-class Plan(NamedTuple):
+class Compression(NamedTuple):
     original_tokens: int
     compressed_tokens: int
-    kept: list[Message]  # masked ones among them, as the notes that stand in for them
-    masked: list[Message]  # those notes
-    dropped: list[Message]
+    kept: list[ChatMessage]  # masked ones among them, as the notes that stand in for them
+    masked: list[ChatMessage]  # those notes
+    dropped: list[ChatMessage]
     summary: str
     summary_tokens: int  # 0 where the summary would cost more than it is worth, and is left out
 
 
-def masked(message: Message) -> Message:
+def masked(message: ChatMessage) -> ChatMessage:
     note = f"[Output hidden; expand {message.id}]"
     return message._replace(text=note, tokens=count_tokens(note), masked=True)
 
 
 def plan(
-    messages: Sequence[Message], ratio: float, rules: Sequence[Rule] = (), redact: Redact = str
-) -> Plan:
+    messages: Sequence[ChatMessage], ratio: float, rules: Sequence[Rule] = (), redact: Redact = str
+) -> Compression:
     """`ratio` is the share of tokens to keep. What is protected stays even if it is more."""
     original = sum(message.tokens for message in messages)
     target, size = int(original * ratio), original
@@ -65,10 +65,10 @@ def plan(
         summary_tokens = 0 if summary == HEADING else count_tokens(summary)
     gone = [messages[place] for place in sorted(dropped)]
     kept = list(window.values())
-    return Plan(original, size + summary_tokens, kept, notes, gone, summary, summary_tokens)
+    return Compression(original, size + summary_tokens, kept, notes, gone, summary, summary_tokens)
 
 
-def _protected(messages: Sequence[Message]) -> set[int]:
+def _protected(messages: Sequence[ChatMessage]) -> set[int]:
     """Pins, instructions, the first prompt (the task), the last one, and the latest turns."""
     prompts = [place for place, message in enumerate(messages) if message.kind == ev.USER]
     return {
@@ -80,7 +80,7 @@ def _protected(messages: Sequence[Message]) -> set[int]:
 
 
 def _dropping_order(
-    window: dict[int, Message],
+    window: dict[int, ChatMessage],
     protected: set[int],
     worth: Sequence[float],
     reversals: Reversals,
@@ -110,7 +110,7 @@ def _dropping_order(
 
 
 def _quotable(
-    messages: Sequence[Message], dropped: dict[int, float], reversals: Reversals
+    messages: Sequence[ChatMessage], dropped: dict[int, float], reversals: Reversals
 ) -> dict[int, float]:
     """The summary does not quote a statement from before a dropped prompt that may take it back."""
     prompts = reversals.candidate_ids()
@@ -122,7 +122,7 @@ def _quotable(
     }
 
 
-def _units(messages: Sequence[Message]) -> list[list[int]]:
+def _units(messages: Sequence[ChatMessage]) -> list[list[int]]:
     """A call and its results stay or go together."""
     calls = calls_of_results(messages)
     units: dict[int, list[int]] = {}
@@ -132,7 +132,7 @@ def _units(messages: Sequence[Message]) -> list[list[int]]:
 
 
 def _summary(
-    messages: Sequence[Message], dropped: dict[int, float], room: int, redact: Redact
+    messages: Sequence[ChatMessage], dropped: dict[int, float], room: int, redact: Redact
 ) -> str:
     """The openings of the dropped messages that matter most, each with its id."""
     lines: dict[int, str] = {}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ctxwatch.core import events as ev
-from ctxwatch.search.messages import Message, calls_of_results
+from ctxwatch.search.messages import ChatMessage, calls_of_results
 from ctxwatch.search.terms import STOP_WORDS, plain
 
 REPLY, CALL_AND_RESULT = "reply", "call_and_result"
@@ -27,14 +27,14 @@ _TERM = re.compile(
 
 
 class Visit(NamedTuple):
-    message: Message
+    message: ChatMessage
     depth: int
     origin: str | None = None  # the id of the message that the edge comes from
     edge: str = "start"
     via: str | None = None  # the file, or the terms
 
 
-def walk(messages: Sequence[Message], start: int, max_depth: int, limit: int) -> list[Visit]:
+def walk(messages: Sequence[ChatMessage], start: int, max_depth: int, limit: int) -> list[Visit]:
     """Breadth first, the strongest kind of edge first."""
     graph = _Graph(messages)
     visits = {start: Visit(messages[start], 0)}
@@ -50,7 +50,7 @@ def walk(messages: Sequence[Message], start: int, max_depth: int, limit: int) ->
 
 
 class _Graph:
-    def __init__(self, messages: Sequence[Message]) -> None:
+    def __init__(self, messages: Sequence[ChatMessage]) -> None:
         self._pairs: dict[int, list[tuple[int, str]]] = {}
         for result, call in calls_of_results(messages).items():
             self._link(call, result, CALL_AND_RESULT)

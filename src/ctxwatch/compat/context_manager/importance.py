@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ctxwatch.core import events as ev
 from ctxwatch.search.cues import any_word
-from ctxwatch.search.messages import Message
+from ctxwatch.search.messages import ChatMessage
 
 # Given a role and a text, it gives pairs of a weight from -1 to 1 and the reason for it.
 Rule = Callable[[str, str], Iterable[tuple[float, str]]]
@@ -84,7 +84,7 @@ class Importance(NamedTuple):
     reasons: list[str]
 
 
-def importance_of(message: Message, rules: Sequence[Rule] = ()) -> Importance:
+def importance_of(message: ChatMessage, rules: Sequence[Rule] = ()) -> Importance:
     if message.pinned:
         return Importance(1.0, ["pinned"])
     found = [_KIND_WEIGHTS.get(message.kind, _OTHER_KIND)]
@@ -101,7 +101,7 @@ def importance_of(message: Message, rules: Sequence[Rule] = ()) -> Importance:
     return Importance(round(score, 2), [reason for _, reason in found])
 
 
-def is_instruction(message: Message) -> bool:
+def is_instruction(message: ChatMessage) -> bool:
     """Whether the user or the system says here how the work is to be done."""
     if message.kind == ev.USER:
         text = _ends(message.text)

@@ -17,7 +17,7 @@ from ctxwatch.core.wording import without_colours
 from ctxwatch.ingest.index.update import index_for_search
 from ctxwatch.reports.recall.ranking import best_hits
 from ctxwatch.reports.recall.search import LaterPrompts, text_of_hit
-from ctxwatch.search.messages import Message
+from ctxwatch.search.messages import ChatMessage
 from ctxwatch.search.own_answers import QUOTING
 from ctxwatch.search.passages import excerpt
 from ctxwatch.search.terms import terms_of
@@ -108,12 +108,12 @@ def token_ready(session: Session, budget: int, mode: str, query: str) -> Json:
     }
 
 
-def _hits(session: Session, query: str, limit: int) -> list[tuple[Message, float, str]]:
+def _hits(session: Session, query: str, limit: int) -> list[tuple[ChatMessage, float, str]]:
     workspace, key = session.workspace, session.stored.key
     index_for_search(workspace.db, key)
     return [
         (
-            Message(hit.text.handle, hit.text.kind, text_of_hit(workspace, hit)),
+            ChatMessage(hit.text.handle, hit.text.kind, text_of_hit(workspace, hit)),
             hit.score,
             hit.reason,
         )
@@ -121,7 +121,7 @@ def _hits(session: Session, query: str, limit: int) -> list[tuple[Message, float
     ]
 
 
-def _by_worth(messages: list[Message], recency_share: float) -> list[tuple[Message, float]]:
+def _by_worth(messages: list[ChatMessage], recency_share: float) -> list[tuple[ChatMessage, float]]:
     """Ranked by importance and recency. Of two with equal scores, the later comes first."""
     rules, ranked = added_rules(), []
     for place, message in enumerate(messages):
@@ -134,7 +134,7 @@ def _by_worth(messages: list[Message], recency_share: float) -> list[tuple[Messa
 
 
 def _walk(
-    session: Session, messages: list[Message], start_id: str | None, depth: int, limit: int
+    session: Session, messages: list[ChatMessage], start_id: str | None, depth: int, limit: int
 ) -> list[graph.Visit]:
     messages = [message._replace(text=session.redact(message.text)) for message in messages]
     places = {message.id: place for place, message in enumerate(messages)}
@@ -150,7 +150,7 @@ def _later_prompts(session: Session) -> LaterPrompts:
 
 def _listed(
     session: Session,
-    found: list[tuple[Message, Json]],
+    found: list[tuple[ChatMessage, Json]],
     limit: int,
     about_later: Callable[[str], Json],
     query: str = "",
@@ -173,21 +173,21 @@ def _listed(
     return results
 
 
-def _each_once(wanted: list[Message]) -> list[Message]:
-    unique: dict[str, Message] = {}
+def _each_once(wanted: list[ChatMessage]) -> list[ChatMessage]:
+    unique: dict[str, ChatMessage] = {}
     for message in wanted:
         if message.text:
             unique.setdefault(message.id or message.text, message)
     return list(unique.values())
 
 
-def _places(session: Session, messages: list[Message]) -> Callable[[Message], int]:
+def _places(session: Session, messages: list[ChatMessage]) -> Callable[[ChatMessage], int]:
     """A message's place in time. A summary stands for the oldest."""
     places = texts.places(session.workspace.db, session.stored, [each.id for each in messages])
     return lambda message: 0 if message.kind == SUMMARY else places.get(message.id, -1)
 
 
-def _describe(session: Session, message: Message, query: str) -> Json:
+def _describe(session: Session, message: ChatMessage, query: str) -> Json:
     text = message.text if session.is_self_filled else without_colours(session.redact(message.text))
     most = _OWN_CHARS if session.is_self_filled else _WATCHED_CHARS
     content = text if len(text) <= most else excerpt(text, query, terms_of(query), most)

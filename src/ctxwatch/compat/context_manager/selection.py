@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from ctxwatch.core.vocabularies import CL100K, O200K, count_tokens
 from ctxwatch.core.wording import Redact
-from ctxwatch.search.messages import Message
+from ctxwatch.search.messages import ChatMessage
 from ctxwatch.search.reversals import SHORT_CHARS, Later, Reversals
 
 _OPTIONAL_SHARE = 0.3  # of the room, for later prompts that are neither few nor likely
@@ -26,10 +26,10 @@ class Room(Protocol):
     def are_few(self, prompts: Sequence[Later]) -> bool:
         """Whether these are few enough to include all, even if none looks like a reversal."""
 
-    def has_room(self, message: Message) -> bool:
+    def has_room(self, message: ChatMessage) -> bool:
         """Whether this message fits, without the prompts that it needs."""
 
-    def take(self, messages: Sequence[Message]) -> bool:
+    def take(self, messages: Sequence[ChatMessage]) -> bool:
         """All of them, or none."""
 
 
@@ -38,7 +38,7 @@ class Slots:
 
     def __init__(self, count: int) -> None:
         self._count = count
-        self.taken: list[Message] = []
+        self.taken: list[ChatMessage] = []
 
     def share(self, chars: int) -> float:
         return 1 / self._count
@@ -46,10 +46,10 @@ class Slots:
     def are_few(self, prompts: Sequence[Later]) -> bool:
         return len(prompts) < self._count and 2 * len(prompts) <= self._count + 1
 
-    def has_room(self, message: Message) -> bool:
+    def has_room(self, message: ChatMessage) -> bool:
         return len(self.taken) < self._count
 
-    def take(self, messages: Sequence[Message]) -> bool:
+    def take(self, messages: Sequence[ChatMessage]) -> bool:
         if fits := len(self.taken) + len(messages) <= self._count:
             self.taken += messages
         return fits
@@ -62,7 +62,7 @@ class Selection:
         self,
         room: Room,
         reversals: Reversals,
-        read: Callable[[str], Message | None],
+        read: Callable[[str], ChatMessage | None],
         within: Container[str] | None = None,
     ) -> None:
         self._room, self._reversals, self._read = room, reversals, read
@@ -71,7 +71,7 @@ class Selection:
         self._optional_share = 0.0
         self.origins: dict[str, str] = {}  # for a message that another brought in, that one's id
 
-    def offer(self, message: Message) -> bool:
+    def offer(self, message: ChatMessage) -> bool:
         """Takes it with its required later prompts. If they do not all fit, takes only those."""
         is_taken = message.id in self._taken
         if not (is_taken or self._room.has_room(message)):
@@ -96,7 +96,7 @@ class Selection:
         likely = [prompt for prompt in later if prompt.is_likely]
         return next(filter(self._room.are_few, (distinct, rivals)), likely)
 
-    def _stand_in(self, message: Message, required: list[Later]) -> None:
+    def _stand_in(self, message: ChatMessage, required: list[Later]) -> None:
         """Takes the newest prompts first, and stops at the first that does not fit."""
         likely = [prompt for prompt in required if prompt.is_likely]
         chain = self._with_likely(self._messages(likely or required))
@@ -104,14 +104,14 @@ class Selection:
             if not self._take([each], message):
                 break
 
-    def _with_likely(self, messages: list[Message]) -> list[Message]:
+    def _with_likely(self, messages: list[ChatMessage]) -> list[ChatMessage]:
         return self._reversals.with_likely(messages, self._read, self._taken)
 
-    def _messages(self, prompts: Iterable[Later]) -> list[Message]:
+    def _messages(self, prompts: Iterable[Later]) -> list[ChatMessage]:
         new = (self._read(prompt.id) for prompt in prompts if prompt.id not in self._taken)
         return [message for message in new if message]
 
-    def _take(self, messages: list[Message], origin: Message) -> bool:
+    def _take(self, messages: list[ChatMessage], origin: ChatMessage) -> bool:
         new = self._with_likely(messages)
         if new and not self._room.take(new):
             return False
@@ -123,10 +123,10 @@ class Selection:
 class Pack(NamedTuple):
     text: str
     tokens: int  # the highest of the three counts
-    messages: list[Message]
+    messages: list[ChatMessage]
 
 
-def by_value(scored: Sequence[tuple[Message, float]]) -> list[Message]:
+def by_value(scored: Sequence[tuple[ChatMessage, float]]) -> list[ChatMessage]:
     """The best few stay first. The rest are ordered by score with a penalty for length."""
     rest = sorted(scored[_SURE:], key=lambda each: -each[1] / len(_block(each[0])) ** _LENGTH_COST)
     return [message for message, _ in [*scored[:_SURE], *rest]]
@@ -139,10 +139,10 @@ class TokenBudget:
         self._tokens, self._heading = tokens, heading
         self._redact = cache(redact)
         self._spent = _sizes(heading + _GAP) if heading else (0.0, 0.0, 0.0)
-        self._groups: list[list[Message]] = []
+        self._groups: list[list[ChatMessage]] = []
 
     @property
-    def taken(self) -> list[Message]:
+    def taken(self) -> list[ChatMessage]:
         return [message for group in self._groups for message in group]
 
     def share(self, chars: int) -> float:
@@ -153,14 +153,14 @@ class TokenBudget:
         is_handful = len(lengths) <= _FEW_PROMPTS and sum(lengths) <= _FEW_PROMPTS * SHORT_CHARS
         return is_handful or sum(map(self.share, lengths)) <= _FEW_SHARE
 
-    def is_too_large(self, message: Message) -> bool:
+    def is_too_large(self, message: ChatMessage) -> bool:
         """For the whole budget."""
         return not self._fits((0, 0, 0), _block(self._redacted(message)))
 
-    def has_room(self, message: Message) -> bool:
+    def has_room(self, message: ChatMessage) -> bool:
         return self._fits(self._spent, _block(self._redacted(message)))
 
-    def take(self, messages: Sequence[Message]) -> bool:
+    def take(self, messages: Sequence[ChatMessage]) -> bool:
         group = [self._redacted(message) for message in messages]
         text = _GAP.join(map(_block, group))
         if fits := self._fits(self._spent, text):
@@ -169,7 +169,7 @@ class TokenBudget:
             self._groups.append(group)
         return fits
 
-    def pack(self, place: Callable[[Message], int]) -> Pack:
+    def pack(self, place: Callable[[ChatMessage], int]) -> Pack:
         """Recounts the joined text, which can tokenise differently, and drops groups to fit."""
         while self._groups:
             messages = sorted(self.taken, key=place)
@@ -179,7 +179,7 @@ class TokenBudget:
             self._groups.pop()
         return Pack("", 0, [])
 
-    def _redacted(self, message: Message) -> Message:
+    def _redacted(self, message: ChatMessage) -> ChatMessage:
         return message._replace(text=self._redact(message.text))
 
     def _fits(self, spent: tuple[float, float, float], text: str) -> bool:
@@ -188,7 +188,7 @@ class TokenBudget:
         return max(a + b for a, b in zip(spent, _sizes(text), strict=True)) <= self._tokens
 
 
-def _block(message: Message) -> str:
+def _block(message: ChatMessage) -> str:
     return f"[{message.role.upper()}] {message.text}"
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ctxwatch.actions.agent.own_run import run_by_id
 from ctxwatch.clients.self_reported import MEMORY
-from ctxwatch.compat.context_manager.compress import Plan
+from ctxwatch.compat.context_manager.compress import Compression
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Event, Item, Removal, handle_of
@@ -14,7 +14,7 @@ from ctxwatch.core.wording import Redact
 from ctxwatch.ingest.catch_up import heads
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import stored_history
-from ctxwatch.search.messages import Message
+from ctxwatch.search.messages import ChatMessage
 from ctxwatch.store import history, runs, texts
 from ctxwatch.store.runs import StoredRun
 
@@ -53,7 +53,7 @@ class SessionWindow:
     def can_undo(self) -> bool:
         return bool(self._compressions)
 
-    def compression(self, plan: Plan, at: int) -> list[Event]:
+    def compression(self, plan: Compression, at: int) -> list[Event]:
         by_handle = {item.handle: item for item in self._live.values()}
         leaving = [by_handle[message.id] for message in plan.masked + plan.dropped]
         prefix = self._prefix(self._removals + 1)
@@ -124,16 +124,16 @@ class Session:
         entries = ledger.contents() + ledger.unsent()
         return [(e.item, n) for e, n in entries if e.item and e.kind not in ev.PREAMBLE]
 
-    def messages(self) -> list[Message]:
+    def messages(self) -> list[ChatMessage]:
         """Those in the window now. Their text is not yet redacted."""
         return [self._message(item, tokens) for item, tokens in self.live_items]
 
-    def all_messages(self) -> list[Message]:
+    def all_messages(self) -> list[ChatMessage]:
         """Those that were compressed or compacted away too."""
         items = (item for item in self.window.history if item.kind not in ev.PREAMBLE)
         return [self._message(item, item.media_tokens) for item in items]
 
-    def message(self, message_id: str) -> Message:
+    def message(self, message_id: str) -> ChatMessage:
         items = [*self.window.history, *self.window.items]
         if item := next((each for each in items if each.handle == message_id), None):
             text = texts.text_of(self.workspace.db, self.stored, message_id) or ""
@@ -150,14 +150,14 @@ class Session:
     def pins(self) -> list[str]:
         return [pin.text for pin in self.workspace.state.pins(self.id)]
 
-    def pinned(self) -> list[Message]:
+    def pinned(self) -> list[ChatMessage]:
         """A pin is the id of a message, or else a note."""
         db, messages = self.workspace.db, []
         for pin in self.pins:
             if found := texts.stored_item(db, self.stored, pin):
-                messages.append(Message(pin, found.kind, found.text or ""))
+                messages.append(ChatMessage(pin, found.kind, found.text or ""))
             elif all(item.handle != pin for item in self.window.history):  # else it was pruned
-                messages.append(Message("", ev.INSTRUCTIONS, pin))
+                messages.append(ChatMessage("", ev.INSTRUCTIONS, pin))
         return messages
 
     @cached_property
@@ -167,14 +167,14 @@ class Session:
             found[text.handle] = found.get(text.handle, "") + text.body
         return found
 
-    def _message(self, item: Item, tokens: int, text: str | None = None) -> Message:
+    def _message(self, item: Item, tokens: int, text: str | None = None) -> ChatMessage:
         if is_masked := item.action == MASKED:
             text = item.label
         elif text is None:
             text = self._texts.get(item.handle, "")
         is_pinned = item.handle in self.pins or text in self.pins
         about = (item.call_id, item.failed, is_pinned, is_masked)
-        return Message(item.handle, item.kind, text, tokens, *about)
+        return ChatMessage(item.handle, item.kind, text, tokens, *about)
 
 
 def open_session(workspace: Workspace, session_id: str) -> Session:

@@ -8,9 +8,9 @@ from ctxwatch.compat.context_manager.session import Session, open_session, sessi
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.mcp.tool import (
-    Answer,
     Invocation,
     Parameter,
+    ToolResult,
     ToolSet,
     identifier,
     query,
@@ -27,14 +27,14 @@ MOST_RESULTS = 1_000
 _TOP_K = whole(1, MOST_RESULTS, "How many messages to return").optional(5)
 
 
-def _as_json(data: Json) -> Answer:
-    return Answer(_dump(data), data)
+def _as_json(data: Json) -> ToolResult:
+    return ToolResult(_dump(data), data)
 
 
-def _as_list(session: Session, results: list[Json]) -> Answer:
+def _as_list(session: Session, results: list[Json]) -> ToolResult:
     if not session.is_self_filled:
         results = [{"note": QUOTING, **each} for each in results[:1]] + results[1:]
-    return Answer(_dump(results), {"session_id": session.id, "results": results})
+    return ToolResult(_dump(results), {"session_id": session.id, "results": results})
 
 
 def _dump(value: Any) -> str:
@@ -59,7 +59,7 @@ def add_message(
     call_id: str,
     pinned: bool,
     window: int | None,
-) -> Answer:
+) -> ToolResult:
     added = changes.add_message(
         call.workspace,
         session_id,
@@ -71,11 +71,11 @@ def add_message(
         window=window,
     )
     facts = f"importance={added['importance']:.2f}, ~{added['tokens']} tokens"
-    return Answer(f"Added message {added['message_id']} ({facts})", added)
+    return ToolResult(f"Added message {added['message_id']} ({facts})", added)
 
 
 @TOOLS.tool("A session's size and health score (0-100), with what to do.", session_id=_SESSION)
-def get_context_health(call: Invocation, session_id: str) -> Answer:
+def get_context_health(call: Invocation, session_id: str) -> ToolResult:
     return _as_json(changes.session_health(open_session(call.workspace, session_id)))
 
 
@@ -90,7 +90,7 @@ def get_context_health(call: Invocation, session_id: str) -> Answer:
 )
 def compress_context(
     call: Invocation, session_id: str, ratio: float, apply: bool, undo: bool
-) -> Answer:
+) -> ToolResult:
     if apply and undo:
         raise CtxwatchError("set either apply or undo, not both")
     if undo:
@@ -101,34 +101,34 @@ def compress_context(
 @TOOLS.tool(
     "How many tokens compress_context would save.", session_id=_SESSION, target_ratio=_RATIO
 )
-def estimate_token_savings(call: Invocation, session_id: str, ratio: float) -> Answer:
+def estimate_token_savings(call: Invocation, session_id: str, ratio: float) -> ToolResult:
     plan = changes.compress_session(call.workspace, session_id, ratio, apply=False)
     keys = ("original_tokens", "compressed_tokens", "tokens_saved", "savings_percent")
     text = "Original: ~{} tokens\nAfter compression: ~{} tokens\nSaved: {} tokens ({:.1f}%)"
-    return Answer(text.format(*map(plan.get, keys)), {key: plan[key] for key in keys})
+    return ToolResult(text.format(*map(plan.get, keys)), {key: plan[key] for key in keys})
 
 
 @TOOLS.tool(
     "A message's importance (0-1), with the reasons.", session_id=_SESSION, message_id=identifier()
 )
-def score_message_importance(call: Invocation, session_id: str, message_id: str) -> Answer:
+def score_message_importance(call: Invocation, session_id: str, message_id: str) -> ToolResult:
     scored = queries.message_importance(open_session(call.workspace, session_id), message_id)
-    return Answer(f"Message {message_id} importance = {scored['importance']:.2f}", scored)
+    return ToolResult(f"Message {message_id} importance = {scored['importance']:.2f}", scored)
 
 
 @TOOLS.tool(
     "List the sessions made by add_message.",
     include_watched=switch("Also list this project's watched runs"),
 )
-def list_sessions(call: Invocation, include_watched: bool) -> Answer:
+def list_sessions(call: Invocation, include_watched: bool) -> ToolResult:
     ids = session_ids(call.workspace, include_watched, call.caller.project)
-    return Answer("\n".join(["Sessions:", *(f"- {each}" for each in ids)]), {"sessions": ids})
+    return ToolResult("\n".join(["Sessions:", *(f"- {each}" for each in ids)]), {"sessions": ids})
 
 
 @TOOLS.tool("Delete a session made by add_message.", writes=True, session_id=identifier())
-def clear_session(call: Invocation, session_id: str) -> Answer:
+def clear_session(call: Invocation, session_id: str) -> ToolResult:
     changes.clear_session(call.workspace, session_id)
-    return Answer(f"Cleared session {session_id}", {"session_id": session_id, "cleared": True})
+    return ToolResult(f"Cleared session {session_id}", {"session_id": session_id, "cleared": True})
 
 
 @TOOLS.tool(
@@ -137,7 +137,7 @@ def clear_session(call: Invocation, session_id: str) -> Answer:
     question=query(),
     top_k=_TOP_K,
 )
-def ai_context_query(call: Invocation, session_id: str, question: str, top_k: int) -> Answer:
+def ai_context_query(call: Invocation, session_id: str, question: str, top_k: int) -> ToolResult:
     return hybrid_search_context(call, session_id, question, top_k)
 
 
@@ -147,7 +147,7 @@ def ai_context_query(call: Invocation, session_id: str, question: str, top_k: in
     query=query().optional(""),
     top_k=_TOP_K,
 )
-def hybrid_search_context(call: Invocation, session_id: str, words: str, top_k: int) -> Answer:
+def hybrid_search_context(call: Invocation, session_id: str, words: str, top_k: int) -> ToolResult:
     session = open_session(call.workspace, session_id)
     return _as_list(session, queries.search_session(session, words, top_k))
 
@@ -161,7 +161,7 @@ def hybrid_search_context(call: Invocation, session_id: str, words: str, top_k: 
 )
 def graph_traverse_context(
     call: Invocation, session_id: str, start_id: str | None, max_depth: int, top_k: int
-) -> Answer:
+) -> ToolResult:
     session = open_session(call.workspace, session_id)
     return _as_list(session, queries.related_messages(session, start_id, max_depth, top_k))
 
@@ -175,6 +175,6 @@ def graph_traverse_context(
 )
 def get_token_ready_context(
     call: Invocation, session_id: str, budget: int, mode: str, words: str
-) -> Answer:
+) -> ToolResult:
     session = open_session(call.workspace, session_id)
     return _as_json(queries.token_ready(session, budget, mode, words))

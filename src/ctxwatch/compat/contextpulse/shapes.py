@@ -47,7 +47,7 @@ _totals: dict[tuple[str, int], _Totals] = {}
 
 
 def sessions(workspace: Workspace) -> list[Json]:
-    begun = {each.id: each.started_at for each in browse.latest_sessions(workspace.db, _SESSIONS)}
+    begun = browse.latest_sessions(workspace.db, _SESSIONS)
     begun |= {each.id: each.started_at for each in budget_sessions.newest(workspace.db, _SESSIONS)}
     newest = sorted(begun, key=begun.__getitem__, reverse=True)[:_SESSIONS]
     return [session(workspace, session_id) for session_id in newest]

@@ -6,7 +6,7 @@ from ctxwatch.compat.contextpulse import budget_runs
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Json
 from ctxwatch.formats.values import compact_json
-from ctxwatch.mcp.tool import Answer, Invocation, Parameter, ToolSet, identifier, whole
+from ctxwatch.mcp.tool import Invocation, Parameter, ToolResult, ToolSet, identifier, whole
 
 TOOLS = ToolSet()
 _LABEL_BYTES = 2_000
@@ -14,8 +14,8 @@ _LABEL = Parameter("string", high=_LABEL_BYTES).optional()
 _YEAR_MS = 365 * 86_400_000
 
 
-def _answer(data: Json) -> Answer:
-    return Answer(compact_json(data), data)
+def _answer(data: Json) -> ToolResult:
+    return ToolResult(compact_json(data), data)
 
 
 @TOOLS.tool(
@@ -27,7 +27,7 @@ def _answer(data: Json) -> Answer:
 )
 def cp_start_session(
     call: Invocation, session_id: str | None, label: str | None, limit: int | None
-) -> Answer:
+) -> ToolResult:
     session = budget_runs.start_session(call.workspace, session_id, label, limit)
     return _answer({"sessionId": session.id, "contextLimit": session.limit})
 
@@ -41,7 +41,7 @@ def cp_start_session(
 )
 def cp_start_run(
     call: Invocation, session_id: str, run_id: str | None, label: str | None
-) -> Answer:
+) -> ToolResult:
     started = budget_runs.start_run(call.workspace, session_id, run_id, label, call.caller.cwd)
     return _answer({"runId": started})
 
@@ -64,7 +64,7 @@ def cp_track_tool_call(
     arguments: Any,
     output: Any,
     duration: float,
-) -> Answer:
+) -> ToolResult:
     tracked = budget_runs.track_call(
         call.workspace, run_id, session_id, tool, arguments, output, round(duration)
     )
@@ -72,12 +72,12 @@ def cp_track_tool_call(
 
 
 @TOOLS.tool("A run's token budget now.", runId=identifier())
-def cp_get_budget(call: Invocation, run_id: str) -> Answer:
+def cp_get_budget(call: Invocation, run_id: str) -> ToolResult:
     return _answer(budget_runs.budget_now(call.workspace, run_id))
 
 
 @TOOLS.tool("A run's totals, and its budget after each call.", runId=identifier())
-def cp_get_run_summary(call: Invocation, run_id: str) -> Answer:
+def cp_get_run_summary(call: Invocation, run_id: str) -> ToolResult:
     try:
         return _answer(budget_runs.run_summary(call.workspace, run_id))
     except NotFoundError:
@@ -85,6 +85,6 @@ def cp_get_run_summary(call: Invocation, run_id: str) -> Answer:
 
 
 @TOOLS.tool("End a run. Its figures stay.", writes=True, runId=identifier())
-def cp_end_run(call: Invocation, run_id: str) -> Answer:
+def cp_end_run(call: Invocation, run_id: str) -> ToolResult:
     budget_runs.end_run(call.workspace, run_id)
     return _answer({"ended": True, "runId": run_id})

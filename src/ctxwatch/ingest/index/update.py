@@ -17,7 +17,7 @@ from ctxwatch.search.own_answers import is_own_answer, is_own_call
 from ctxwatch.search.terms import indexable
 from ctxwatch.store import runs, texts
 from ctxwatch.store.database import Database, DeniedError
-from ctxwatch.store.index import Entry, Index, Progress, index_of, number_of
+from ctxwatch.store.index import Index, IndexCursor, IndexedItem, index_of, number_of
 from ctxwatch.store.opening import Place
 
 _ALL = Filter()
@@ -39,9 +39,9 @@ _BESIDE_A_FLEET = (1 << 17, 0.3)
 
 class _Batch(NamedTuple):
     run: int
-    before: Progress
-    after: Progress
-    entries: list[tuple[Entry, str]]
+    before: IndexCursor
+    after: IndexCursor
+    entries: list[tuple[IndexedItem, str]]
 
 
 def update_index(
@@ -101,9 +101,9 @@ def _index_among(db: Database, newest: dict[int, int], room: int) -> bool:
         return _index_some(db, generation, newest, room)
 
 
-def _unindexed(index: Index, newest: dict[int, int]) -> dict[int, Progress]:
+def _unindexed(index: Index, newest: dict[int, int]) -> dict[int, IndexCursor]:
     """The runs that have new text, and how far each is indexed."""
-    known, nothing = index.progress(newest), Progress()
+    known, nothing = index.progress(newest), IndexCursor()
     progress = ((run, known.get(run, nothing)) for run in newest)
     return {run: each for run, each in progress if newest[run] > each.last_text}
 
@@ -117,14 +117,16 @@ def _index_some(db: Database, generation: int, newest: dict[int, int], room: int
     with index.writing():
         known = index.progress([batch.run for batch in batches])
         is_same_index = index.generation() == generation
-        sound = [b for b in batches if is_same_index and known.get(b.run, Progress()) == b.before]
+        sound = [
+            b for b in batches if is_same_index and known.get(b.run, IndexCursor()) == b.before
+        ]
         # Sorted, as FTS5 starts a new segment whenever the numbers fall.
         index.add([(batch.run, batch.after, batch.entries) for batch in sorted(sound)])
     return room <= 0 or len(sound) < len(batches)
 
 
-def _prepare(db: Database, run: int, before: Progress, room: int) -> _Batch:
-    entries: list[tuple[Entry, str]] = []
+def _prepare(db: Database, run: int, before: IndexCursor, room: int) -> _Batch:
+    entries: list[tuple[IndexedItem, str]] = []
     last_text, own_calls = before.last_text, list(before.own_calls)
     for text in texts.after(db, run, last_text):
         last_text, kind, body = text.key, text.kind, text.body
@@ -137,11 +139,11 @@ def _prepare(db: Database, run: int, before: Progress, room: int) -> _Batch:
         is_talk = kind in (ev.USER, ev.ASSISTANT) and len(body) <= _LONGEST_QUESTION
         asks = kind == ev.TOOL_INPUTS or (is_talk and ("?" in body or "？" in body))
         number = number_of(run, before.items + len(entries))
-        entries.append((Entry(number, text.key, kind, len(body), asks), indexable(body)))
+        entries.append((IndexedItem(number, text.key, kind, len(body), asks), indexable(body)))
         room -= len(body)
         if room <= 0:
             break
-    after = Progress(last_text, before.items + len(entries), tuple(own_calls[-_OPEN_CALLS:]))
+    after = IndexCursor(last_text, before.items + len(entries), tuple(own_calls[-_OPEN_CALLS:]))
     return _Batch(run, before, after, entries)
 
 

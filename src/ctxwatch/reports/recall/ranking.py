@@ -86,7 +86,7 @@ def best_hits(
     # Text that was replaced or deleted since it was indexed is no longer there.
     read = {n: stored[entries[n].text] for n in best if entries[n].text in stored}
     found = [
-        passages.Found(scores[n], t.at, t.run, t.body, held(n), is_near(n)) for n, t in read.items()
+        passages.Match(scores[n], t.at, t.run, t.body, held(n), is_near(n)) for n, t in read.items()
     ]
     final = dict(zip(read, passages.rescore(found, query, terms, favoured), strict=True))
     hits: dict[str, Hit] = {}

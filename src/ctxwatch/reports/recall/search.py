@@ -14,7 +14,7 @@ from ctxwatch.formats.values import compact_json
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.recall.ranking import Hit, best_hits
-from ctxwatch.search.messages import Message
+from ctxwatch.search.messages import ChatMessage
 from ctxwatch.search.passages import excerpt
 from ctxwatch.search.reversals import STATEMENTS, Reversals
 from ctxwatch.search.terms import terms_of
@@ -64,7 +64,9 @@ def describe_hits(workspace: Workspace, hits: list[Hit], query: str) -> list[Jso
         if text.kind in STATEMENTS and (stored := runs.by_key(workspace.db, text.run)):
             if text.run not in by_run:
                 by_run[text.run] = LaterPrompts(workspace.db, stored, workspace.redact)
-            notes[text.handle] = by_run[text.run].note(Message(text.handle, text.kind, text.body))
+            notes[text.handle] = by_run[text.run].note(
+                ChatMessage(text.handle, text.kind, text.body)
+            )
     described = _described(workspace, hits, query)
     for each in described:
         if note := notes.get(each["handle"]):
@@ -143,13 +145,13 @@ class LaterPrompts:
         self._redact = redact
         self.shown: set[str] = set()
 
-        def read(handle: str) -> Message | None:
+        def read(handle: str) -> ChatMessage | None:
             item = texts.stored_item(db, stored, handle)
-            return Message(handle, item.kind, item.text or "") if item else None
+            return ChatMessage(handle, item.kind, item.text or "") if item else None
 
-        self.read: Callable[[str], Message | None] = cache(read)
+        self.read: Callable[[str], ChatMessage | None] = cache(read)
 
-    def note(self, message: Message) -> str:
+    def note(self, message: ChatMessage) -> str:
         """Quotes those of the likeliest later prompts that the answer lacks, in order."""
         later = [prompt for prompt in self.reversals.after(message) if not prompt.is_routine]
         chain = self.reversals.with_likely([message], self.read)[1:]
@@ -189,7 +191,7 @@ class _Cache:
             if cursor and text.handle in reversals:  # the transcript was rewritten
                 return self.reversals(stored)
             is_oldest = is_self_filled and text.kind == ev.SUMMARY
-            reversals.add(Message(text.handle, text.kind, text.body), is_oldest=is_oldest)
+            reversals.add(ChatMessage(text.handle, text.kind, text.body), is_oldest=is_oldest)
         self._runs[name] = (last_key, reversals)
         if len(self._runs) > _CACHED_RUNS:
             del self._runs[next(iter(self._runs))]
