@@ -64,6 +64,10 @@ class Client:
     loop_rule = "same-call"
     # Whether a limit that a run states is the user's own choice, and so outranks the settings.
     has_chosen_limit = False
+    # Whether its agent stores its messages itself, and so gets them back unredacted.
+    is_self_filled = False
+    # Whether its gauge counts all that was ever said, and not only what is in the window.
+    counts_whole_history = False
     # A caveat that is shown on its gauges.
     gauge_note: str | None = None
     # The calls that it pays for and logs no usage of, in words. They are named beside a cost.

@@ -19,6 +19,7 @@ class _SelfReported(Client):
 class MemorySession(_SelfReported):
     name = MEMORY
     title = "MCP memory"
+    is_self_filled = True
 
 
 class BudgetRun(_SelfReported):
@@ -38,3 +39,4 @@ class CanaryHook(_SelfReported):
 
     name = CANARY_HOOK
     title = "Context Canary"
+    counts_whole_history = True

@@ -1,7 +1,7 @@
 """Which live run a view with room for one shows. The desktop bar imports it, so it stays light."""
 
 from ctxwatch.analysis.gauge import STATUSES
-from ctxwatch.clients.self_reported import CANARY_HOOK
+from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
 
 
@@ -23,7 +23,7 @@ def is_measured(entry: Json) -> bool:
 
 
 def most_urgent(entries: list[Json]) -> Json | None:
-    """Context Canary's hook counts all that was ever said, so any measured run goes before it."""
+    """A count of all that was ever said overstates, so any measured run goes before it."""
     if any(map(is_measured, entries)):
-        entries = [entry for entry in entries if entry["run"]["client"] != CANARY_HOOK]
+        entries = [e for e in entries if not client_named(e["run"]["client"]).counts_whole_history]
     return min(entries, key=urgency, default=None)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from ctxwatch.clients.self_reported import MEMORY
+from ctxwatch.clients import client_named
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json
@@ -118,7 +118,7 @@ def expand(workspace: Workspace, handle: str, *, for_agent: bool = False) -> Jso
     if found[0].handle != found[-1].handle:
         raise CtxwatchError(f"{start!r} is the start of several handles: give more of it")
     text = _whole_text(workspace, found[0])
-    if not (for_agent and stored.run.client == MEMORY):
+    if not (for_agent and client_named(stored.run.client).is_self_filled):
         text = workspace.redact(text)
     return {
         "handle": found[0].handle,
@@ -182,7 +182,7 @@ class _Cache:
     def reversals(self, stored: StoredRun) -> Reversals:
         name = (stored.key, stored.text_pruned_before)
         cursor, reversals = self._runs.pop(name, (0, Reversals()))
-        is_self_filled = stored.run.client == MEMORY
+        is_self_filled = client_named(stored.run.client).is_self_filled
         last_key = cursor
         for text in texts.after(self._db, stored.key, cursor):
             last_key = text.key
