@@ -24,6 +24,14 @@ def print_json(report: Any) -> None:
     print()
 
 
+def print_report(report: Any, as_json: bool, *lines: str) -> None:
+    """As JSON, or else as these lines."""
+    if as_json:
+        print_json(report)
+    else:
+        print(*lines, sep="\n")
+
+
 def console(*, stderr: bool = False) -> "Console":
     """One that reads no markup, as most of what it prints comes from transcripts."""
     import os

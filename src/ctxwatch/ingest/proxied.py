@@ -114,9 +114,8 @@ class SharedRun:
 
     def _latest(self) -> StoredRun | None:
         found = runs.of_session(self._store(), self._session_id, PROXY)
-        if (
-            self._store().is_shared
-        ):  # machines booted from one image give their clients the same ids
+        if self._store().is_shared:
+            # Machines booted from one image give their clients the same ids.
             origin = own_origin(self._settings())
             found = [stored for stored in found if stored.origin == origin]
         return next(reversed(found), None)

@@ -17,7 +17,7 @@ def newest_alerts(
     """One page, the latest first, and how many there are in all."""
     db = workspace.db
     if run is None:
-        page, total = alerts.newest(db, limit, offset), browse.count_alerts(db, None)
+        page, total = alerts.newest(db, limit, offset), browse.count_alerts(db)
     else:
         every = alerts.of_run(db, find_run(workspace, run).key)[::-1]
         page, total = every[offset : offset + limit], len(every)

@@ -21,10 +21,6 @@ FIGURES = (
 )  # fmt: skip
 
 
-def run_diff(workspace: Workspace, a: History, b: History) -> Json:
-    return sets_diff(workspace, [a], [b])
-
-
 def sets_diff(workspace: Workspace, a: Iterable[History], b: Iterable[History]) -> Json:
     """With several runs on a side, tools and loops are those of the median run by tokens."""
     sets = [

@@ -77,9 +77,8 @@ def _nearest(name: str, ids: list[str]) -> list[str]:
     from difflib import SequenceMatcher
 
     name = name[:100]
-    return sorted(ids, key=lambda each: -SequenceMatcher(None, name, each[: len(name)]).ratio())[
-        :_NEAREST
-    ]
+    ranked = sorted(ids, key=lambda each: -SequenceMatcher(None, name, each[: len(name)]).ratio())
+    return ranked[:_NEAREST]
 
 
 def stored_history(workspace: Workspace, run_id: str, until: str | None = None) -> History:

@@ -12,8 +12,10 @@ from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.urgency import urgency
 from ctxwatch.sources.discovery import LIVE_MS, running_sessions
 from ctxwatch.sources.projects import project_of_run, with_parents_projects
-from ctxwatch.store import runs
+from ctxwatch.store import browse, runs
 from ctxwatch.store.runs import StoredRun
+
+_PROMPT_CHARS = 160
 
 
 def live_runs(workspace: Workspace, previews: Sequence[Monitor] = ()) -> list[Json]:
@@ -107,3 +109,23 @@ def _most_urgent_first(entries: dict[str, Json]) -> list[Json]:
         return [entry for family in families for entry in family]
 
     return with_descendants(None)
+
+
+def captions_of(workspace: Workspace, run_ids: Iterable[str]) -> list[Json]:
+    """What a person knows a run by: its project, and what was first asked of it.
+
+    Unknown runs are left out. No transcript is read for it, so a prompt may be missing.
+    """
+    db, found = workspace.db, []
+    for stored in filter(None, (runs.get(db, run_id) for run_id in run_ids)):
+        # Once old text is pruned, the first prompt that is left may not be the first.
+        is_whole = stored.run.at >= stored.text_pruned_before
+        prompts = map(str.strip, browse.early_prompts(db, stored) if is_whole else ())
+        found.append(
+            {
+                "run_id": stored.run.id,
+                "project": stored.project and workspace.redact(stored.project),
+                "prompt": workspace.show(next(filter(None, prompts), ""), _PROMPT_CHARS) or None,
+            }
+        )
+    return found

@@ -17,13 +17,12 @@ from ctxwatch.core.filter import Filter
 from ctxwatch.core.settings import change_settings
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.alerts import newest_alerts
-from ctxwatch.reports.captions import captions_of
-from ctxwatch.reports.diff import run_diff
+from ctxwatch.reports.diff import sets_diff
 from ctxwatch.reports.handoff import handoff_of
 from ctxwatch.reports.live.overview import filter_choices
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.recall.search import search as find
-from ctxwatch.reports.runs import all_runs, count_runs, live_runs
+from ctxwatch.reports.runs import all_runs, captions_of, count_runs, live_runs
 from ctxwatch.reports.settings import settings_report
 from ctxwatch.reports.tools.costs import tool_costs
 from ctxwatch.reports.usage import filter_of
@@ -191,7 +190,7 @@ async def reset_run(pool: Pool, run: str) -> Any:
 @router.get("/diff", response_model=shapes.Diff)
 async def diff(pool: Pool, a: Name, b: Name) -> Any:
     """Two runs compared, as `ctxwatch diff --json`."""
-    return await pool.answer(lambda w: run_diff(w, history_named(w, a), history_named(w, b)))
+    return await pool.answer(lambda w: sets_diff(w, [history_named(w, a)], [history_named(w, b)]))
 
 
 @router.get("/search", response_model=list[shapes.Hit])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fastapi import APIRouter, Response
 
 from ctxwatch.core.events import Json
-from ctxwatch.reports.metrics import check_store, store_metrics
+from ctxwatch.reports.live.overview import check_store, store_metrics
 from ctxwatch.server import shapes
 from ctxwatch.server.workers import Pool, as_response
 from ctxwatch.store.database import StoreError

@@ -44,10 +44,8 @@ class Document(ABC):
         if parent is None:
             self.set(keys[:-1], [value] if kind is list else {keys[-1]: value})
         elif not isinstance(parent, kind):
-            name, expected = (
-                ".".join(map(str, keys[:-1])),
-                "a list" if kind is list else "an object",
-            )
+            name = ".".join(map(str, keys[:-1]))
+            expected = "a list" if kind is list else "an object"
             raise CtxwatchError(f"{self.path}: {name} should be {expected}; left as it is")
         elif self.get(keys) != value:
             text = self._with(keys, value)

@@ -43,8 +43,8 @@ def latest_sessions(db: Database, limit: int) -> dict[str, int]:
     return dict(rows)
 
 
-def count_alerts(db: Database, kind: str | None) -> int:
-    return int(db.value("SELECT COUNT(*) FROM alerts WHERE kind = COALESCE(?, kind)", [kind]))
+def count_alerts(db: Database) -> int:
+    return int(db.value("SELECT COUNT(*) FROM alerts"))
 
 
 def version_before(db: Database, at: int) -> Row | None:

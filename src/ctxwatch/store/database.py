@@ -1,15 +1,17 @@
 """A connection to the store, for one thread. Any number of processes may have one."""
 
+import json
 import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from itertools import chain
 from typing import Any, NoReturn, Protocol, TypeVar, cast
 
+import msgspec
+
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.store import columns
 
 BUSY_TIMEOUT_S = 60
 _MOST_MARKS = 500
@@ -86,7 +88,9 @@ class Database(ABC):
     def decode(self, text: str) -> Any:
         """A column's JSON. No checksum covers what a row holds, so damage may first show here."""
         try:
-            return columns.decode(text)
+            with suppress(ValueError):  # as `encode`, for lone surrogates
+                return msgspec.json.decode(text)
+            return json.loads(text)
         except (ValueError, TypeError):
             self.repair("a row is garbled")
 
@@ -178,3 +182,11 @@ def identity_of(db: Database) -> str:
             if db.value(query) is None:
                 db.execute("INSERT INTO identity VALUES (?)", [os.urandom(16).hex()])
     return str(db.value(query))
+
+
+def encode(value: Any) -> str:
+    """For a JSON column. msgspec rejects lone surrogates, which paths may hold; `json` does not."""
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeError:
+        return json.dumps(value)

@@ -24,8 +24,7 @@ from ctxwatch.core.events import (
     Rewind,
     Round,
 )
-from ctxwatch.store import columns
-from ctxwatch.store.database import Database
+from ctxwatch.store.database import Database, encode
 from ctxwatch.store.runs import StoredRun
 
 _KINDS: dict[str, Any] = {
@@ -92,7 +91,7 @@ def _encoded(events: Sequence[Event]) -> str:
         else (type(event).__name__, event)
         for event in events
     ]
-    return columns.encode(batch)
+    return encode(batch)
 
 
 def _decoded(db: Database, batches: Iterable[str]) -> Iterator[Event]:

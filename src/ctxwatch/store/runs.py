@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from ctxwatch.core.events import Json, Run
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.origin import Origin
-from ctxwatch.store.columns import encode
-from ctxwatch.store.database import Database, Row
+from ctxwatch.store.database import Database, Row, encode
 
 _SELECT = """SELECT key, id, session_id, client, started_at, parent_id, cwd, label, project, source,
     updated_at, events, text_pruned_before, changed, checkpoint, user_name, host, reading

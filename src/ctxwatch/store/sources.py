@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from ctxwatch.core.events import Json
 from ctxwatch.formats.source import READER_VERSION
-from ctxwatch.store.columns import encode
-from ctxwatch.store.database import Database, Row
+from ctxwatch.store.database import Database, Row, encode
 
 # What an earlier reader has read to its end still has to be read.
 _STAMP = f"CASE WHEN reader_version < {READER_VERSION} THEN '' ELSE stamp END"

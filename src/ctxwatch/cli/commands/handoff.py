@@ -21,7 +21,4 @@ def handoff(
         else:
             output.catch_up(workspace)
             report = handoff_of(workspace, find_run(workspace, run))
-    if as_json:
-        output.print_json(report)
-    else:
-        print(report["text"])
+    output.print_report(report, as_json, report["text"])

@@ -13,7 +13,7 @@ from ctxwatch.core.events import Json
 from ctxwatch.core.files import project_of, working_folder
 from ctxwatch.core.wording import one_line, printable_lines
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.captions import captions_of
+from ctxwatch.reports.runs import captions_of
 
 
 def pin(
@@ -64,10 +64,7 @@ def pin(
             report, lines = _pin_for_project(workspace, text)
         else:
             report, lines = _pin_for_run(workspace, run, text)
-    if as_json:
-        output.print_json(report)
-    else:
-        print(*lines, sep="\n")
+    output.print_report(report, as_json, *lines)
 
 
 def _here() -> str:

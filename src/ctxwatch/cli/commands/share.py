@@ -56,10 +56,7 @@ def share(
         else:
             report = list_shares(workspace)
             lines = [line for each in report for line in _listed(each)] or ["Nothing is shared."]
-    if as_json:
-        output.print_json(report)
-    else:
-        print(*map(one_line, lines), sep="\n")
+    output.print_report(report, as_json, *map(one_line, lines))
 
 
 def _line(share: Json) -> str:

@@ -7,7 +7,4 @@ from ctxwatch.server.access import own_token
 def token(*, as_json: AsJson = False) -> None:
     """Print the token of the dashboard and its API."""
     secret = own_token(load_settings())
-    if as_json:
-        output.print_json({"token": secret})
-    else:
-        print(secret)
+    output.print_report({"token": secret}, as_json, secret)

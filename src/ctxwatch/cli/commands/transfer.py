@@ -77,14 +77,9 @@ def import_(
             report = import_pulse(workspace, from_contextpulse)
     else:
         raise UsageError("give either a FILE or --from-contextpulse URL.")
-    if as_json:
-        output.print_json(report)
-        return
-    print(
-        f"Imported {plural(len(report['imported']), 'run')}; {len(report['unchanged'])} unchanged."
-    )
-    for skipped in report["skipped"]:
-        print(f"Skipped {one_line(skipped['id'])}: {skipped['reason']}.")
+    imported, unchanged = plural(len(report["imported"]), "run"), len(report["unchanged"])
+    skipped = (f"Skipped {one_line(each['id'])}: {each['reason']}." for each in report["skipped"])
+    output.print_report(report, as_json, f"Imported {imported}; {unchanged} unchanged.", *skipped)
 
 
 def _import_file(file: str) -> Json:

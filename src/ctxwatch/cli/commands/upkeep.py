@@ -36,10 +36,8 @@ def sync(*, no_text: bool = False, as_json: AsJson = False) -> None:
 
         print(*nothing_found(searched_folders(folders_of(workspace.settings))), sep="\n")
     else:
-        transcripts, runs = (
-            plural(report["transcripts"], "transcript"),
-            plural(report["runs"], "run"),
-        )
+        transcripts = plural(report["transcripts"], "transcript")
+        runs = plural(report["runs"], "run")
         print(f"{transcripts}, {runs}, {report['updated_runs']:,} updated.")
         for file in report["problems"]:
             first, *others = file["problems"]
@@ -64,14 +62,10 @@ def forget(run: str, /, *, as_json: AsJson = False) -> None:
         report = upkeep.forget(workspace, run)
     for line in upkeep.reminders():
         output.remark(line)
-    if as_json:
-        output.print_json(report)
-        return
     run_id, *subagents = report["forgotten"]
     also = f" and its {plural(len(subagents), 'subagent')}" if subagents else ""
-    print(
-        f"Forgot {one_line(run_id)}{also}. If its client keeps a transcript, that is still there."
-    )
+    kept = "If its client keeps a transcript, that is still there."
+    output.print_report(report, as_json, f"Forgot {one_line(run_id)}{also}. {kept}")
 
 
 def _age_ms(_: Any, tokens: Sequence[Token]) -> int:
@@ -101,10 +95,6 @@ def prune(
         report = upkeep.prune(workspace, older_than, dry_run)
     for line in upkeep.reminders() if report["items"] else ():
         output.remark(line)
-    if as_json:
-        output.print_json(report)
-    else:
-        verb = "Would drop" if dry_run else "Dropped"
-        print(
-            f"{verb} the text of {plural(report['items'], 'item')} from before {report['before']}."
-        )
+    verb, items = "Would drop" if dry_run else "Dropped", plural(report["items"], "item")
+    line = f"{verb} the text of {items} from before {report['before']}."
+    output.print_report(report, as_json, line)

@@ -65,10 +65,8 @@ def _new_events(
         yield Facts(window=limit)
     for call in calls:
         if call.id not in known_calls:
-            times, tokens = (
-                (call.started_at, call.completed_at),
-                (call.input_tokens, call.output_tokens),
-            )
+            times = (call.started_at, call.completed_at)
+            tokens = (call.input_tokens, call.output_tokens)
             yield from call_items(
                 run.id, call.id, call.tool, call.arguments, call.output, times, tokens
             )

@@ -21,7 +21,7 @@ from ctxwatch.store.index import Index, IndexCursor, IndexedItem, index_of, numb
 from ctxwatch.store.opening import Place
 
 _ALL = Filter()
-BATCH_CHARS = 4 << 20
+_BATCH_CHARS = 4 << 20
 _HURRIED_BATCH_CHARS = 1 << 20
 _RUNS_AT_ONCE = 200
 _EMBEDDING_S = 5
@@ -48,7 +48,7 @@ def update_index(
     db: Database, run: int | None = None, where: Filter = _ALL, deadline: float | None = None
 ) -> bool:
     """Index a run, or else all that fit. False if the deadline, a monotonic time, came first."""
-    most_chars = BATCH_CHARS if deadline is None else _HURRIED_BATCH_CHARS
+    most_chars = _BATCH_CHARS if deadline is None else _HURRIED_BATCH_CHARS
     newest = texts.last_keys(db, run, where)
     waiting = list(_unindexed(index_of(db), newest))
     while waiting:  # some runs at a time, or each batch would look through them all
@@ -84,14 +84,8 @@ def index_for_search(
     return is_indexed
 
 
-def index_batch(
-    db: Database, run: int | None = None, where: Filter = _ALL, room: int = BATCH_CHARS
-) -> bool:
-    """Index some of what is new, the latest active runs first. True if more may be left."""
-    return _index_among(db, texts.last_keys(db, run, where), room)
-
-
 def _index_among(db: Database, newest: dict[int, int], room: int) -> bool:
+    """Index some of what is new, the latest active runs first. True if more may be left."""
     index = index_of(db)
     generation = index.generation()
     newest = {key: newest[key] for key in _unindexed(index, newest)}
@@ -177,13 +171,13 @@ class Indexer:
         done, change, idle_s = None, 0, _TEAM_IDLE_S if db.is_shared else _IDLE_S
         while not self._stopping.is_set():
             version = (db.version_of_data(), index_of(db).generation())
-            room, pause_s = BATCH_CHARS, _PAUSE_S
+            room, pause_s = _BATCH_CHARS, _PAUSE_S
             if db.is_shared and version != done:
                 before, change = change, runs.last_change(db)
                 room, pause_s = _BESIDE_A_FLEET if change - before > _FLEET else _IN_A_TEAM
             has_more = version != done and (
-                index_batch(db, room=room)
-                or (has_model() and embed_batch(db, texts.last_keys(db, None, Filter())))
+                _index_among(db, texts.last_keys(db, None, _ALL), room)
+                or (has_model() and embed_batch(db, texts.last_keys(db, None, _ALL)))
             )
             done, self.error = None if has_more else version, None
             self._stopping.wait(pause_s if has_more else idle_s)

@@ -1,5 +1,8 @@
-"""All that a live view shows at one moment."""
+"""The whole store at one moment: all that a live view shows, and figures for monitoring."""
 
+from collections import Counter
+
+from ctxwatch.analysis.gauge import STATUSES
 from ctxwatch.clients import client_titles
 from ctxwatch.core.events import Json
 from ctxwatch.core.filter import Filter
@@ -16,6 +19,7 @@ from ctxwatch.reports.problems import (
 )
 from ctxwatch.reports.runs import count_runs, live_runs
 from ctxwatch.store import browse, runs
+from ctxwatch.store.runs import last_change
 
 _ALERTS = 20
 
@@ -61,3 +65,22 @@ def _troubles(workspace: Workspace) -> list[str]:
     if unread := sum(each["unread"] for each in transcript_problems(workspace)):
         lines.append(f"{plural(unread, 'file')} could not be read; `ctxwatch sync` says why.")
     return lines
+
+
+def check_store(workspace: Workspace) -> None:
+    """The cheapest query. It raises `StoreError` if the store does not answer."""
+    last_change(workspace.db)
+
+
+def store_metrics(workspace: Workspace) -> Json:
+    db, gauges = workspace.db, [entry["gauge"] for entry in live_runs(workspace)]
+    statuses, (runs, events) = Counter(gauge["status"] for gauge in gauges), browse.size(db)
+    alerts, waiting = browse.alerts_by_kind(db), browse.undelivered_by_channel(db)
+    return {
+        "runs": runs,
+        "events": events,
+        "live": {status: statuses[status] for status in STATUSES},
+        "looping": sum(gauge["loop"] is not None for gauge in gauges),
+        "alerts": {kind: alerts.get(kind, 0) for kind in (*STATUSES[1:], "loop")},
+        "waiting": {"webhook": 0, **waiting},
+    }

@@ -207,7 +207,7 @@ class ContextMonitor:
         return path
 
 
-def answer(monitor: "ContextMonitor", line: str) -> str | None:
+def answer(monitor: ContextMonitor, line: str) -> str | None:
     """A mistake is answered too, so that a typing error never ends the chat."""
     start, name, value = (*line.strip().split(maxsplit=2), "", "", "")[:3]
     if start.lower() != "/context":
@@ -224,14 +224,14 @@ def answer(monitor: "ContextMonitor", line: str) -> str | None:
         return f"Error: {one_line(str(error))}"
 
 
-def _set(monitor: "ContextMonitor", name: str, value: str) -> str:
+def _set(monitor: ContextMonitor, name: str, value: str) -> str:
     if value:
         is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
         getattr(monitor, f"set_{name}")(value[1:-1] if is_quoted else value)
     return f"Snapshot {name}: {getattr(monitor, name)}"
 
 
-def _show(monitor: "ContextMonitor") -> str:
+def _show(monitor: ContextMonitor) -> str:
     now = monitor._current()
     figures = now.to_dict()
     total, usable = figures["ledger"]["total"], figures["budget"]["usable"]
@@ -246,14 +246,14 @@ def _show(monitor: "ContextMonitor") -> str:
     )
 
 
-def _state(monitor: "ContextMonitor") -> str:
+def _state(monitor: ContextMonitor) -> str:
     if not monitor.enabled:
         return "Monitoring is off."
     return f"Monitoring is on: {monitor.path} ({monitor.format}, {monitor.frequency})"
 
 
-def _switch(is_on: bool) -> Callable[["ContextMonitor"], str]:
-    def switch(monitor: "ContextMonitor") -> str:
+def _switch(is_on: bool) -> Callable[[ContextMonitor], str]:
+    def switch(monitor: ContextMonitor) -> str:
         monitor._wait_for_feed()  # or it would apply to a call that has returned already
         monitor.enabled = is_on
         return _state(monitor)
@@ -261,13 +261,13 @@ def _switch(is_on: bool) -> Callable[["ContextMonitor"], str]:
     return switch
 
 
-def _budget(monitor: "ContextMonitor") -> str:
+def _budget(monitor: ContextMonitor) -> str:
     budget = monitor._current().to_dict()["budget"]
     budget["history"] = budget.pop("history_budget")
     return _listing({key: f"{tokens:,}" for key, tokens in budget.items()})
 
 
-def _config(monitor: "ContextMonitor") -> str:
+def _config(monitor: ContextMonitor) -> str:
     settings = {key: getattr(monitor, key) for key in ("enabled", *_SETTERS)}
     return _listing({**settings, "redact_sensitive": monitor.redact})
 
@@ -277,7 +277,7 @@ def _listing(values: dict[str, Any]) -> str:
 
 
 _SETTERS = ("path", "format", "frequency")
-_COMMANDS: dict[str, Callable[["ContextMonitor"], str]] = {
+_COMMANDS: dict[str, Callable[[ContextMonitor], str]] = {
     "show": _show,
     "stats": lambda monitor: "\n".join(ledger_table(monitor._current().to_dict())),
     "budget": _budget,
