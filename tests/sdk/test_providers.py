@@ -209,3 +209,15 @@ def test_a_sum_over_server_tools_is_billed_and_proves_no_window():
     assert (run["gauge"]["window"], run["gauge"]["measured"]) == (200_000, False)
     assert 240_000 / 4 <= run["gauge"]["used"] < 200_000
     assert list_price("claude-haiku-4-5", 240_000, 10) == cost()
+
+
+def test_a_pause_after_the_compaction_is_billed():
+    rounds = [iteration("compaction", 160_000, 3_000)]
+    paused = message(0, output_tokens=0, iterations=rounds)
+    paused["content"] = [{"type": "compaction", "content": "They said a lot."}]
+    client = watched(anthropic.Anthropic, paused)
+    client.beta.messages.create(model="claude-opus-5", **HELLO)
+
+    (run,) = stored_runs(client)
+    assert (run["gauge"]["used"], run["gauge"]["measured"]) == (3_000, False)
+    assert list_price("claude-opus-5", 160_000, 3_000) == cost()

@@ -23,34 +23,29 @@ def messages_request(usage: Json, request_id: str, at: int, model: str | None) -
     """
     tier = tier_of(usage.get("speed"), usage.get("service_tier"))
     own = _round(usage, model, tier)
+    extra: tuple[Round, ...] = ()
+    context = own.context_tokens
+    if iterations := mappings(usage.get("iterations")):
+        context, extra = _context_and_extra_rounds(iterations, own)
+    if not context and not extra:
+        return None
+    size = context or extra[-1].output_tokens  # it paused after a compaction: the summary is left
+    return Request(request_id, at, model, size, *own[2:-1], 0, False, 0, tier, extra, not context)
+
+
+def _context_and_extra_rounds(iterations: list[Json], own: Round) -> tuple[int, tuple[Round, ...]]:
     context, extra = own.context_tokens, []
-    iterations = mappings(usage.get("iterations"))
     served_by = [e.get("model") for e in iterations if keyword(e.get("type")) == "fallback_message"]
     for each in iterations:
-        kind, its_model = keyword(each.get("type")), name(each.get("model")) or model
-        billed = _round(each, its_model, "" if kind == "advisor_message" else tier)
+        kind, model = keyword(each.get("type")), name(each.get("model")) or own.model
+        billed = _round(each, model, "" if kind == "advisor_message" else own.tier)
         if kind not in ("message", "fallback_message", ""):
             extra.append(billed)
         elif not served_by or each.get("model") in (None, served_by[-1]):
             context = billed.context_tokens or context
         elif billed.output_tokens:  # a model that declined before any output is mostly free
             extra.append(billed)
-    if not context and not extra:
-        return None
-    return Request(
-        request_id,
-        at,
-        model,
-        context or extra[-1].output_tokens,  # it paused after a compaction: the summary is left
-        own.output_tokens,
-        own.input_tokens,
-        own.cache_creation_tokens,
-        own.cache_read_tokens,
-        own.cache_creation_1h_tokens,
-        tier=tier,
-        extra_rounds=tuple(extra),
-        estimated=not context,
-    )
+    return context, tuple(extra)
 
 
 def _round(usage: Json, model: str | None, tier: str) -> Round:
