@@ -29,6 +29,7 @@ def scratch_environment(home, claude_folder):
         "HOME": str(home),
         "CLAUDE_CONFIG_DIR": str(claude_folder),
         "CODEX_HOME": str(home / ".codex"),
+        "CTXWATCH_SYSTEM_ROOT": str(home / "system"),
         "CTXWATCH_HOME": str(home / "ctxwatch"),
         "CTXWATCH_PORT": "0",
         "CTXWATCH_OPEN_BROWSER": "false",

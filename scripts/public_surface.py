@@ -169,7 +169,8 @@ def page() -> str:
             ([code([f"ctxwatch {words}".strip()]), code(n)] for words, n in commands().items()),
         ),
         "## Settings",
-        "See [settings](settings.md). `CTXWATCH_HOME` is a variable only.",
+        "See [settings](settings.md). `CTXWATCH_HOME` and `CTXWATCH_SYSTEM_ROOT` are"
+        " variables only.",
         table(
             "Key, Variable",
             ([code([key]), "" if key == "models" else code([variable_of(key)])] for key in OPTIONS),

@@ -79,6 +79,7 @@ def home(tmp_path_factory, monkeypatch):
         "CLAUDE_CONFIG_DIR": scratch / ".claude",
         "CODEX_HOME": scratch / ".codex",
         "CTXWATCH_HOME": scratch / "ctxwatch",
+        "CTXWATCH_SYSTEM_ROOT": scratch / "system",
     }.items():
         monkeypatch.setenv(name, str(path))
     monkeypatch.setenv("CTXWATCH_DESKTOP_NOTIFICATIONS", "false")

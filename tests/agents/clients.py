@@ -33,6 +33,7 @@ class Client(ABC):
             **{name: os.environ[name] for name in WINDOWS_VARIABLES if name in os.environ},
             "PATH": os.pathsep.join([str(require_program("node").parent), os.defpath]),
             "LANG": "C.UTF-8",
+            "CTXWATCH_SYSTEM_ROOT": str(home / "system"),  # for the hooks that it runs
             **dict.fromkeys(("HOME", "USERPROFILE"), str(home)),
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)),
             # What a client would fetch from the internet goes to the model, which refuses it.

@@ -29,7 +29,7 @@ def no_waiting(monkeypatch):
 
 
 def test_each_level_fires_once_a_stretch(webhook):
-    log = Claude().reply(20_000)
+    log = Claude(requestedModel="claude-sonnet-4-6").reply(20_000)
     for context in (120_000, 121_000, 100_000, 125_000, 155_000, 156_000):
         log.reply(context)
         report("sync")

@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -34,7 +35,7 @@ def limits(run):
     [(116_899, "ok"), (116_900, "warning"), (150_300, "critical"), (200_000, "overflow")],
 )
 def test_status_goes_by_the_limit_and_not_by_the_window(tokens, status):
-    found = gauge(Claude().reply(tokens - 100, 100))
+    found = gauge(Claude().reply(tokens - 100, 100, requestedModel="claude-sonnet-4-6"))
 
     assert (found["status"], found["tokens_left"]) == (status, 167_000 - tokens)
 
@@ -241,3 +242,32 @@ def test_the_countdown_needs_history_and_holds_steady_growth():
     low, high = gauge(log.reply(104_000).reply(106_000).reply(108_000))["requests_left"]
     assert low <= (167_000 - 108_000) / 2_000 <= high <= 5 * low
     assert f"({low}–{high} requests)" in ctxwatch("status").out
+
+
+@pytest.mark.parametrize(
+    ("platform", "folder"),
+    [("linux", "etc/claude-code"), ("darwin", "Library/Application Support/ClaudeCode")],
+)
+def test_managed_settings_outrank_the_users(home, monkeypatch, platform, folder):
+    monkeypatch.setattr("ctxwatch.clients.claude_code.settings.sys", Mock(platform=platform))
+    claude_settings(autoCompactWindow=190_000)
+    log, managed = Claude().reply(30_000), home / "system" / folder
+    for name, tokens in [
+        ("managed-settings.json", 150_000),
+        ("managed-settings.d/10-all.json", 160_000),
+        ("managed-settings.d/20-team.json", 140_000),
+    ]:
+        write(managed / name, {"autoCompactWindow": tokens})
+        assert limits(log) == (tokens, tokens - 33_000, "configured")
+
+
+def test_geminis_system_settings_come_first_and_its_system_defaults_last(home, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH", str(home / "org" / "settings.json"))
+    log = Gemini().message("r", "gemini", "", 9_000)
+    for name, share in [
+        ("org/system-defaults.json", 0.25),
+        (".gemini/settings.json", 0.75),
+        ("org/settings.json", 0.125),
+    ]:
+        write(home / name, {"model": {"compressionThreshold": share}})
+        assert limits(log)[1] == 1_048_576 * share

@@ -48,7 +48,7 @@ def _json(command, *arguments):
 
 
 def _empty_home():
-    for name in ("CTXWATCH_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+    for name in ("CTXWATCH_HOME", "CTXWATCH_SYSTEM_ROOT", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
         shutil.rmtree(os.environ[name], ignore_errors=True)
     shutil.rmtree(Path.home() / ".gemini", ignore_errors=True)
 

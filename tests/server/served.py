@@ -22,6 +22,7 @@ def scratch_environment(home: Path, **variables: str) -> dict[str, str]:
     env = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP") if name in os.environ}
     env |= {"HOME": str(home), "USERPROFILE": str(home), "PATH": str(home / "no-programs")}
     env |= {"CLAUDE_CONFIG_DIR": str(home / ".claude"), "CODEX_HOME": str(home / ".codex")}
+    env |= {"CTXWATCH_SYSTEM_ROOT": str(home / "system")}
     env |= {"CTXWATCH_HOME": str(home / "ctxwatch"), "CTXWATCH_PORT": "0"}
     env |= {"CTXWATCH_DESKTOP_NOTIFICATIONS": "false", "CTXWATCH_OPEN_BROWSER": "false"}
     return env | STORE_VARIABLES.get(home, {}) | variables

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -51,3 +52,47 @@ def test_each_fault_is_named_with_its_fix_and_hides_no_other(home):
     for words in ("windw", "switched off", "PreCompact", "/gone/", "column 2", "ctxwatch sync"):
         assert words in found
     assert "-> None" not in found
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="these are the places on Linux")
+@pytest.mark.parametrize(
+    ("client", "file", "text"),
+    [
+        ("claude-code", "claude-code/managed-settings.json", '{"allowManagedHooksOnly": true}'),
+        ("claude-code", "claude-code/managed-settings.d/a.json", '{"disableAllHooks": true}'),
+        (
+            "claude-code",
+            "claude-code/managed-settings.json",
+            '{"strictPluginOnlyCustomization": ["hooks"]}',
+        ),
+        ("codex", "codex/requirements.toml", "allow_managed_hooks_only = true"),
+        ("codex", "codex/managed_config.toml", "features.hooks = false"),
+        ("gemini", "gemini-cli/settings.json", '{"hooksConfig": {"enabled": false}}'),
+    ],
+)
+def test_a_policy_that_switches_hooks_off_is_named(home, client, file, text):
+    ctxwatch("install", client, "--yes")
+    assert "switched off" not in "".join(troubles())
+    path = home / "system" / "etc" / file
+    path.parent.mkdir(parents=True)
+    path.write_text(text, encoding="utf-8")
+    assert any("switched off" in each and str(path) in each for each in troubles())
+
+
+def test_a_version_newer_than_any_tested_is_named():
+    Claude("old", version="2.1.99").reply(9_000)
+    assert "newer" not in "".join(troubles())
+    Claude("new", version="2.10.0").reply(9_000)
+    assert "version 2.10.0 is newer than any that was tested" in "".join(troubles())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="npm makes no links there")
+def test_geminis_version_comes_from_its_package(home, monkeypatch):
+    program = home / "package" / "bundle" / "gemini.js"
+    program.parent.mkdir(parents=True)
+    program.touch(0o700)
+    package = {"name": "@google/gemini-cli", "version": "9.0.0"}
+    (home / "package" / "package.json").write_text(json.dumps(package), encoding="utf-8")
+    (home / "gemini").symlink_to(program)
+    monkeypatch.setenv("PATH", str(home))
+    assert "version 9.0.0 is newer" in "".join(troubles())

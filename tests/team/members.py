@@ -13,6 +13,7 @@ def member(user, host="laptop", url=None):
     folder = Path.home() / f"{user}-{host}"
     variables = {
         "CTXWATCH_DATABASE_URL": url or os.environ["CTXWATCH_DATABASE_URL"],
+        "CTXWATCH_SYSTEM_ROOT": folder / "system",
         "CTXWATCH_HOME": folder / "ctxwatch",
         "CLAUDE_CONFIG_DIR": folder / "claude",
         "CTXWATCH_TRANSCRIPTS": folder / "claude/projects",

@@ -44,7 +44,16 @@ class UnknownLine(NamedTuple):
 
 EVENTS: dict[str, Any] = {
     kind.__name__.lower(): kind
-    for kind in (Item, Request, ev.Facts, ev.Compaction, ev.Removal, ev.Rewind, ev.End)
+    for kind in (
+        Item,
+        Request,
+        ev.Facts,
+        ev.Compaction,
+        ev.Removal,
+        ev.Rewind,
+        ev.Unmetered,
+        ev.End,
+    )
 }
 _OTHERS = {"earlier_item": Item, "earlier_request": Request, "budget_session": BudgetSession}
 _KINDS: dict[str, Any] = {**EVENTS, **_OTHERS, "pin": Note}

@@ -1,5 +1,6 @@
 """The gauge: how full a run is now, and how long it has left."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable
 
@@ -17,36 +18,45 @@ STATUSES: tuple[Status, ...] = ("ok", "warning", "critical", "overflow")
 def thresholds_of(limits: Limits, settings: Settings) -> tuple[float, float, float]:
     """The tokens from which a run is `warning`, `critical` and `overflow`."""
     warning, critical = settings.warning_percent, settings.critical_percent
-    return limits.limit * warning / 100, limits.limit * critical / 100, limits.window.model_tokens
+    # A guessed window may be too small, so passing it proves nothing.
+    overflow = math.inf if limits.is_window_guess else limits.window.model_tokens
+    return limits.limit * warning / 100, limits.limit * critical / 100, overflow
 
 
 def gauge_of(tracker: Tracker, limits: Limits, settings: Settings, loop: Loop | None) -> Gauge:
-    used, pending = tracker.used, tracker.pending
+    is_stalled = tracker.is_stalled
+    used, pending = (tracker.expected, 0) if is_stalled else (tracker.used, tracker.pending)
     window, trigger = limits
     tokens_left = limits.limit - used - pending
     countdown = requests_left(tokens_left, tracker.growth)
-    note = None
+    notes = [trigger.doubt] if trigger.doubt else []
+    if is_stalled:
+        notes.append(
+            f"The conversation grows while its logged usage stays at {tracker.base:,} tokens,"
+            " so the size is an estimate. A gateway may be dropping or repeating the counts."
+        )
     if trigger.tokens and used < trigger.tokens <= tracker.billed:
-        note = (
+        notes.append(
             f"The latest request ran several rounds that add up to {tracker.billed:,} tokens."
             " That is past the compaction point, so the client may compact early."
         )
+    percent = 100 * used / window.tokens
     return {
         "used": used,
-        "measured": tracker.measured,
+        "measured": tracker.measured and not is_stalled,
         "pending": pending,
         "model_window": window.model_tokens,
         "window": window.tokens,
         "window_source": window.source,
         "window_is_guess": limits.is_window_guess,
-        "percent": round(100 * used / window.tokens, 2),
+        "percent": round(min(percent, 100.0) if limits.is_window_guess else percent, 2),
         "compacts_at": trigger.tokens,
         "compacts_at_source": trigger.source,
         "limit_is_guess": limits.is_guess,
         "tokens_left": tokens_left,
         "requests_left": list(countdown) if countdown else None,
         "status": STATUSES[bisect_right(thresholds_of(limits, settings), used + pending)],
-        "note": note,
+        "note": " ".join(notes) or None,
         "loop": loop,
     }
 

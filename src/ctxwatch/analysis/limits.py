@@ -6,17 +6,14 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ctxwatch.analysis.tracker import Tracker
-from ctxwatch.clients import client_named
+from ctxwatch.analysis.triggers import FORCED_SHARE, agree, choose_trigger, project_key
+from ctxwatch.clients import agent_named, client_named
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Facts, Json, Run, Trigger, Window
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import SeenCompaction, State
-from ctxwatch.formats.values import version_numbers
 
 FALLBACK_WINDOW = 200_000
-LEARN_FROM_LAST = 5
-# A compaction this close to the end of the window was forced by the API, logged or not.
-_FORCED_SHARE = 0.95
 _WINDOW_STEP = 1_000_000
 _GUESSES = (ev.ASSUMED, ev.INFERRED, ev.LISTED)
 
@@ -36,6 +33,8 @@ class Limits(NamedTuple):
     @property
     def is_guess(self) -> bool:
         """A compaction point that was set or observed holds even if the window is a guess."""
+        if self.trigger.doubt:
+            return True
         return self.is_window_guess and self.trigger.source not in (ev.FROM_SETTINGS, ev.LEARNED)
 
 
@@ -76,30 +75,36 @@ def lesson_of(
     run: Run, tracker: Tracker, compaction: Compaction, evidence: Evidence
 ) -> SeenCompaction | None:
     """A compaction as evidence of the compaction point. Call it before feeding the tracker."""
-    tokens, facts = compaction.tokens_before, tracker.facts
-    if compaction.trigger != "auto" or compaction.after_error or compaction.inherited:
-        return None
-    # After several rounds in one request, the client compacts on their sum.
-    if not tokens or not facts.model or tracker.billed > tracker.base:
+    tokens, facts = tracker.size_that_triggered(compaction), tracker.facts
+    if not tokens or not facts.model or not agent_named(run.client):
         return None
     window = _window(run, tracker, evidence)
-    if tokens >= _FORCED_SHARE * window.tokens:
+    if tokens >= FORCED_SHARE * window.tokens:
         return None
+    known = [t for t in client_named(run.client).triggers(facts, run.cwd, window) if not t.doubt]
     # One project's own setting says nothing of the others.
-    if any(
-        t.source == ev.CONFIGURED for t in client_named(run.client).triggers(facts, run.cwd, window)
-    ):
+    if any(trigger.source == ev.CONFIGURED for trigger in known):
         return None
+    # Nor does one large step that carried the run far past the usual point.
+    usual = (known[0].tokens if known else None) or window.tokens
+    if tracker.survived_before_compaction <= usual < tokens and not agree(usual, tokens):
+        return None
+    version, project = facts.version or "", project_key(run)
     return SeenCompaction(
-        run.client, facts.model, window.tokens, facts.version or "", compaction.at, tokens
+        run.client, facts.model, window.tokens, version, compaction.at, tokens, project
     )
+
+
+def estimated_size(run: Run, tracker: Tracker) -> int:
+    """For an agent that logs no usage, this stands in for requests in disproving a guess."""
+    return tracker.used if tracker.request_id is None and agent_named(run.client) else 0
 
 
 def _window(run: Run, tracker: Tracker, evidence: Evidence) -> Window:
     disproved = False
     # The user's compaction point is better evidence than a guessed window that is too small for it.
     chosen = evidence.settings.for_model(tracker.facts.model, "compacts_at") or 0
-    reached = max(tracker.model_peak, chosen)
+    reached = max(tracker.model_peak, chosen, estimated_size(run, tracker))
     for window in _window_candidates(run, tracker, evidence):
         for tokens in (window.tokens, window.model_tokens):
             if tokens >= (reached if window.source in _GUESSES else tracker.model_peak):
@@ -155,31 +160,6 @@ def _trigger(run: Run, tracker: Tracker, evidence: Evidence, window: Window) -> 
     known: list[Trigger] = evidence.consult(
         client_named(run.client).triggers, tracker.facts, run.cwd, window
     )
-    candidates = [trigger for trigger in known if trigger.source != ev.DEFAULT]
     if tokens := evidence.settings.for_model(tracker.facts.model, "compacts_at"):
-        candidates.insert(0, Trigger(tokens, ev.FROM_SETTINGS))
-    if tokens := _learned(run, tracker, evidence.compactions, window):
-        candidates.append(Trigger(tokens, ev.LEARNED))
-    candidates += [trigger for trigger in known if trigger.source == ev.DEFAULT]
-    for trigger in candidates:
-        if trigger.tokens is None or max(1, tracker.survived) <= trigger.tokens <= window.tokens:
-            return trigger
-    return Trigger(None, ev.INFERRED)
-
-
-def _learned(
-    run: Run, tracker: Tracker, compactions: Sequence[SeenCompaction], window: Window
-) -> int | None:
-    """The lowest of the latest compactions, since each overshoots the point that triggered it."""
-    alike = {c for c in compactions if c[:3] == (run.client, tracker.facts.model, window.tokens)}
-    if not alike:
-        return None
-    own = _version_position(tracker.facts.version)
-    nearest = min(alike, key=lambda c: (abs(_version_position(c.version) - own), -c.at)).version
-    latest = sorted(c for c in alike if c.version == nearest)[-LEARN_FROM_LAST:]
-    return min(compaction.tokens for compaction in latest)
-
-
-def _version_position(version: str | None) -> int:
-    major, minor, patch = (*version_numbers(version), 0, 0, 0)[:3]
-    return (major * 10_000 + minor) * 10_000 + patch
+        known = [Trigger(tokens, ev.FROM_SETTINGS), *known]
+    return choose_trigger(run, tracker, window, known, evidence.compactions)

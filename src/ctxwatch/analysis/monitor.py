@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ctxwatch.analysis.gauge import describe_loop, gauge_of
-from ctxwatch.analysis.limits import Evidence, Limits, lesson_of, limits_of
+from ctxwatch.analysis.limits import Evidence, Limits, estimated_size, lesson_of, limits_of
 from ctxwatch.analysis.loops import LoopDetector
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients import client_named
@@ -32,17 +32,21 @@ class Monitor:
         tracker = self.tracker
         if type(event) is Item:
             tracker.feed(event)
+            if self._limits and estimated_size(self.run, tracker) > self._limits.window.tokens:
+                self._limits = None
             return self.loops.feed(event) if event.call_id or event.kind == USER else None
         if type(event) is Compaction:
             if lesson := lesson_of(self.run, tracker, event, self.evidence):
                 self.lessons.append(lesson)
             self._limits = None
-        facts = tracker.facts
+        facts, prefix, survived = tracker.facts, tracker.prefix, tracker.survived
         tracker.feed(event)
         if self._limits and type(event) in (Request, Facts):
             window, trigger = self._limits
             if (
                 tracker.facts is not facts
+                or tracker.prefix != prefix
+                or (trigger.doubt and tracker.survived != survived)
                 or tracker.model_peak > window.tokens
                 or tracker.survived > (trigger.tokens or window.tokens)
             ):

@@ -30,6 +30,10 @@ _FINISHED_OUTPUT_SHARE = 0.6
 _OUT_OF_ORDER_MS = 600_000
 _MAX_LATE_ITEMS = 500
 _MAX_REWIND_POINTS = 200
+_KEPT_COMPACTIONS = 5
+# Usage has stalled once this much has been added, over this many replies, without moving it.
+_STALL_TOKENS = 5_000
+_STALL_REPLIES = 2
 # A "load" is a list of six counts that says what some items add to the window: output size,
 # output items, input size, input items, media tokens and preamble size.
 _INPUT_ITEMS, _PREAMBLE_SIZE = 3, 5
@@ -65,6 +69,22 @@ class Tracker:
         self.survived = 0
         self.before_request = [0, 0]  # `peak` and `survived` without the latest request
         self.rewind_points: dict[str, int] = {}
+        self.prefix = 0  # the first request since the last compaction
+        self.expected_of_request = 0  # what the latest request was expected to carry
+        self.compacted_at_sizes: list[int] = []  # of the current model's automatic compactions
+        # Since usage last moved: the requests that repeated it, and an estimate of what they added.
+        self.repeats = self.unreported = 0
+        # Since the latest request: the replies known to lack usage, and the turns that the model
+        # began with words. One that begins with a call may be the rest of a reply's parallel calls.
+        self.unmetered = self.spoken_turns = 0
+        self.is_models_turn = False
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether the conversation grows while its logged usage stands still."""
+        # One turn may be the latest request's own, or one whose usage is still to come.
+        replies = self.repeats + max(self.unmetered, self.spoken_turns - 1)
+        return replies >= _STALL_REPLIES and self.unreported + self.pending >= _STALL_TOKENS
 
     @property
     def used(self) -> int:
@@ -76,8 +96,27 @@ class Tracker:
 
     @property
     def expected(self) -> int:
-        """What the next request will carry: `used` and `pending` together."""
-        return max(self.floor, self.base + self._estimate(self.added))
+        """What the next request will carry: `used`, `pending`, and what stalled usage left out."""
+        missed = self.unreported if self.unreported and self.is_stalled else 0
+        return max(self.floor, self.base + missed + self._estimate(self.added))
+
+    @property
+    def survived_before_compaction(self) -> int:
+        """The last request before a compaction may be the one that wrote the summary."""
+        return min(self.survived, self.before_request[1])
+
+    def size_that_triggered(self, compaction: Compaction) -> int | None:
+        """None unless the client's threshold can have caused it. Call it before feeding it."""
+        if compaction.trigger != "auto" or compaction.after_error or compaction.inherited:
+            return None
+        # After several rounds in one request, the client compacts on their sum.
+        if self.billed > self.base:
+            return None
+        if compaction.tokens_before or not self.measured or self.is_stalled:
+            return compaction.tokens_before
+        if compaction.summarising_request and compaction.summarising_request == self.request_id:
+            return self.expected_of_request or None
+        return self.expected
 
     def feed(self, event: Event) -> None:
         if type(event) is Item:
@@ -95,6 +134,8 @@ class Tracker:
             self._restart_from(max(self.startup or 0, self.expected - event.tokens))
         elif type(event) is Rewind:
             self._rewind(event)
+        elif type(event) is ev.Unmetered:
+            self.unmetered += 1
         elif type(event) is End:
             self.ended_at = event.at
         else:
@@ -127,6 +168,12 @@ class Tracker:
                 self.first_prompt = None
         wrapped = 1 if item.call_id else 0
         if kind in ev.MODEL_OUTPUT:
+            if not self.is_models_turn and not item.inherited:
+                self.spoken_turns += not item.call_id
+            self.is_models_turn = True
+        elif kind in (ev.USER, ev.TOOL_RESULTS):
+            self.is_models_turn = False
+        if kind in ev.MODEL_OUTPUT:
             load = [item.size, wrapped, 0, 0, item.media_tokens, 0]
             self.tool_calls += 0 if item.inherited else wrapped
         elif kind in ev.PREAMBLE:
@@ -147,7 +194,10 @@ class Tracker:
         context = request.context_tokens
         if request.id != self.request_id:
             self._step(request)
+        if context != self.base:
+            self.repeats = self.unreported = 0
         self.base, self.floor, self.measured = context, 0, not request.estimated
+        self.unmetered = self.spoken_turns = 0
         self.output = request.output_tokens - request.unsent_output_tokens
         self.billed = (
             request.input_tokens + request.cache_creation_tokens + request.cache_read_tokens
@@ -168,13 +218,20 @@ class Tracker:
         if not same_model:
             self._learn_facts(Facts(model=request.model))
         self.before_request = [self.peak, self.survived]
+        self.expected_of_request = self.base + self._estimate(sent) if self.measured else 0
+        if not self.prefix and (self.startup is None or not self.measured):
+            self.prefix = context
         if self.startup is None:
             is_start = not sent[_INPUT_ITEMS] and context <= _MAX_REPORTED_STARTUP_TOKENS
             if is_start and self.first_prompt is not None:
                 self.startup_load = max(0, context - self.first_prompt)
             self.startup = max(0, context - self._estimate([*sent[:_PREAMBLE_SIZE], 0]))
         elif self.measured and not request.estimated:
-            self._learn_scale(sent, context - self.base)
+            if context == self.base:
+                self.repeats += 1
+                self.unreported += self.expected_of_request - context
+            elif not self.is_stalled:
+                self._learn_scale(sent, context - self.base)
             self.growth.append(context - self.base)
             del self.growth[:-GROWTH_STEPS]
             if self.model_peak:
@@ -207,11 +264,13 @@ class Tracker:
         self.facts = known._replace(**told)
         if any(getattr(known, k) not in (None, v) for k, v in told.items() if k != "version"):
             self.model_peak = self.survived = 0
+            self.compacted_at_sizes = []
 
     def _compact(self, compaction: Compaction) -> None:
         before = compaction.tokens_before or self.expected
-        # The last request before a compaction may be the one that wrote the summary.
-        self.survived = min(self.survived, self.before_request[1])
+        if size := self.size_that_triggered(compaction):
+            self.compacted_at_sizes = [*self.compacted_at_sizes, size][-_KEPT_COMPACTIONS:]
+        self.survived, self.prefix = self.survived_before_compaction, 0
         if compaction.summarising_request and compaction.summarising_request == self.request_id:
             self.peak = self.before_request[0]
             self.requests -= not compaction.inherited
@@ -234,5 +293,5 @@ class Tracker:
     def _restart_from(self, tokens: int) -> None:
         """Reset the window's size to an estimate, until the next request measures it."""
         self.base, self.measured = tokens, False
-        self.floor = self.output = self.billed = 0
+        self.floor = self.output = self.billed = self.repeats = self.unreported = 0
         self.added, self.latest = [0] * 6, []

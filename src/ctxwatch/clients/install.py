@@ -27,6 +27,7 @@ class Host(ABC):
     tools = "core"  # unless the user chooses
     to_do: str  # what is left for the user after an install
     has_projects = True
+    tested_version: str | None = None  # the latest that the tests run
     server_fields: ClassVar[dict[str, str]] = {}  # what it wants in an MCP server's entry
 
     @abstractmethod
@@ -43,6 +44,14 @@ class Host(ABC):
     def uses_powershell(self) -> bool:
         """To run hooks; else it is a POSIX shell."""
         return sys.platform == "win32"
+
+    def installed_version(self) -> str | None:
+        """For a client whose transcripts do not name it."""
+        return None
+
+    def hook_blockers(self, cwd: str) -> list[tuple[str, str]]:
+        """The settings and policies that keep our hooks from running in a folder: key and file."""
+        return []
 
     def has_plugin(self) -> bool:
         """Whether ctxwatch's plugin is switched on, which brings an MCP server of its own."""

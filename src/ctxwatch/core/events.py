@@ -183,13 +183,19 @@ class Rewind(NamedTuple):
     record: str
 
 
+class Unmetered(NamedTuple):
+    """A reply came without token counts, so there is no `Request` for it."""
+
+    at: int
+
+
 class End(NamedTuple):
     """The run is over, unless another request follows."""
 
     at: int
 
 
-Event = Run | Facts | Request | Item | Compaction | Removal | Rewind | End
+Event = Run | Facts | Request | Item | Compaction | Removal | Rewind | Unmetered | End
 
 
 class Window(NamedTuple):
@@ -205,6 +211,9 @@ class Trigger(NamedTuple):
 
     tokens: int | None
     source: str
+    # Why it may be wrong, for the user. From a client, it marks a point that only may apply.
+    doubt: str = ""
+    after_prefix: bool = False  # `tokens` counts from the first request since the last compaction
 
 
 # Where a window or a trigger comes from, strongest first.

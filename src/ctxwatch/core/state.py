@@ -24,6 +24,7 @@ class SeenCompaction(NamedTuple):
     version: str
     at: int
     tokens: int
+    project: str = ""  # a hash of its folder; unknown in the rows of older versions
 
 
 class Pin(NamedTuple):
@@ -48,13 +49,17 @@ class State:
     def compactions(self) -> list[SeenCompaction]:
         rows = self._read("compactions.json")
         rows = rows if isinstance(rows, list) else []
-        return [SeenCompaction(*r) for r in rows if has_types(r, str, str, int, str, int, int)]
+        types = (str, str, int, str, int, int)
+        return [
+            SeenCompaction(*r) for r in rows if has_types(r, *types) or has_types(r, *types, str)
+        ]
 
     def learn(self, seen: Iterable[SeenCompaction]) -> None:
         """Add evidence. Callers hold the store's write lock, so that no update is lost."""
         known = set(self.compactions())
         groups: dict[tuple[object, ...], list[SeenCompaction]] = {}
-        for compaction in sorted(known.union(seen)):
+        # One that is read again replaces its row without a project, and so cannot confirm itself.
+        for compaction in {c[:5]: c for c in sorted(known.union(seen), key=_by_time)}.values():
             groups.setdefault(compaction[:4], []).append(compaction)
         kept = [each for group in groups.values() for each in group[-_KEPT_PER_VERSION:]]
         if set(kept) != known:
@@ -211,6 +216,10 @@ class State:
                 return json.load(file)
         except (OSError, ValueError, RecursionError):
             return None
+
+
+def _by_time(compaction: SeenCompaction) -> tuple[int, str, int]:
+    return compaction.at, compaction.project, compaction.tokens
 
 
 def _name_for(text: str) -> str:

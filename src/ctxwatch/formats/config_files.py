@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ctxwatch.core.events import Json
-from ctxwatch.core.files import MAX_CLIENT_SETTINGS_BYTES, read_bytes, read_text
+from ctxwatch.core.files import MAX_CLIENT_SETTINGS_BYTES, project_of, read_bytes, read_text
 from ctxwatch.formats.values import mapping
 
 _STRING_OR_COMMENT = r'(?s)("(?:[^"\\]|\\.)*")|//[^\r\n]*|/\*.*?\*/'
@@ -24,6 +24,41 @@ def folders_from(variable: str) -> list[str]:
     return [os.path.abspath(os.path.expanduser(part)) for part in named if part]
 
 
+def system_path(path: str) -> str:
+    """A machine-wide path, moved under CTXWATCH_SYSTEM_ROOT if that is set."""
+    root = os.environ.get("CTXWATCH_SYSTEM_ROOT")
+    return os.path.join(root, os.path.splitdrive(path)[1].lstrip("/\\")) if root else path
+
+
+def files_in(folder: str, ending: str) -> list[str]:
+    """In the order of their names, without hidden ones."""
+    try:
+        names = sorted(os.listdir(folder))
+    except (OSError, ValueError):
+        return []
+    return [os.path.join(folder, n) for n in names if n.endswith(ending) and n[0] != "."]
+
+
+def folders_above(folder: str) -> list[str]:
+    """The folder itself, then each of its parents."""
+    found = [os.path.normpath(folder)]
+    while (parent := os.path.dirname(found[-1])) not in ("", found[-1]):
+        found.append(parent)
+    return found
+
+
+def main_checkout(cwd: str) -> str:
+    """The git root of a folder, else the folder. For a linked worktree, the main one's root."""
+    root = project_of(cwd)
+    try:
+        link = read_text(os.path.join(root, ".git")).removeprefix("gitdir:").strip()
+    except (OSError, ValueError):
+        return root
+    worktrees = os.path.dirname(os.path.normpath(os.path.join(root, link)))
+    is_linked = worktrees.endswith(os.path.join("", ".git", "worktrees"))
+    return os.path.dirname(os.path.dirname(worktrees)) if is_linked else root
+
+
 def load_json(path: str) -> Json:
     return _load(path, _json_with_comments)
 
@@ -32,13 +67,13 @@ def load_toml(path: str) -> Json:
     return _load(path, _toml)
 
 
-def json_entry(path: str, key: str) -> Json:
-    """One top-level entry of a file that is large and seldom has it, or nothing."""
+def json_entry(path: str, key: str, mention: str = "") -> Json:
+    """One top-level entry of a large file, which is parsed only if it has `mention` or the key."""
     try:
         status = os.stat(path)
-        stamp, place = (status.st_mtime_ns, status.st_size), f"{path}\0{key}"
+        stamp, place = (status.st_mtime_ns, status.st_size), f"{path}\0{key}\0{mention}"
         if place not in _parsed or _parsed[place][0] != stamp:
-            has_key = key.encode() in read_bytes(path, MAX_CLIENT_SETTINGS_BYTES)
+            has_key = (mention or key).encode() in read_bytes(path, MAX_CLIENT_SETTINGS_BYTES)
             whole = load_json(path) if has_key else {}
             _parsed[place] = (stamp, {key: whole[key]} if key in whole else {})
     except (OSError, ValueError):

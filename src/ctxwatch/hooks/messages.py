@@ -127,17 +127,19 @@ def _handoff(live: LiveRun, monitor: Monitor) -> str:
 
 def _warning(live: LiveRun, monitor: Monitor) -> Words:
     gauge, settings = monitor.gauge(), live.settings
-    if gauge["status"] == "ok" or not gauge["measured"]:
+    if gauge["status"] == "ok" or not monitor.tracker.measured:
         return _SILENCE
 
     def is_first(what: str) -> bool:
         # A false alarm on a guess must not use up the true one.
-        key = f"{what} {live.compacted_at} {gauge['limit_is_guess']}"
+        key = f"{what} {live.compacted_at} {gauge['limit_is_guess'] or not gauge['measured']}"
         return live.state.claim(monitor.run.id, key)
 
     is_new, outlook = is_first("warning"), _outlook(gauge)
     whose = "a subagent's context" if monitor.run.parent_id else "the context"
     doubt = " The limit is a guess." if gauge["limit_is_guess"] else ""
+    if not gauge["measured"]:
+        doubt += " The size is an estimate: the logged usage stands still."
     if gauge["status"] == "warning" or not settings.hook_critical:
         is_due = is_new and settings.hook_warning
         return f"ctxwatch: {whose} is filling up: {outlook}.{doubt}" if is_due else "", ""

@@ -133,6 +133,8 @@ def _gauge_lines(gauge: Gauge) -> list[str]:
         f" ({percent(gauge)}).",
         f"{max(0, gauge['tokens_left']):,} left until {limit}{requests}.{guess}",
     ]
+    if gauge["note"]:
+        lines.append(gauge["note"])
     if loop := gauge["loop"]:
         lines.append(
             f"Looping: {loop['tool']} {compact_json(loop['label'])}, {loop['count']} times."

@@ -8,6 +8,7 @@ from contextlib import suppress
 from statistics import median
 from typing import NamedTuple
 
+from ctxwatch.analysis.limits import Evidence
 from ctxwatch.clients.install import Host, hosts
 from ctxwatch.core import hook_log
 from ctxwatch.core.errors import CtxwatchError
@@ -15,12 +16,15 @@ from ctxwatch.core.events import Json, now
 from ctxwatch.core.files import data_folder, project_of
 from ctxwatch.core.settings import Settings, settings_despite_mistakes, settings_path
 from ctxwatch.core.wording import iso_time, plural, snippet, utc_minute
+from ctxwatch.formats.values import version_numbers
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.redact import Redactor
 from ctxwatch.reports.problems import transcript_problems
 from ctxwatch.setup.documents import Document
 from ctxwatch.setup.parts import Hooks, InstallPart, Server, parts_by_file
 from ctxwatch.setup.settings_file import SettingsFile
+from ctxwatch.sources.discovery import folders_of, scan
+from ctxwatch.sources.tail import monitors_from_ends
 from ctxwatch.store import damage
 from ctxwatch.store.database import RebuiltError
 from ctxwatch.store.index import index_of
@@ -31,6 +35,7 @@ OK, ABSENT, WARNING, FAULT = "ok", "absent", "warning", "fault"
 _RECENT_MS = 7 * 24 * 3_600_000
 _SLOW_MS = 500
 _MOST_ERRORS = 5
+_LATEST_TRANSCRIPTS = 3
 _LEAST_FREE_BYTES = 10 << 20
 _STATUS_LINE = "statusline"
 # By what an error says.
@@ -72,6 +77,7 @@ def diagnose() -> Json:
     timings = _timings(calls)
     for host in hosts().values():
         checks += _check_host(host, [each for each in timings if each["client"] == host.name])
+        checks += _check_version(host, settings)
     named = {" ".join(each.message.split()) for each in mistakes}  # as the log spells them
     checks += _check_errors([entry for entry in errors if entry[3] not in named])
     tokens = sum(int(entry[3]) for entry in added if entry[3].isdecimal())
@@ -135,7 +141,27 @@ def _check_host(host: Host, timings: list[Json]) -> Iterator[Check]:
         yield Check(host.title, WARNING, f"found in {host.folder()}, but not installed", install)
     yield from _check_parts(host, installed, install)
     if host.has_plugin() or any(isinstance(part, Hooks) for part, _ in installed):
+        for key, path in host.hook_blockers(os.getcwd()):
+            fix = "Remove that setting, or ask the administrator who manages the file."
+            yield Check(host.title, WARNING, f"hooks are switched off by {key} in {path}", fix)
         yield from _check_firing(host, timings)
+
+
+def _check_version(host: Host, settings: Settings) -> Iterator[Check]:
+    """By its latest transcripts, which also covers the copies in editors and desktop apps."""
+    if not host.tested_version:
+        return
+    folders = [each for each in folders_of(settings) if each.agent and each.agent.name == host.name]
+    versions = [host.installed_version()] + [
+        monitor.tracker.facts.version
+        for found in scan(folders)[:_LATEST_TRANSCRIPTS]
+        for monitor in monitors_from_ends(found.path, Evidence())
+    ]
+    newest = max(versions, key=version_numbers)
+    if version_numbers(newest) > version_numbers(host.tested_version):
+        finding = f"version {newest} is newer than any that was tested ({host.tested_version})"
+        fix = "Upgrade ctxwatch. Until then, set compacts_at if the gauge disagrees with it."
+        yield Check(host.title, WARNING, finding, fix)
 
 
 def _check_parts(
@@ -148,9 +174,6 @@ def _check_parts(
     if host.has_plugin() and not shutil.which("ctxwatch"):
         yield Check(host.title, WARNING, "the plugin cannot find ctxwatch", "Put it on the PATH.")
     for part, document in installed:
-        if isinstance(part, Hooks) and part.are_switched_off(document):
-            finding = f"all hooks are switched off in {document.path}"
-            yield Check(host.title, WARNING, finding, "Remove that setting.")
         if isinstance(part, Hooks) and (missing := part.missing_events(document)):
             yield Check(host.title, WARNING, f"no hook for {', '.join(missing)}", install)
         if isinstance(part, Server) and host.has_plugin():

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from ctxwatch.analysis.limits import LEARN_FROM_LAST, Evidence
+from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.analysis.triggers import LEARN_FROM_LAST
 from ctxwatch.core.events import Compaction, Event, Json, Request, Run
 from ctxwatch.core.state import SeenCompaction
 from ctxwatch.formats.source import Source

@@ -23,12 +23,14 @@ from ctxwatch.core.events import (
     Request,
     Rewind,
     Round,
+    Unmetered,
 )
 from ctxwatch.store.database import Database, encode
 from ctxwatch.store.runs import StoredRun
 
 _KINDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Item, Request, Facts, Compaction, Removal, Rewind, End)
+    kind.__name__: kind
+    for kind in (Item, Request, Facts, Compaction, Removal, Rewind, Unmetered, End)
 }
 _KIND = Item._fields.index("kind")
 _TEXT = Item._fields.index("text")

@@ -36,6 +36,7 @@ def demo(
         for name in [name for name in os.environ if name.startswith("CTXWATCH_")]:
             del os.environ[name]
         os.environ.update(CTXWATCH_HOME=scratch, CTXWATCH_DESKTOP_NOTIFICATIONS="false")
+        os.environ.update(CTXWATCH_SYSTEM_ROOT=scratch)
         os.environ.update(CTXWATCH_PORT=port, CTXWATCH_OPEN_BROWSER=opens_browser)
         folder = os.path.join(scratch, "transcripts")
         script = play(folder)

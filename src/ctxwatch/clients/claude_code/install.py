@@ -5,6 +5,7 @@ import shutil
 from typing import ClassVar
 
 from ctxwatch.clients.claude_code.folders import config_folders
+from ctxwatch.clients.claude_code.settings import managed_files, own_files
 from ctxwatch.clients.install import Host, Places
 from ctxwatch.formats.config_files import folders_from, home, load_json
 from ctxwatch.formats.values import mapping
@@ -12,6 +13,7 @@ from ctxwatch.formats.values import mapping
 
 class ClaudeCodeHost(Host):
     name, title, program = "claude-code", "Claude Code", "claude"
+    tested_version = "2.1.358"
     server_fields: ClassVar = {"type": "stdio"}
     to_do = "Restart it to load the MCP tools. Hooks and the status line work at once."
 
@@ -38,6 +40,20 @@ class ClaudeCodeHost(Host):
         git = os.path.dirname(shutil.which("git") or "")
         near = (os.path.join(git, up, "bin", "bash.exe") for up in ("..", "../.."))
         return not (git and any(map(os.path.exists, near)))
+
+    def hook_blockers(self, cwd: str) -> list[tuple[str, str]]:
+        managed = managed_files()
+        found = []
+        for key, paths in (
+            ("disableAllHooks", managed + own_files(cwd)),
+            ("allowManagedHooksOnly", managed),
+            ("strictPluginOnlyCustomization", [] if self.has_plugin() else managed),
+        ):
+            path = next((path for path in paths if key in load_json(path)), None)
+            value = load_json(path)[key] if path else None
+            if path and (value is True or (isinstance(value, list) and "hooks" in value)):
+                found.append((key, path))
+        return found
 
     def has_plugin(self) -> bool:
         settings = load_json(os.path.join(self.folder(), "settings.json"))

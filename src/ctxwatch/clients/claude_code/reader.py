@@ -165,6 +165,9 @@ class ClaudeReader(Reader):
         if logged and (request := identify(run, logged, uuid, name(record.get("requestId")))):
             run["after_error"] = False
             self.emit(request._replace(inherited=True) if inherited else request)
+        elif not logged and not inherited and run.get("unmetered") != reply:
+            run["unmetered"] = reply
+            self.emit(ev.Unmetered(at))
 
     def _read_user(
         self,

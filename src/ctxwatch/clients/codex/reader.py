@@ -160,7 +160,7 @@ class CodexReader(Reader):
             self._read_token_count(mapping(event.get("info")), record)
         elif kind == "task_started":
             self.emit_facts(self.state, window=count(event.get("model_context_window")))
-            self.state.update(late=0, usage_comes_first=None)
+            self.state.update(late=0, usage_comes_first=None, mid_turn=False)
         elif kind == "thread_settings_applied":
             self.state["tier"] = tier_of(mapping(event.get("thread_settings")).get("service_tier"))
         elif kind == "thread_rolled_back":

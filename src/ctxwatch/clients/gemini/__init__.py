@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable
 
 from ctxwatch.clients.base import Agent, McpIdentity, part
+from ctxwatch.clients.gemini import settings
 from ctxwatch.clients.todos import TodoTool
 from ctxwatch.core.events import CONFIGURED, DEFAULT, Facts, Json, Run, Trigger, Window
-from ctxwatch.formats.config_files import folders_from, home, load_json, positive_number
+from ctxwatch.formats.config_files import folders_from, home, positive_number
+from ctxwatch.formats.config_files import load_json as load_json
 from ctxwatch.formats.reader import Reader as Reader
-from ctxwatch.formats.values import mapping
+from ctxwatch.formats.values import mapping as mapping
 
 WINDOW = 1_048_576
 GEMMA_WINDOW = 256_000
@@ -59,11 +61,9 @@ class Gemini(Agent):
         return [Window(size, size, DEFAULT)]
 
     def triggers(self, facts: Facts, cwd: str | None, window: Window) -> list[Trigger]:
-        found = []
-        for folder in [os.path.join(cwd, ".gemini"), homes()[0]] if cwd else [homes()[0]]:
-            settings = load_json(os.path.join(folder, "settings.json"))
-            if share := positive_number(mapping(settings.get("model")).get("compressionThreshold")):
-                found.append(Trigger(int(window.tokens * min(share, 1)), CONFIGURED))
+        layers = settings.layers(homes()[0], cwd)
+        share = positive_number(settings.lookup(layers, "model", "compressionThreshold")[0])
+        found = [Trigger(int(window.tokens * min(share, 1)), CONFIGURED)] if share else []
         return [*found, Trigger(int(window.tokens * COMPRESSION_SHARE), DEFAULT)]
 
 
