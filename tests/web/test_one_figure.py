@@ -5,6 +5,7 @@ tests/server/test_one_gauge.py compares the gauge itself, for every client.
 
 import json
 import os
+import re
 import time
 
 import pytest
@@ -18,6 +19,7 @@ from tests.mcp_server.support import in_process
 from tests.server.served import transcripts
 from tests.server.session import Session
 from tests.support.command import ctxwatch, eventually, report
+from tests.support.transcripts import Claude
 
 # Each lies on a half, where Python and JavaScript round differently if left to themselves.
 STEPS = [(2_250, "2.3k", "1%"), (124_500, "125k", "62%"), (125_000, "125k", "63%")]
@@ -71,6 +73,16 @@ def test_the_page_hears_of_a_wait_that_no_transcript_records(page, fresh):
     running = {"pid": os.getpid(), "sessionId": shop.id, "status": "waiting"}
     file.write_text(json.dumps(running), encoding="utf-8")
     expect(page.get_by_role("article", name="shop")).to_contain_text("Waiting for you")
+    expect(page.get_by_text("1 needs attention")).to_be_visible()
+
+
+def test_the_page_names_the_call_that_has_no_answer(page, fresh):
+    call = {"type": "tool_use", "id": "c1", "name": "Bash", "input": {"command": "make deploy"}}
+    log = Claude(path=transcripts(fresh.home) / "-shop" / "s1.jsonl", start=time.time() - 425)
+    log.prompt().reply(20_000, content=[call])
+    page.goto(fresh.url)
+    expect(page.get_by_role("article")).to_contain_text(re.compile(r"No answer for \d+ min from"))
+    expect(page.get_by_role("article")).to_contain_text("make deploy")
     expect(page.get_by_text("1 needs attention")).to_be_visible()
 
 

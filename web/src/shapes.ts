@@ -20,6 +20,13 @@ export interface Alert {
   text: string;
 }
 
+export interface AwaitedCall {
+  tool: string;
+  label: string;
+  since: string;
+  minutes: number;
+}
+
 export interface Caption {
   run_id: string;
   project: string | null;
@@ -297,6 +304,7 @@ export interface Run {
   ended_at: string | null;
   live: boolean;
   activity: string | null;
+  waiting_on: AwaitedCall | null;
   peak_tokens: number;
   request_count: number;
   compaction_count: number;

@@ -1,4 +1,4 @@
-import type { Gauge, Loop, Run } from "./shapes.ts";
+import type { AwaitedCall, Gauge, Loop, Run } from "./shapes.ts";
 
 /** The ledger's components, from the bottom of the window to its top. */
 export const COMPONENTS: Record<string, string> = {
@@ -113,10 +113,20 @@ export const limitOf = (gauge: Gauge) => gauge.compacts_at ?? gauge.window;
 /** A source that a newer ctxwatch stored goes by its stored name. */
 export const sourceWords = (source: string) => SOURCES[source] ?? source;
 
+/** As in core/loop_words.py. */
 const LOOP_RULES: Record<string, string> = {
-  "same-failure": "same error",
-  "same-tool": "in a row",
-  "alternating": "back and forth",
+  "same-call": "{n} times, same result",
+  "same-failure": "{n} times, same error",
+  "same-tool": "{n} times, in a row",
+  "alternating": "{n} times, back and forth",
+  "probes": "{n} probes that do no work",
+  "edit-revert": "{n} edits that undo each other",
+  "failed-fixes": "same error after {n} rounds of edits",
+  "same-reply": "the same reply {n} times, with no prompt from you",
+  "compaction-thrash": "{n} compactions, the same calls and no edit between",
 };
 export const loopWords = (loop: Loop) =>
-  `${loop.count} times, ${LOOP_RULES[loop.rule] ?? "same result"}`;
+  (LOOP_RULES[loop.rule] ?? "{n} times").replace("{n}", String(loop.count));
+
+export const waitingWords = ({ minutes }: AwaitedCall) =>
+  `No answer for ${minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h`} from`;

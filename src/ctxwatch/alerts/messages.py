@@ -4,6 +4,7 @@ from hashlib import blake2b
 
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
+from ctxwatch.core.loop_words import REPEATS, loop_summary, wording_of
 from ctxwatch.core.wording import (
     Redact,
     iso_time,
@@ -36,7 +37,11 @@ def text_of(alert: Alert, redact: Redact) -> str:
         return "A newer ctxwatch raised this alert: upgrade to read it."
     if alert.kind == "loop":
         call = snippet(f"{details['tool']} {details['label']}".strip(), redact, 100)
-        return f"{call}: {details['count']} calls, {short_count(details['tokens'])} tokens spent."
+        rule, count = details.get("rule", ""), details["count"]
+        is_one_call = wording_of(rule).badge == REPEATS
+        summary = f"{count} calls" if is_one_call else loop_summary(rule, count)
+        spent = f"{summary}, {short_count(details['tokens'])} tokens spent."
+        return f"{call}: {spent}" if call else spent[0].upper() + spent[1:]
     left = details["limit"] - details["used"]
     goal = "compaction" if details["compacts_at"] else "the window is full"
     # This includes pending tokens, so it is above the gauge's measured figure.

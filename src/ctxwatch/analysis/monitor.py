@@ -7,7 +7,7 @@ from ctxwatch.analysis.limits import Evidence, Limits, estimated_size, lesson_of
 from ctxwatch.analysis.loops import LoopDetector
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients import client_named
-from ctxwatch.core.events import USER, Compaction, Event, Facts, Item, Json, Request, Run
+from ctxwatch.core.events import Compaction, Event, Facts, Item, Json, Request, Run
 from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.state import SeenCompaction
 
@@ -34,7 +34,7 @@ class Monitor:
             tracker.feed(event)
             if self._limits and estimated_size(self.run, tracker) > self._limits.window.tokens:
                 self._limits = None
-            return self.loops.feed(event) if event.call_id or event.kind == USER else None
+            return self.loops.feed(event)
         if type(event) is Compaction:
             if lesson := lesson_of(self.run, tracker, event, self.evidence):
                 self.lessons.append(lesson)

@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QFontMetricsF, QPixmap
 from ctxwatch.bar import drawing as d
 from ctxwatch.bar.scene import Row, Scene
 from ctxwatch.core.gauge_words import figure
+from ctxwatch.core.loop_words import REPEATS, loop_badge, wording_of
 
 WIDTH, RADIUS = 320, 9
 _HEAD, _ROW, _NOTICE, _MARGIN = 64, 44, 22, 12
@@ -114,6 +115,8 @@ class Card:
         words, colour = figure(row.gauge), d.MUTED
         if loop := row.gauge["loop"]:
             words, colour = f"{loop['count']}× {loop['label'] or loop['tool']}", d.RED
+            if wording_of(loop["rule"]).badge != REPEATS:  # its count is not of one call
+                words = loop_badge(loop["rule"], loop["count"])
         brush.words(rest, words, colour, small, right=True)
 
     def _draw_row(self, brush: d.Brush, top: int, row: Row) -> None:

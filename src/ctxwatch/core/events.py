@@ -57,6 +57,15 @@ REFUSAL = "refusal"  # of a call; also on that call's result
 # On a result: the command goes on in the background, so its outcome is unknown.
 RUNNING = "running"
 
+# An item's trait: what the loop rules would otherwise need its words for.
+PRINTS = "prints"  # a command that does nothing else
+ASKS = "asks"  # a call that the user must answer or allow
+NAMES_ERROR = "error"  # a result
+# These three follow from a call's label, so they are set only where that is dropped.
+WAITS = "waits"
+CHANGES = "changes"
+CHECKS = "checks"  # looks at a status
+
 
 class Run(NamedTuple):
     """Starts a run. A second `Run` with the same id discards the history, which is read again."""
@@ -150,6 +159,8 @@ class Item(NamedTuple):
     inner_calls: tuple[InnerCall, ...] = ()
     inherited: bool = False  # a copy: of a parent's history, or of what a compaction kept
     unsized: bool = False  # the transcript lacks its content, so media_tokens is a mere guess
+    likeness: int = 0  # a loose checksum, for the loop rules: see formats/likeness.py
+    trait: str = ""
 
 
 class Compaction(NamedTuple):

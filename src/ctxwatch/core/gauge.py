@@ -26,6 +26,13 @@ class Loop(TypedDict):
     calls: list[LoopCall]
 
 
+class AwaitedCall(TypedDict):
+    tool: str
+    label: str
+    since: str
+    minutes: int
+
+
 class Gauge(TypedDict):
     used: int
     measured: bool

@@ -1,6 +1,7 @@
 """A gauge in words, the same in the terminal and on the desktop bar."""
 
-from ctxwatch.core.gauge import Gauge, Loop
+from ctxwatch.core.gauge import AwaitedCall, Gauge, Loop
+from ctxwatch.core.loop_words import loop_summary
 from ctxwatch.core.wording import request_range, short_count
 
 
@@ -26,7 +27,14 @@ def countdown(gauge: Gauge, *, with_requests: bool = True) -> str:
 
 
 def loop_words(loop: Loop) -> str:
-    call = loop["label"] or loop["tool"]
-    call = call if len(call) <= 40 else call[:39] + "…"
-    how = {"same-failure": "same error", "same-tool": "in a row", "alternating": "back and forth"}
-    return f"{call}, {loop['count']} times, {how.get(loop['rule'], 'same result')}"
+    return loop_summary(loop["rule"], loop["count"], _short(loop["label"] or loop["tool"]))
+
+
+def waiting_words(call: AwaitedCall) -> str:
+    minutes = call["minutes"]
+    lasted = f"{minutes} min" if minutes < 120 else f"{minutes // 60} h"
+    return f"no answer for {lasted} from {_short(call['label'] or call['tool'])}"
+
+
+def _short(call: str) -> str:
+    return call if len(call) <= 40 else call[:39] + "…"

@@ -9,16 +9,13 @@ from typing import Any, NamedTuple
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Event, Facts, InnerCall, Item, Json, Removal, handle_of
 from ctxwatch.core.tokens import measure
+from ctxwatch.formats import likeness
 from ctxwatch.formats.values import compact_json, mappings, name, string, timestamp
 
 _new_tuple = tuple.__new__  # takes half the time of a NamedTuple's own constructor
 _MAX_LABEL_CHARS = 2_000
 _MAX_FAILURE_CHARS = 200_000
 _EXTRA_BLOCKS = 1_000_000  # added to a block's number for each further item that is made of it
-_TIMES_AND_ADDRESSES = (
-    r"\b(?:\d{1,9}(?:\.\d{1,9})? ?(?:[mµn]?s|secs?|seconds?)\b"
-    r"|0x[0-9a-f]{6,16}|(?:\d{4}-\d\d-\d\dT)?\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?)"
-)
 # The argument that a person knows a call by, most telling first.
 _LABEL_ARGUMENTS = (
     "command",
@@ -120,7 +117,12 @@ class Reader(ABC):
         inherited: bool = False,
         unsized: bool = False,
         is_sent: bool = True,
+        sketch: likeness.Sketch = likeness.NO_SKETCH,
     ) -> None:
+        if kind == ev.TOOL_RESULTS:
+            sketch = likeness.of_result(text, failed)
+        elif kind == ev.ASSISTANT:
+            sketch = likeness.of_reply(text)
         size, checksum = measure(text)
         if digest is None:
             digest = result_digest(text, True) if failed else checksum
@@ -141,6 +143,7 @@ class Reader(ABC):
             inner_calls,
             inherited,
             unsized,
+            *sketch,
         )
         self.events.append((self.run_id, _new_tuple(Item, fields)))
 
@@ -180,18 +183,20 @@ class Reader(ABC):
             essential = [pair for pair in arguments.items() if pair[0] not in _INCIDENTAL_ARGUMENTS]
             # A call with nothing but a description is told apart by that.
             digest = measure(ascii(essential))[1] if essential else None
+        label = label_of(arguments) if label is None else label
         self.item(
             record,
             block,
             at,
             ev.TOOL_INPUTS,
             arguments if type(arguments) is str else compact_json(arguments),
-            label=label_of(arguments) if label is None else label,
+            label=label,
             tool=tool,
             call_id=call_id,
             action=action,
             digest=digest,
             inherited=inherited,
+            sketch=likeness.of_call(tool, action, arguments, label),
         )
 
     def define(self, memory: Json, at: int, kind: str, title: str, text: str) -> None:
@@ -235,7 +240,7 @@ def stem_of(path: str) -> str:
 def result_digest(text: str, failed: bool) -> int:
     """The same failure seldom prints the same text twice: it took longer, or came later."""
     if failed and len(text) <= _MAX_FAILURE_CHARS:
-        text = re.sub(_TIMES_AND_ADDRESSES, "", text)
+        text = re.sub(likeness.TIMES_AND_ADDRESSES, "", text)
     return measure(text)[1]
 
 

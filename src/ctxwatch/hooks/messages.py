@@ -11,6 +11,7 @@ from ctxwatch.clients.hooks import HookCall
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.files import project_of
 from ctxwatch.core.gauge import Gauge
+from ctxwatch.core.loop_words import loop_summary, wording_of
 from ctxwatch.core.wording import HANDOFF_MARK, short_count
 from ctxwatch.hooks.run_state import LiveRun, OnError
 
@@ -164,19 +165,20 @@ def _outlook(gauge: Gauge) -> str:
 
 def _loop_nudge(live: LiveRun, monitor: Monitor) -> Words:
     loop = monitor.loops.current
-    # A new prompt ends a loop, but is not in the transcript yet.
-    if not (loop and live.call.follows_tool and live.settings.hook_loop):
+    if not (loop and live.settings.hook_loop):
         return _SILENCE
-    if not live.state.claim(monitor.run.id, f"loop {loop['started_at']} {loop['calls'][0]['id']}"):
+    # A new prompt ends a loop, but is not in the transcript yet. A loop of replies makes no call,
+    # so the user hears of it at the end of a turn, where text for the agent would start another.
+    is_turn_over = live.call.moment == hooks.STOP and loop["rule"] == "same-reply"
+    if not (live.call.follows_tool or is_turn_over):
+        return _SILENCE
+    first = loop["calls"][0]["id"] if loop["calls"] else loop["id"]
+    if not live.state.claim(monitor.run.id, f"loop {loop['started_at']} {first}"):
         return _SILENCE
     named = live.show(f"{loop['tool']} {loop['label']}".strip()).encode()
     call = named[:_CALL_BYTES].decode(errors="ignore") + "…" * (len(named) > _CALL_BYTES)
-    how = {"same-failure": "with the same error", "same-tool": "in a row"}
-    repeats = f"{loop['count']} times {how.get(loop['rule'], 'with the same result')}"
-    if loop["rule"] == "alternating":
-        repeats = f"in turn with another call, {loop['count']} calls with nothing new"
-    return (
-        f"ctxwatch: the agent is looping: `{call}` {repeats}.",
-        f"[ctxwatch] You have called `{call}` {repeats}. Repeating it is unlikely to help:"
-        " read the last result and try another approach.",
-    )
+    wording = wording_of(loop["rule"])
+    did = wording.nudge.format(call=call, n=loop["count"])
+    nudge = f"[ctxwatch] {did} {wording.advice}"
+    summary = loop_summary(loop["rule"], loop["count"], call and f"`{call}`")
+    return f"ctxwatch: the agent is looping: {summary}.", "" if is_turn_over else nudge

@@ -7,6 +7,7 @@ from ctxwatch.clients import all_clients
 from ctxwatch.core import gauge_words
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.gauge import Gauge
+from ctxwatch.core.loop_words import loop_badge
 from ctxwatch.core.wording import short_count
 from ctxwatch.hooks.payload import read_payload
 from ctxwatch.hooks.run_state import status_gauge
@@ -53,7 +54,8 @@ def status_line(gauge: Gauge, width: int, *, has_colour: bool, mistake_in: str =
     words = gauge_words.countdown(gauge, with_requests=False)
     countdown = (words, "" if gauge["status"] == "ok" else colour)
     brief = (f"{short_count(max(0, gauge['tokens_left']))} left", countdown[1])
-    loop = [(f"looping ×{gauge['loop']['count']}", _ALARM)] if gauge["loop"] else []
+    episode = gauge["loop"]
+    loop = [(loop_badge(episode["rule"], episode["count"]), _ALARM)] if episode else []
     layouts: list[list[Part]] = [
         [bar, percent, figure, countdown, *loop],
         [bar, percent, countdown, *loop],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ctxwatch.analysis.loops.rule import trait_of
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Event, Item, Run
 from ctxwatch.core.wording import Redact
@@ -22,6 +23,8 @@ def without_words(event: Run | Item) -> Event:
     label = event.tool if event.kind == ev.TOOL_DEFINITIONS else ""
     # Drop checksums, which give a short text away, except those that loop detection needs.
     digest = event.digest if event.kind in (ev.TOOL_INPUTS, ev.TOOL_RESULTS) else 0
+    if event.kind == ev.TOOL_INPUTS and not event.trait:
+        event = event._replace(trait=trait_of(event.action, event.tool, event.label))
     return _relabelled(event, lambda _: "")._replace(text=None, label=label, digest=digest)
 
 

@@ -5,6 +5,7 @@ from ctxwatch.actions.agent.caller import Identified
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.gauge_words import percent
+from ctxwatch.core.loop_words import loop_summary
 from ctxwatch.core.wording import request_range, short_id
 from ctxwatch.formats.values import compact_json
 from ctxwatch.mcp.tool import (
@@ -136,9 +137,8 @@ def _gauge_lines(gauge: Gauge) -> list[str]:
     if gauge["note"]:
         lines.append(gauge["note"])
     if loop := gauge["loop"]:
-        lines.append(
-            f"Looping: {loop['tool']} {compact_json(loop['label'])}, {loop['count']} times."
-        )
+        call = loop["tool"] and f"{loop['tool']} {compact_json(loop['label'])}"
+        lines.append(f"Looping: {loop_summary(loop['rule'], loop['count'], call)}.")
     if gauge["status"] != "ok":
         lines.append("Pin what must survive; `recall` finds the rest afterwards.")
     return lines

@@ -95,7 +95,7 @@ def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
         "loops": len(replay.loops),
         "growth": [step.request.context_tokens for step in replay.steps],
     }
-    looping = [workspace.show(loop["tool"]) for loop in replay.loops]
+    looping = [workspace.show(loop["tool"]) for loop in replay.loops if loop["tool"]]
     return figures, Side(tokens, calls, looping)
 
 

@@ -1,11 +1,12 @@
 """Lists of runs with their gauges."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.filter import Filter
+from ctxwatch.core.gauge import AwaitedCall
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.wording import iso_time, one_line
 from ctxwatch.ingest.workspace import Workspace
@@ -16,6 +17,7 @@ from ctxwatch.store import browse, runs
 from ctxwatch.store.runs import StoredRun
 
 _PROMPT_CHARS = 160
+_LONG_WAIT_MS = 3 * 60 * 1000
 
 
 def live_runs(workspace: Workspace, previews: Sequence[Monitor] = ()) -> list[Json]:
@@ -70,6 +72,7 @@ def describe(
     run, tracker, show = monitor.run, monitor.tracker, workspace.show
     lasts_ms = idle_ms(workspace.settings) if run.client == PROXY else LIVE_MS
     is_recent = not tracker.ended_at and tracker.updated_at >= now() - lasts_ms
+    is_live = run.id in running or is_recent
     return {
         "run": {
             "id": run.id,
@@ -85,13 +88,32 @@ def describe(
             "started_at": iso_time(run.at),
             "updated_at": iso_time(tracker.updated_at),
             "ended_at": iso_time(tracker.ended_at) if tracker.ended_at else None,
-            "live": run.id in running or is_recent,
+            "live": is_live,
             "activity": one_line(running.get(run.id, "")) or None,
+            "waiting_on": _waiting_on(monitor, running, show) if is_live else None,
             "peak_tokens": tracker.peak,
             "request_count": tracker.requests,
             "compaction_count": tracker.compactions,
         },
         "gauge": monitor.gauge(show),
+    }
+
+
+def _waiting_on(
+    monitor: Monitor, running: dict[str, str], show: Callable[[str], str]
+) -> AwaitedCall | None:
+    """The call that has had no answer for minutes, unless its client is waiting for the user."""
+    call, run = monitor.loops.awaited, monitor.run
+    if call is None or monitor.tracker.ended_at or now() - call.at < _LONG_WAIT_MS:
+        return None
+    # A subagent's prompt for permission shows in its session's status.
+    if running.get(run.id) == "idle" or running.get(run.session_id) == "waiting":
+        return None
+    return {
+        "tool": show(call.tool),
+        "label": show(call.label),
+        "since": iso_time(call.at),
+        "minutes": (now() - call.at) // 60_000,
     }
 
 

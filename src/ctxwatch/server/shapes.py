@@ -13,6 +13,13 @@ class Internal(BaseModel):
     """For the dashboard alone: it may change, and stays off the page of the public surface."""
 
 
+class AwaitedCall(BaseModel):
+    tool: str
+    label: str
+    since: str
+    minutes: int
+
+
 class Run(BaseModel):
     id: str
     session_id: str
@@ -29,6 +36,7 @@ class Run(BaseModel):
     ended_at: str | None
     live: bool
     activity: str | None
+    waiting_on: AwaitedCall | None
     peak_tokens: int
     request_count: int
     compaction_count: int

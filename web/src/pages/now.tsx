@@ -17,6 +17,7 @@ import {
   runName,
   shortId,
   toolName,
+  waitingWords,
   withinProject,
 } from "../words.ts";
 import { clientTitle, type PageProps } from "./page.ts";
@@ -53,7 +54,9 @@ export function Now({ overview: all, address }: PageProps) {
     else families.push([entry]);
   }
   const troubled =
-    runs.filter(({ run, gauge }) => gauge.loop || gauge.status !== "ok" || isWaiting(run)).length;
+    runs.filter(({ run, gauge }) =>
+      gauge.loop || gauge.status !== "ok" || isWaiting(run) || run.waiting_on
+    ).length;
   useTitle(troubled ? `(${troubled}) Now` : "Now");
   if (!overview.run_count && !runs.length) return <Welcome overview={overview} />;
   const trouble = overview.troubles.at(0);
@@ -131,8 +134,18 @@ function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) 
       {gauge.loop && (
         <p class="notice loop">
           <Icon name="loop" />
-          <code class="cut">{withinProject(gauge.loop.label, run.project) || gauge.loop.tool}</code>
+          {gauge.loop.tool && (
+            <code class="cut">{withinProject(gauge.loop.label, run.project) || gauge.loop.tool}</code>
+          )}
           <span>{loopWords(gauge.loop)}</span>
+        </p>
+      )}
+      {run.waiting_on && (
+        <p class="notice warning">
+          <span>{waitingWords(run.waiting_on)}</span>
+          <code class="cut">
+            {withinProject(run.waiting_on.label, run.project) || run.waiting_on.tool}
+          </code>
         </p>
       )}
       {gauge.note && <p class="notice warning">{gauge.note}</p>}

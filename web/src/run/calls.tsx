@@ -182,7 +182,9 @@ export function CallsPerTool({ detail }: { detail: Detail }) {
           {detail.loops.map((loop) => (
             <li key={loop.id}>
               <Badge kind="loop">Loop</Badge>
-              <code class="cut">{withinProject(loop.label, detail.run.project) || loop.tool}</code>
+              {loop.tool && (
+                <code class="cut">{withinProject(loop.label, detail.run.project) || loop.tool}</code>
+              )}
               <span class="muted small">{loopWords(loop)}, {clock(loop.started_at)}</span>
             </li>
           ))}

@@ -12,7 +12,7 @@ from ctxwatch.cli.views.style import COMPONENT_COLOURS, STATUS_COLOURS, heading,
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
 from ctxwatch.core.gauge import Loop
-from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent
+from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent, waiting_words
 from ctxwatch.core.wording import one_line, plural, project_name, short_count
 from ctxwatch.reports.urgency import is_waiting
 
@@ -84,6 +84,8 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     yield prose(outlook[0].upper() + outlook[1:] + (pending if gauge["pending"] else "") + ".")
     if gauge["loop"]:
         yield prose(f"Looping: {loop_words(gauge['loop'])}.", "bold red")
+    if run["waiting_on"]:
+        yield prose(f"Waiting: {waiting_words(run['waiting_on'])}.", "bold yellow")
     trigger = (
         f"Compacts at {gauge['compacts_at']:,}" if gauge["compacts_at"] else "No compaction point"
     )

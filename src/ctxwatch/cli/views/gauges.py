@@ -10,7 +10,7 @@ from ctxwatch.cli.views.style import STATUS_COLOURS, drawable, text
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
 from ctxwatch.core.gauge import Gauge
-from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent
+from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent, waiting_words
 from ctxwatch.core.wording import one_line, plural, short_id
 from ctxwatch.reports.urgency import is_waiting
 
@@ -42,6 +42,8 @@ def outlook(run: Json, gauge: Gauge) -> Text:
         words.append(f"{_WAITING}  ", "bold cyan")
     if gauge["loop"]:
         words.append(drawable(f"looping: {loop_words(gauge['loop'])}"), "bold red")
+    elif run["waiting_on"]:
+        words.append(drawable(waiting_words(run["waiting_on"])), "bold yellow")
     else:
         words.append(drawable(countdown(gauge)))
     return words
@@ -65,6 +67,8 @@ def plain_line(entry: Json, own_user: str | None) -> str:
     parts.append(countdown(gauge))
     if is_waiting(run):
         parts.append(_WAITING)
+    if run["waiting_on"]:
+        parts.append(waiting_words(run["waiting_on"]))
     if gauge["loop"]:
         parts.append(f"looping: {loop_words(gauge['loop'])}")
     return drawable("  ".join([*parts, short_id(run["id"])]))

@@ -195,7 +195,7 @@ def _replay(workspace: Workspace, stored: StoredRun) -> _Calls:
         {"at": iso_time(at), "used": used, "pct": percent_used(used, limit)}
         for at, used, limit in levels
     ]
-    return _Calls(calls, points, [loop["tool"] for loop in replay.loops])
+    return _Calls(calls, points, [loop["tool"] for loop in replay.loops if loop["tool"]])
 
 
 def _run(workspace: Workspace, stored: StoredRun) -> Json:
