@@ -133,7 +133,7 @@ def test_the_ledger_adds_up_after_every_event(events):
         contents = replay.ledger.contents()
         assert sum(totals_of(contents).values()) == replay.monitor.gauge()["used"]
         assert all(tokens > 0 for _, tokens in contents)
-        if isinstance(event, ev.Request):
+        if isinstance(event, ev.Request) and not event.estimated:  # an estimate adds the output
             assert replay.monitor.gauge()["used"] == event.context_tokens
 
 

@@ -49,7 +49,7 @@ _FIXES = {
     "cannot write": "Free some space, or make that folder writable.",
     "cannot create": "Free some space, or make that folder writable.",
     "gave up": "Nothing, if it is rare: the machine was busy, or the transcript is huge.",
-    "transcript": "Check that the client saves its sessions, and that ctxwatch is up to date.",
+    "transcript": "Diagnosis that the client saves its sessions, and that ctxwatch is up to date.",
     "the input": "Run `ctxwatch install`: the command must get the client's JSON on stdin.",
 }
 _SETTING_FIX = "Mend it. Until then, hooks and the status line go on with the other settings."
@@ -59,7 +59,7 @@ _USUAL_FIX = "Upgrade ctxwatch. If it goes on, report it with this line."
 Entries = list[tuple[int, str, str, str]]
 
 
-class Check(NamedTuple):
+class Diagnosis(NamedTuple):
     subject: str
     status: str
     finding: str
@@ -68,8 +68,8 @@ class Check(NamedTuple):
 
 def diagnose() -> Json:
     settings, mistakes = settings_despite_mistakes()
-    checks = [Check("Settings", FAULT, each.message, _SETTING_FIX) for each in mistakes]
-    checks = checks[:_MOST_ERRORS] or [Check("Settings", OK, settings_path())]
+    checks = [Diagnosis("Settings", FAULT, each.message, _SETTING_FIX) for each in mistakes]
+    checks = checks[:_MOST_ERRORS] or [Diagnosis("Settings", OK, settings_path())]
     calls, errors, added = (
         [entry for entry in hook_log.entries(book) if entry[0] > now() - _RECENT_MS]
         for book in (hook_log.CALLS, hook_log.ERRORS, hook_log.ADDED)
@@ -83,7 +83,7 @@ def diagnose() -> Json:
     tokens = sum(int(entry[3]) for entry in added if entry[3].isdecimal())
     said = f"about {plural(tokens, 'token')} in {plural(len(added), 'hook answer')}, in 7 days"
     checks += [
-        Check("Added to contexts", OK, said),
+        Diagnosis("Added to contexts", OK, said),
         *_check_store(settings),
         *_check_queue(settings),
     ]
@@ -113,7 +113,7 @@ def _timings(calls: Entries) -> list[Json]:
     ]
 
 
-def _check_host(host: Host, timings: list[Json]) -> Iterator[Check]:
+def _check_host(host: Host, timings: list[Json]) -> Iterator[Diagnosis]:
     project = project_of(os.getcwd())
     installed: list[tuple[InstallPart, Document]] = []
     places, is_readable = [], True
@@ -125,7 +125,7 @@ def _check_host(host: Host, timings: list[Json]) -> Iterator[Check]:
                 document = SettingsFile(path).document()
             except CtxwatchError as error:
                 if is_readable:
-                    yield Check(host.title, FAULT, str(error), "Mend that file.")
+                    yield Diagnosis(host.title, FAULT, str(error), "Mend that file.")
                 is_readable = False
                 continue
             if found := [part for part in parts if part.program(document)]:
@@ -134,20 +134,22 @@ def _check_host(host: Host, timings: list[Json]) -> Iterator[Check]:
     places += ["the plugin"] if host.has_plugin() else []
     install = f"Run `ctxwatch install {host.name}`."
     if places:
-        yield Check(host.title, OK, "installed: " + "; ".join(places))
+        yield Diagnosis(host.title, OK, "installed: " + "; ".join(places))
     elif not host.is_found():
-        yield Check(host.title, ABSENT, "not found")
+        yield Diagnosis(host.title, ABSENT, "not found")
     elif is_readable:
-        yield Check(host.title, WARNING, f"found in {host.folder()}, but not installed", install)
+        yield Diagnosis(
+            host.title, WARNING, f"found in {host.folder()}, but not installed", install
+        )
     yield from _check_parts(host, installed, install)
     if host.has_plugin() or any(isinstance(part, Hooks) for part, _ in installed):
         for key, path in host.hook_blockers(os.getcwd()):
             fix = "Remove that setting, or ask the administrator who manages the file."
-            yield Check(host.title, WARNING, f"hooks are switched off by {key} in {path}", fix)
+            yield Diagnosis(host.title, WARNING, f"hooks are switched off by {key} in {path}", fix)
         yield from _check_firing(host, timings)
 
 
-def _check_version(host: Host, settings: Settings) -> Iterator[Check]:
+def _check_version(host: Host, settings: Settings) -> Iterator[Diagnosis]:
     """By its latest transcripts, which also covers the copies in editors and desktop apps."""
     if not host.tested_version:
         return
@@ -161,34 +163,38 @@ def _check_version(host: Host, settings: Settings) -> Iterator[Check]:
     if version_numbers(newest) > version_numbers(host.tested_version):
         finding = f"version {newest} is newer than any that was tested ({host.tested_version})"
         fix = "Upgrade ctxwatch. Until then, set compacts_at if the gauge disagrees with it."
-        yield Check(host.title, WARNING, finding, fix)
+        yield Diagnosis(host.title, WARNING, finding, fix)
 
 
 def _check_parts(
     host: Host, installed: list[tuple[InstallPart, Document]], install: str
-) -> Iterator[Check]:
+) -> Iterator[Diagnosis]:
     programs = {part.program(document) or "" for part, document in installed}
     for program in sorted(programs):
         if not shutil.which(os.path.expanduser(program)):
-            yield Check(host.title, FAULT, f"it runs {program}, which does not exist", install)
+            yield Diagnosis(host.title, FAULT, f"it runs {program}, which does not exist", install)
     if host.has_plugin() and not shutil.which("ctxwatch"):
-        yield Check(host.title, WARNING, "the plugin cannot find ctxwatch", "Put it on the PATH.")
+        yield Diagnosis(
+            host.title, WARNING, "the plugin cannot find ctxwatch", "Put it on the PATH."
+        )
     for part, document in installed:
         if isinstance(part, Hooks) and (missing := part.missing_events(document)):
-            yield Check(host.title, WARNING, f"no hook for {', '.join(missing)}", install)
+            yield Diagnosis(host.title, WARNING, f"no hook for {', '.join(missing)}", install)
         if isinstance(part, Server) and host.has_plugin():
             fix = f"Run `ctxwatch uninstall {host.name}`, then install again."
-            yield Check(host.title, WARNING, "the plugin brings the MCP tools a second time", fix)
+            yield Diagnosis(
+                host.title, WARNING, "the plugin brings the MCP tools a second time", fix
+            )
     has_server = host.has_plugin() or any(isinstance(part, Server) for part, _ in installed)
     if installed and not has_server:
-        yield Check(host.title, WARNING, "no MCP tools, so the agent cannot recall", install)
+        yield Diagnosis(host.title, WARNING, "no MCP tools, so the agent cannot recall", install)
 
 
-def _check_firing(host: Host, timings: list[Json]) -> Iterator[Check]:
+def _check_firing(host: Host, timings: list[Json]) -> Iterator[Diagnosis]:
     if all(each["event"] == _STATUS_LINE for each in timings):
         finding = "no hook has fired in 7 days"
         fix = f"{host.to_do} Look here again after your next prompt."
-        yield Check(host.title, WARNING, finding, fix)
+        yield Diagnosis(host.title, WARNING, finding, fix)
     for each in timings:
         finding = (
             f"{each['event']}: {plural(each['calls'], 'call')}, the last at"
@@ -197,14 +203,14 @@ def _check_firing(host: Host, timings: list[Json]) -> Iterator[Check]:
         )
         if each["median_ms"] > _SLOW_MS and each["event"] != "SessionStart":
             folders = " and ".join([data_folder(), host.folder()])
-            yield Check(host.title, WARNING, finding, f"Keep {folders} on a local disk.")
+            yield Diagnosis(host.title, WARNING, finding, f"Keep {folders} on a local disk.")
         else:
-            yield Check(host.title, OK, finding)
+            yield Diagnosis(host.title, OK, finding)
 
 
-def _check_errors(errors: Entries) -> Iterator[Check]:
+def _check_errors(errors: Entries) -> Iterator[Diagnosis]:
     if not errors:
-        yield Check("Hook errors", OK, "none in 7 days")
+        yield Diagnosis("Hook errors", OK, "none in 7 days")
     times = Counter(entry[1:] for entry in errors)
     latest = {entry[1:]: entry[0] for entry in errors}
     for key in sorted(latest, key=lambda each: -latest[each])[:_MOST_ERRORS]:
@@ -212,18 +218,18 @@ def _check_errors(errors: Entries) -> Iterator[Check]:
         when = utc_minute(iso_time(latest[key]))
         finding = f"{client} {event}: {message} ({plural(times[key], 'time')}, last at {when})"
         fix = next((fix for words, fix in _FIXES.items() if words in message), _USUAL_FIX)
-        yield Check("Hook errors", WARNING, finding.strip(), fix)
+        yield Diagnosis("Hook errors", WARNING, finding.strip(), fix)
 
 
-def _check_store(settings: Settings) -> Iterator[Check]:
+def _check_store(settings: Settings) -> Iterator[Diagnosis]:
     (path, url), folder = place_of(settings), data_folder()
     while not os.path.exists(folder):
         folder = os.path.dirname(folder)
     is_writable = os.path.isdir(folder) and os.access(folder, os.W_OK)
     if not is_writable or shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
-        yield Check("Store", FAULT, f"cannot write to {folder}", _FIXES["cannot write"])
+        yield Diagnosis("Store", FAULT, f"cannot write to {folder}", _FIXES["cannot write"])
     if path and not os.path.exists(path):
-        yield Check("Store", OK, f"none yet; it will be {path}")
+        yield Diagnosis("Store", OK, f"none yet; it will be {path}")
         return
     try:
         with Workspace(settings) as workspace:
@@ -234,21 +240,23 @@ def _check_store(settings: Settings) -> Iterator[Check]:
             unread = [each for each in transcript_problems(workspace) if each["unread"]]
             finding = f"{workspace.db.name} is sound ({workspace.db.describe()})"
     except CtxwatchError as error:
-        fix = "Check the setting database_url, and that its server runs." if url else _STORE_FIX
-        yield Check(
+        fix = "Diagnosis the setting database_url, and that its server runs." if url else _STORE_FIX
+        yield Diagnosis(
             "Store", FAULT, str(error), "Upgrade ctxwatch." if "newer" in str(error) else fix
         )
         return
-    yield Check("Store", OK, finding)
+    yield Diagnosis("Store", OK, finding)
     for kept, note in damage.notes().items():
         fix = f"Run `ctxwatch sync`. Delete {kept} once you miss nothing: `forget` leaves it alone."
-        yield Check("Store", WARNING, note, fix)
+        yield Diagnosis("Store", WARNING, note, fix)
     if unread:
         finding = f"{plural(len(unread), 'file')} could not be read, such as {unread[0]['path']}"
-        yield Check("Transcripts", WARNING, finding, "`ctxwatch sync` names each with its reason.")
+        yield Diagnosis(
+            "Transcripts", WARNING, finding, "`ctxwatch sync` names each with its reason."
+        )
 
 
-def _check_queue(settings: Settings) -> Iterator[Check]:
+def _check_queue(settings: Settings) -> Iterator[Diagnosis]:
     if not settings.redis_url:
         return
     from ctxwatch.alerts.queue import check_reachable, name_of
@@ -256,7 +264,7 @@ def _check_queue(settings: Settings) -> Iterator[Check]:
     try:
         check_reachable(settings.redis_url)
     except CtxwatchError as error:
-        fix = "Check redis_url, and that its server runs. Until then, alerts go directly."
-        yield Check("Alert queue", WARNING, str(error), fix)
+        fix = "Diagnosis redis_url, and that its server runs. Until then, alerts go directly."
+        yield Diagnosis("Alert queue", WARNING, str(error), fix)
     else:
-        yield Check("Alert queue", OK, f"{name_of(settings.redis_url)} answers")
+        yield Diagnosis("Alert queue", OK, f"{name_of(settings.redis_url)} answers")
