@@ -27,6 +27,11 @@ export interface AwaitedCall {
   minutes: number;
 }
 
+export interface Cache {
+  lifetime_ms: number | null;
+  rebuilds: Rebuild[];
+}
+
 export interface Caption {
   run_id: string;
   project: string | null;
@@ -65,7 +70,25 @@ export interface Contents {
   used: number;
   measured: boolean;
   ledger: Record<string, number>;
-  items: Item[];
+  items: WindowItem[];
+}
+
+export interface CostParts {
+  input: number;
+  cache_write: number;
+  cache_read: number;
+  output: number;
+}
+
+export interface DearItem {
+  handle: string | null;
+  kind: string;
+  tool: string | null;
+  label: string;
+  tokens: number;
+  count: number;
+  requests: number;
+  cost_usd: number;
 }
 
 export interface Delivery {
@@ -87,6 +110,9 @@ export interface Detail {
   largest_pending: ItemGroup[];
   latest_jump: Jump | null;
   drops: Drop[];
+  cost: RunCost;
+  cache: Cache;
+  input_cost: InputCost | null;
   compactions: Compaction[];
   loops: Loop[];
   advice: Advice[];
@@ -104,6 +130,11 @@ export interface Diff {
   token_change_percent: number | null;
   winner: "a" | "b" | "tie";
   summary: string;
+  cheaper: "a" | "b" | "tie" | null;
+  cost_change_usd: number | null;
+  cost_reasons: Record<string, number> | null;
+  cost_summary: string;
+  left_out: string[];
   runs_a: number;
   runs_b: number;
   spread: Record<string, Spread>;
@@ -129,6 +160,11 @@ export interface Entry {
 
 export interface Failure {
   error: string;
+}
+
+export interface FamilyCost {
+  cost_usd: number | null;
+  unpriced_models: string[];
 }
 
 export interface Folder {
@@ -181,12 +217,11 @@ export interface Hit {
   text: string;
 }
 
-export interface Item {
-  handle: string | null;
-  kind: string;
-  tool: string | null;
-  label: string;
-  tokens: number;
+export interface InputCost {
+  cost_usd: number;
+  by_component: Record<string, number>;
+  dearest: DearItem[];
+  others_usd: number;
 }
 
 export interface ItemGroup {
@@ -288,6 +323,15 @@ export interface Range {
   high: number;
 }
 
+export interface Rebuild {
+  at: string;
+  after_requests: number;
+  tokens: number;
+  cost_usd: number | null;
+  cause: string;
+  pause_ms: number;
+}
+
 export interface Run {
   id: string;
   session_id: string;
@@ -308,6 +352,16 @@ export interface Run {
   peak_tokens: number;
   request_count: number;
   compaction_count: number;
+  cost_usd: number | null;
+  unpriced_models: string[];
+  with_subagents: FamilyCost | null;
+}
+
+export interface RunCost {
+  own: Spent;
+  subagents: Spent | null;
+  total: Spent;
+  left_out: string[];
 }
 
 export interface ServerCost {
@@ -359,6 +413,7 @@ export interface Spent {
   total_tokens: number;
   requests: number;
   cost_usd: number;
+  cost_parts: CostParts;
   unpriced_models: string[];
 }
 
@@ -445,9 +500,20 @@ export interface UsageRow {
   total_tokens: number;
   requests: number;
   cost_usd: number;
+  cost_parts: CostParts;
   unpriced_models: string[];
   day: string;
   model: string;
   project: string;
   client: string;
+  run: string;
+}
+
+export interface WindowItem {
+  handle: string | null;
+  kind: string;
+  tool: string | null;
+  label: string;
+  tokens: number;
+  cost_usd: number | null;
 }

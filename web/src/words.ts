@@ -1,4 +1,4 @@
-import type { AwaitedCall, Gauge, Loop, Run } from "./shapes.ts";
+import type { AwaitedCall, Gauge, Loop, Run, WindowItem } from "./shapes.ts";
 
 /** The ledger's components, from the bottom of the window to its top. */
 export const COMPONENTS: Record<string, string> = {
@@ -53,11 +53,17 @@ export function share(part: number, all: number): string {
 }
 
 const money = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" });
-export const dollars = (amount: number) => money.format(amount);
+/** What cost something never reads as $0.00. */
+export const dollars = (amount: number) =>
+  amount > 0 && amount < 0.005 ? "<$0.01" : money.format(amount);
 
-export function cost(spent: { cost_usd: number; unpriced_models: string[] }): string {
-  if (!spent.unpriced_models.length) return dollars(spent.cost_usd);
-  return spent.cost_usd ? `${dollars(spent.cost_usd)}+` : "no price";
+/** With a "+" where a part has no price. A dash where no usage was logged. */
+export function cost(
+  spent: { cost_usd: number | null; unpriced_models: string[]; requests?: number },
+): string {
+  const amount = spent.cost_usd;
+  if (spent.unpriced_models.length) return amount ? `${dollars(amount)}+` : "no price";
+  return amount === null || (!amount && spent.requests === 0) ? "–" : dollars(amount);
 }
 
 export function duration(ms: number): string {
@@ -105,6 +111,13 @@ export const withinProject = (label: string, project: string | null) =>
 
 /** Puts an MCP tool's name before its server's, so that truncation keeps the tool's. */
 export const toolName = (name: string) => name.replace(/^mcp__(.+?)__(.+)/, "$2 ($1)");
+
+export const itemName = ({ tool, label, kind, handle }: WindowItem, project: string | null) =>
+  [
+    handle ? toolName(tool === label ? "" : tool ?? "") : COMPONENTS[kind],
+    tool === label ? toolName(label) : withinProject(label, project),
+  ]
+    .filter(Boolean).join(handle ? " " : ", ") || COMPONENTS[kind];
 
 /** Its client has asked the user something, and is blocked until the answer. */
 export const isWaiting = (run: Run) => run.activity === "waiting";

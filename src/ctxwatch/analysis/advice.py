@@ -1,4 +1,4 @@
-"""What wasted room, how much, and one thing to do. Only what reached the model counts."""
+"""What wasted room or money, how much, and one thing to do. Only what reached the model counts."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
@@ -18,6 +18,7 @@ STARTUP_GROWTH_SHARE = 0.15
 UNUSED_SERVER_TOKENS = 1_000
 UNUSED_TOOL_TOKENS = 2_500
 MIN_REQUESTS_TO_JUDGE_TOOLS = 5
+REBUILT_TOKENS = 50_000
 MOST_OF_A_KIND = 3
 
 _FOR_OUTSIZED = {
@@ -26,6 +27,15 @@ _FOR_OUTSIZED = {
     ev.SEARCH: "Narrow the pattern or the folder, or ask for file names only.",
     ev.DELEGATE: "Ask the subagent for a shorter report.",
     "": "Ask this tool for less, or leave the call to a subagent.",
+}
+# By cause: when it happened, and what to do.
+_FOR_REBUILDS = {
+    "idle": (
+        "after a pause",
+        "Compact before a break, or start a new session after it: a small window rebuilds cheaply.",
+    ),
+    "model": ("after a change of model", "Change the model at the start, or after a compaction."),
+    "tools": ("after the tools changed", "Connect MCP servers before the session starts."),
 }
 
 
@@ -46,6 +56,7 @@ def advice_for(replay: Replay, earlier_startups: Sequence[int] = ()) -> list[Adv
         _lines_read_again(replay),
         _grown_startup(replay.monitor.tracker.startup_load, earlier_startups),
         _unused_definitions(replay),
+        _cache_rebuilds(replay),
     )
     groups = [sorted(kind, key=lambda each: -each.tokens)[:MOST_OF_A_KIND] for kind in kinds]
     # Always list the latest outsized result: it explains the jump that the user just saw.
@@ -81,6 +92,15 @@ def _lines_read_again(replay: Replay) -> Iterator[Advice]:
                 "Tell the agent to read only the range that changed.",
                 reread.handle,
             )
+
+
+def _cache_rebuilds(replay: Replay) -> Iterator[Advice]:
+    for cause, (when, action) in _FOR_REBUILDS.items():
+        sizes = [rebuild.tokens for _, rebuild in replay.rebuilds if rebuild.cause == cause]
+        if sum(sizes) >= REBUILT_TOKENS:
+            times = "once" if len(sizes) == 1 else f"{len(sizes)} times"
+            finding = f"was rebuilt {times} {when}"
+            yield Advice("cache_rebuilt", "The prompt cache", sum(sizes), finding, action)
 
 
 def _grown_startup(load: int | None, earlier: Sequence[int]) -> Iterator[Advice]:

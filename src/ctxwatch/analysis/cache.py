@@ -14,6 +14,11 @@ _USUAL_LIFETIME_MS = 600_000
 # Caches work in blocks and lag a little, so a smaller miss is routine.
 _MIN_TOKENS = 2_000
 _MIN_SHARE = 0.05
+_STATED_CAUSES = {
+    "model_changed": "model",
+    "tools_changed": "tools",
+    "system_changed": "instructions",
+}
 
 RatesFor = Callable[[str], list[Json]]
 
@@ -54,7 +59,7 @@ class PromptCache:
         """Returns each rebuild once, with the first event of the request that made it."""
         if type(event) is Request:
             return None if event.inherited else self._measure(event)
-        if type(event) is Compaction:
+        if type(event) in (Compaction, ev.Unmetered):
             self.tokens = 0
         elif type(event) is Item and event.kind == ev.TOOL_DEFINITIONS:
             self.change = "tools"
@@ -95,7 +100,7 @@ class PromptCache:
             return "model"
         if pause_ms > (self.lifetime_ms or _USUAL_LIFETIME_MS):
             return "idle"
-        return self.change or "unknown"
+        return _STATED_CAUSES.get(request.cache_miss) or self.change or "unknown"
 
 
 def _as_hit(paid: Round, tokens: int) -> Round:

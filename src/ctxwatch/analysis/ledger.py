@@ -15,6 +15,7 @@ _SLACK_TOKENS = 100
 # After a compaction, clients send recently read files again, and older ones do not log it.
 _MAX_RESTORED_TOKENS = 50_000
 _SHORT_WINDOW = 500
+UNITEMISED_STARTUP = "not itemised by the client"
 _STARTUP_KINDS = ev.PREAMBLE | {ev.STARTUP}
 
 
@@ -46,6 +47,7 @@ class Ledger:
         self._fresh = True  # no request since the start or the last compaction
         self._startup: Entry | None = None
         self.totals = dict.fromkeys(ev.COMPONENTS, 0)
+        self.changes: list[tuple[Entry, int]] = []  # every gain and loss of tokens, in order
 
     def add(self, item: Item) -> Entry:
         is_known_by_text = not item.label and not item.call_id
@@ -134,7 +136,7 @@ class Ledger:
         self._fresh = False
         spare = growth - sum(estimates)
         if self._startup is None:
-            self._startup = Entry(ev.STARTUP, "not itemised by the client")
+            self._startup = Entry(ev.STARTUP, UNITEMISED_STARTUP)
             self._window.insert(0, self._startup)
             self._add_tokens(self._startup, max(0, spare))
             self._enter(sent, estimates if spare >= 0 else share(max(0, growth), estimates))
@@ -242,6 +244,7 @@ class Ledger:
 
     def _evict_removed(self) -> None:
         if self._removed:
+            self.changes += [(e, -e.tokens) for e in self._window if e in self._removed]
             self._window = [entry for entry in self._window if entry not in self._removed]
             self._removed = set()
             self.totals = totals_of((entry, entry.tokens) for entry in self._window)
@@ -257,6 +260,8 @@ class Ledger:
             self._enter([Entry(kind, label)], [tokens])
 
     def _add_tokens(self, entry: Entry, tokens: int) -> None:
+        if tokens:
+            self.changes.append((entry, tokens))
         entry.tokens += tokens
         self.totals[entry.kind] += tokens
 

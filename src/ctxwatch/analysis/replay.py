@@ -1,5 +1,6 @@
 """A run's whole history, worked out in one pass over its events. No text is kept."""
 
+from ctxwatch.analysis.cache import PromptCache, Rebuild
 from ctxwatch.analysis.calls import CallLog
 from ctxwatch.analysis.ledger import Entry, Ledger
 from ctxwatch.analysis.limits import Evidence
@@ -37,6 +38,10 @@ class Replay:
         self.rereads = Rereads(self.ledger)
         self.jumps = Jumps(self.ledger, self.monitor.tracker)
         self.steps = Steps()
+        # By request id: how many of the ledger's changes had been made when it was sent.
+        self.changes_sent: dict[str, int] = {}
+        self.cache = PromptCache()
+        self.rebuilds: list[tuple[int, Rebuild]] = []  # each after so many steps
         self.compactions: list[CompactionRecord] = []
         self.drops: list[Drop] = []
         self._drop_cause = "unknown"
@@ -58,6 +63,10 @@ class Replay:
         elif type(event) is Rewind or (type(event) is Removal and event.results_of):
             self.rereads.forget()
             self._drop_cause = "rewind" if type(event) is Rewind else "cleared"
+        # A late line of an earlier reply tells nothing new of the cache.
+        is_known = type(event) is Request and event.id in self.changes_sent
+        if not is_known and (rebuild := self.cache.feed(event)):
+            self.rebuilds.append((len(self.steps), rebuild))
         self.ledger.feed(event)
         if loop := self.monitor.feed(event):
             self.loops.append(loop)
@@ -121,6 +130,9 @@ class Replay:
             self._drop_cause = "unknown"
         if not request.inherited:
             self.steps.add(request, self.ledger.by_component)
+            sent = self.changes_sent
+            if request.id not in sent or request.id == next(reversed(sent)):
+                sent[request.id] = len(self.ledger.changes)
 
     def _compact(self, compaction: Compaction) -> None:
         self.finish()

@@ -122,6 +122,7 @@ class Request(NamedTuple):
     # Billed on top of the counts above: an advisor's round, or a compaction by the provider.
     extra_rounds: tuple[Round, ...] = ()
     estimated: bool = False  # the provider's counts do not tell the context, so that is a guess
+    cache_miss: str = ""  # why the cache missed, where the provider says so: "tools_changed", …
 
     def rounds(self) -> tuple[Round, ...]:
         """All that was billed: its own counts, then the extra rounds."""

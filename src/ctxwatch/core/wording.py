@@ -36,6 +36,11 @@ def short_count(tokens: int) -> str:
     return f"{'-' if tokens < 0 else ''}{size / unit:g}{letter}"
 
 
+def money(dollars: float) -> str:
+    """What cost something never reads as $0.00."""
+    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

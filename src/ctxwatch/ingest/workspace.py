@@ -1,6 +1,7 @@
 """What every report draws on: the settings, the store, and the means to bring it up to date."""
 
 from collections.abc import Callable
+from typing import Any
 
 from ctxwatch.analysis.limits import Evidence, Limits, gather_evidence
 from ctxwatch.analysis.monitor import Monitor
@@ -32,6 +33,7 @@ class Workspace:
     def __init__(self, settings: Settings | None = None, *, redact: bool = True) -> None:
         self._redacts = redact
         self._db: Database | None = None
+        self.run_totals: dict[int, tuple[object, Any]] = {}  # the cache of reports/costs.py
         self.use(settings or load_settings())
         self._place = place_of(self.settings)
         self.state = State()
@@ -98,6 +100,8 @@ class Workspace:
         return Monitor(stored.run, self.evidence_for(stored, evidence), stored.checkpoint)
 
     def rates_of(self, model: str) -> list[Json]:
+        if not model:
+            return []
         if self._db is None:
             return prices.rates_of(model)
         return spending.rates(self._db, [model])[model]

@@ -1,11 +1,12 @@
 """Everything about one run."""
 
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 
 from ctxwatch.analysis.advice import Advice, advice_for
 from ctxwatch.analysis.calls import ToolCall
 from ctxwatch.analysis.gauge import describe_loop
+from ctxwatch.analysis.item_costs import ItemCost, item_costs
 from ctxwatch.analysis.ledger import Entry, totals_of
 from ctxwatch.analysis.losses import Mention, TextIndex
 from ctxwatch.analysis.monitor import Monitor
@@ -16,6 +17,7 @@ from ctxwatch.core import events as ev
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import Redact, iso_time
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.costs import replayed_cost, stored_costs
 from ctxwatch.reports.lookup import History
 from ctxwatch.reports.problems import drops_of
 from ctxwatch.reports.runs import describe, describe_stored
@@ -31,13 +33,12 @@ _RECURRING_LABELS = 8_000
 
 def run_detail(workspace: Workspace, history: History) -> Json:
     replay, stored = history.replay, history.stored
-    subagents = [each.monitor for each in history.subagents]
+    replays = (replay, *history.subagents)
+    costs = item_costs(replay, cache(workspace.rates_of))
     startups = earlier_startups(workspace.db, stored) if stored else EarlierStartups()
     return {
-        **present_of(
-            workspace, replay.monitor, history.project, history.problems, stored, subagents
-        ),
-        **past_of(workspace, replay, startups),
+        **present_of(workspace, replay.monitor, history.project, history.problems, stored, replays),
+        **past_of(workspace, replay, startups, costs),
     }
 
 
@@ -47,17 +48,31 @@ def present_of(
     project: str | None,
     problems: Iterable[str],
     stored: StoredRun | None,
-    subagents: Iterable[Monitor] = (),
+    replays: Sequence[Replay] = (),
 ) -> Json:
-    """The part of a run's detail that can change while its events do not."""
+    """The part of a run's detail that can change while its events do not.
+
+    A run that is not stored comes with `replays`: its own, then those of its subagents.
+    """
     running = running_sessions()
-    entry = describe(workspace, monitor, project, running, stored)
     if stored:
+        [cost] = stored_costs(workspace, [stored])
         children = describe_stored(workspace, runs.children(workspace.db, stored.run.id))
     else:
-        own = [each for each in subagents if each.run.parent_id == monitor.run.id]
-        own.sort(key=lambda each: (each.run.at, each.run.id))
-        children = [describe(workspace, each, project, running) for each in own]
+        cost = replayed_cost(workspace, replays[0], replays)
+        own = [each for each in replays[1:] if each.monitor.run.parent_id == monitor.run.id]
+        own.sort(key=lambda each: (each.monitor.run.at, each.monitor.run.id))
+        children = [
+            describe(
+                workspace,
+                each.monitor,
+                project,
+                running,
+                cost=replayed_cost(workspace, each, replays),
+            )
+            for each in own
+        ]
+    entry = describe(workspace, monitor, project, running, stored, cost=cost)
     note = entry["gauge"]["note"]
     if note == client_named(monitor.run.client).gauge_note:  # true of every run, so no problem
         note = None
@@ -65,12 +80,15 @@ def present_of(
     return {
         **entry,
         "saved_tokens": saved_tokens(workspace, stored) if stored else 0,
+        "cost": cost.in_full(),
         "children": children,
         "problems": [*map(workspace.show, problems), *losses, *([note] if note else [])],
     }
 
 
-def past_of(workspace: Workspace, replay: Replay, earlier: EarlierStartups) -> Json:
+def past_of(
+    workspace: Workspace, replay: Replay, earlier: EarlierStartups, costs: dict[Entry, ItemCost]
+) -> Json:
     contents = replay.ledger.contents()
     advice = advice_for(replay, [load for _, load in earlier.latest])
     show = lru_cache(_RECURRING_LABELS)(workspace.show)
@@ -83,9 +101,55 @@ def past_of(workspace: Workspace, replay: Replay, earlier: EarlierStartups) -> J
         "largest_pending": _largest(workspace, replay.ledger.unsent()),
         "latest_jump": _latest_jump(workspace, replay),
         "drops": [drop._asdict() for drop in replay.drops],
+        "cache": _cache(workspace, replay),
+        "input_cost": _input_cost(workspace, costs),
         "compactions": [_compaction(show, record) for record in replay.compactions],
         "loops": [describe_loop(loop, workspace.show) for loop in replay.loops],
         "advice": [_advice(show, each) for each in advice],
+    }
+
+
+def _cache(workspace: Workspace, replay: Replay) -> Json:
+    rates_for = cache(workspace.rates_of)
+    rebuilds = [
+        {
+            "at": iso_time(rebuild.at),
+            "after_requests": after_requests,
+            "tokens": rebuild.tokens,
+            "cost_usd": None if (cost := rebuild.cost(rates_for)) is None else round(cost, 6),
+            "cause": rebuild.cause,
+            "pause_ms": rebuild.pause_ms,
+        }
+        for after_requests, rebuild in replay.rebuilds
+    ]
+    return {"lifetime_ms": replay.cache.lifetime_ms, "rebuilds": rebuilds}
+
+
+def _input_cost(workspace: Workspace, costs: dict[Entry, ItemCost]) -> Json | None:
+    """Items of one file or command count together, under the handle of the dearest."""
+    if not costs:
+        return None
+    components = dict.fromkeys(ev.COMPONENTS, 0.0)
+    groups: dict[object, list[Entry]] = {}
+    for entry, cost in costs.items():
+        components[entry.kind] += cost.dollars
+        is_alone = entry.item and not entry.tool
+        key = entry if is_alone else (entry.kind, entry.tool, entry.label)
+        groups.setdefault(key, []).append(entry)
+    ranked = [(sum(costs[entry].dollars for entry in group), group) for group in groups.values()]
+    ranked.sort(key=lambda pair: -pair[0])
+    dearest = []
+    for dollars, group in ranked[:LARGEST_ITEMS]:
+        entry = max(group, key=lambda each: costs[each].dollars)
+        if tokens := sum(costs[each].tokens for each in group):
+            figures = {"count": len(group), "requests": costs[entry].requests}
+            described = describe_entry(workspace, entry, tokens)
+            dearest.append({**described, **figures, "cost_usd": round(dollars, 6)})
+    return {
+        "cost_usd": round(sum(components.values()), 6),
+        "by_component": {kind: round(dollars, 6) for kind, dollars in components.items()},
+        "dearest": dearest,
+        "others_usd": round(sum(dollars for dollars, _ in ranked[LARGEST_ITEMS:]), 6),
     }
 
 

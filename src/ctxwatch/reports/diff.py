@@ -2,18 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain
+from functools import cache
+from typing import NamedTuple
 
+from ctxwatch.analysis.cost_diff import NO_DIFFERENCE, compare_costs, cost_by_reason
 from ctxwatch.analysis.diff import Side, are_enough, compare, compare_medians, spread_of
+from ctxwatch.analysis.replay import Replay
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import Json, Request
+from ctxwatch.core.events import Json
 from ctxwatch.core.wording import one_line, plural
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.lookup import History
+from ctxwatch.reports.costs import replayed_cost, stored_costs
+from ctxwatch.reports.lookup import History, stored_history
 from ctxwatch.reports.runs import describe
-from ctxwatch.reports.usage import total_of
+from ctxwatch.reports.usage import Total, total_of
 from ctxwatch.sources.discovery import running_sessions
-from ctxwatch.store import runs, spending
+from ctxwatch.store import runs
 
 FIGURES = (
     "startup_tokens", "peak_tokens", "tokens", "cost_usd", "requests", "tool_calls",
@@ -21,26 +25,39 @@ FIGURES = (
 )  # fmt: skip
 
 
+class _Measured(NamedTuple):
+    figures: Json
+    side: Side
+    spent: Total
+    cost_by_reason: dict[str, float]
+
+
 def sets_diff(workspace: Workspace, a: Iterable[History], b: Iterable[History]) -> Json:
     """With several runs on a side, tools and loops are those of the median run by tokens."""
-    sets = [
-        sorted((_side(workspace, each) for each in side), key=lambda pair: pair[1].tokens)
-        for side in (a, b)
-    ]
-    (figures_a, side_a), (figures_b, side_b) = (each[(len(each) - 1) // 2] for each in sets)
-    all_a, all_b = ([figures for figures, _ in each] for each in sets)
+    model = None  # the first run's, at whose prices all are compared
+    sets: tuple[list[_Measured], ...] = ([], [])
+    for measured, histories in zip(sets, (a, b), strict=True):
+        for history in histories:
+            model = model or _main_model(history)
+            measured.append(_measure(workspace, history, model or ""))
+        measured.sort(key=lambda each: each.side.tokens)
+    middle_a, middle_b = (each[(len(each) - 1) // 2] for each in sets)
+    all_a, all_b = ([run.figures for run in each] for each in sets)
     for side in (all_a, all_b):
         run_id, times = Counter(each["run"]["id"] for each in side).most_common(1)[0]
         if times > 1:
             raise CtxwatchError(f"the run {one_line(run_id)} is named twice on one side")
     spread = _spread(all_a, all_b)
-    compared = compare(side_a, side_b)
+    compared = compare(middle_a.side, middle_b.side)
     if len(all_a + all_b) > 2:
         compared |= compare_medians(*(spread["tokens"][side]["median"] for side in "ab"))
+    costs = ([run.cost_by_reason for run in each] for each in sets)
     return {
-        "a": figures_a,
-        "b": figures_b,
+        "a": middle_a.figures,
+        "b": middle_b.figures,
         **compared,
+        **(compare_costs(*costs) if model and "cost_usd" in spread else NO_DIFFERENCE),
+        "left_out": Total.of(run.spent for each in sets for run in each).left_out(),
         "runs_a": len(all_a),
         "runs_b": len(all_b),
         "spread": spread,
@@ -51,7 +68,7 @@ def sets_diff(workspace: Workspace, a: Iterable[History], b: Iterable[History]) 
 def _spread(a: list[Json], b: list[Json]) -> Json:
     """Without the figures that some run lacks."""
     known = [key for key in FIGURES if all(each[key] is not None for each in a + b)]
-    if any(each["unpriced_models"] for each in a + b):
+    if any(each["unpriced_models"] or not each["requests"] for each in a + b):
         known = [key for key in known if key != "cost_usd"]
     return {key: spread_of([each[key] for each in a], [each[key] for each in b]) for key in known}
 
@@ -71,37 +88,53 @@ def _caution(a: list[Json], b: list[Json], is_clear: bool) -> str:
     return " ".join(sentences)
 
 
-def _side(workspace: Workspace, history: History) -> tuple[Json, Side]:
-    replay = history.replay
-    tracker = replay.monitor.tracker
-    spent = total_of(workspace, chain(replay.steps.paid(), _subagent_requests(workspace, history)))
-    calls = [call._replace(name=workspace.show(call.name)) for call in replay.calls]
+def _measure(workspace: Workspace, history: History, model: str) -> _Measured:
+    """Every sum includes subagents, or a run that delegates everything would always win."""
+    replay, stored = history.replay, history.stored
+    family, tracker = _family(workspace, history), replay.monitor.tracker
+    total = total_of(workspace, family)
+    spent = total.as_json()
+    calls = [
+        call._replace(name=workspace.show(call.name)) for each in family for call in each.calls
+    ]
+    looping = [workspace.show(loop["tool"]) for each in family for loop in each.loops]
     # Where nobody reported requests, what entered the window is all that is known.
     tokens = spent["total_tokens"] or (0 if tracker.measured else tracker.used)
-    reread = sum(round(each.tokens) for each in replay.rereads)
+    reread = sum(round(file.tokens) for each in family for file in each.rereads)
+    cost = (
+        stored_costs(workspace, [stored])[0] if stored else replayed_cost(workspace, replay, family)
+    )
+    entry = describe(
+        workspace, replay.monitor, history.project, running_sessions(), stored, cost=cost
+    )
     figures = {
-        "run": describe(
-            workspace, replay.monitor, history.project, running_sessions(), history.stored
-        )["run"],
+        "run": entry["run"],
         "startup_tokens": tracker.startup_load,
         "peak_tokens": tracker.peak or tokens,
         "tokens": tokens,
         "cost_usd": spent["cost_usd"],
         "unpriced_models": spent["unpriced_models"],
-        "requests": len(replay.steps),
+        "requests": sum(len(each.steps) for each in family),
         "tool_calls": len(calls),
-        "reread_tokens": None if replay.rereads.lacks_text else reread,
-        "compactions": len(replay.compactions),
-        "loops": len(replay.loops),
+        "reread_tokens": None if any(each.rereads.lacks_text for each in family) else reread,
+        "compactions": sum(len(each.compactions) for each in family),
+        "loops": len(looping),
         "growth": [step.request.context_tokens for step in replay.steps],
     }
-    looping = [workspace.show(loop["tool"]) for loop in replay.loops if loop["tool"]]
-    return figures, Side(tokens, calls, looping)
+    reasons = cost_by_reason(family, model, cache(workspace.rates_of))
+    return _Measured(figures, Side(tokens, calls, looping), total, reasons)
 
 
-def _subagent_requests(workspace: Workspace, history: History) -> list[Request]:
-    """Spending includes subagents, or a run that delegates everything would always win."""
+def _main_model(history: History) -> str | None:
+    models = Counter(step.request.model for step in history.replay.steps)
+    return max(models, key=models.__getitem__, default=None)
+
+
+def _family(workspace: Workspace, history: History) -> list[Replay]:
     if history.stored is None:
-        return [request for replay in history.subagents for request in replay.steps.paid()]
+        return [history.replay, *history.subagents]
     descendants = runs.family(workspace.db, history.stored)[1:]
-    return [r for each in descendants for r in spending.requests_of(workspace.db, each.key)]
+    return [
+        history.replay,
+        *(stored_history(workspace, each.run.id).replay for each in descendants),
+    ]

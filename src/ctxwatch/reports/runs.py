@@ -10,6 +10,7 @@ from ctxwatch.core.gauge import AwaitedCall
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.wording import iso_time, one_line
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.costs import RunCost, stored_costs
 from ctxwatch.reports.urgency import urgency
 from ctxwatch.sources.discovery import LIVE_MS, running_sessions
 from ctxwatch.sources.projects import project_of_run, with_parents_projects
@@ -55,9 +56,12 @@ def count_runs(workspace: Workspace, where: Filter) -> int:
 
 def describe_stored(workspace: Workspace, stored: Iterable[StoredRun]) -> list[Json]:
     evidence, running = workspace.evidence().for_many_runs(), running_sessions()
+    listed = list(stored)
     return [
-        describe(workspace, workspace.monitor_of(each, evidence), each.project, running, each)
-        for each in stored
+        describe(
+            workspace, workspace.monitor_of(each, evidence), each.project, running, each, cost=cost
+        )
+        for each, cost in zip(listed, stored_costs(workspace, listed), strict=True)
     ]
 
 
@@ -67,6 +71,8 @@ def describe(
     project: str | None,
     running: dict[str, str],
     stored: StoredRun | None = None,
+    *,
+    cost: RunCost | None = None,
 ) -> Json:
     origin = stored.origin if stored else own_origin(workspace.settings)
     run, tracker, show = monitor.run, monitor.tracker, workspace.show
@@ -94,6 +100,7 @@ def describe(
             "peak_tokens": tracker.peak,
             "request_count": tracker.requests,
             "compaction_count": tracker.compactions,
+            **(cost or RunCost()).brief(),
         },
         "gauge": monitor.gauge(show),
     }

@@ -1,15 +1,17 @@
-"""Tokens and cost, by day, model or project."""
+"""Tokens and cost, by day, model, project, client or run."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import cache
+from operator import add
 from typing import NamedTuple
 
+from ctxwatch.analysis.replay import Replay
 from ctxwatch.clients import client_named
 from ctxwatch.core import prices
-from ctxwatch.core.events import Json, Request, Round
+from ctxwatch.core.events import Json, Round
 from ctxwatch.core.filter import Filter
+from ctxwatch.core.wording import Redact
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import spending
 from ctxwatch.store.database import Database
@@ -29,28 +31,70 @@ class Priced(NamedTuple):
 
 class Total:
     def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
-        self._picodollars = 0  # whole, so that the sum is the same in any order
-        self._unpriced: set[str] = set()
+        self._counts = [0] * len(TOKEN_COUNTS)
+        # In the order of `Cost`. Whole, so that the sum is the same in any order.
+        self._picodollars = [0] * len(prices.Cost._fields)
         self._requests = 0
+        self._has_price = False
+        self._unpriced: set[str] = set()
+        self._unpriced_tiers: set[str] = set()
+        self._clients: set[str] = set()
+
+    @classmethod
+    def of(cls, totals: Iterable["Total"]) -> "Total":
+        whole = cls()
+        for each in totals:
+            whole._counts = list(map(add, whole._counts, each._counts))
+            whole._picodollars = list(map(add, whole._picodollars, each._picodollars))
+            whole._requests += each._requests
+            whole._has_price |= each._has_price
+            whole._unpriced |= each._unpriced
+            whole._unpriced_tiers |= each._unpriced_tiers
+            whole._clients |= each._clients
+        return whole
 
     def add(self, model: str, requests: int, billed: Round, cost: prices.Cost | None) -> None:
-        self._counts.update({name: getattr(billed, name) for name in TOKEN_COUNTS})
+        self._counts = list(map(add, self._counts, (getattr(billed, n) for n in TOKEN_COUNTS)))
         self._requests += requests
         if cost is None:
             self._unpriced.add(model)
         else:
-            self._picodollars += round(cost.total * 1e12)
+            self._has_price = True
+            self._picodollars = list(map(add, self._picodollars, (round(d * 1e12) for d in cost)))
+
+    def add_priced(self, each: Priced, show: Redact) -> None:
+        billed = each.spent.billed
+        model = show(billed.model or "unknown")
+        self.add(model, each.spent.requests, billed, each.cost)
+        self._clients.add(each.spent.client)
+        if each.lacks_tier:
+            self._unpriced_tiers.add(f"the {show(billed.tier)} tier of {model}")
+
+    def brief(self) -> Json:
+        """The cost alone: null where nothing has a price."""
+        cost = _dollars(sum(self._picodollars)) if self._has_price else None
+        return {"cost_usd": cost, "unpriced_models": sorted(self._unpriced)}
 
     def as_json(self) -> Json:
-        counts = {name: self._counts[name] for name in TOKEN_COUNTS}
+        parts = map(_dollars, self._picodollars)
         return {
-            **counts,
-            "total_tokens": sum(counts.values()),
+            **dict(zip(TOKEN_COUNTS, self._counts, strict=True)),
+            "total_tokens": sum(self._counts),
             "requests": self._requests,
-            "cost_usd": round(self._picodollars / 1e12, 6),
+            "cost_usd": _dollars(sum(self._picodollars)),
+            "cost_parts": dict(zip(prices.Cost._fields, parts, strict=True)),
             "unpriced_models": sorted(self._unpriced),  # their tokens count, and their cost not
         }
+
+    def left_out(self) -> list[str]:
+        """What was paid for, and is missing from the cost."""
+        tiers = [f"the price difference of {tier}" for tier in sorted(self._unpriced_tiers)]
+        unlogged = sorted({client_named(name).unlogged_calls for name in self._clients} - {""})
+        return [*tiers, *unlogged, *_NEVER_PRICED] if self._clients else []
+
+
+def _dollars(picodollars: int) -> float:
+    return round(picodollars / 1e12, 6)
 
 
 def filter_of(
@@ -76,11 +120,11 @@ def usage(workspace: Workspace, by: str, where: Filter) -> Json:
     return summed(workspace, by, priced(workspace.db, where))
 
 
-def priced(db: Database, where: Filter) -> list[Priced]:
+def priced(db: Database, where: Filter, run_keys: Sequence[int] = ()) -> list[Priced]:
     rates = spending.rates(db, [])
     while True:
         steps = {start for each in rates.values() for start in prices.step_starts(each)}
-        found = spending.spent(db, where, sorted(steps))
+        found = spending.spent(db, where, sorted(steps), run_keys)
         if not (unlisted := {each.billed.model or "" for each in found} - {"", *rates}):
             break
         rates |= spending.rates(db, unlisted)  # they may bring price steps of their own
@@ -93,31 +137,42 @@ def priced(db: Database, where: Filter) -> list[Priced]:
 
 def summed(workspace: Workspace, by: str, spendings: Iterable[Priced]) -> Json:
     rows: dict[str, Total] = {}
-    clients, tiers = set[str](), set[str]()
-    totals, show, redact = Total(), cache(workspace.show), cache(workspace.redact)
-    for spent, cost, lacks_tier in spendings:
-        model = show(spent.billed.model or "unknown")
-        day = datetime.fromtimestamp(spent.at / 1000).date().isoformat()  # noqa: DTZ006
-        project = redact(spent.project or "")
-        key = {"day": day, "model": model, "project": project, "client": spent.client}[by]
-        for total in (rows.setdefault(key, Total()), totals):
-            total.add(model, spent.requests, spent.billed, cost)
-        clients.add(spent.client)
-        if lacks_tier:
-            tiers.add(f"the price difference of the {show(spent.billed.tier)} tier of {model}")
-    listed = [{by: key, **total.as_json()} for key, total in sorted(rows.items())]
+    projects: dict[str, str] = {}
+    show, redact = cache(workspace.show), cache(workspace.redact)
+    for each in spendings:
+        spent = each.spent
+        key = {
+            "day": datetime.fromtimestamp(spent.at / 1000).date().isoformat(),  # noqa: DTZ006
+            "model": show(spent.billed.model or "unknown"),
+            "project": redact(spent.project or ""),
+            "client": spent.client,
+            "run": spent.run_id,
+        }[by]
+        if key not in rows:
+            rows[key], projects[key] = Total(), redact(spent.project or "")
+        rows[key].add_priced(each, show)
+    listed: list[Json] = [{by: key, **total.as_json()} for key, total in sorted(rows.items())]
     if by != "day":
         listed.sort(key=lambda row: -row["total_tokens"])
-    unlogged = sorted({client_named(name).unlogged_calls for name in clients} - {""})
-    left_out = [*sorted(tiers), *unlogged, *_NEVER_PRICED] if rows else []
-    return {"by": by, "rows": listed, "totals": totals.as_json(), "left_out": left_out}
+    if by == "run":
+        listed = [{**row, "project": projects[row["run"]]} for row in listed]
+        listed.sort(key=lambda row: -row["cost_usd"])
+    totals = Total.of(rows.values())
+    return {"by": by, "rows": listed, "totals": totals.as_json(), "left_out": totals.left_out()}
 
 
-def total_of(workspace: Workspace, requests: Iterable[Request]) -> Json:
+def total_of(workspace: Workspace, replays: Iterable[Replay]) -> Total:
+    """As `usage` adds it up, for runs that need not be in the store."""
     total, rates_of, show = Total(), cache(workspace.rates_of), cache(workspace.show)
-    for request in requests:
-        for number, billed in enumerate(request.rounds()):
-            model = billed.model or "unknown"
-            cost = prices.cost_of_round(billed, request.at, rates_of(model))
-            total.add(show(model), 0 if number else 1, billed, cost)
-    return total.as_json()
+    for replay in replays:
+        run = replay.monitor.run
+        for request in replay.steps.paid():
+            for number, billed in enumerate(request.rounds()):
+                spent = spending.Spent(
+                    request.at, 0, run.id, None, run.client, int(not number), billed
+                )
+                terms = (billed, request.at, rates_of(billed.model or ""))
+                total.add_priced(
+                    Priced(spent, prices.cost_of_round(*terms), prices.lacks_tier(*terms)), show
+                )
+    return total

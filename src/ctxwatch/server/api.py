@@ -169,7 +169,7 @@ async def alerts(
 
 @router.get("/usage", response_model=shapes.Usage)
 async def usage(
-    pool: Pool, where: Where, by: Literal["day", "model", "project", "client"] = "day"
+    pool: Pool, where: Where, by: Literal["day", "model", "project", "client", "run"] = "day"
 ) -> Any:
     """Tokens and cost, as `ctxwatch usage --json`."""
     return await pool.answer(pool.recent.usage, by, where)

@@ -20,6 +20,11 @@ class AwaitedCall(BaseModel):
     minutes: int
 
 
+class FamilyCost(BaseModel):
+    cost_usd: float | None
+    unpriced_models: list[str]
+
+
 class Run(BaseModel):
     id: str
     session_id: str
@@ -40,6 +45,9 @@ class Run(BaseModel):
     peak_tokens: int
     request_count: int
     compaction_count: int
+    cost_usd: float | None
+    unpriced_models: list[str]
+    with_subagents: FamilyCost | None
 
 
 def _model_of(shape: type, **nested: Any) -> Any:
@@ -167,6 +175,62 @@ class Jump(BaseModel):
     items: list[ItemGroup]
 
 
+class CostParts(BaseModel):
+    input: float
+    cache_write: float
+    cache_read: float
+    output: float
+
+
+class Spent(BaseModel):
+    input_tokens: int
+    output_tokens: int
+    cache_creation_tokens: int
+    cache_read_tokens: int
+    total_tokens: int
+    requests: int
+    cost_usd: float
+    cost_parts: CostParts
+    unpriced_models: list[str]
+
+
+class RunCost(BaseModel):
+    own: Spent
+    subagents: Spent | None
+    total: Spent
+    left_out: list[str]
+
+
+class Rebuild(BaseModel):
+    at: str
+    after_requests: int
+    tokens: int
+    cost_usd: float | None
+    cause: str
+    pause_ms: int
+
+
+class Cache(BaseModel):
+    lifetime_ms: int | None
+    rebuilds: list[Rebuild]
+
+
+class DearItem(ItemGroup):
+    requests: int
+    cost_usd: float
+
+
+class InputCost(BaseModel):
+    cost_usd: float
+    by_component: dict[str, float]
+    dearest: list[DearItem]
+    others_usd: float
+
+
+class WindowItem(Item):
+    cost_usd: float | None
+
+
 class Detail(Entry):
     startup_tokens: int | None
     startup_parts: dict[str, int]
@@ -179,6 +243,9 @@ class Detail(Entry):
     largest_pending: list[ItemGroup]
     latest_jump: Jump | None
     drops: list[Drop]
+    cost: RunCost
+    cache: Cache
+    input_cost: InputCost | None
     compactions: list[Compaction]
     loops: list[Loop]
     advice: list[Advice]
@@ -191,7 +258,7 @@ class Contents(BaseModel):
     used: int
     measured: bool
     ledger: Ledger
-    items: list[Item]
+    items: list[WindowItem]
 
 
 class ItemText(BaseModel):
@@ -212,24 +279,14 @@ class Alert(BaseModel):
     text: str
 
 
-class Spent(BaseModel):
-    input_tokens: int
-    output_tokens: int
-    cache_creation_tokens: int
-    cache_read_tokens: int
-    total_tokens: int
-    requests: int
-    cost_usd: float
-    unpriced_models: list[str]
-
-
 class UsageRow(Spent):
-    """Has the one of these fields that `by` names."""
+    """Has the one of these fields that `by` names. A run also has its project."""
 
     day: str = ""
     model: str = ""
     project: str = ""
     client: str = ""
+    run: str = ""
 
 
 class Usage(BaseModel):
@@ -285,6 +342,11 @@ class Diff(BaseModel):
     token_change_percent: float | None
     winner: Literal["a", "b", "tie"]
     summary: str
+    cheaper: Literal["a", "b", "tie"] | None
+    cost_change_usd: float | None
+    cost_reasons: dict[str, float] | None
+    cost_summary: str
+    left_out: list[str]
     runs_a: int
     runs_b: int
     spread: dict[str, Spread]

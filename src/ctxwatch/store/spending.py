@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ctxwatch.core import prices
 from ctxwatch.core.events import Json, Request, Round
 from ctxwatch.core.filter import Filter
-from ctxwatch.store.database import Database, DeniedError
+from ctxwatch.store.database import Database, DeniedError, Row
 from ctxwatch.store.runs import condition_of
 
 # Every time zone's midnight falls on a multiple of this.
@@ -17,9 +17,11 @@ _COLUMNS = ("round_of", "at", *Round._fields)
 
 
 class Spent(NamedTuple):
-    """Rounds that are alike in time of day, model, project and price."""
+    """Rounds that are alike in run, time of day, model and price."""
 
     at: int
+    run: int  # its key
+    run_id: str
     project: str | None
     client: str
     requests: int  # an extra round is none
@@ -85,16 +87,30 @@ def models(db: Database) -> list[str]:
     return [m for (m,) in db.rows("SELECT DISTINCT model FROM requests WHERE model IS NOT NULL")]
 
 
-def spent(db: Database, where: Filter, price_steps: Sequence[int]) -> list[Spent]:
+def children_of(db: Database, run_ids: Sequence[str]) -> list[Row]:
+    """Their subagents, each as its parent's id, and its own id, key and `changed`."""
+    return db.rows_among("SELECT parent_id, id, key, changed FROM runs WHERE parent_id IN", run_ids)
+
+
+def runs_version(db: Database) -> object:
+    """Changes when a run is added or deleted."""
+    return db.file_generation(), db.row("SELECT COUNT(*), MAX(key) FROM runs")
+
+
+def spent(
+    db: Database, where: Filter, price_steps: Sequence[int], run_keys: Sequence[int] = ()
+) -> list[Spent]:
     """Older clients copy replies into a resumed session unmarked. Each counts once.
 
     An id alone does not make a copy, since a gateway may give the same one to every reply.
     """
     condition, values = condition_of(db, where, "at", "at")
+    if run_keys:
+        condition += f" AND own.run IN ({', '.join(f'{key:d}' for key in run_keys)})"
     step = " + ".join(f"CAST(context_tokens > {int(s)} AS INTEGER)" for s in price_steps) or "0 + 0"
     counts = Round._fields[2:-1]
     rows: list[Any] = db.rows(
-        f"""SELECT MIN(at), project, client, COUNT(*) - COUNT(round_of),
+        f"""SELECT MIN(at), own.run, runs.id, project, client, COUNT(*) - COUNT(round_of),
             model, MIN(context_tokens), {", ".join(f"SUM({count})" for count in counts)}, tier
         FROM requests AS own JOIN runs ON runs.key = own.run
         WHERE {condition} AND NOT EXISTS (
@@ -102,7 +118,7 @@ def spent(db: Database, where: Filter, price_steps: Sequence[int]) -> list[Spent
             WHERE other.at = own.at AND other.id = own.id AND other.run < own.run
                 AND other.context_tokens = own.context_tokens
                 AND other.at >= {where.since or 0:d}) -- or PostgreSQL would go through them all
-        GROUP BY at / {_SLOT_MS}, model, tier, project, client, {step}""",
+        GROUP BY own.run, runs.id, at / {_SLOT_MS}, model, tier, project, client, {step}""",
         values,
     )
-    return [Spent._make([*row[:4], Round(*row[4:])]) for row in rows]
+    return [Spent._make([*row[:6], Round(*row[6:])]) for row in rows]

@@ -87,7 +87,12 @@ function Comparison({ diff, overview }: { diff: Diff; overview: Overview }) {
     <>
       <div class="verdict">
         <p>{diff.summary}</p>
+        {diff.cost_summary && <p>{diff.cost_summary}</p>}
         <p class="muted small">{diff.caution}</p>
+        <p class="muted small">
+          All figures include subagents, but for start-up, peak and growth.
+          {diff.left_out.length > 0 && ` Not included in cost: ${diff.left_out.join("; ")}.`}
+        </p>
       </div>
       <div class="halves even">
         {SIDES.map((side) => <SideCard key={side} {...{ side, diff, overview }} />)}
@@ -132,13 +137,18 @@ function SideCard({ side, diff, overview }: { side: "a" | "b"; diff: Diff; overv
           <a href={runPath(run.id)}>{runName(run)}</a>
         </h2>
         <span class="muted small cut">{run.model ?? clientTitle(overview, run.client)}</span>
-        <div class="actions">{diff.winner === side && <Badge kind="ok">Fewer tokens</Badge>}</div>
+        <div class="actions">
+          {diff.winner === side && <Badge kind="ok">Fewer tokens</Badge>}
+          {diff.cheaper === side && <Badge kind="ok">Cheaper</Badge>}
+        </div>
       </header>
       <dl class="figures four">
         <Figure name="Tokens" note={change("tokens")}>
           <Tokens count={own.tokens} measured />
         </Figure>
-        <Figure name="Cost" note={change("cost_usd", dollars)}>{cost(own)}</Figure>
+        <Figure name="Cost" note={diff.cheaper ? change("cost_usd", dollars) : "\u00a0"}>
+          {cost(own)}
+        </Figure>
         <Figure name="Peak" note={change("peak_tokens")}>
           <Tokens count={own.peak_tokens} measured />
         </Figure>

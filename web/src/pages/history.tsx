@@ -154,6 +154,7 @@ function RunTable({ entries, overview, ticked, setTicked }: {
           <th>Run</th>
           <th>Last active</th>
           <th colSpan={2}>Window at the end</th>
+          <th class="number">Cost</th>
           <th class="number">Peak</th>
           <th class="number wide">Requests</th>
           <th class="number wide">Compactions</th>
@@ -202,6 +203,12 @@ function RunTable({ entries, overview, ticked, setTicked }: {
             </td>
             <td>
               <Fullness gauge={gauge} />
+            </td>
+            <td class="number">
+              {cost(run)}
+              {run.with_subagents && (
+                <p class="muted small">{cost(run.with_subagents)} with subagents</p>
+              )}
             </td>
             <td class="number">
               {run.request_count ? <Tokens count={run.peak_tokens} measured /> : "–"}

@@ -135,7 +135,9 @@ function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) 
         <p class="notice loop">
           <Icon name="loop" />
           {gauge.loop.tool && (
-            <code class="cut">{withinProject(gauge.loop.label, run.project) || gauge.loop.tool}</code>
+            <code class="cut">
+              {withinProject(gauge.loop.label, run.project) || gauge.loop.tool}
+            </code>
           )}
           <span>{loopWords(gauge.loop)}</span>
         </p>

@@ -10,6 +10,7 @@ import { Subagents } from "../parts/subagents.tsx";
 import { setQuery, useTitle } from "../router.ts";
 import { CallsPerTool, Waterfall } from "../run/calls.tsx";
 import { WindowContents } from "../run/contents.tsx";
+import { Costs } from "../run/cost.tsx";
 import { Advice } from "../run/findings.tsx";
 import { PinsAndNote } from "../run/handoff.tsx";
 import { Compactions } from "../run/losses.tsx";
@@ -18,6 +19,7 @@ import { Timeline } from "../run/timeline.tsx";
 import type { Alert, Detail, Entry } from "../shapes.ts";
 import {
   age,
+  cost,
   day,
   duration,
   isWaiting,
@@ -79,6 +81,7 @@ export function RunPage({ overview, address }: PageProps) {
         <Summary detail={detail} entry={family.find((each) => each.run.id === run.id) ?? detail} />
         <Timeline {...{ detail, alerts, overview }} picked={known(picked)} onPick={setPicked} />
         <WindowContents {...{ detail, read }} picked={known(asked)} />
+        <Costs detail={detail} />
         <div class="halves">
           <Advice {...{ detail, read }} />
           <CallsPerTool detail={detail} />
@@ -137,12 +140,18 @@ function Summary({ detail, entry: { run, gauge } }: { detail: Detail; entry: Ent
           </p>
         )}
       </div>
-      <dl class="figures">
+      <dl class="figures four">
         <Figure name="Peak">
           {run.request_count ? <Tokens count={run.peak_tokens} measured /> : "–"}
         </Figure>
         <Figure name="Start-up load" note={startupChange(detail)}>
           {detail.startup_tokens === null ? "–" : <Tokens count={detail.startup_tokens} />}
+        </Figure>
+        <Figure
+          name="Cost"
+          note={run.with_subagents ? `${cost(run.with_subagents)} with subagents` : undefined}
+        >
+          {cost(run)}
         </Figure>
         <Figure name="Duration">
           {duration(Date.parse(run.updated_at) - Date.parse(run.started_at))}

@@ -1,6 +1,6 @@
 import { runPath } from "../api.ts";
 import type { Entry } from "../shapes.ts";
-import { runName } from "../words.ts";
+import { cost, runName } from "../words.ts";
 import { Badge } from "./basics.tsx";
 import { BudgetBar, Fullness } from "./gauge.tsx";
 import { Icon } from "./icons.tsx";
@@ -17,6 +17,7 @@ export function Subagents({ entries }: { entries: Entry[] }) {
             </span>
             <BudgetBar gauge={gauge} />
             <Fullness gauge={gauge} />
+            <span class="muted">{cost(run)}</span>
             <Badge kind={gauge.loop ? "loop" : gauge.status} />
           </a>
         </li>

@@ -183,7 +183,9 @@ export function CallsPerTool({ detail }: { detail: Detail }) {
             <li key={loop.id}>
               <Badge kind="loop">Loop</Badge>
               {loop.tool && (
-                <code class="cut">{withinProject(loop.label, detail.run.project) || loop.tool}</code>
+                <code class="cut">
+                  {withinProject(loop.label, detail.run.project) || loop.tool}
+                </code>
               )}
               <span class="muted small">{loopWords(loop)}, {clock(loop.started_at)}</span>
             </li>

@@ -4,17 +4,18 @@ import { Chart, tooltip } from "../charts/chart.tsx";
 import { Card, Meter, Pending, Quiet, Swatch, Tokens } from "../parts/basics.tsx";
 import type { Read } from "../parts/reader.tsx";
 import { Rows } from "../parts/rows.tsx";
-import type { Contents, Detail, Item } from "../shapes.ts";
+import type { Contents, Detail, WindowItem as Item } from "../shapes.ts";
 import { colour } from "../theme.ts";
 import {
   clock,
   COMPONENTS,
+  dollars,
+  itemName,
   plural,
   share,
   short,
   toolName,
   whole,
-  withinProject,
 } from "../words.ts";
 
 /** The most tiles for each component. Smaller items share one tile, and the list has them all. */
@@ -27,6 +28,18 @@ interface Tile {
   kind?: string;
 }
 
+/** What sizes the tiles and orders the list. */
+interface Measure {
+  of: (item: Item) => number;
+  short: (value: number) => string;
+  whole: (value: number) => string;
+}
+const TOKENS: Measure = { of: (item) => item.tokens, short, whole };
+const COST: Measure = { of: (item) => item.cost_usd ?? 0, short: dollars, whole: dollars };
+
+const sum = (items: Item[], measure: Measure) =>
+  items.reduce((total, item) => total + measure.of(item), 0);
+
 export function WindowContents(
   { detail, picked, read }: { detail: Detail; picked: number | null; read: Read },
 ) {
@@ -35,11 +48,14 @@ export function WindowContents(
   const { data, error, stale } = useApi<Contents>(path, step ? null : detail);
   const [chosen, setChosen] = useState<string | null>(null);
   const only = chosen && data?.ledger[chosen] ? chosen : null;
+  const [wantsCost, setWantsCost] = useState(false);
+  const isPriced = data?.items.some((item) => item.cost_usd);
+  const measure = wantsCost && isPriced ? COST : TOKENS;
   const items = useMemo(
     () =>
       (data?.items ?? []).filter((item) => !only || item.kind === only)
-        .sort((a, b) => b.tokens - a.tokens),
-    [data, only],
+        .sort((a, b) => measure.of(b) - measure.of(a)),
+    [data, only, measure],
   );
   const title = "What is in the window";
   if (!data) {
@@ -57,25 +73,42 @@ export function WindowContents(
     );
   }
 
-  const nameOf = ({ tool, label, kind, handle }: Item) =>
-    [
-      handle ? toolName(tool === label ? "" : tool ?? "") : COMPONENTS[kind],
-      tool === label ? toolName(label) : withinProject(label, run.project),
-    ]
-      .filter(Boolean).join(handle ? " " : ", ") || COMPONENTS[kind];
+  const nameOf = (item: Item) => itemName(item, run.project);
   const open = (item: Item) =>
     item.handle && read(nameOf(item), { [COMPONENTS[item.kind]]: item.handle });
+  const all = sum(data.items, measure);
+  const totals = Object.fromEntries(
+    Object.keys(COMPONENTS)
+      .map((kind) => [kind, sum(data.items.filter((item) => item.kind === kind), measure)]),
+  );
+  const figure = (value: number) =>
+    measure === COST ? <span class="estimated">{dollars(value)}</span> : <Tokens count={value} />;
   const kinds = Object.keys(COMPONENTS).filter((kind) => data.ledger[kind])
-    .sort((a, b) => data.ledger[b] - data.ledger[a]);
+    .sort((a, b) => totals[b] - totals[a]);
   const when = step ? `At request ${whole(picked!)}, ${clock(step.at)}` : "Latest";
-  const size = `${whole(data.used)} tokens ${data.measured ? "measured" : "estimated"}`;
+  const size = measure === COST
+    ? `these items have cost ${dollars(all)} so far`
+    : `${whole(data.used)} tokens ${data.measured ? "measured" : "estimated"}`;
   return (
-    <Card title={title} note={`${when} · ${size} · the split is estimated (~)`}>
+    <Card
+      title={title}
+      note={`${when} · ${size} · the split is estimated (~)`}
+      actions={isPriced && (
+        <select
+          aria-label="Size items by"
+          value={wantsCost ? "cost" : "tokens"}
+          onChange={(change) => setWantsCost(change.currentTarget.value === "cost")}
+        >
+          <option value="tokens">By tokens</option>
+          <option value="cost">By cost</option>
+        </select>
+      )}
+    >
       <div class="contents" aria-busy={stale}>
         <Chart
           label="A treemap of the window. The list beside it has the same items."
           height={440}
-          option={() => treemap(items, data.used, nameOf)}
+          option={() => treemap(items, all, measure, nameOf)}
           inputs={[items]}
           onItem={(tile) => {
             const { item, kind } = tile as Tile;
@@ -97,13 +130,13 @@ export function WindowContents(
                   <Swatch colour={kind} />
                   {COMPONENTS[kind]}
                 </span>
-                <Meter part={data.ledger[kind] / data.ledger[kinds[0]]} colour={kind} />
-                <Tokens count={data.ledger[kind]} />
-                <span class="muted">{share(data.ledger[kind], data.used)}</span>
+                <Meter part={totals[kind] / totals[kinds[0]]} colour={kind} />
+                {figure(totals[kind])}
+                <span class="muted">{share(totals[kind], all)}</span>
               </button>
             ))}
           </div>
-          <h3>{plural(items.length, "item")}, largest first</h3>
+          <h3>{plural(items.length, "item")}, {measure === COST ? "dearest" : "largest"} first</h3>
           <Rows
             key={only}
             label="Items in the window"
@@ -115,7 +148,7 @@ export function WindowContents(
               <>
                 <Swatch colour={item.kind} />
                 <span class="cut">{nameOf(item)}</span>
-                <Tokens count={item.tokens} />
+                {figure(measure.of(item))}
               </>
             )}
           />
@@ -136,14 +169,15 @@ function caption({ item, name }: Tile): string {
   }`;
 }
 
-function treemap(items: Item[], used: number, nameOf: (item: Item) => string) {
-  const sum = (some: Item[]) => some.reduce((total, item) => total + item.tokens, 0);
-  const all = sum(items);
+function treemap(items: Item[], used: number, measure: Measure, nameOf: (item: Item) => string) {
+  const all = sum(items, measure);
   const data = Object.entries(COMPONENTS).flatMap(([kind, name]) => {
     const own = items.filter((item) => item.kind === kind), rest = own.slice(MOST_TILES);
     const tiles: Tile[] = own.slice(0, MOST_TILES)
-      .map((item) => ({ name: nameOf(item), value: item.tokens, item }));
-    if (rest.length) tiles.push({ name: plural(rest.length, "smaller item"), value: sum(rest) });
+      .map((item) => ({ name: nameOf(item), value: measure.of(item), item }));
+    if (rest.length) {
+      tiles.push({ name: plural(rest.length, "smaller item"), value: sum(rest, measure) });
+    }
     const children = tiles.map((tile) => ({
       ...tile,
       kind,
@@ -151,7 +185,7 @@ function treemap(items: Item[], used: number, nameOf: (item: Item) => string) {
       // A tile too small for a word shows none.
       label: { show: tile.value > all / 130 },
     }));
-    return own.length ? [{ name, kind, value: sum(own), children }] : [];
+    return own.length ? [{ name, kind, value: sum(own, measure), children }] : [];
   });
   const gap = (gapWidth: number) => ({ itemStyle: { gapWidth, borderColor: colour("surface") } });
   return {
@@ -161,7 +195,7 @@ function treemap(items: Item[], used: number, nameOf: (item: Item) => string) {
           title: tile.name,
           rows: [[
             COMPONENTS[tile.kind],
-            `~${whole(tile.value)} · ${share(tile.value, used)}`,
+            `~${measure.whole(tile.value)} · ${share(tile.value, used)}`,
             tile.kind,
           ]],
         }
@@ -179,7 +213,8 @@ function treemap(items: Item[], used: number, nameOf: (item: Item) => string) {
         fontSize: 11,
         lineHeight: 15,
         padding: 3,
-        formatter: ({ data: tile }: { data: Tile }) => `~${short(tile.value)}\n${caption(tile)}`,
+        formatter: ({ data: tile }: { data: Tile }) =>
+          `~${measure.short(tile.value)}\n${caption(tile)}`,
       },
       levels: [gap(4), gap(1), { itemStyle: { borderRadius: 2, borderColor: colour("surface") } }],
       data,

@@ -29,7 +29,7 @@ export function Advice({ detail, read }: Props) {
     );
   };
   return (
-    <Card title="Advice" note="What wasted room, and what to do about it">
+    <Card title="Advice" note="What wasted room or money, and what to do about it">
       {!actions.size && <Quiet>No outsized result, repeated read or unused tool.</Quiet>}
       <ul class="advice">
         {[...actions].map((action) => (

@@ -5,6 +5,7 @@ import { Icon } from "../parts/icons.tsx";
 import type { Alert, Detail, Overview } from "../shapes.ts";
 import { colour } from "../theme.ts";
 import { clock, COMPONENTS, limitOf, short, whole } from "../words.ts";
+import { causeOf, extraCost } from "./cost.tsx";
 
 /** More points than pixels would only cost time. */
 const MOST_POINTS = 800;
@@ -67,6 +68,11 @@ export function Timeline({ detail, alerts, overview, picked, onPick }: Props) {
               {COMPONENTS[kind]}
             </li>
           ))}
+          {detail.cache.rebuilds.length > 0 && (
+            <li>
+              <span class="rebuild-mark">◆</span>Cache rebuild
+            </li>
+          )}
           {[...new Set(alerts?.map((alert) => alert.kind))].map((kind) => (
             <li key={kind}>
               <span class={`toned ${kind}`}>{GLYPHS[kind]}</span>
@@ -92,7 +98,7 @@ export function Timeline({ detail, alerts, overview, picked, onPick }: Props) {
 const DROP_CAUSES: Record<string, string> = { rewind: "Rewound", cleared: "Cleared" };
 
 function option(
-  { requests, compactions, drops, gauge }: Detail,
+  { requests, compactions, drops, gauge, cache: { rebuilds } }: Detail,
   kinds: string[],
   alerts: Alert[],
   [warning, critical]: number[],
@@ -100,7 +106,9 @@ function option(
 ) {
   const count = requests.length, stride = Math.ceil(count / MOST_POINTS), limit = limitOf(gauge);
   const edges = new Set(
-    [...compactions, ...drops].flatMap((each) => [0, 1].map((n) => each.after_requests + n)),
+    [...compactions, ...drops, ...rebuilds].flatMap((each) =>
+      [0, 1].map((n) => each.after_requests + n)
+    ),
   );
   const numbers = requests.map((_, index) => index + 1)
     .filter((n) => (n - 1) % stride === 0 || n === count || edges.has(n));
@@ -180,6 +188,13 @@ function option(
           ...kinds.filter((kind) => step.ledger[kind]).reverse().map((kind) =>
             [COMPONENTS[kind], `~${short(step.ledger[kind])}`, kind] as [string, string, string]
           ),
+          ...rebuilds.filter((each) => each.after_requests + 1 === number).map((each) =>
+            [
+              `Cache rebuild: ${causeOf(each).toLowerCase()}`,
+              `${short(each.tokens)} · ${extraCost(each)}`,
+              "b",
+            ] as [string, string, string]
+          ),
           ...placed.filter((each) => each.number === number)
             .map(({ alert }) => [alert.text, ""] as [string, string]),
         ],
@@ -196,6 +211,15 @@ function option(
         ...curve((step) => step.context_tokens),
         lineStyle: { width: 1.5, color: colour("text") },
         markLine: { symbol: "none", silent: true, label: { fontSize: 11 }, data: marks },
+      },
+      {
+        type: "scatter",
+        z: 9,
+        symbol: "diamond",
+        symbolSize: 12,
+        itemStyle: { color: colour("b"), borderColor: colour("surface"), opacity: 1 },
+        data: rebuilds.map((each) => Math.min(count, each.after_requests + 1))
+          .map((number) => [number, requests[number - 1].context_tokens]),
       },
       {
         type: "scatter",

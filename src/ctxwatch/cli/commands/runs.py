@@ -6,9 +6,9 @@ from cyclopts import Parameter, validators
 
 from ctxwatch.cli import options, output
 from ctxwatch.cli.options import AsJson, NoRedact
-from ctxwatch.core.events import Json
+from ctxwatch.core.events import Json, now
 from ctxwatch.core.gauge_words import figure, percent
-from ctxwatch.core.wording import short_count, short_id
+from ctxwatch.core.wording import iso_time, short_count, short_id
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.problems import searched_folders, trouble_lines
 from ctxwatch.reports.runs import all_runs, count_runs, live_runs
@@ -87,25 +87,33 @@ def _print_table(entries: list[Json], total: int, is_team: bool) -> None:
     from ctxwatch.clients import client_named
 
     console = output.console()
-    columns = ["run", "*project", "client", "last active", ">in use", ">", ">peak", ">requests"]
-    columns = [*columns, ">compactions"][: 9 if console.width >= 120 else 6]
+    columns = ["run", "*project", "client", "last active", ">in use", ">", ">cost", ">peak"]
+    columns = [*columns, ">requests", ">compactions"][: 10 if console.width >= 120 else 7]
     if is_team:
         columns[2] = "recorded by"
     grid = style.table(*columns)
     for entry in entries:
         run, gauge = entry["run"], entry["gauge"]
+        day, time = style.local_time(run["updated_at"]).split()
+        is_today = day == style.local_time(iso_time(now()))[:10]
+        last_active = f"{day} {time}" if console.width >= 100 else time if is_today else day
         cells = [
             text(short_id(run["id"]), "dim"),
             text(style.full_name(run)),
             text(f"{run['user']}@{run['host']}" if is_team else client_named(run["client"]).title),
-            text("live", "green") if run["live"] else text(style.local_time(run["updated_at"])),
+            text("live", "green") if run["live"] else text(last_active),
             text(figure(gauge)),
             text(percent(gauge), STATUS_COLOURS[gauge["status"]]),
+            text(style.dollars(run)),
             text(short_count(run["peak_tokens"])),
             text(f"{run['request_count']:,}"),
             text(str(run["compaction_count"] or "")),
         ]
         grid.add_row(*cells[: len(columns)])
+        if family := run["with_subagents"]:
+            words = (text("total with"), "subagents")
+            words[0].justify = "right"
+            grid.add_row("", "", *words, "", "", style.dollars(family), style="dim")
     console.print(grid)
     for line in legend(entries, has_bars=False):
         console.print(text(line, "dim"))

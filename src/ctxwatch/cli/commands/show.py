@@ -29,14 +29,14 @@ def show(
     as_json: AsJson = False,
     no_redact: NoRedact = False,
 ) -> None:
-    """Show everything about one run: gauge, growth, ledger, loops, advice and compactions.
+    """Show everything about one run: gauge, growth, ledger, cost, loops, advice and compactions.
 
     Parameters
     ----------
     run
         A run's id, the start of one, or a transcript's path. Left out: this project's newest run.
     full
-        List every loop, loss and problem.
+        List every loop, cache rebuild, loss and problem.
     """
     with Workspace(redact=not no_redact) as workspace:
         history = history_of(workspace, run, partial(output.catch_up, workspace))
@@ -91,11 +91,16 @@ def diff(
         output.print_json(report)
     else:
         from ctxwatch.cli.views.diff import diff_page
+        from ctxwatch.cli.views.style import prose
 
         console = output.console()
         for part in diff_page(report):
             console.print(part)
         console.print(report["summary"], style="bold", soft_wrap=True)
+        if report["cost_summary"]:
+            console.print(report["cost_summary"], style="bold")
+        if report["left_out"]:
+            console.print(prose(f"Not included in cost: {'; '.join(report['left_out'])}.", "dim"))
         if report["caution"]:
             console.print(report["caution"], style="yellow")
     tokens = [round(report["spread"]["tokens"][side]["median"]) for side in "ab"]

@@ -2,7 +2,7 @@ from typing import Literal
 
 from ctxwatch.cli import options, output
 from ctxwatch.core.events import Json
-from ctxwatch.core.wording import one_line
+from ctxwatch.core.wording import money, one_line, project_name, short_id
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports import usage as report
 from ctxwatch.reports.problems import trouble_lines
@@ -10,7 +10,7 @@ from ctxwatch.reports.problems import trouble_lines
 
 def usage(
     *,
-    by: Literal["day", "model", "project", "client"] = "day",
+    by: Literal["day", "model", "project", "client", "run"] = "day",
     project: options.Project = None,
     client: options.ClientName = None,
     since: options.Since = None,
@@ -24,7 +24,7 @@ def usage(
     Parameters
     ----------
     by
-        What each row is. Days are in local time.
+        What each row is. Days are in local time, and a subagent is a run of its own.
     """
     where = report.filter_of(options.project_named(project), client, since, until, user, host)
     with Workspace() as workspace:
@@ -51,10 +51,16 @@ def _print_table(spent: Json) -> None:
     grid = style.table(f"*{by}", ">input", ">output", ">cache write", ">cache read", ">cost")
     for row in [*spent["rows"], totals]:
         name = "total" if row is totals else one_line(row[by]) or "(no project)"
+        if by == "run" and row is not totals:
+            name = f"{short_id(row['run'])} {project_name(row['project'])}"
         cells = [*(f"{row[count]:,}" for count in report.TOKEN_COUNTS), style.dollars(row)]
         first = style.prose(name)
         first.overflow = "fold"  # paths differ at their ends
+        first = text(name) if by == "run" else first
         grid.add_row(first, *map(text, cells), style="bold" if row is totals else None)
+    if totals["cost_usd"]:
+        parts = (totals["cost_parts"][p] for p in ("input", "output", "cache_write", "cache_read"))
+        grid.add_row("cost", *map(money, parts), style="dim")
     console = output.console()
     console.print(grid)
     if unpriced := totals["unpriced_models"]:

@@ -1,4 +1,4 @@
-"""The window's growth, request by request, with compactions and other drops marked."""
+"""The window's growth, request by request, with compactions, drops and cache rebuilds marked."""
 
 from rich.text import Text
 
@@ -21,7 +21,12 @@ def growth_chart(detail: Json, width: int) -> Text:
     # The compaction point joins the chart once it is near enough not to flatten it.
     limit = detail["gauge"]["compacts_at"] or 0
     top = max(*sizes, limit if limit <= 2 * max(sizes) else 0)
+    # A rebuild's mark stands over the request that paid for it.
     marks = {
+        min(count - 1, each["after_requests"] * count // len(sizes)): "◆"
+        for each in detail["cache"]["rebuilds"]
+    }
+    marks |= {
         min(count - 1, max(0, -(-each["after_requests"] * count // len(sizes)) - 1)): sign
         for sign, key in (("▽", "drops"), ("▼", "compactions"))
         for each in detail[key]

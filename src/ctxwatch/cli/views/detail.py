@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from ctxwatch.cli.views import gauges, style
+from ctxwatch.analysis.ledger import UNITEMISED_STARTUP
+from ctxwatch.cli.views import costs, gauges, style
 from ctxwatch.cli.views.chart import growth_chart
 from ctxwatch.cli.views.style import COMPONENT_COLOURS, STATUS_COLOURS, heading, prose, text
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
 from ctxwatch.core.gauge import Loop
 from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent, waiting_words
-from ctxwatch.core.wording import one_line, plural, project_name, short_count
+from ctxwatch.core.wording import money, one_line, plural, project_name, short_count
 from ctxwatch.reports.urgency import is_waiting
 
 _SOURCES = {
@@ -32,7 +33,7 @@ _LOSS_NAMES = {"prompt": "instruction"} | {
 }
 _FOLDED_LOSSES = ("file", "command")
 _NOTABLE_SHARE = 0.02  # of a jump; the calls that asked for its results fall below this
-_SHOWN = {"items": 8, "compactions": 3, "losses": 3, "loops": 5, "problems": 10}
+_SHOWN = {"items": 8, "compactions": 3, "losses": 3, "loops": 5, "rebuilds": 5, "problems": 10}
 
 
 def detail_page(
@@ -49,6 +50,9 @@ def detail_page(
         yield from _ledger(detail, width)
     yield from _startup(detail)
     yield from _largest(detail, shown["items"])
+    yield from costs.cost_table(detail)
+    yield from costs.rebuilds(detail, shown["rebuilds"])
+    yield from _dearest(detail, shown["items"])
     yield from _loops(detail["loops"], shown["loops"])
     yield from _advice(detail["advice"], detail["run"]["project"])
     yield from _compactions(detail, shown["compactions"], shown["losses"], folds=not everything)
@@ -164,6 +168,8 @@ def _growth_note(detail: Json) -> str:
         notes.append(f"▼ {plural(len(detail['compactions']), 'compaction')}")
     if detail["drops"]:
         notes.append(f"▽ {plural(len(detail['drops']), 'other drop')}")
+    if rebuilds := detail["cache"]["rebuilds"]:
+        notes.append(f"◆ {plural(len(rebuilds), 'rebuild')}")
     return " · ".join(notes)
 
 
@@ -203,15 +209,37 @@ def _item_table(items: list[tuple[Json, str]], project: str | None) -> Renderabl
     grid = style.table(">", "", "*", header=False)
     grid.columns[1].max_width = 30
     for item, note in items:
-        kind = {"tool_inputs": "input", "tool_results": "result"}.get(item["kind"])
-        what = f"{item['tool'] or 'tool'} {kind}" if kind else _component_name(item["kind"])
-        times = f" ×{item['count']}" if item["count"] > 1 else ""
         grid.add_row(
             text(f"{item['tokens']:,}"),
-            text(what + times, COMPONENT_COLOURS[item["kind"]]),
+            _item_kind(item),
             text(note + style.within_project(item["label"], project)),
         )
     return grid
+
+
+def _item_kind(item: Json) -> Text:
+    kind = {"tool_inputs": "input", "tool_results": "result"}.get(item["kind"])
+    what = f"{item['tool'] or 'tool'} {kind}" if kind else _component_name(item["kind"])
+    times = f" ×{item['count']}" if item["count"] > 1 else ""
+    return text(what + times, COMPONENT_COLOURS[item["kind"]])
+
+
+def _dearest(detail: Json, most: int) -> Iterator[RenderableType]:
+    if not (spent := detail["input_cost"]) or not spent["cost_usd"]:
+        return
+    yield heading(
+        "Dearest items", f"{money(spent['cost_usd'])} of input, shared out by estimated size"
+    )
+    grid = style.table(">cost", ">tokens", ">requests", "", "*")
+    grid.columns[3].max_width = 24
+    for item in spent["dearest"][:most]:
+        label = style.within_project(item["label"], detail["run"]["project"])
+        label = "" if label == UNITEMISED_STARTUP else label  # its kind says so
+        figures = (money(item["cost_usd"]), short_count(item["tokens"]), f"{item['requests']:,}")
+        grid.add_row(*map(text, figures), _item_kind(item), text(label))
+    if rest := spent["others_usd"] + sum(item["cost_usd"] for item in spent["dearest"][most:]):
+        grid.add_row(money(rest), "", "", "all others", style="dim")
+    yield grid
 
 
 def _loops(loops: list[Loop], most: int) -> Iterator[RenderableType]:

@@ -22,7 +22,7 @@ _FIGURES = {
     "compactions": "compactions",
     "loops": "loops",
 }
-_SUBAGENTS = "Tokens and cost include subagents."
+_SUBAGENTS = "All figures include subagents, but for the start-up load and the peak."
 _DOLLARS = "${:,.2f}"
 
 
@@ -83,7 +83,7 @@ def _figures(a: Json, b: Json) -> Table:
     grid = style.table("", ">A", ">B", ">change")
     for key, name in _FIGURES.items():
         if key == "cost_usd":
-            is_whole = not a["unpriced_models"] and not b["unpriced_models"]
+            is_whole = all(side["requests"] and not side["unpriced_models"] for side in (a, b))
             moved = _change(a[key], b[key], _DOLLARS) if is_whole else text("")
             grid.add_row(name, style.dollars(a), style.dollars(b), moved)
         else:

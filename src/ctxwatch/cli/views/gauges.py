@@ -79,7 +79,7 @@ def gauge_table(
 ) -> RenderableType:
     """`fold` leaves out all but the most urgent subagents of each run."""
     is_wide = width >= _WIDE
-    columns = ("", "", "", ">", ">", "*", "") if is_wide else ("", "", ">", ">", "*")
+    columns = ("", "", "", ">", ">", ">", "*", "") if is_wide else ("", "", ">", ">", ">", "*")
     grid = style.table(*columns, header=False)
     widest = grid.columns[0].max_width = 30 if is_wide else 18
     runs = [entry["run"] for entry in entries]
@@ -104,9 +104,12 @@ def gauge_table(
             bar(gauge, 20 if is_wide else 12),
             text(figure(gauge)),
             text(percent(gauge), STATUS_COLOURS[gauge["status"]]),
+            text(style.dollars(run)),
             outlook(run, gauge),
             text(activity(run), "dim"),
         ]
+        if run["with_subagents"] and run["with_subagents"]["cost_usd"]:
+            cells[-2].append(f"  {style.dollars(run['with_subagents'])} with subagents", "dim")
         if not is_wide and run["live"] and activity(run) != "now":
             cells[-2].append(f"  {activity(run)}", "dim")
         grid.add_row(*(cells if is_wide else [cells[0], *cells[2:-1]]))

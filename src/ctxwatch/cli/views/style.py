@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ctxwatch.core.events import Json, now
-from ctxwatch.core.wording import project_name, short_id
+from ctxwatch.core.wording import money, project_name, short_id
 
 STATUS_COLOURS = {"ok": "green", "warning": "yellow", "critical": "red", "overflow": "magenta"}
 COMPONENT_COLOURS = {
@@ -23,7 +23,7 @@ COMPONENT_COLOURS = {
     "tool_results": "color(32)",
     "unattributed": "color(240)",
 }
-_ASCII = str.maketrans("█▉▊▋▌▍▎▏▇▆▅▄▃▂▁░│┊╌└▼▽·–→…×", "#####|||###===_.|:-`v_-->~x")
+_ASCII = str.maketrans("█▉▊▋▌▍▎▏▇▆▅▄▃▂▁░│┊╌└▼▽·–→…×◆", "#####|||###===_.|:-`v_-->~x*")
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
@@ -92,9 +92,11 @@ def age(iso: str) -> str:
 
 
 def dollars(spent: Json) -> str:
+    """With a "+" where a part has no price. A dash where no usage was logged."""
     if spent["unpriced_models"]:
-        return f"${spent['cost_usd']:,.2f}+" if spent["cost_usd"] else "no price"
-    return f"${spent['cost_usd']:,.2f}"
+        return f"{money(spent['cost_usd'])}+" if spent["cost_usd"] else "no price"
+    is_unknown = spent["cost_usd"] is None or (not spent["cost_usd"] and spent.get("requests") == 0)
+    return drawable("–") if is_unknown else money(spent["cost_usd"])
 
 
 def within_project(label: str, project: str | None) -> str:

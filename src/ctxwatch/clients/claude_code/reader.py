@@ -164,6 +164,8 @@ class ClaudeReader(Reader):
         logged = messages_request(mapping(message.get("usage")), reply, at, model)
         if logged and (request := identify(run, logged, uuid, name(record.get("requestId")))):
             run["after_error"] = False
+            if miss := mapping(mapping(message.get("diagnostics")).get("cache_miss_reason")):
+                request = request._replace(cache_miss=keyword(miss.get("type")))
             self.emit(request._replace(inherited=True) if inherited else request)
         elif not logged and not inherited and run.get("unmetered") != reply:
             run["unmetered"] = reply

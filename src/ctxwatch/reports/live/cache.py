@@ -3,8 +3,10 @@
 import json
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import TypeVar
 
+from ctxwatch.analysis.item_costs import item_costs
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.core.errors import NotFoundError
@@ -72,8 +74,9 @@ class CachedRun:
             self._checksum = history.checksum(db, stored, stored.events)
         can_carry_on = not replay.is_compacting
         replay.finish()
-        self._past = past_of(workspace, replay, startups)
-        self._window = window_of(workspace, replay)
+        costs = item_costs(replay, cache(workspace.rates_of))
+        self._past = past_of(workspace, replay, startups, costs)
+        self._window = window_of(workspace, replay, costs)
         self._checkpoint = json.loads(json.dumps(replay.monitor.save()))
         self.stored, self._terms, self._version = stored, terms, version
         self.replay = replay if can_carry_on else None

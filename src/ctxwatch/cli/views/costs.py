@@ -1,0 +1,69 @@
+"""The parts of `show` that say what a run cost, and what its cache rebuilds added."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+
+from ctxwatch.cli.views import style
+from ctxwatch.cli.views.style import heading, prose, text
+from ctxwatch.core.events import Json
+from ctxwatch.core.wording import money, plural
+
+_CAUSES = {
+    "model": "the model changed",
+    "tools": "the tools changed",
+    "instructions": "the system prompt changed",
+    "cleared": "earlier items were cleared",
+    "rewind": "a rewind",
+}
+
+
+def cost_table(detail: Json) -> Iterator[RenderableType]:
+    cost, total = detail["cost"], detail["cost"]["total"]
+    if not total["requests"]:
+        return
+    yield heading("Cost", f"{style.dollars(total)} at list prices" if total["cost_usd"] else "")
+    if total["cost_usd"]:
+        rows = {"this run": cost["own"]}
+        if cost["subagents"]:
+            rows |= {"subagents": cost["subagents"], "total": total}
+        grid = style.table("", ">fresh input", ">cache writes", ">cache reads", ">output", ">all")
+        for name, spent in rows.items():
+            parts = (
+                money(part) if spent["cost_usd"] else "" for part in spent["cost_parts"].values()
+            )
+            grid.add_row(name, *parts, text(style.dollars(spent), "bold"))
+        yield grid
+    if unpriced := total["unpriced_models"]:
+        yield prose(f"No price is known for {', '.join(unpriced)}.", "dim")
+    if total["cost_usd"]:
+        yield prose(f"Not included: {'; '.join(cost['left_out'])}.", "dim")
+
+
+def rebuilds(detail: Json, most: int) -> Iterator[RenderableType]:
+    """The largest, in their order."""
+    if not (found := detail["cache"]["rebuilds"]):
+        return
+    note = f"{sum(each['tokens'] for each in found):,} tokens paid for again"
+    if extra := sum(each["cost_usd"] or 0 for each in found):
+        own = detail["cost"]["own"]["cost_usd"]
+        note += f": {money(extra)}" + (
+            f", {extra / own:.0%} of this run's cost" if extra <= own else ""
+        )
+    yield heading("Cache rebuilds", note)
+    grid = style.table("when", ">tokens", ">beyond a hit", "*cause")
+    largest = sorted(found, key=lambda each: -each["tokens"])[:most]
+    for each in sorted(largest, key=lambda each: each["after_requests"]):
+        cost = "no price" if each["cost_usd"] is None else money(each["cost_usd"])
+        cells = (style.local_time(each["at"]), f"{each['tokens']:,}", cost, _cause(each))
+        grid.add_row(*map(text, cells))
+    yield grid
+    if len(found) > most:
+        yield text(f"and {plural(len(found) - most, 'smaller one')} (--full lists them)", "dim")
+
+
+def _cause(rebuild: Json) -> str:
+    if rebuild["cause"] != "idle":
+        return _CAUSES.get(rebuild["cause"], "unknown")
+    minutes = round(rebuild["pause_ms"] / 60_000)
+    return f"idle for {minutes} min" if minutes < 120 else f"idle for {round(minutes / 60)} h"
