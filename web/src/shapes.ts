@@ -187,6 +187,7 @@ export interface Gauge {
   limit_is_guess: boolean;
   tokens_left: number;
   requests_left: number[] | null;
+  next_turn_fits: number | null;
   status: "ok" | "warning" | "critical" | "overflow";
   note: string | null;
   loop: Loop | null;

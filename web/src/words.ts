@@ -31,8 +31,10 @@ export const whole = (count: number) => exact.format(count);
 export const plural = (count: number, noun: string) =>
   `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+/** As in core/wording.py. */
+const NEAR_REQUESTS = 30;
 export const requestRange = ([low, high]: number[]) =>
-  low === high ? plural(low, "request") : `${low}–${high} requests`;
+  low > NEAR_REQUESTS ? "far off" : low === high ? plural(low, "request") : `${low}–${high} requests`;
 
 /** 154k, 8.2k, 640, 1.05M: as the terminal has them. */
 export function short(tokens: number): string {

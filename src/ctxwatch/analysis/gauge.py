@@ -55,6 +55,7 @@ def gauge_of(tracker: Tracker, limits: Limits, settings: Settings, loop: Loop | 
         "limit_is_guess": limits.is_guess,
         "tokens_left": tokens_left,
         "requests_left": list(countdown) if countdown else None,
+        "next_turn_fits": None,
         "status": STATUSES[bisect_right(thresholds_of(limits, settings), used + pending)],
         "note": " ".join(notes) or None,
         "loop": loop,

@@ -51,6 +51,8 @@ class Evidence(NamedTuple):
     recorded: Limits | None = None
     # Calls a client's method that reads its settings files.
     consult: Callable[..., Any] = operator.call
+    # By client, the size of the user's latest turns, by when each began.
+    turns: Callable[[str], dict[int, int]] = lambda client: {}
 
     def for_many_runs(self) -> "Evidence":
         """Caches what the clients' settings files say, so use the result for one query only."""
@@ -59,7 +61,8 @@ class Evidence(NamedTuple):
 
 def gather_evidence(settings: Settings, state: State) -> Evidence:
     """The one builder of evidence. It needs no store, so hooks get the same gauge as the rest."""
-    return Evidence(settings, state.compactions(), cache(state.listed_window), state.reported)
+    windows, turns = cache(state.listed_window), cache(state.turns)
+    return Evidence(settings, state.compactions(), windows, state.reported, turns=turns)
 
 
 def limits_of(run: Run, tracker: Tracker, evidence: Evidence) -> Limits:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 
+from ctxwatch.analysis.forecast import Turns, chance_to_fit
 from ctxwatch.analysis.gauge import describe_loop, gauge_of
 from ctxwatch.analysis.limits import Evidence, Limits, estimated_size, lesson_of, limits_of
 from ctxwatch.analysis.loops import LoopDetector
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients import client_named
-from ctxwatch.core.events import Compaction, Event, Facts, Item, Json, Request, Run
+from ctxwatch.core.events import USER, Compaction, Event, Facts, Item, Json, Request, Run
 from ctxwatch.core.gauge import Gauge
-from ctxwatch.core.state import SeenCompaction
+from ctxwatch.core.state import KEPT_TURNS, SeenCompaction
 
 
 class Monitor:
@@ -21,16 +22,21 @@ class Monitor:
         self.tracker = Tracker(run)
         rule = evidence.settings.loop_rule or client_named(run.client).loop_rule
         self.loops = LoopDetector(rule, evidence.settings.loop_count, self.tracker.scale)
+        self.turns = Turns()
         self.lessons: list[SeenCompaction] = []
         self._limits: Limits | None = None
         if saved:
             self.tracker.restore(saved["tracker"])
             self.loops.restore(saved["loops"])
+            vars(self.turns).update(saved.get("turns", {}))
 
     def feed(self, event: Event) -> Json | None:
         """Returns a loop at the moment that it begins."""
         tracker = self.tracker
         if type(event) is Item:
+            if not event.inherited and not (event.kind == USER and event.action):
+                is_known = event.kind == USER and tracker.measured
+                self.turns.add(event, tracker.expected if is_known else None)
             tracker.feed(event)
             if self._limits and estimated_size(self.run, tracker) > self._limits.window.tokens:
                 self._limits = None
@@ -41,6 +47,10 @@ class Monitor:
             self._limits = None
         facts, prefix, survived = tracker.facts, tracker.prefix, tracker.survived
         tracker.feed(event)
+        if type(event) is Request and not event.inherited:
+            self.turns.measure(tracker.base + tracker.output if tracker.measured else None)
+        elif not tracker.measured:
+            self.turns.measure(None)
         if self._limits and type(event) in (Request, Facts):
             window, trigger = self._limits
             if (
@@ -69,7 +79,26 @@ class Monitor:
         loop = describe_loop(episode, show) if episode else None
         gauge = gauge_of(self.tracker, self.limits, self.evidence.settings, loop)
         gauge["note"] = gauge["note"] or client_named(self.run.client).gauge_note
+        if gauge["compacts_at"] and self.tracker.request_id and not self.run.parent_id:
+            chance = chance_to_fit(gauge["tokens_left"], self._turn_sizes())
+            gauge["next_turn_fits"] = round(chance, 3)
         return gauge
 
+    def skip_ahead(self) -> None:
+        """Note that events were skipped, so that nothing is learned from across the gap."""
+        self.tracker.skip_ahead()
+        self.turns.skip_ahead()
+
+    def _turn_sizes(self) -> list[int]:
+        """The user's latest turns with this client, in this run and others, each once."""
+        sizes = dict(self.evidence.turns(self.run.client))
+        sizes.pop(self.turns.began_at or 0, None)  # it may have gone on since it was noted
+        sizes.update((at, size) for at, size in self.turns.finished())
+        return [sizes[at] for at in sorted(sizes)[-KEPT_TURNS:]]
+
     def save(self) -> Json:
-        return {"tracker": self.tracker.save(), "loops": self.loops.save()}
+        return {
+            "tracker": self.tracker.save(),
+            "loops": self.loops.save(),
+            "turns": dict(vars(self.turns)),
+        }

@@ -49,6 +49,7 @@ class Dialect:
     client: str
     events: ClassVar[dict[str, str]]  # those that `install` asks for, with their moments
     other_events: ClassVar[dict[str, str]] = {}  # understood too, for hooks written by hand
+    compact_command = "/compact"  # what the user types
     units_per_second = 1  # of a hook's `timeout`
     # Whether a hook announces each compaction before the transcript shows it.
     announces_compaction = False

@@ -47,6 +47,7 @@ class Gauge(TypedDict):
     limit_is_guess: bool
     tokens_left: int
     requests_left: list[int] | None
+    next_turn_fits: float | None
     status: Status
     note: str | None
     loop: Loop | None

@@ -26,6 +26,12 @@ def countdown(gauge: Gauge, *, with_requests: bool = True) -> str:
     return words
 
 
+def chance(probability: float) -> str:
+    """To the nearest 5%, and never certain: a forecast is no finer."""
+    rounded = 5 * int(20 * probability + 0.5)
+    return "over 95%" if rounded > 95 else "under 5%" if rounded < 5 else f"about {rounded}%"
+
+
 def loop_words(loop: Loop) -> str:
     return loop_summary(loop["rule"], loop["count"], _short(loop["label"] or loop["tool"]))
 

@@ -13,6 +13,7 @@ from ctxwatch.core.files import data_folder, make_private_folder, write_private
 # Only the last five are used. Twelve are kept, since a retried batch ignores its own.
 _KEPT_PER_VERSION = 12
 _CACHED_WINDOWS = 500
+KEPT_TURNS = 200  # for each client
 
 
 class SeenCompaction(NamedTuple):
@@ -64,6 +65,23 @@ class State:
         kept = [each for group in groups.values() for each in group[-_KEPT_PER_VERSION:]]
         if set(kept) != known:
             write_private(os.path.join(self._folder, "compactions.json"), json.dumps(kept))
+
+    def turns(self, client: str) -> dict[int, int]:
+        """The tokens that the user's latest turns added, by when each began."""
+        rows = self._read(os.path.join("turns", f"{_name_for(client)}.json"))
+        try:
+            return {int(at): int(size) for at, size in rows}
+        except (TypeError, ValueError, OverflowError):
+            return {}
+
+    def learn_turns(self, client: str, turns: list[list[int]]) -> None:
+        """It takes no lock: a turn that is lost in a race is one of many."""
+        known = self.turns(client)
+        kept = sorted((known | {turn[0]: turn[1] for turn in turns}).items())[-KEPT_TURNS:]
+        if dict(kept) != known:
+            path = os.path.join(self._folder, "turns", f"{_name_for(client)}.json")
+            with suppress(CtxwatchError):
+                write_private(path, json.dumps(kept))
 
     def listed_window(self, model: str) -> int | None:
         """A model's window in the price table, cached because a hook has no time to import that.

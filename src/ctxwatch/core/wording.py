@@ -8,6 +8,7 @@ Redact = Callable[[str], str]
 
 HANDOFF_MARK = "[ctxwatch] Handoff"  # opens the note, and so finds it in a transcript
 
+_NEAR_REQUESTS = 30  # a countdown that starts higher is too wide to act on
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Control characters, the marks that reorder text, and halves of surrogate pairs.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -46,6 +47,8 @@ def plural(count: int, noun: str) -> str:
 
 
 def request_range(low: int, high: int) -> str:
+    if low > _NEAR_REQUESTS:
+        return "far off"
     return plural(low, "request") if low == high else f"{low}–{high} requests"
 
 

@@ -5,12 +5,14 @@ Hooks import this module, so it stays light.
 
 from collections.abc import Callable
 
+from ctxwatch.analysis.forecast import LIKELY_TO_FIT
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import hooks
 from ctxwatch.clients.hooks import HookCall
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.files import project_of
 from ctxwatch.core.gauge import Gauge
+from ctxwatch.core.gauge_words import chance
 from ctxwatch.core.loop_words import loop_summary, wording_of
 from ctxwatch.core.wording import HANDOFF_MARK, short_count
 from ctxwatch.hooks.run_state import LiveRun, OnError
@@ -83,7 +85,11 @@ def _words_on_the_run(live: LiveRun, before_handoff: Callable[[], None]) -> Word
         return "", _handoff(live, monitor)
     if call.moment == hooks.COMPACTED or live.is_outdated(monitor):
         return _SILENCE
-    to_user, to_agent = zip(_warning(live, monitor), _loop_nudge(live, monitor), strict=True)
+    said = [_warning(live, monitor), _loop_nudge(live, monitor)]
+    if call.moment == hooks.STOP and not monitor.run.parent_id:
+        live.state.learn_turns(call.client, monitor.turns.finished())
+        said.append((_moment_to_compact(live, monitor), ""))
+    to_user, to_agent = zip(*said, strict=True)
     return "\n".join(filter(None, to_user)), "\n".join(filter(None, to_agent))
 
 
@@ -154,6 +160,22 @@ def _warning(live: LiveRun, monitor: Monitor) -> Words:
             " Then carry on: do not stop or cut the task short."
         )
     return to_user, to_agent
+
+
+def _moment_to_compact(live: LiveRun, monitor: Monitor) -> str:
+    gauge = monitor.gauge()
+    fits, is_sure = gauge["next_turn_fits"], gauge["measured"] and not gauge["limit_is_guess"]
+    if not (live.settings.hook_break and is_sure) or fits is None or fits >= LIKELY_TO_FIT:
+        return ""
+    # In a small window, or after very large turns, the odds are poor however little is in it.
+    if gauge["used"] - (monitor.tracker.startup_load or 0) < gauge["tokens_left"]:
+        return ""
+    if not live.state.claim(monitor.run.id, f"break {live.compacted_at}"):
+        return ""
+    return (
+        f"ctxwatch: now is a good moment to {live.call.dialect.compact_command}: the chance that"
+        f" a compaction interrupts your next task is {chance(1 - fits)}."
+    )
 
 
 def _outlook(gauge: Gauge) -> str:

@@ -173,6 +173,9 @@ def _analyse(
     if monitor.lessons:  # before the commit: it is idempotent, and a crash must not lose it
         with db.writing(alerts.ORDER):
             state.learn(monitor.lessons)
+    turns = monitor.turns.finished()
+    if turns and not stored.run.parent_id and stored.origin == own_origin(evidence.settings):
+        state.learn_turns(stored.run.client, turns)
     added = [(alerts.add(db, stored.key, *cause), cause.at) for cause in causes]
     return update, [key for key, at in added if key is not None and at > now() - FRESH_MS]
 

@@ -38,7 +38,7 @@ class Tail:
                 has_more = not self._feed(events) and has_more
             if has_skipped := source.skip_to_last(tail_bytes):
                 for monitor in self.monitors.values():
-                    monitor.tracker.skip_ahead()
+                    monitor.skip_ahead()
             if self._feed(source.events()) or not has_skipped:
                 return
             tail_bytes *= 4

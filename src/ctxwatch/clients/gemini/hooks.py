@@ -15,6 +15,7 @@ from ctxwatch.core.events import Json
 class GeminiDialect(Dialect):
     client = "gemini"
     events: ClassVar = {"BeforeAgent": STEP, "AfterTool": STEP, "AfterAgent": STOP}
+    compact_command = "/compress"
     units_per_second = 1000
 
     def read(self, payload: Json) -> HookCall:

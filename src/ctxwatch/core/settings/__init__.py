@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     host_name: str | None = None
     token: str | None = None
     public_host: str | None = None
+    hook_break: bool = True
 
     def for_model(self, model: str | None, key: str) -> int | None:
         """`window` or `compacts_at`: from the first table of `models` that fits, else for all."""
@@ -94,6 +95,9 @@ OPTIONS = {
         values.as_switch, "Whether hooks tell you and the agent when it is `critical`."
     ),
     "hook_loop": Option(values.as_switch, "Whether hooks tell the agent when it is looping."),
+    "hook_break": Option(
+        values.as_switch, "Whether hooks tell you of a good moment to compact, between turns."
+    ),
     "hook_handoff": Option(
         values.as_switch, "Whether hooks give the agent a note after a compaction."
     ),
