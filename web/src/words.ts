@@ -34,7 +34,11 @@ export const plural = (count: number, noun: string) =>
 /** As in core/wording.py. */
 const NEAR_REQUESTS = 30;
 export const requestRange = ([low, high]: number[]) =>
-  low > NEAR_REQUESTS ? "far off" : low === high ? plural(low, "request") : `${low}–${high} requests`;
+  low > NEAR_REQUESTS
+    ? "far off"
+    : low === high
+    ? plural(low, "request")
+    : `${low}–${high} requests`;
 
 /** 154k, 8.2k, 640, 1.05M: as the terminal has them. */
 export function short(tokens: number): string {

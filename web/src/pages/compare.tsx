@@ -137,7 +137,7 @@ function SideCard({ side, diff, overview }: { side: "a" | "b"; diff: Diff; overv
           <a href={runPath(run.id)}>{runName(run)}</a>
         </h2>
         <span class="muted small cut">{run.model ?? clientTitle(overview, run.client)}</span>
-        <div class="actions">
+        <div class="actions badges">
           {diff.winner === side && <Badge kind="ok">Fewer tokens</Badge>}
           {diff.cheaper === side && <Badge kind="ok">Cheaper</Badge>}
         </div>
