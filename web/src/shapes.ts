@@ -12,7 +12,7 @@ export interface Advice {
 export interface Alert {
   id: number;
   run_id: string;
-  kind: "warning" | "critical" | "overflow" | "loop";
+  kind: "warning" | "critical" | "overflow" | "loop" | "cache";
   at: string;
   used: number;
   limit: number;
@@ -30,6 +30,14 @@ export interface AwaitedCall {
 export interface Cache {
   lifetime_ms: number | null;
   rebuilds: Rebuild[];
+}
+
+export interface CacheClock {
+  expires_at: string;
+  lifetime_s: number;
+  tokens: number;
+  warm_cost_usd: number | null;
+  cold_cost_usd: number | null;
 }
 
 export interface Caption {
@@ -283,6 +291,7 @@ export interface NewPin {
 
 export interface Overview {
   runs: Entry[];
+  plan_limits: PlanLimit[];
   trends: Record<string, number[]>;
   alerts: Alert[];
   events: Happening[];
@@ -311,6 +320,14 @@ export interface PinBoard {
   pins: Pin[];
   obstacle: string | null;
   caution: string | null;
+}
+
+export interface PlanLimit {
+  client: string;
+  name: string;
+  used_percent: number;
+  resets_at: string;
+  reported_at: string;
 }
 
 export interface Progress {
@@ -350,6 +367,8 @@ export interface Run {
   live: boolean;
   activity: string | null;
   waiting_on: AwaitedCall | null;
+  cache_clock: CacheClock | null;
+  plan_limits: PlanLimit[];
   peak_tokens: number;
   request_count: number;
   compaction_count: number;

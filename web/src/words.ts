@@ -98,6 +98,16 @@ export function age(at: string): string {
   return minutes < 24 * 60 ? `${Math.floor(minutes / 60)} h ago` : moment(at);
 }
 
+/** Rounded down, as in core/wording.py. */
+export function timeUntil(at: string): string {
+  const minutes = Math.floor((Date.parse(at) - Date.now()) / 60_000);
+  if (minutes < 60) return minutes > 0 ? `${minutes} min` : "<1 min";
+  const hours = Math.floor(minutes / 60);
+  return hours < 24
+    ? `${hours} h ${minutes % 60} min`
+    : `${Math.floor(hours / 24)} d ${hours % 24} h`;
+}
+
 export const projectName = (project: string | null) =>
   project?.split(/[/\\]/).findLast(Boolean) ?? "(no project)";
 

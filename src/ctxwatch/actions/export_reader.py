@@ -52,6 +52,7 @@ EVENTS: dict[str, Any] = {
         ev.Removal,
         ev.Rewind,
         ev.Unmetered,
+        ev.PlanUsage,
         ev.End,
     )
 }

@@ -4,14 +4,18 @@ from hashlib import blake2b
 
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
+from ctxwatch.core.gauge import CacheClock
 from ctxwatch.core.loop_words import REPEATS, loop_summary, wording_of
 from ctxwatch.core.wording import (
     Redact,
     iso_time,
+    money,
     project_name,
     request_range,
     short_count,
     snippet,
+    time_left,
+    time_of,
 )
 from ctxwatch.store.alerts import Alert
 
@@ -20,6 +24,7 @@ _HEADLINES = {
     "critical": "is nearly full",
     "overflow": "has overflowed",
     "loop": "is looping",
+    "cache": "waits for you, and its cache is about to expire",
 }
 
 
@@ -42,6 +47,8 @@ def text_of(alert: Alert, redact: Redact) -> str:
         summary = f"{count} calls" if is_one_call else loop_summary(rule, count)
         spent = f"{summary}, {short_count(details['tokens'])} tokens spent."
         return f"{call}: {spent}" if call else spent[0].upper() + spent[1:]
+    if alert.kind == "cache":
+        return _cache_text(details["clock"], alert.at)
     left = details["limit"] - details["used"]
     goal = "compaction" if details["compacts_at"] else "the window is full"
     # This includes pending tokens, so it is above the gauge's measured figure.
@@ -53,6 +60,15 @@ def text_of(alert: Alert, redact: Redact) -> str:
     else:
         text += f", past the limit of {short_count(details['limit'])}"
     return text + (". The limit is a guess." if details["limit_is_guess"] else ".")
+
+
+def _cache_text(clock: CacheClock, at: int) -> str:
+    left = time_left(time_of(clock["expires_at"]) - at)
+    text = f"{short_count(clock['tokens'])} cached tokens go cold in {left}."
+    cold, warm = clock["cold_cost_usd"], clock["warm_cost_usd"]
+    if cold is None or warm is None:
+        return text
+    return f"{text} The next prompt then costs about {money(cold)} instead of {money(warm)}."
 
 
 def idempotency_key(alert: Alert) -> str:
@@ -67,6 +83,9 @@ def webhook_body(alert: Alert, redact: Redact) -> Json:
     if alert.kind == "loop":
         kind = "loop_detected"
         fields = {"toolName": redact(details["tool"]), "count": details["count"]}
+    elif alert.kind == "cache":
+        kind = "cache_expiring"
+        fields = {"tokensUsed": details["used"], "expiresAt": details["clock"]["expires_at"]}
     elif alert.kind not in _HEADLINES:
         kind, fields = alert.kind, {}
     else:

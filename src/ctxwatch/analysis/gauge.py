@@ -8,11 +8,12 @@ from ctxwatch.analysis.forecast import requests_left
 from ctxwatch.analysis.limits import Limits
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.core.events import Json
-from ctxwatch.core.gauge import Gauge, Loop, Status
+from ctxwatch.core.gauge import CacheClock, Gauge, Loop, Status
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.wording import iso_time
 
 STATUSES: tuple[Status, ...] = ("ok", "warning", "critical", "overflow")
+_HOUR_MS = 3_600_000
 
 
 def thresholds_of(limits: Limits, settings: Settings) -> tuple[float, float, float]:
@@ -59,6 +60,22 @@ def gauge_of(tracker: Tracker, limits: Limits, settings: Settings, loop: Loop | 
         "status": STATUSES[bisect_right(thresholds_of(limits, settings), used + pending)],
         "note": " ".join(notes) or None,
         "loop": loop,
+    }
+
+
+def clock_of(
+    tokens: int, expires_at: int, lifetime_ms: int, steps: list[list[float]]
+) -> CacheClock:
+    """`steps` are from `State.prompt_prices`."""
+    step = next((step for step in reversed(steps) if step[0] < tokens), None)
+    return {
+        "expires_at": iso_time(expires_at),
+        "lifetime_s": lifetime_ms // 1000,
+        "tokens": tokens,
+        "warm_cost_usd": round(tokens * step[1], 6) if step else None,
+        "cold_cost_usd": round(tokens * step[3 if lifetime_ms >= _HOUR_MS else 2], 6)
+        if step
+        else None,
     }
 
 

@@ -3,14 +3,17 @@
 from collections.abc import Callable
 
 from ctxwatch.analysis.forecast import Turns, chance_to_fit
-from ctxwatch.analysis.gauge import describe_loop, gauge_of
+from ctxwatch.analysis.gauge import clock_of, describe_loop, gauge_of
 from ctxwatch.analysis.limits import Evidence, Limits, estimated_size, lesson_of, limits_of
 from ctxwatch.analysis.loops import LoopDetector
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients import client_named
-from ctxwatch.core.events import USER, Compaction, Event, Facts, Item, Json, Request, Run
-from ctxwatch.core.gauge import Gauge
-from ctxwatch.core.state import KEPT_TURNS, SeenCompaction
+from ctxwatch.core.events import USER, Compaction, Event, Facts, Item, Json, PlanUsage, Request, Run
+from ctxwatch.core.gauge import CacheClock, Gauge
+from ctxwatch.core.state import KEPT_TURNS, SeenCompaction, State
+
+_BILLED_FIELDS = Request._fields.index("late_items")
+_MOST_PLAN_LIMITS = 12
 
 
 class Monitor:
@@ -23,12 +26,16 @@ class Monitor:
         rule = evidence.settings.loop_rule or client_named(run.client).loop_rule
         self.loops = LoopDetector(rule, evidence.settings.loop_count, self.tracker.scale)
         self.turns = Turns()
+        # All that the cache's clock needs: the `latest` request, its `tier`, and the last `write`.
+        self.requests: Json = {}
+        self.plan: Json = {}  # the latest `PlanUsage` of each limit
         self.lessons: list[SeenCompaction] = []
         self._limits: Limits | None = None
         if saved:
             self.tracker.restore(saved["tracker"])
             self.loops.restore(saved["loops"])
             vars(self.turns).update(saved.get("turns", {}))
+            self.requests, self.plan = dict(saved.get("requests", {})), dict(saved.get("plan", {}))
 
     def feed(self, event: Event) -> Json | None:
         """Returns a loop at the moment that it begins."""
@@ -49,6 +56,13 @@ class Monitor:
         tracker.feed(event)
         if type(event) is Request and not event.inherited:
             self.turns.measure(tracker.base + tracker.output if tracker.measured else None)
+            self.requests.update(latest=event[:_BILLED_FIELDS], tier=event.tier)
+            if event.cache_creation_tokens:
+                self.requests["write"] = self.requests["latest"]
+        elif type(event) is PlanUsage:
+            key = f"{event.minutes} {event.name}"
+            if key in self.plan or len(self.plan) < _MOST_PLAN_LIMITS:
+                self.plan[key] = list(event)
         elif not tracker.measured:
             self.turns.measure(None)
         if self._limits and type(event) in (Request, Facts):
@@ -84,6 +98,41 @@ class Monitor:
             gauge["next_turn_fits"] = round(chance, 3)
         return gauge
 
+    def cache_clock(self, state: State, told: tuple[int, int] | None = None) -> CacheClock | None:
+        """None where neither the client nor its usage gives the cache's lifetime.
+
+        `told` is `StatusCall.cache`. Without it, what the status line last noted counts.
+        """
+        tracker, model = self.tracker, self.tracker.facts.model
+        if not tracker.measured or "latest" not in self.requests:
+            return None
+        if Request(*self.requests["latest"]).model not in (None, model):
+            return None  # each model has a cache of its own
+        expires_at, lifetime_ms = told or self._noted_expiry(state) or self._shown_expiry()
+        if not expires_at:
+            return None
+        steps = state.prompt_prices(model, self.requests["tier"]) if model else []
+        return clock_of(tracker.expected, expires_at, lifetime_ms, steps)
+
+    def _noted_expiry(self, state: State) -> tuple[int, int] | None:
+        match state.note(self.run.id, "cache"):
+            case {"used": self.tracker.base, "told": [int(expires_at), int(lifetime_ms)]}:
+                return expires_at, lifetime_ms
+        return None
+
+    def _shown_expiry(self) -> tuple[int, int]:
+        if "write" not in self.requests:
+            return 0, 0
+        from ctxwatch.analysis.cache import PromptCache  # the status line is usually told instead
+
+        cache = PromptCache()
+        for key in ("write", "latest"):
+            cache.feed(Request(*self.requests[key]))
+        # The lifetimes that writes show are Anthropic's.
+        if not (cache.tokens and cache.lifetime_ms and "claude" in (cache.model or "").lower()):
+            return 0, 0
+        return cache.used_at + cache.lifetime_ms, cache.lifetime_ms
+
     def skip_ahead(self) -> None:
         """Note that events were skipped, so that nothing is learned from across the gap."""
         self.tracker.skip_ahead()
@@ -101,4 +150,6 @@ class Monitor:
             "tracker": self.tracker.save(),
             "loops": self.loops.save(),
             "turns": dict(vars(self.turns)),
+            "requests": dict(self.requests),
+            "plan": dict(self.plan),
         }

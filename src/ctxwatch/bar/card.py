@@ -39,7 +39,9 @@ class Card:
         self._rows = rows[self.first : self.first + room]
         self._hidden = len(rows) - len(self._rows)
         self._elsewhere = None if is_unfolded else scene.elsewhere
-        height = _HEAD + _ROW * len(self._rows) + _NOTICE * bool(self._hidden or self._elsewhere)
+        self._cache = scene.followed.cache if scene.followed and not is_unfolded else ""
+        notices = bool(self._hidden or self._elsewhere) + bool(self._cache)
+        height = _HEAD + _ROW * len(self._rows) + _NOTICE * notices
         if scene.followed is None:
             tall = _CAPTION.adjusted(0, 0, 0, most_height)
             text = QFontMetricsF(d.font(11)).boundingRect(tall, _WRAP, scene.reason)
@@ -48,7 +50,7 @@ class Card:
         self.pulses: list[Pulse] = []
 
     def row_at(self, point: QPointF) -> Row | None:
-        if point.y() < _HEAD:
+        if point.y() < _HEAD + _NOTICE * bool(self._cache):
             return self.scene.followed
         index = int(point.y() - _HEAD) // _ROW
         return self._rows[index] if index < len(self._rows) else self._elsewhere
@@ -103,6 +105,8 @@ class Card:
         self._draw_name(brush, title, row, 13)
         self._draw_track(brush, _TRACK, row)
         self._draw_caption(brush, row)
+        if self._cache:
+            brush.words(QRectF(_MARGIN, _HEAD - 1, _INNER, 17), self._cache, d.MUTED, d.font(11))
 
     def _draw_caption(self, brush: d.Brush, row: Row) -> None:
         small = d.font(11)

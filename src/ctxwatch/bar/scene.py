@@ -23,6 +23,7 @@ class Row(NamedTuple):
     is_compacted: bool
     is_pinned: bool
     is_waiting: bool = False
+    cache: str = ""  # its clock, in words
 
     @property
     def percent(self) -> str:
@@ -40,12 +41,15 @@ class Row(NamedTuple):
 
     @property
     def summary(self) -> str:
-        return ", ".join(filter(None, [f"{self.name} {self.percent}", self.countdown, self.badge]))
+        words = ", ".join(filter(None, [f"{self.name} {self.percent}", self.countdown, self.badge]))
+        return f"{words}. {self.cache}" if self.cache else words
 
     @property
     def details(self) -> list[str]:
         tokens = f"{gauge_words.figure(self.gauge)} tokens, {gauge_words.countdown(self.gauge)}"
         lines = [f"{self.name} ({self.client})", tokens]
+        if self.cache:
+            lines.append(self.cache)
         if loop := self.gauge["loop"]:
             lines.append(f"Looping: {gauge_words.loop_words(loop)}")
         return lines if self.gauge["measured"] else [*lines, "The count is an estimate."]
@@ -105,7 +109,9 @@ class SceneBuilder:
             run = entry["run"]
             marks = (run["id"] in self._compacted_at, run["id"] == pinned, is_waiting(run))
             title = titles.get(run["client"], run["client"])
-            rows[run["id"]] = Row(run["id"], name, title, entry["gauge"], *marks)
+            rows[run["id"]] = Row(
+                run["id"], name, title, entry["gauge"], *marks, _cache(run, now_s)
+            )
         return Scene(
             "connected",
             followed=rows.get(pinned) or rows[urgent["run"]["id"]],
@@ -124,6 +130,11 @@ class SceneBuilder:
             if event["kind"] == "compaction":
                 known[event["run_id"]] = datetime.fromisoformat(event["at"]).timestamp()
         self._compacted_at = {r: at for r, at in known.items() if at + FRESH_COMPACTION_S > now_s}
+
+
+def _cache(run: Json, now_s: float) -> str:
+    clock = run.get("cache_clock")  # an older server has none
+    return gauge_words.cache_words(clock, int(now_s * 1000)).capitalize() if clock else ""
 
 
 def _names(entries: list[Json], titles: dict[str, str]) -> list[str]:

@@ -32,6 +32,8 @@ _DEEPEST_FADE = 0.55
 _WHEEL_NOTCH = 120
 _HELP_COLUMNS = 70
 
+_CLOCK_TICK_S = 5  # a cache runs out with no news from the server
+
 
 class BarWindow(QWidget):
     scene_changed = Signal()
@@ -79,7 +81,10 @@ class BarWindow(QWidget):
     def _refresh(self) -> None:
         now_s = time.time()
         scene = self._scenes.scene(self.server, self._place.pinned, now_s)
-        if due := self._scenes.next_change_s():
+        due = self._scenes.next_change_s()
+        if any(row.cache for row in scene.rows):
+            due = min(due or now_s + _CLOCK_TICK_S, now_s + _CLOCK_TICK_S)
+        if due:
             self._badge_timer.start(int(1000 * min(due - now_s, 60)) + 1)
         if scene != self.scene:
             self.scene = scene

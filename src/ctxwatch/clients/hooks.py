@@ -4,7 +4,7 @@ import json
 import os
 from typing import ClassVar
 
-from ctxwatch.core.events import Json
+from ctxwatch.core.events import Json, PlanUsage
 from ctxwatch.formats.values import MAX_COUNT, mapping, name
 
 # The moments at which a hook runs.
@@ -43,6 +43,9 @@ class StatusCall(HookCall):
     # The latest request's context: 0 just after a compaction, None where it is not told.
     used: int | None = None
     works_to: list[int] | None = None  # the range of windows that fit the client's own percentage
+    # When the prompt cache goes cold (0 if there is none) and its lifetime, where the client says.
+    cache: tuple[int, int] | None = None
+    plan: tuple[PlanUsage, ...] = ()
 
 
 class Dialect:

@@ -201,13 +201,23 @@ class Unmetered(NamedTuple):
     at: int
 
 
+class PlanUsage(NamedTuple):
+    """The client reported how much of one of its subscription's limits is used."""
+
+    at: int
+    name: str  # where the length of its window does not tell it from the others
+    minutes: int  # that length; 0 if unknown
+    used_percent: float
+    resets_at: int
+
+
 class End(NamedTuple):
     """The run is over, unless another request follows."""
 
     at: int
 
 
-Event = Run | Facts | Request | Item | Compaction | Removal | Rewind | Unmetered | End
+Event = Run | Facts | Request | Item | Compaction | Removal | Rewind | Unmetered | PlanUsage | End
 
 
 class Window(NamedTuple):

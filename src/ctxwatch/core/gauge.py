@@ -33,6 +33,14 @@ class AwaitedCall(TypedDict):
     minutes: int
 
 
+class CacheClock(TypedDict):
+    expires_at: str
+    lifetime_s: int
+    tokens: int
+    warm_cost_usd: float | None
+    cold_cost_usd: float | None
+
+
 class Gauge(TypedDict):
     used: int
     measured: bool

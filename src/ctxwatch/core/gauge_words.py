@@ -1,8 +1,8 @@
 """A gauge in words, the same in the terminal and on the desktop bar."""
 
-from ctxwatch.core.gauge import AwaitedCall, Gauge, Loop
+from ctxwatch.core.gauge import AwaitedCall, CacheClock, Gauge, Loop
 from ctxwatch.core.loop_words import loop_summary
-from ctxwatch.core.wording import request_range, short_count
+from ctxwatch.core.wording import money, request_range, short_count, time_left, time_of
 
 
 def figure(gauge: Gauge) -> str:
@@ -30,6 +30,15 @@ def chance(probability: float) -> str:
     """To the nearest 5%, and never certain: a forecast is no finer."""
     rounded = 5 * int(20 * probability + 0.5)
     return "over 95%" if rounded > 95 else "under 5%" if rounded < 5 else f"about {rounded}%"
+
+
+def cache_words(clock: CacheClock, at: int, *, brief: bool = False) -> str:
+    left_ms, cost = time_of(clock["expires_at"]) - at, clock["cold_cost_usd"]
+    when = f"cold in {time_left(left_ms)}" if left_ms > 0 else "cold"
+    price = f"{short_count(clock['tokens'])} uncached" if cost is None else money(cost)
+    if brief:
+        return f"{when}: {price}"
+    return f"cache {when}{', then' if left_ms > 0 else ':'} next prompt {price}"
 
 
 def loop_words(loop: Loop) -> str:

@@ -109,6 +109,22 @@ class State:
             write_private(os.path.join(self._folder, "windows.json"), saved)
         return windows[model]
 
+    def prompt_prices(self, model: str, tier: str) -> list[list[float]]:
+        """The `steps` of core/prompt_prices.py, cached as `listed_window` is."""
+        name = os.path.join("prices", f"{_name_for(f'{model} {tier}')}.json")
+        match self._read(name):
+            case {"table": [str(path), int(changed_at)], "until": int(until), "steps": list(steps)}:
+                is_whole = all(has_types(step, int, float, float, float) for step in steps)
+                with suppress(OSError, ValueError):
+                    if is_whole and now() < until and os.stat(path).st_mtime_ns == changed_at:
+                        return steps
+        from ctxwatch.core.prompt_prices import prompt_prices
+
+        found = prompt_prices(model, tier, now())
+        with suppress(CtxwatchError):
+            write_private(os.path.join(self._folder, name), json.dumps(found))
+        return list(found["steps"])
+
     def pins(self, run_id: str) -> list[Pin]:
         """The agent's own, the oldest first."""
         rows = self._rows_in(os.path.join(self._run_folder(run_id), "pins"))

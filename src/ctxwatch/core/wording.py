@@ -22,6 +22,19 @@ def iso_time(at: int) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def time_of(iso: str) -> int:
+    return (datetime.fromisoformat(iso) - _EPOCH) // timedelta(milliseconds=1)
+
+
+def time_left(ms: int) -> str:
+    """Rounded down, so that it never promises more than there is."""
+    minutes = ms // 60_000
+    if minutes < 60:
+        return f"{minutes} min" if minutes > 0 else "<1 min"
+    hours = minutes // 60
+    return f"{hours} h {minutes % 60} min" if hours < 24 else f"{hours // 24} d {hours % 24} h"
+
+
 def utc_minute(iso: str) -> str:
     return f"{iso[:16].replace('T', ' ')} UTC"
 

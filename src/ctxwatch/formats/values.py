@@ -73,5 +73,16 @@ def timestamp(value: Any) -> int:
     return at if 0 < at < _YEAR_9000_MS else 0
 
 
+def epoch_time(value: Any) -> int:
+    """Milliseconds since the epoch from seconds since it, or 0."""
+    is_time = type(value) in (int, float) and 0 < value < _YEAR_9000_MS // 1000
+    return int(value * 1000) if is_time else 0
+
+
+def amount(value: Any) -> float | None:
+    """A number from 0 up that is no token count, such as a percentage."""
+    return float(value) if type(value) in (int, float) and 0 <= value < MAX_COUNT else None
+
+
 def version_numbers(version: str | None) -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"\d{1,9}", version or "")[:3])

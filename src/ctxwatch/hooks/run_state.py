@@ -10,7 +10,7 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients.hooks import HookCall, StatusCall
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Compaction, Facts, Json, Request, Run, now
-from ctxwatch.core.gauge import Gauge
+from ctxwatch.core.gauge import CacheClock, Gauge
 from ctxwatch.core.settings import Mistake, settings_despite_mistakes
 from ctxwatch.core.state import State
 from ctxwatch.core.wording import snippet
@@ -99,10 +99,10 @@ class LiveRun:
 
 def status_gauge(
     call: StatusCall, on_error: OnError, *, names_loop: bool
-) -> tuple[Gauge, list[Mistake]]:
+) -> tuple[Gauge, CacheClock | None, list[Mistake]]:
     """The transcript's figure, unless the client shows that it is out of date.
 
-    It comes with the settings that it had to do without.
+    It comes with the cache's clock, and the settings that it had to do without.
     """
     live = LiveRun(call, on_error)
     monitor = live.read()
@@ -119,4 +119,23 @@ def status_gauge(
     if call.model and not (tracker.facts.model and is_same_model(call.model, tracker.facts)):
         # Chosen, and not yet used.
         monitor.feed(Facts(call.version, call.model, call.requested_model))
-    return monitor.gauge(live.show) if names_loop else monitor.gauge(), live.mistakes
+    _note_cache_and_plan(live, call, monitor)
+    gauge = monitor.gauge(live.show) if names_loop else monitor.gauge()
+    return gauge, monitor.cache_clock(live.state, call.cache), live.mistakes
+
+
+def _note_cache_and_plan(live: LiveRun, call: StatusCall, monitor: Monitor) -> None:
+    """For the other views. The client repeats both while idle, which makes neither any newer."""
+    if call.cache:
+        cache = {"used": call.used, "told": list(call.cache)}
+        if cache != live.state.note(call.run_id, "cache"):
+            live.leave_note("cache", cache)
+    if call.plan:
+        known = live.state.note(call.run_id, "plan")
+        told = [monitor.tracker.request_id, *(list(each[1:]) for each in call.plan)]
+        if told != known.get("told"):
+            # The figures come with a reply. A limit that has been reset just drops out.
+            latest = monitor.requests.get("latest")
+            at = min(now(), Request(*latest).at) if latest else now()
+            limits = [each._replace(at=at) for each in call.plan]
+            live.leave_note("plan", {"told": told, "limits": limits})

@@ -6,7 +6,8 @@ import os
 from ctxwatch.clients import all_clients
 from ctxwatch.core import gauge_words
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.gauge import Gauge
+from ctxwatch.core.events import now
+from ctxwatch.core.gauge import CacheClock, Gauge
 from ctxwatch.core.loop_words import loop_badge
 from ctxwatch.core.wording import short_count
 from ctxwatch.hooks.payload import read_payload
@@ -28,7 +29,7 @@ def answer(job: Job) -> str:
     job.client = call.client
     if job.arguments not in ([], ["--json"]):
         raise CtxwatchError(f"statusline takes only --json, not {' '.join(job.arguments)!r}")
-    gauge, mistakes = status_gauge(call, job.log_error, names_loop=bool(job.arguments))
+    gauge, clock, mistakes = status_gauge(call, job.log_error, names_loop=bool(job.arguments))
     mistake_in = mistakes[0].place if mistakes else ""
     if job.arguments:
         if mistake_in:
@@ -38,11 +39,18 @@ def answer(job: Job) -> str:
     columns = os.environ.get("COLUMNS", "")
     width = int(columns) if columns.isdecimal() and int(columns) else 80
     return status_line(
-        gauge, width, has_colour=not os.environ.get("NO_COLOR"), mistake_in=mistake_in
+        gauge, width, has_colour=not os.environ.get("NO_COLOR"), mistake_in=mistake_in, clock=clock
     )
 
 
-def status_line(gauge: Gauge, width: int, *, has_colour: bool, mistake_in: str = "") -> str:
+def status_line(
+    gauge: Gauge,
+    width: int,
+    *,
+    has_colour: bool,
+    mistake_in: str = "",
+    clock: CacheClock | None = None,
+) -> str:
     """`~` marks an estimate, and `?` a limit or a window that is a guess."""
     colour = _COLOURS[gauge["status"]]
     about = "~" if gauge["used"] and not gauge["measured"] else ""
@@ -74,6 +82,9 @@ def status_line(gauge: Gauge, width: int, *, has_colour: bool, mistake_in: str =
             *([*parts, plain] for parts in layouts[:4]),
             *([*parts, short] for parts in layouts[3:]),
         ]
+    if clock:  # only in the room that all the rest leaves
+        told = (gauge_words.cache_words(clock, now(), brief=short) for short in (False, True))
+        layouts = [*([*layouts[0], (words, _DIM)] for words in told), *layouts]
     fitting = (p for p in layouts if len("  ".join(text for text, _ in p)) <= width - _MARGIN)
     parts = next(fitting, [(percent[0][:width], colour)])
     return "  ".join(f"\x1b[{c}m{text}\x1b[0m" if c and has_colour else text for text, c in parts)

@@ -13,6 +13,7 @@ from ctxwatch.core.settings import Settings, SettingsWatch
 from ctxwatch.core.state import State
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.changes import Changes, Poll
+from ctxwatch.ingest.expiry import alert_on_expiring_caches
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.index.update import Indexer
 from ctxwatch.ingest.share import ShareThread
@@ -25,6 +26,7 @@ from ctxwatch.store.opening import place_of
 _FIRST_LOOK_BYTES = 8 << 20
 _RESCAN_S = 30  # notifications do not cross links, nor come from every file system
 _IDLE_S = 0.5
+_EXPIRY_CHECK_S = 5
 _POLLED_AT_LEAST = 20  # the latest changed files, which an idle client may still hold open
 _RETRY_S = 2
 _GIVE_WAY_S = 0.3  # at most, for each batch, so that no reader can hold history up for good
@@ -130,7 +132,7 @@ class Follower:
         known = self._rescan(backlog)
         backlog.catch_up_live(_FIRST_LOOK_BYTES)
         self._publish(backlog, len(known))
-        scanned_at = time.monotonic()
+        scanned_at, check_at = time.monotonic(), 0.0
         with closing(Changes(self.folders)) as changes:
             while not self._stopping.is_set() and self.settings.current() == settings:
                 if self._db.file_generation() != file_generation:
@@ -140,6 +142,9 @@ class Follower:
                     known, scanned_at = self._rescan(backlog), time.monotonic()
                 known |= self._notice(backlog, paths | self._poll.changed())
                 if not backlog.stage:
+                    if settings.cache_alert_tokens and time.monotonic() >= check_at:
+                        alert_on_expiring_caches(self._db, settings, State())
+                        check_at = time.monotonic() + _EXPIRY_CHECK_S
                     # Not sooner: it would halve the speed of reading history, and of answers.
                     self._indexer = self._indexer or self._helpers.enter_context(
                         Indexer(self._place)

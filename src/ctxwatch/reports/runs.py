@@ -11,6 +11,7 @@ from ctxwatch.core.origin import own_origin
 from ctxwatch.core.wording import iso_time, one_line
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.costs import RunCost, stored_costs
+from ctxwatch.reports.plan import limits_of_run
 from ctxwatch.reports.urgency import urgency
 from ctxwatch.sources.discovery import LIVE_MS, running_sessions
 from ctxwatch.sources.projects import project_of_run, with_parents_projects
@@ -97,6 +98,8 @@ def describe(
             "live": is_live,
             "activity": one_line(running.get(run.id, "")) or None,
             "waiting_on": _waiting_on(monitor, running, show) if is_live else None,
+            "cache_clock": monitor.cache_clock(workspace.state) if is_live else None,
+            "plan_limits": limits_of_run(workspace, monitor) if is_live else [],
             "peak_tokens": tracker.peak,
             "request_count": tracker.requests,
             "compaction_count": tracker.compactions,

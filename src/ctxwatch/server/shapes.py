@@ -25,6 +25,22 @@ class FamilyCost(BaseModel):
     unpriced_models: list[str]
 
 
+class CacheClock(BaseModel):
+    expires_at: str
+    lifetime_s: int
+    tokens: int
+    warm_cost_usd: float | None
+    cold_cost_usd: float | None
+
+
+class PlanLimit(BaseModel):
+    client: str
+    name: str
+    used_percent: float
+    resets_at: str
+    reported_at: str
+
+
 class Run(BaseModel):
     id: str
     session_id: str
@@ -42,6 +58,8 @@ class Run(BaseModel):
     live: bool
     activity: str | None
     waiting_on: AwaitedCall | None
+    cache_clock: CacheClock | None
+    plan_limits: list[PlanLimit]
     peak_tokens: int
     request_count: int
     compaction_count: int
@@ -271,7 +289,7 @@ class ItemText(BaseModel):
 class Alert(BaseModel):
     id: int
     run_id: str
-    kind: Literal["warning", "critical", "overflow", "loop"]
+    kind: Literal["warning", "critical", "overflow", "loop", "cache"]
     at: str
     used: int
     limit: int
@@ -444,6 +462,7 @@ class Folder(BaseModel):
 
 class Overview(BaseModel):
     runs: list[Entry]
+    plan_limits: list[PlanLimit]
     trends: dict[str, list[int]]
     alerts: list[Alert]
     events: list[Happening]

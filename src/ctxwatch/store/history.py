@@ -30,7 +30,7 @@ from ctxwatch.store.runs import StoredRun
 
 _KINDS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (Item, Request, Facts, Compaction, Removal, Rewind, Unmetered, End)
+    for kind in (Item, Request, Facts, Compaction, Removal, Rewind, Unmetered, ev.PlanUsage, End)
 }
 _KIND = Item._fields.index("kind")
 _TEXT = Item._fields.index("text")

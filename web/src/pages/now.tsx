@@ -2,9 +2,10 @@ import { useState } from "preact/hooks";
 import { runPath } from "../api.ts";
 import { useClock } from "../live.ts";
 import { Badge, Card, Heading, Quiet, Tokens } from "../parts/basics.tsx";
-import { BudgetBar, Countdown, Fullness, Sparkline } from "../parts/gauge.tsx";
+import { BudgetBar, Cache, Countdown, Fullness, NextTurn, Sparkline } from "../parts/gauge.tsx";
 import { Icon } from "../parts/icons.tsx";
 import { OriginFilters, originOf } from "../parts/origin.tsx";
+import { PlanLimits } from "../parts/plan.tsx";
 import { Subagents } from "../parts/subagents.tsx";
 import { useTitle } from "../router.ts";
 import type { Entry, Happening, Overview } from "../shapes.ts";
@@ -90,6 +91,7 @@ export function Now({ overview: all, address }: PageProps) {
           )}
         </div>
         <div class="stack">
+          <PlanLimits overview={overview} />
           <Alerts overview={overview} />
           <EventLog overview={overview} />
         </div>
@@ -130,6 +132,10 @@ function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) 
           {run.compaction_count > 0 && ` · ${plural(run.compaction_count, "compaction")}`}
           {` · ${run.activity === "idle" ? "idle, " : ""}${age(run.updated_at)}`}
         </span>
+      </div>
+      <div class="forecasts">
+        <NextTurn gauge={gauge} />
+        {run.cache_clock && <Cache clock={run.cache_clock} />}
       </div>
       {gauge.loop && (
         <p class="notice loop">

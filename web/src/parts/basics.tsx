@@ -62,6 +62,7 @@ const STATUS_WORDS = {
   critical: "Critical",
   overflow: "Overflow",
   loop: "Looping",
+  cache: "Cache",
 };
 
 export function Badge({ kind, children }: Children & { kind: keyof typeof STATUS_WORDS }) {

@@ -10,6 +10,7 @@ from ctxwatch.core.events import Json, now
 from ctxwatch.core.gauge_words import figure, percent
 from ctxwatch.core.wording import iso_time, short_count, short_id
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.plan import plan_limits
 from ctxwatch.reports.problems import searched_folders, trouble_lines
 from ctxwatch.reports.runs import all_runs, count_runs, live_runs
 from ctxwatch.reports.usage import filter_of
@@ -23,6 +24,7 @@ def status(*, as_json: AsJson = False, no_redact: NoRedact = False) -> None:
     with Workspace(redact=not no_redact) as workspace:
         found, previews = workspace.catch_up_live()
         entries = live_runs(workspace, previews)
+        limits = [] if as_json else plan_limits(workspace, entries)
         troubles = trouble_lines(workspace)
     if as_json:
         output.print_json(entries)
@@ -38,7 +40,7 @@ def status(*, as_json: AsJson = False, no_redact: NoRedact = False) -> None:
         print("No live runs. `ctxwatch runs` lists the earlier ones.")
     else:
         print(*gauges.nothing_found(searched_folders(folders_of(workspace.settings))), sep="\n")
-    for line in troubles:
+    for line in [*map(gauges.plan_line, limits), *troubles]:
         print(line)
 
 

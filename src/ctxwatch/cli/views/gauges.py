@@ -8,10 +8,10 @@ from rich.text import Text
 from ctxwatch.cli.views import style
 from ctxwatch.cli.views.style import STATUS_COLOURS, drawable, text
 from ctxwatch.clients import client_named
-from ctxwatch.core.events import Json
+from ctxwatch.core.events import Json, now
 from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent, waiting_words
-from ctxwatch.core.wording import one_line, plural, short_id
+from ctxwatch.core.wording import one_line, plural, short_id, time_left, time_of
 from ctxwatch.reports.urgency import is_waiting
 
 _SUBAGENTS_SHOWN = 5
@@ -121,6 +121,14 @@ def gauge_table(
 def activity(run: Json) -> str:
     """When it last did something, and whether its client has ended its turn."""
     return ("idle, " if run["activity"] == "idle" else "") + style.age(run["updated_at"])
+
+
+def plan_line(limit: Json) -> str:
+    reset, age = time_left(time_of(limit["resets_at"]) - now()), style.age(limit["reported_at"])
+    return drawable(
+        f"{client_named(limit['client']).title}, {limit['name']} limit:"
+        f" {int(limit['used_percent'] + 0.5)}% used, resets in {reset} (as of {age})"
+    )
 
 
 def legend(entries: list[Json], *, has_bars: bool = True) -> list[str]:

@@ -15,10 +15,12 @@ from ctxwatch.clients.hooks import (
     HookCall,
     StatusCall,
 )
-from ctxwatch.core.events import Json
-from ctxwatch.formats.values import count, mapping, name, string
+from ctxwatch.core.events import Json, PlanUsage, now
+from ctxwatch.formats.values import amount, count, epoch_time, mapping, name, string
 
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_CACHE_LIFETIMES_MS = {"5m": 300_000, "1h": 3_600_000}
+_PLAN_LIMITS = {"five_hour": ("", 300), "seven_day": ("", 10_080), "spend_limit": ("spend", 0)}
 
 
 class ClaudeCodeDialect(Dialect):
@@ -64,6 +66,17 @@ class ClaudeCodeDialect(Dialect):
         # The percentage is rounded, and stops at 100.
         if call.used and isinstance(percent, int | float) and 1 <= percent < 100:
             call.works_to = [int(100 * call.used / (percent + slack)) for slack in (0.5, -0.5)]
+        cache = mapping(payload.get("prompt_cache"))
+        if lifetime_ms := _CACHE_LIFETIMES_MS.get(name(cache.get("ttl"))):
+            call.cache = epoch_time(cache.get("expires_at")), lifetime_ms
+        for key, (title, minutes) in _PLAN_LIMITS.items():
+            limit = mapping(mapping(payload.get("rate_limits")).get(key))
+            used, resets_at = (
+                amount(limit.get("used_percentage")),
+                epoch_time(limit.get("resets_at")),
+            )
+            if used is not None and resets_at:
+                call.plan += (PlanUsage(now(), title, minutes, used, resets_at),)
         return call
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ctxwatch.clients.codex import speakers, tools
 from ctxwatch.clients.codex.forks import CopiedHistory
+from ctxwatch.clients.codex.rate_limits import plan_usage
 from ctxwatch.clients.codex.rollouts import earlier_rollouts, find_rollout, header_of
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, InnerCall, Json, Request, Rewind, Run
@@ -158,6 +159,9 @@ class CodexReader(Reader):
         kind = keyword(event.get("type"))
         if kind == "token_count":
             self._read_token_count(mapping(event.get("info")), record)
+            if not self._inherited:
+                for usage in plan_usage(mapping(event.get("rate_limits")), self._at):
+                    self.emit(usage)
         elif kind == "task_started":
             self.emit_facts(self.state, window=count(event.get("model_context_window")))
             self.state.update(late=0, usage_comes_first=None, mid_turn=False)

@@ -41,6 +41,7 @@ class Settings(NamedTuple):
     token: str | None = None
     public_host: str | None = None
     hook_break: bool = True
+    cache_alert_tokens: int | None = None
 
     def for_model(self, model: str | None, key: str) -> int | None:
         """`window` or `compacts_at`: from the first table of `models` that fits, else for all."""
@@ -90,6 +91,10 @@ OPTIONS = {
         values.as_texts(None), "Apprise addresses: Slack, ntfy and more.", secret=True
     ),
     "desktop_notifications": Option(values.as_switch, "Whether alerts show on the desktop."),
+    "cache_alert_tokens": Option(
+        values.as_tokens,
+        "Alert when a waiting agent's cache of at least this size is about to expire.",
+    ),
     "hook_warning": Option(values.as_switch, "Whether hooks tell you when a run is `warning`."),
     "hook_critical": Option(
         values.as_switch, "Whether hooks tell you and the agent when it is `critical`."

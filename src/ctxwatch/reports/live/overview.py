@@ -11,6 +11,7 @@ from ctxwatch.ingest.follower import Follower
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.alerts import newest_alerts
 from ctxwatch.reports.live.feed import Feed
+from ctxwatch.reports.plan import plan_limits
 from ctxwatch.reports.problems import (
     alert_backlog,
     recent_drops,
@@ -28,9 +29,10 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
     status, settings = follower.status, workspace.settings
     done = status.done_bytes / max(1, status.done_bytes + status.left_bytes)
     stage = status.stage if status.has_looked else "Looking for agents"
-    events = feed.log()
+    events, live = feed.log(), live_runs(workspace, status.previews)
     return {
-        "runs": live_runs(workspace, status.previews),
+        "runs": live,
+        "plan_limits": plan_limits(workspace, live),
         "trends": feed.trends(),
         "alerts": newest_alerts(workspace, _ALERTS)[0],
         "events": events,
