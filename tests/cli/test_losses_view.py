@@ -23,7 +23,7 @@ LOSSES = [
 @pytest.fixture
 def shown(monkeypatch):
     """The lines under the compaction's heading, with handles and padding left out."""
-    log = Claude().prompt().reply(90_000).compact(90_000).reply(20_000)
+    log = Claude().prompt().reply(167_000).compact(167_000).reply(20_000)
     monkeypatch.setenv("COLUMNS", "120")
     real = detail._compaction
 
