@@ -47,13 +47,12 @@ def append_reply(path, tokens):
 
 def commands(environment, rounds):
     """Interleaved, so that a busy moment falls on both."""
-    costs = {
-        name: [] for name in ("ccusage", "sync --no-text, cold", "usage, warm", "status, warm")
-    }
+    names = ("ccusage", "sync --no-text, cold", "usage, warm", "status, warm", "review, warm")
+    costs = {name: [] for name in names}
     for _ in range(rounds):
         shutil.rmtree(environment["CTXWATCH_HOME"], ignore_errors=True)
         outputs = []
-        ours = (["sync", "--no-text"], ["usage", "--json"], ["status"])
+        ours = (["sync", "--no-text"], ["usage", "--json"], ["status"], ["review"])
         for name, command in zip(costs, [CCUSAGE, *([*CTXWATCH, *c] for c in ours)], strict=True):
             cost, output = run(command, environment)
             costs[name].append(cost)
@@ -74,6 +73,7 @@ def commands(environment, rounds):
     ):
         own = typical(costs[name]).cpu_s
         figure(f"{title}, CPU", own, "s", ("ccusage", peer.cpu_s), most_times_peer=times)
+    figure("`review`, once synced", typical(costs["review, warm"])[1], "s", at_most=2)
     most_mb = max(cost.peak_mb for name in costs.keys() - {"ccusage"} for cost in costs[name])
     figure("Peak memory of a sync", most_mb, "MB", ("ccusage", peer.peak_mb), at_most=200)
     print(

@@ -31,7 +31,7 @@ AGENT_VARIABLES = (
     "XDG_",
 )
 # The suites of the store, the API and the MCP server.
-ON_BOTH_DATABASES = ("alerts", "cli", "ingest", "mcp_server", "memory", "server")
+ON_BOTH_DATABASES = ("alerts", "cli", "ingest", "mcp_server", "memory", "review", "server")
 
 
 def pytest_generate_tests(metafunc):

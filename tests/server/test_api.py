@@ -20,6 +20,7 @@ from tests.support.command import eventually
         ("runs?project=calm", "runs --project calm"),
         ("runs/{old}", "show {old}"),
         ("usage?by=project", "usage --by project"),
+        ("review", "review"),
         ("usage?by=model&project=archive", "usage --by model --project archive"),
         ("search?q=notes&run={old}", "search notes --run {old}"),
         ("diff?a={calm}&b={troubled}", "diff {calm} {troubled}"),

@@ -54,7 +54,7 @@ def test_a_reader_reads_and_changes_nothing(url, url_of):
 
 def test_a_reader_can_ask_every_report(url, url_of):
     query(url, "DELETE FROM rates; TRUNCATE progress, items, words")
-    commands = ("runs", "status", "show first", "diff first first", "usage", "tools")
+    commands = ("runs", "status", "show first", "diff first first", "usage", "tools", "review")
     with member("bo", url=url_of("reader")):
         for command in (*commands, "handoff first", "snapshot first", "export", "search okapi"):
             outcome = ctxwatch(*command.split())

@@ -5,6 +5,7 @@ import { Compare } from "./pages/compare.tsx";
 import { History } from "./pages/history.tsx";
 import { Now } from "./pages/now.tsx";
 import type { PageProps } from "./pages/page.ts";
+import { ReviewPage } from "./pages/review.tsx";
 import { RunPage } from "./pages/run.tsx";
 import { Search } from "./pages/search.tsx";
 import { SettingsPage } from "./pages/settings.tsx";
@@ -18,6 +19,7 @@ import { toggleTheme, useTheme } from "./theme.ts";
 const PAGES: Record<string, [string, FunctionComponent<PageProps>]> = {
   "/": ["Now", Now],
   "/history": ["History", History],
+  "/review": ["Review", ReviewPage],
   "/compare": ["Compare", Compare],
   "/tools": ["Tools", Tools],
   "/search": ["Search", Search],

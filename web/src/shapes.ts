@@ -307,6 +307,11 @@ export interface Overview {
   demo: boolean;
 }
 
+export interface PasteText {
+  where: string;
+  text: string;
+}
+
 export interface Pin {
   id: string;
   scope: "run" | "project";
@@ -350,6 +355,31 @@ export interface Rebuild {
   pause_ms: number;
 }
 
+export interface Review {
+  cost_usd: number;
+  unpriced_models: string[];
+  run_count: number;
+  findings_cost_usd: number;
+  findings: ReviewFinding[];
+}
+
+export interface ReviewFinding {
+  kind: string;
+  title: string;
+  client: string;
+  client_title: string;
+  project: string | null;
+  tokens: number;
+  cost_usd: number;
+  is_estimate: boolean;
+  finding: string;
+  details: string[];
+  action: string;
+  paste: PasteText | null;
+  runs: string[];
+  evidence: RunEvidence[];
+}
+
 export interface Run {
   id: string;
   session_id: string;
@@ -382,6 +412,13 @@ export interface RunCost {
   subagents: Spent | null;
   total: Spent;
   left_out: string[];
+}
+
+export interface RunEvidence {
+  run_id: string;
+  project: string | null;
+  started_at: string;
+  cost_usd: number;
 }
 
 export interface ServerCost {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ctxwatch.actions.review import catch_up_charges
 from ctxwatch.alerts.sender import deliver_all_due
 from ctxwatch.clients import client_named
 from ctxwatch.clients.proxy import PROXY
@@ -30,6 +31,7 @@ def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog],
         from ctxwatch.ingest.index.update import update_index
 
         update_index(workspace.db)
+    catch_up_charges(workspace, Filter(user=workspace.own_user))
     deliver_all_due(workspace.db, workspace.settings)
     return {
         "transcripts": len(found),

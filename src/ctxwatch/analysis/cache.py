@@ -39,7 +39,7 @@ class Rebuild(NamedTuple):
         """The dollars paid beyond a hit. None if the model has no price."""
         paid = self.request.rounds()[0]
         rates = rates_for(paid.model) if paid.model else []
-        missed, hit = (cost_of_round(r, self.at, rates) for r in (paid, _as_hit(paid, self.tokens)))
+        missed, hit = (cost_of_round(r, self.at, rates) for r in (paid, as_hit(paid, self.tokens)))
         return missed.total - hit.total if missed and hit else None
 
 
@@ -103,7 +103,7 @@ class PromptCache:
         return _STATED_CAUSES.get(request.cache_miss) or self.change or "unknown"
 
 
-def _as_hit(paid: Round, tokens: int) -> Round:
+def as_hit(paid: Round, tokens: int) -> Round:
     """The same round, had it read `tokens` more from the cache."""
     written = paid.cache_creation_tokens
     unwritten = min(tokens, written)

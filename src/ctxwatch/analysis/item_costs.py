@@ -34,7 +34,7 @@ def item_costs(replay: Replay, rates_for: RatesFor) -> dict[Entry, ItemCost]:
             changes[entry] += tokens
         start, held = end, held + changes.total()
         new = sum(tokens for tokens in changes.values() if tokens > 0)
-        prices = _token_prices(paid[request_id], new, held - new, rates_for)
+        prices = token_prices(paid[request_id], new, held - new, rates_for)
         is_priced = is_priced or prices is not None
         new_price, old_price = prices or (0, 0)
         for entry, tokens in changes.items():
@@ -50,7 +50,7 @@ def item_costs(replay: Replay, rates_for: RatesFor) -> dict[Entry, ItemCost]:
     return costs if is_priced else {}
 
 
-def _token_prices(
+def token_prices(
     request: Request, new: int, old: int, rates_for: RatesFor
 ) -> tuple[float, float] | None:
     """What a request paid for each new token, and for each that an earlier request had sent.

@@ -27,6 +27,7 @@ COMMANDS = {
     "runs": "List all runs, the latest first.",
     "show": "Show everything about one run.",
     "usage": "Add up tokens and cost.",
+    "review": "Find the few changes that would save the most.",
     "tools": "Show what MCP servers cost, and which are used.",
     "diff": "Compare two runs.",
     "search": "Find what was said or printed earlier.",

@@ -14,6 +14,7 @@ from ctxwatch.formats.values import name
 if TYPE_CHECKING:
     from ctxwatch.clients.hooks import Dialect
     from ctxwatch.clients.install import Host
+    from ctxwatch.clients.remedies import Remedies
     from ctxwatch.clients.todos import TodoTool
 
 
@@ -80,6 +81,7 @@ class Client:
     hooks: "Dialect | None" = None
     host: "Host | None" = None
     mcp: McpIdentity | None = None
+    remedies: "Remedies | None" = None
     todos: "TodoTool | None" = None
 
     def windows(self, facts: Facts, cwd: str | None) -> list[Window]:

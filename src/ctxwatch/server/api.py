@@ -9,6 +9,7 @@ from pydantic import BeforeValidator
 
 from ctxwatch.actions import user_pins
 from ctxwatch.actions.catch_up import history_named, index_briefly, run_with_text
+from ctxwatch.actions.review import catch_up_charges
 from ctxwatch.actions.upkeep import reset
 from ctxwatch.alerts.destinations import send_test_alert
 from ctxwatch.core.errors import CtxwatchError
@@ -22,6 +23,7 @@ from ctxwatch.reports.handoff import handoff_of
 from ctxwatch.reports.live.overview import filter_choices
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.recall.search import search as find
+from ctxwatch.reports.review.report import review_of
 from ctxwatch.reports.runs import all_runs, captions_of, count_runs, live_runs
 from ctxwatch.reports.settings import settings_report
 from ctxwatch.reports.tools.costs import tool_costs
@@ -173,6 +175,13 @@ async def usage(
 ) -> Any:
     """Tokens and cost, as `ctxwatch usage --json`."""
     return await pool.answer(pool.recent.usage, by, where)
+
+
+@router.get("/review", response_model=shapes.Review)
+async def review(pool: Pool, where: Where) -> Any:
+    """The few changes that would save the most, as `ctxwatch review --json`."""
+    await pool.ask(catch_up_charges, where)
+    return await pool.answer(review_of, where)
 
 
 @router.get("/tools", response_model=shapes.ToolCosts)

@@ -9,7 +9,7 @@ from ctxwatch.core.errors import NotFoundError
 
 ASSETS = "/assets/"
 _BUILT = Path(__file__).with_name("static")
-_PAGES = ("/runs/", "/history/", "/compare/", "/tools/", "/search/", "/settings/")
+_PAGES = ("/runs/", "/history/", "/compare/", "/review/", "/tools/", "/search/", "/settings/")
 # Named here, as Windows may report a wrong type.
 _TYPES = {
     ".css": "text/css",

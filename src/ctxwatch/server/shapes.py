@@ -478,6 +478,43 @@ class Overview(BaseModel):
     demo: bool
 
 
+class PasteText(BaseModel):
+    where: str
+    text: str
+
+
+class RunEvidence(BaseModel):
+    run_id: str
+    project: str | None
+    started_at: str
+    cost_usd: float
+
+
+class ReviewFinding(BaseModel):
+    kind: str
+    title: str
+    client: str
+    client_title: str
+    project: str | None
+    tokens: int
+    cost_usd: float
+    is_estimate: bool
+    finding: str
+    details: list[str]
+    action: str
+    paste: PasteText | None
+    runs: list[str]
+    evidence: list[RunEvidence]
+
+
+class Review(BaseModel):
+    cost_usd: float
+    unpriced_models: list[str]
+    run_count: int
+    findings_cost_usd: float
+    findings: list[ReviewFinding]
+
+
 class Caption(BaseModel):
     run_id: str
     project: str | None

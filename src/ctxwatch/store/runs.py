@@ -145,6 +145,14 @@ def newest(db: Database, where: Filter, limit: int | None, offset: int = 0) -> l
     )
 
 
+def without_checkpoints(db: Database, where: Filter) -> list[StoredRun]:
+    """The latest active first."""
+    condition, values = condition_of(db, where)
+    select = _SELECT.replace("checkpoint", "'{}'")
+    query = f"{select} WHERE {condition} ORDER BY updated_at DESC, id"
+    return [_from_row(db, row) for row in db.rows(query, values)]
+
+
 def count(db: Database, where: Filter) -> int:
     condition, values = condition_of(db, where)
     return int(db.value(f"SELECT COUNT(*) FROM runs WHERE {condition}", values))
@@ -233,6 +241,6 @@ def delete(db: Database, stored: StoredRun) -> None:
     with db.writing(stored.run.id):
         key = [stored.key]
         db.execute("DELETE FROM outbox WHERE alert IN (SELECT key FROM alerts WHERE run = ?)", key)
-        for table in ("alerts", "texts", "events", "requests", "copies", "batch_ids"):
+        for table in ("alerts", "texts", "events", "requests", "copies", "batch_ids", "charges"):
             db.execute(f"DELETE FROM {table} WHERE run = ?", key)
         db.execute("DELETE FROM runs WHERE key = ?", key)

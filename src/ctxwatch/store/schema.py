@@ -183,11 +183,17 @@ _READER_VERSIONS = """
 ALTER TABLE sources ADD COLUMN reader_version BIGINT NOT NULL DEFAULT 1;
 """
 
+_CHARGES = """
+-- See charges.py.
+CREATE TABLE charges (run BIGINT PRIMARY KEY, stamp TEXT NOT NULL, body TEXT NOT NULL);
+"""
+
 MIGRATIONS: tuple[Migration, ...] = (
     (_RUNS_AND_EVENTS,),
     (
         _BATCH_IDS,
         _TIERS_AND_ROUNDS,
         _READER_VERSIONS,
+        _CHARGES,
     ),
 )

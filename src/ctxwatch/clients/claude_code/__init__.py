@@ -31,6 +31,7 @@ class ClaudeCode(Agent):
     side_files = (".meta.json", "journal.jsonl", "sessions-index.json", "tool-results")
     hooks = part("hooks:ClaudeCodeDialect")
     host = part("install:ClaudeCodeHost")
+    remedies = part("remedies:ClaudeCodeRemedies")
     mcp = part("mcp:ClaudeIdentity")
     todos = part("todos:ClaudeTodos")
 

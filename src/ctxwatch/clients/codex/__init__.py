@@ -24,6 +24,7 @@ class Codex(Agent):
     script_tool = "exec"
     hooks = part("hooks:CodexDialect")
     host = part("install:CodexHost")
+    remedies = part("remedies:CodexRemedies")
     mcp = McpIdentity("codex", run_key="threadId", loads_on_demand=True)
     todos = part("todos:CodexTodos")
 

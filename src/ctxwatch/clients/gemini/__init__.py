@@ -28,6 +28,7 @@ class Gemini(Agent):
     side_files = ("logs.json", "projects.json")
     hooks = part("hooks:GeminiDialect")
     host = part("install:GeminiHost")
+    remedies = part("remedies:GeminiRemedies")
     mcp = McpIdentity("gemini-cli")
     todos = TodoTool("write_todos", "todos", "description")
 

@@ -1,0 +1,17 @@
+"""Saves each run's charges, so that a review only has to add them up."""
+
+from contextlib import suppress
+
+from ctxwatch.core.filter import Filter
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.review.statements import Statements
+from ctxwatch.store import charges
+from ctxwatch.store.database import DeniedError
+
+
+def catch_up_charges(workspace: Workspace, where: Filter) -> None:
+    statements, saved = Statements(workspace, where), charges.stamps(workspace.db)
+    with suppress(DeniedError):  # a team's mere reader works them out for each review
+        for stored in statements.runs:
+            if saved.get(stored.key) != (stamp := statements.stamp_of(stored)):
+                charges.save(workspace.db, stored.run.id, stamp, statements.work_out(stored))

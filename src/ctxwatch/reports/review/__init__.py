@@ -1,0 +1,1 @@
+"""Where the money went across runs, and what to change."""

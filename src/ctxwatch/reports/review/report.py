@@ -1,0 +1,100 @@
+"""The review: the few changes that would save the most, the dearest first."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from ctxwatch.analysis.advice import MOST_OF_A_KIND
+from ctxwatch.analysis.charges import Statement
+from ctxwatch.clients import client_named
+from ctxwatch.core.events import Json
+from ctxwatch.core.filter import Filter
+from ctxwatch.core.wording import iso_time
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.review import habits, set_up
+from ctxwatch.reports.review.findings import Proposal, Scope, cost_by_run, cost_of, tokens_of
+from ctxwatch.reports.review.statements import Statements
+from ctxwatch.reports.usage import usage
+from ctxwatch.store.runs import StoredRun
+
+# Below either of these, a change is not worth a person's time.
+MIN_COST_USD, MIN_SHARE = 0.10, 0.01
+MOST_FINDINGS = 7
+_MOST_EVIDENCE = 5
+
+
+def review_of(workspace: Workspace, where: Filter) -> Json:
+    by_client: dict[str, list[tuple[StoredRun, Statement]]] = {}
+    for stored, statement in Statements(workspace, where):
+        if statement.requests:
+            by_client.setdefault(stored.run.client, []).append((stored, statement))
+    # After the statements, so that the bill has every request that they have.
+    bill = usage(workspace, "client", where)["totals"]
+    least = max(MIN_COST_USD, MIN_SHARE * bill["cost_usd"])
+    proposals = [
+        proposal
+        for client, runs in by_client.items()
+        for proposal in _proposals(Scope(workspace, client, runs), least)
+        if cost_of(proposal.charges) >= least
+    ]
+    proposals.sort(key=lambda proposal: -cost_of(proposal.charges))
+    findings = [_as_json(workspace, each) for each in islice(_varied(proposals), MOST_FINDINGS)]
+    return {
+        "cost_usd": bill["cost_usd"],
+        "unpriced_models": bill["unpriced_models"],
+        "run_count": sum(map(len, by_client.values())),
+        "findings_cost_usd": round(sum(finding["cost_usd"] for finding in findings), 6),
+        "findings": findings,
+    }
+
+
+def _proposals(scope: Scope, least: float) -> Iterator[Proposal]:
+    itemised = [*set_up.unused_tools(scope), *set_up.instructions(scope)]
+    yield from itemised
+    yield from set_up.startup(scope, [each for each in itemised if cost_of(each.charges) >= least])
+    yield from habits.cache_rebuilds(scope)
+    yield from habits.large_results(scope)
+    yield from habits.loops(scope)
+    yield from habits.dead_history(scope)
+
+
+def _varied(proposals: list[Proposal]) -> Iterator[Proposal]:
+    """So that one habit in many projects does not crowd out the rest."""
+    seen: Counter[str] = Counter()
+    for proposal in proposals:
+        seen[proposal.kind] += 1
+        if seen[proposal.kind] <= MOST_OF_A_KIND:
+            yield proposal
+
+
+def _as_json(workspace: Workspace, proposal: Proposal) -> Json:
+    def project_of(stored: StoredRun) -> str | None:
+        return stored.project and workspace.redact(stored.project)
+
+    runs = {each.stored.run.id: each.stored for each in proposal.charges}
+    costs, first = cost_by_run(proposal.charges), proposal.charges[0].stored
+    is_one_project = all(stored.project == first.project for stored in runs.values())
+    return {
+        "kind": proposal.kind,
+        "title": proposal.title,
+        "client": workspace.show(first.run.client),
+        "client_title": workspace.show(client_named(first.run.client).title),
+        "project": project_of(first) if is_one_project else None,
+        "tokens": tokens_of(proposal.charges),
+        "cost_usd": round(cost_of(proposal.charges), 6),
+        "is_estimate": proposal.is_estimate,
+        "finding": proposal.finding,
+        "details": list(proposal.details),
+        "action": proposal.action,
+        "paste": proposal.paste and proposal.paste._asdict(),
+        "runs": list(costs),
+        "evidence": [
+            {
+                "run_id": run_id,
+                "project": project_of(runs[run_id]),
+                "started_at": iso_time(runs[run_id].run.at),
+                "cost_usd": round(cost, 6),
+            }
+            for run_id, cost in list(costs.items())[:_MOST_EVIDENCE]
+        ],
+    }

@@ -1,0 +1,53 @@
+"""The statements of the runs under review: the saved ones where they hold, else new ones."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import version
+
+from ctxwatch.analysis.charges import VERSION, Charge, Statement, statement_of
+from ctxwatch.core import prices
+from ctxwatch.core.filter import Filter
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.store import charges, history, runs, spending
+from ctxwatch.store.runs import StoredRun
+
+_NEVER = 1 << 62
+
+
+class Statements:
+    def __init__(self, workspace: Workspace, where: Filter) -> None:
+        self._db, self._rates = workspace.db, cache(workspace.rates_of)
+        self._evidence = workspace.evidence()
+        self._period = range(where.since or -_NEVER, where.until or _NEVER)
+        self.runs = runs.without_checkpoints(self._db, where)
+        self._copies = charges.copied_requests(self._db)
+        settings = workspace.settings
+        # The same on all of a team's machines, unlike the price table's time of change.
+        terms = (VERSION, version("genai-prices"), prices.LOOKUP_VERSION)
+        self._terms = " ".join(map(str, (*terms, settings.loop_rule, settings.loop_count)))
+
+    def __iter__(self) -> Iterator[tuple[StoredRun, Statement]]:
+        """Only a run that has changed, or that lies partly outside the period, is replayed."""
+        saved = charges.saved(self._db, [stored.key for stored in self.runs])
+        for stored in self.runs:
+            stamp, body = saved.get(stored.key, ("", None))
+            statement = Statement(*body) if stamp == self.stamp_of(stored) else None
+            if statement and all(at in self._period for at in statement.span):
+                yield stored, statement._replace(charges=[Charge(*c) for c in statement.charges])
+            else:
+                yield stored, self.work_out(stored, self._period)
+
+    def stamp_of(self, stored: StoredRun) -> str:
+        """Changes with anything that a run's statement depends on."""
+        copies = len(self._copies.get(stored.key, ()))
+        return f"{self._terms} {stored.generation} {stored.events} {copies}"
+
+    def work_out(self, stored: StoredRun, period: range = range(-_NEVER, _NEVER)) -> Statement:
+        copies = self._copies.get(stored.key, ())
+        requests = spending.requests_of(self._db, stored.key)
+        billed = [each for each in requests if each.at in period and each.id not in copies]
+        # Looked up now, as the connection is busy while the events stream.
+        models = {each.model or "" for request in billed for each in request.rounds()}
+        rates = {model: self._rates(model) if model else [] for model in models}
+        events = history.events_of(self._db, stored) if billed else ()
+        return statement_of(stored.run, events, billed, self._evidence, rates.__getitem__)
