@@ -1,10 +1,12 @@
 """Sonnet 4.5 lists $0.30 a million tokens to read the cache, and $3.75 or $6 to write it."""
 
 import time
+from functools import partial
 
 import pytest
 
 from ctxwatch.core.settings import Settings
+from ctxwatch.core.state import State
 from ctxwatch.ingest.expiry import alert_on_expiring_caches
 from ctxwatch.ingest.workspace import Workspace
 from tests.hooks.calls import run
@@ -16,11 +18,11 @@ from tests.support.transcripts import Claude, Codex, iso
 PRESENT = "██████░░░░│░  50%  100k/200k  compacts in 67k"
 
 
-def cached(age_s, session="s1", tokens=100_000, hour=False, model="claude-sonnet-4-5"):
+def cached(age_s, session="s1", tokens=100_000, hour=False, model="claude-sonnet-4-5", words=""):
     log = Claude(session, start=int(time.time()) - age_s - 2, model=model).prompt()
     usage = {"input_tokens": 0, "cache_read_input_tokens": 0, "cache_creation_input_tokens": tokens}
     usage["cache_creation"] = {"ephemeral_1h_input_tokens": tokens * hour}
-    return log.reply(tokens, 0, content="", usage=usage)
+    return log.reply(tokens, 0, content=words, usage=usage)
 
 
 def live_run():
@@ -65,11 +67,7 @@ def test_a_model_without_a_price_shows_tokens():
 
 
 def test_the_alert_is_for_a_large_cache_that_waits_and_is_about_to_expire(home, webhook):
-    def waiting(*arguments, **options):
-        return cached(*arguments, **options).record(
-            "assistant", message={"id": "words", "content": [{"type": "text", "text": "Done."}]}
-        )
-
+    waiting = partial(cached, words="Done.")
     waiting(3_400, "due", hour=True)
     waiting(3_400, "small", tokens=20_000, hour=True)
     waiting(600, "early", hour=True)
@@ -122,3 +120,12 @@ def test_claude_codes_limits_are_as_old_as_the_reply_that_brought_them():
             "reported_at": iso(log.clock),
         }
     ]
+
+
+def test_a_checkpoint_from_before_turns_and_clocks_carries_on():
+    log = cached(400)
+    line(told(log, 100_000, 50))
+    saved = State().note("s1", "checkpoint")
+    saved["runs"][0][1] = {key: saved["runs"][0][1][key] for key in ("tracker", "loops")}
+    State().leave_note("s1", "checkpoint", saved)
+    assert line(told(log, 100_000, 50)) == f"{PRESENT}\n"

@@ -20,6 +20,7 @@ def test_now_shows_the_caches_clock_the_next_turn_and_plan_limits(fresh, page):
         "Cache is cold: the next prompt costs about $0.38",
         "Chance that a compaction interrupts the next task",
         "far off",
+        "1 request · $0.96",
     ):
         expect(page.get_by_text(words)).to_be_visible()
     plan = page.get_by_role("region", name="Plan limits")

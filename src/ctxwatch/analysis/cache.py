@@ -7,8 +7,6 @@ from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Event, Item, Json, Removal, Request, Rewind, Round
 from ctxwatch.core.prices import cost_of_round
 
-SHORT_LIFETIME_MS = 300_000
-LONG_LIFETIME_MS = 3_600_000
 # Where usage shows no lifetime, a miss after a longer pause is put down to the pause.
 _USUAL_LIFETIME_MS = 600_000
 # Caches work in blocks and lag a little, so a smaller miss is routine.
@@ -87,9 +85,7 @@ class PromptCache:
         if (written or self.has_hit) and missed >= max(_MIN_TOKENS, _MIN_SHARE * self.tokens):
             pause_ms = max(0, request.at - self.used_at)
             rebuild = Rebuild(request, missed, self._cause(request, pause_ms), pause_ms)
-        if written:
-            is_long = 2 * request.cache_creation_1h_tokens > written
-            self.lifetime_ms = LONG_LIFETIME_MS if is_long else SHORT_LIFETIME_MS
+        self.lifetime_ms = request.cache_lifetime_ms or self.lifetime_ms
         self.tokens = 0 if request.estimated else cacheable
         self.used_at, self.request_id, self.change = request.at, request.id, ""
         self.model = request.model or self.model

@@ -10,14 +10,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ctxwatch.analysis import subjects
-from ctxwatch.analysis.cache import LONG_LIFETIME_MS, PromptCache, RatesFor, Rebuild, as_hit
+from ctxwatch.analysis.cache import PromptCache, RatesFor, Rebuild, as_hit
 from ctxwatch.analysis.item_costs import token_prices
 from ctxwatch.analysis.ledger import Entry, Ledger
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.analysis.tracker import USUAL_STARTUP_TOKENS
 from ctxwatch.core import events as ev
-from ctxwatch.core.events import Compaction, Event, Item, Request, Round, Run
+from ctxwatch.core.events import LONG_LIFETIME_MS, Compaction, Event, Item, Request, Round, Run
 from ctxwatch.core.prices import Cost, cost_of, cost_of_round
 
 VERSION = 1  # raise it when the same events give other charges, so that saved ones are made anew

@@ -7,13 +7,12 @@ from collections.abc import Callable
 from ctxwatch.analysis.forecast import requests_left
 from ctxwatch.analysis.limits import Limits
 from ctxwatch.analysis.tracker import Tracker
-from ctxwatch.core.events import Json
+from ctxwatch.core.events import LONG_LIFETIME_MS, Json
 from ctxwatch.core.gauge import CacheClock, Gauge, Loop, Status
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.wording import iso_time
 
 STATUSES: tuple[Status, ...] = ("ok", "warning", "critical", "overflow")
-_HOUR_MS = 3_600_000
 
 
 def thresholds_of(limits: Limits, settings: Settings) -> tuple[float, float, float]:
@@ -73,7 +72,7 @@ def clock_of(
         "lifetime_s": lifetime_ms // 1000,
         "tokens": tokens,
         "warm_cost_usd": round(tokens * step[1], 6) if step else None,
-        "cold_cost_usd": round(tokens * step[3 if lifetime_ms >= _HOUR_MS else 2], 6)
+        "cold_cost_usd": round(tokens * step[3 if lifetime_ms >= LONG_LIFETIME_MS else 2], 6)
         if step
         else None,
     }

@@ -12,7 +12,6 @@ from ctxwatch.core.events import USER, Compaction, Event, Facts, Item, Json, Pla
 from ctxwatch.core.gauge import CacheClock, Gauge
 from ctxwatch.core.state import KEPT_TURNS, SeenCompaction, State
 
-_BILLED_FIELDS = Request._fields.index("late_items")
 _MOST_PLAN_LIMITS = 12
 
 
@@ -26,8 +25,7 @@ class Monitor:
         rule = evidence.settings.loop_rule or client_named(run.client).loop_rule
         self.loops = LoopDetector(rule, evidence.settings.loop_count, self.tracker.scale)
         self.turns = Turns()
-        # All that the cache's clock needs: the `latest` request, its `tier`, and the last `write`.
-        self.requests: Json = {}
+        self.latest: Json = {}  # what the cache's clock needs of the latest request
         self.plan: Json = {}  # the latest `PlanUsage` of each limit
         self.lessons: list[SeenCompaction] = []
         self._limits: Limits | None = None
@@ -35,7 +33,7 @@ class Monitor:
             self.tracker.restore(saved["tracker"])
             self.loops.restore(saved["loops"])
             vars(self.turns).update(saved.get("turns", {}))
-            self.requests, self.plan = dict(saved.get("requests", {})), dict(saved.get("plan", {}))
+            self.latest, self.plan = dict(saved.get("latest", {})), dict(saved.get("plan", {}))
 
     def feed(self, event: Event) -> Json | None:
         """Returns a loop at the moment that it begins."""
@@ -56,9 +54,13 @@ class Monitor:
         tracker.feed(event)
         if type(event) is Request and not event.inherited:
             self.turns.measure(tracker.base + tracker.output if tracker.measured else None)
-            self.requests.update(latest=event[:_BILLED_FIELDS], tier=event.tier)
-            if event.cache_creation_tokens:
-                self.requests["write"] = self.requests["latest"]
+            self.latest = {
+                "at": event.at,
+                "model": event.model,
+                "tier": event.tier,
+                "is_cached": bool(event.cache_read_tokens or event.cache_creation_tokens),
+                "lifetime_ms": event.cache_lifetime_ms or self.latest.get("lifetime_ms"),
+            }
         elif type(event) is PlanUsage:
             key = f"{event.minutes} {event.name}"
             if key in self.plan or len(self.plan) < _MOST_PLAN_LIMITS:
@@ -104,14 +106,14 @@ class Monitor:
         `told` is `StatusCall.cache`. Without it, what the status line last noted counts.
         """
         tracker, model = self.tracker, self.tracker.facts.model
-        if not tracker.measured or "latest" not in self.requests:
+        if not tracker.measured or not self.latest:
             return None
-        if Request(*self.requests["latest"]).model not in (None, model):
+        if self.latest["model"] not in (None, model):
             return None  # each model has a cache of its own
         expires_at, lifetime_ms = told or self._noted_expiry(state) or self._shown_expiry()
         if not expires_at:
             return None
-        steps = state.prompt_prices(model, self.requests["tier"]) if model else []
+        steps = state.prompt_prices(model, self.latest["tier"]) if model else []
         return clock_of(tracker.expected, expires_at, lifetime_ms, steps)
 
     def _noted_expiry(self, state: State) -> tuple[int, int] | None:
@@ -121,17 +123,12 @@ class Monitor:
         return None
 
     def _shown_expiry(self) -> tuple[int, int]:
-        if "write" not in self.requests:
-            return 0, 0
-        from ctxwatch.analysis.cache import PromptCache  # the status line is usually told instead
-
-        cache = PromptCache()
-        for key in ("write", "latest"):
-            cache.feed(Request(*self.requests[key]))
+        latest = self.latest
         # The lifetimes that writes show are Anthropic's.
-        if not (cache.tokens and cache.lifetime_ms and "claude" in (cache.model or "").lower()):
+        is_known = latest["lifetime_ms"] and "claude" in (latest["model"] or "").lower()
+        if not (is_known and latest["is_cached"]) or self.tracker.unmetered:
             return 0, 0
-        return cache.used_at + cache.lifetime_ms, cache.lifetime_ms
+        return latest["at"] + latest["lifetime_ms"], latest["lifetime_ms"]
 
     def skip_ahead(self) -> None:
         """Note that events were skipped, so that nothing is learned from across the gap."""
@@ -150,6 +147,6 @@ class Monitor:
             "tracker": self.tracker.save(),
             "loops": self.loops.save(),
             "turns": dict(vars(self.turns)),
-            "requests": dict(self.requests),
+            "latest": dict(self.latest),
             "plan": dict(self.plan),
         }

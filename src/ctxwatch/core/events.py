@@ -66,6 +66,8 @@ WAITS = "waits"
 CHANGES = "changes"
 CHECKS = "checks"  # looks at a status
 
+SHORT_LIFETIME_MS, LONG_LIFETIME_MS = 300_000, 3_600_000  # of a prompt cache
+
 
 class Run(NamedTuple):
     """Starts a run. A second `Run` with the same id discards the history, which is read again."""
@@ -123,6 +125,14 @@ class Request(NamedTuple):
     extra_rounds: tuple[Round, ...] = ()
     estimated: bool = False  # the provider's counts do not tell the context, so that is a guess
     cache_miss: str = ""  # why the cache missed, where the provider says so: "tools_changed", …
+
+    @property
+    def cache_lifetime_ms(self) -> int | None:
+        """Of most of what it wrote to the cache. None if it was billed for no write."""
+        if not (written := self.cache_creation_tokens):
+            return None
+        is_long = 2 * self.cache_creation_1h_tokens > written
+        return LONG_LIFETIME_MS if is_long else SHORT_LIFETIME_MS
 
     def rounds(self) -> tuple[Round, ...]:
         """All that was billed: its own counts, then the extra rounds."""

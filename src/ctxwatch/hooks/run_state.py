@@ -135,7 +135,6 @@ def _note_cache_and_plan(live: LiveRun, call: StatusCall, monitor: Monitor) -> N
         told = [monitor.tracker.request_id, *(list(each[1:]) for each in call.plan)]
         if told != known.get("told"):
             # The figures come with a reply. A limit that has been reset just drops out.
-            latest = monitor.requests.get("latest")
-            at = min(now(), Request(*latest).at) if latest else now()
+            at = min(now(), monitor.latest.get("at") or now())
             limits = [each._replace(at=at) for each in call.plan]
             live.leave_note("plan", {"told": told, "limits": limits})

@@ -4,7 +4,7 @@ from ctxwatch.alerts.cache_expiry import expiry_cause
 from ctxwatch.alerts.destinations import destinations_of
 from ctxwatch.analysis.limits import gather_evidence
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.core.events import now
+from ctxwatch.core.events import LONG_LIFETIME_MS, now
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
@@ -12,13 +12,11 @@ from ctxwatch.sources.discovery import running_sessions
 from ctxwatch.store import alerts, outbox, runs
 from ctxwatch.store.database import Database
 
-_LONGEST_LIFETIME_MS = 3_600_000
-
 
 def alert_on_expiring_caches(db: Database, settings: Settings, state: State) -> None:
     """Of the user's own runs, and to the user's own destinations: nobody else can answer."""
     evidence, running = gather_evidence(settings, state), running_sessions()
-    for stored in runs.active_since(db, now() - _LONGEST_LIFETIME_MS):
+    for stored in runs.active_since(db, now() - LONG_LIFETIME_MS):
         if stored.origin != own_origin(settings):
             continue
         monitor = Monitor(stored.run, evidence, stored.checkpoint)

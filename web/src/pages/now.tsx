@@ -12,6 +12,7 @@ import type { Entry, Happening, Overview } from "../shapes.ts";
 import {
   age,
   clock,
+  cost,
   isWaiting,
   loopWords,
   plural,
@@ -129,6 +130,8 @@ function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) 
         <Countdown gauge={gauge} />
         <span class="muted small">
           {plural(run.request_count, "request")}
+          {run.cost_usd !== null && ` · ${cost(run)}`}
+          {!!run.with_subagents?.cost_usd && ` (${cost(run.with_subagents)} with subagents)`}
           {run.compaction_count > 0 && ` · ${plural(run.compaction_count, "compaction")}`}
           {` · ${run.activity === "idle" ? "idle, " : ""}${age(run.updated_at)}`}
         </span>

@@ -15,11 +15,11 @@ from ctxwatch.clients.hooks import (
     HookCall,
     StatusCall,
 )
-from ctxwatch.core.events import Json, PlanUsage, now
+from ctxwatch.core.events import LONG_LIFETIME_MS, SHORT_LIFETIME_MS, Json, PlanUsage, now
 from ctxwatch.formats.values import amount, count, epoch_time, mapping, name, string
 
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-_CACHE_LIFETIMES_MS = {"5m": 300_000, "1h": 3_600_000}
+_CACHE_LIFETIMES_MS = {"5m": SHORT_LIFETIME_MS, "1h": LONG_LIFETIME_MS}
 _PLAN_LIMITS = {"five_hour": ("", 300), "seven_day": ("", 10_080), "spend_limit": ("spend", 0)}
 
 
