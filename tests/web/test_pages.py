@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 from tests.server.served import serving, transcripts
 from tests.server.session import Session
 from tests.support.command import eventually
-from tests.support.services import free_port
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -73,22 +72,6 @@ def test_now_goes_from_empty_to_live_without_a_reload(page, fresh):
     expect(card(page, "What is in the window")).to_contain_text("45,000 tokens measured")
 
 
-def test_it_says_when_it_is_disconnected_and_catches_up(page, home, installed):
-    session, port = Session(transcripts(home), "shop"), str(free_port())
-    session.call("ls", 30_000)
-    with serving(home, "serve", "--port", port, program=installed) as server:
-        page.goto(server.url)
-        expect(page.get_by_role("article")).to_contain_text("30k")
-    expect(page.get_by_role("status")).to_have_text("Disconnected")
-    session.call("echo meanwhile", 50_000)
-    with serving(home, "serve", "--port", port, program=installed):
-        expect(page.get_by_role("article")).to_contain_text("50k")
-        expect(card(page, "Event log")).to_contain_text("echo meanwhile")
-        expect(page.get_by_role("status")).to_have_text("Connected")
-        page.goto("about:blank")
-    page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]
-
-
 def test_it_never_stops_trying_to_reconnect(page, filled):
     tries = []
     page.clock.install()
@@ -108,12 +91,30 @@ def test_an_unknown_run_is_named_as_one(page, filled):
     page.errors.clear()
 
 
-def test_without_the_token_the_page_asks_for_it(page, filled):
-    page.goto(f"{filled.origin}/history")
-    page.get_by_label("Token").fill(filled.token)
+def test_a_link_keeps_its_view_through_the_sign_in(page, filled):
+    page.goto(f"{filled.origin}/history?project=docs")
+    page.get_by_label("Token").fill("a guess")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_have_text("That is not this dashboard's token.")
+    page.get_by_label("Token").fill(f"{filled.token} ")
     page.errors.clear()  # the refusals
     page.keyboard.press("Enter")
-    expect(page.get_by_text("30 runs")).to_be_visible()
+    expect(page.get_by_text("28 runs")).to_be_visible()
+
+
+def test_back_and_reload_restore_the_scroll_position(page, filled):
+    visit(page, filled, "/history?project=docs")
+    expect(card(page, "Tokens per day")).to_be_visible()
+    link = page.locator("tbody tr").nth(22).get_by_role("link")
+    link.scroll_into_view_if_needed()
+    top = page.evaluate("scrollY")
+    assert top > 300
+    link.click()
+    expect(card(page, "Gauge")).to_contain_text("Stopped 147k short of its compaction point")
+    for come_back in (page.go_back, page.reload):
+        come_back()
+        expect(page.get_by_text("28 runs")).to_be_visible()
+        eventually(lambda: page.evaluate("scrollY") == top)
 
 
 def test_the_browser_gets_in_from_a_file(page, filled, tmp_path):

@@ -1,6 +1,6 @@
 import { type FunctionComponent, render } from "preact";
 import { useErrorBoundary, useState } from "preact/hooks";
-import { type Link, useLive } from "./live.ts";
+import { connect, type Link, useLive } from "./live.ts";
 import { Compare } from "./pages/compare.tsx";
 import { History } from "./pages/history.tsx";
 import { Now } from "./pages/now.tsx";
@@ -12,7 +12,8 @@ import { SettingsPage } from "./pages/settings.tsx";
 import { Tools } from "./pages/tools.tsx";
 import { Pending } from "./parts/basics.tsx";
 import { Icon } from "./parts/icons.tsx";
-import { setQuery, useAddress } from "./router.ts";
+import { SignIn } from "./parts/signin.tsx";
+import { setQuery, startRouter, useAddress } from "./router.ts";
 import type { Overview } from "./shapes.ts";
 import { toggleTheme, useTheme } from "./theme.ts";
 
@@ -66,7 +67,7 @@ function App() {
       <main id="page" tabIndex={-1} class={link}>
         <Notices {...{ overview, link }} />
         {link === "locked"
-          ? <SignIn />
+          ? <SignIn wasRefused={hadToken && !overview} />
           : overview && <Page key={path} {...{ path, overview, address }} />}
       </main>
     </>
@@ -120,24 +121,10 @@ function Notices({ overview, link }: { overview?: Overview; link: Link }) {
   );
 }
 
-function SignIn() {
-  return (
-    <form class="card empty welcome">
-      <h1>This dashboard needs its token</h1>
-      <p class="muted">
-        Open the address that <kbd>ctxwatch</kbd> printed, or paste what <kbd>ctxwatch token</kbd>
-        {" "}
-        prints.
-      </p>
-      <div class="actions">
-        <input type="password" name="token" aria-label="Token" autocomplete="off" required />
-        <button type="submit" class="primary">Open</button>
-      </div>
-    </form>
-  );
-}
-
+const hadToken = new URLSearchParams(location.search).has("token");
+startRouter();
 // Remove the token from the address: the server has exchanged it for a cookie.
-setQuery({ token: null });
+if (hadToken) setQuery({ token: null });
+connect();
 // Charts measure their text once, so the font comes first.
 document.fonts.load("1em Inter").finally(() => render(<App />, document.body));

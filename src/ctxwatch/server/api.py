@@ -1,10 +1,11 @@
 """/api/v1: the JSON of the commands, and what the dashboard needs besides."""
 
 import asyncio
+from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket
+from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket, WebSocketDisconnect
 from pydantic import BeforeValidator
 
 from ctxwatch.actions import user_pins
@@ -260,4 +261,13 @@ async def overview(request: Request) -> Any:
 @router.websocket("/live")
 async def live(socket: WebSocket) -> None:
     broadcast: Broadcast = socket.app.state.broadcast
-    await broadcast.serve(socket, lambda: socket.send_text(broadcast.overview_json))
+
+    async def answer_heartbeat(text: str) -> None:
+        """A page cannot send the protocol's own pings."""
+        if text == "ping":
+            with suppress(WebSocketDisconnect, RuntimeError):  # it closed meanwhile
+                await socket.send_text("pong")
+
+    await broadcast.serve(
+        socket, lambda: socket.send_text(broadcast.overview_json), answer_heartbeat
+    )

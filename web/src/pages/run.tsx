@@ -3,7 +3,8 @@ import { runPath, useApi, withQuery } from "../api.ts";
 import { useClock } from "../live.ts";
 import { Badge, Card, Figure, Heading, Pending, Tokens } from "../parts/basics.tsx";
 import { useCaptions } from "../parts/captions.ts";
-import { BudgetBar, Countdown, Fullness } from "../parts/gauge.tsx";
+import { BudgetBar, Countdown, Ending, Fullness } from "../parts/gauge.tsx";
+import { LiveBadge } from "../parts/liveness.tsx";
 import { originOf } from "../parts/origin.tsx";
 import { type Read, Reader, type Reading } from "../parts/reader.tsx";
 import { Subagents } from "../parts/subagents.tsx";
@@ -22,7 +23,6 @@ import {
   cost,
   day,
   duration,
-  isWaiting,
   moment,
   runName,
   short,
@@ -66,12 +66,7 @@ export function RunPage({ overview, address }: PageProps) {
   return (
     <>
       <Heading title={runName(run)} note={[...about, shortId(run.id)].filter(Boolean).join(" · ")}>
-        {run.live && (
-          <span class="badge accent">
-            <i class="dot" />
-            {isWaiting(run) ? "Waiting for you" : "Live"}
-          </span>
-        )}
+        <LiveBadge run={run} />
         <Reset run={run} />
         {run.parent_id && <a class="button" href={runPath(run.parent_id)}>Parent run</a>}
         <a class="button" href={withQuery("/compare", { a: run.id })}>Compare with…</a>
@@ -131,7 +126,7 @@ function Summary({ detail, entry: { run, gauge } }: { detail: Detail; entry: Ent
         </div>
         <BudgetBar gauge={gauge} labelled />
         <div class="outlook">
-          <Countdown gauge={gauge} />
+          {run.live ? <Countdown gauge={gauge} /> : <Ending gauge={gauge} />}
         </div>
         <p class="muted small">{[gauge.note, ...sources].join(" ").trim()}</p>
         {last && (
