@@ -12,6 +12,7 @@ KINDS = FILE, COMMAND, TOOL = "file", "command", "tool"
 _PRINTS_FILE = r"(?:cat|nl|sed|head|tail) (?:[^|;&<>]* )?([^\s|;&<>'\"]+\.\w+)(?: *\|[^;&]*)?"
 # A program, after any variables, with the plain words that follow: `git diff`, `npm run test`.
 _PROGRAM = r"(?:\w+=\S* )*(\S+(?: (?:-m )?[a-z][a-z:-]*(?= |$)){0,2})"
+_SCRIPT = r"(?:const|let|await) "  # JavaScript that runs commands, and is none itself
 _TAKES_A_PATTERN = ("rg", "grep", "find", "ls", "echo")
 
 
@@ -23,7 +24,7 @@ def subject_of(call: Item, result: Item) -> tuple[str, str] | None:
     command = bare_command(made.label) if made.action == ev.COMMAND else ""
     if file := re.fullmatch(_PRINTS_FILE, command):
         return FILE, file[1]
-    if program := re.match(_PROGRAM, command):
+    if (program := re.match(_PROGRAM, command)) and not re.match(_SCRIPT, command):
         first = program[1].partition(" ")[0]
         return COMMAND, first if first in _TAKES_A_PATTERN else program[1]
     return None if made.action == ev.POLL else (TOOL, made.tool)
