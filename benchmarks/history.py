@@ -47,7 +47,7 @@ def append_reply(path, tokens):
 
 def commands(environment, rounds):
     """Interleaved, so that a busy moment falls on both."""
-    names = ("ccusage", "sync --no-text, cold", "usage, warm", "status, warm", "review, warm")
+    names = ("ccusage", "sync --no-text, cold", "usage, warm", "status, warm", "review, first")
     costs = {name: [] for name in names}
     for _ in range(rounds):
         shutil.rmtree(environment["CTXWATCH_HOME"], ignore_errors=True)
@@ -61,6 +61,7 @@ def commands(environment, rounds):
         if any(totals[ours] != theirs[peer] for ours, peer in TOTALS.items()):
             sys.exit(f"the totals differ: {totals} against {theirs}")
     costs["sync, the text"] = [run([*CTXWATCH, "sync"], environment)[0]]
+    costs["review, warm"] = [run([*CTXWATCH, "review"], environment)[0] for _ in range(rounds)]
 
     peer = typical(costs["ccusage"])
     print(f"{'':24}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}{'× ccusage':>11}")

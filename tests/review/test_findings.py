@@ -168,6 +168,7 @@ def test_a_period_takes_only_its_part_of_a_run():
     paused(600, days_ago=12).pause(10 * DAY_S).reply(70_000)
     ctxwatch("sync")
 
+    assert len(stored("SELECT run FROM charges")) == 1
     assert findings()["cache_idle"]["tokens"] == 140_000
     assert findings("--since", "7d")["cache_idle"]["tokens"] == 70_000
     assert findings("--until", "7d")["cache_idle"]["tokens"] == 70_000
@@ -185,6 +186,7 @@ def test_replies_copied_into_a_resumed_session_count_once():
 def test_saved_charges_follow_the_run_and_go_with_it():
     run = paused(600).read("/code/shop/private-name.py", 5_000)
     ctxwatch("sync", "--no-text")
+    assert findings()["cache_idle"]["tokens"] == 70_000
     assert len(stored("SELECT run FROM charges")) == 1
     run.pause(600).reply(75_000)
     numbers_alone = report("review")

@@ -31,7 +31,7 @@ def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog],
         from ctxwatch.ingest.index.update import update_index
 
         update_index(workspace.db)
-    catch_up_charges(workspace, Filter(user=workspace.own_user))
+        catch_up_charges(workspace, Filter(user=workspace.own_user))
     deliver_all_due(workspace.db, workspace.settings)
     return {
         "transcripts": len(found),

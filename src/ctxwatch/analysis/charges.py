@@ -70,9 +70,10 @@ def statement_of(
     billed: Iterable[Request],
     evidence: Evidence,
     rates_for: RatesFor,
+    may_loop: bool = True,
 ) -> Statement:
     """Only the requests in `billed` are charged, with the counts that they have there."""
-    books = _Books(run, evidence, rates_for, {request.id: request for request in billed})
+    books = _Books(Monitor(run, evidence), may_loop, rates_for, {each.id: each for each in billed})
     for event in events:
         books.feed(event)
     return books.close()
@@ -80,10 +81,11 @@ def statement_of(
 
 class _Books:
     def __init__(
-        self, run: Run, evidence: Evidence, rates_for: RatesFor, unpaid: dict[str, Request]
+        self, monitor: Monitor, may_loop: bool, rates_for: RatesFor, unpaid: dict[str, Request]
     ) -> None:
-        self._monitor = Monitor(run, evidence)
-        self._ledger = Ledger(self._monitor.tracker, run.client)
+        self._monitor = monitor
+        self._track = monitor.feed if may_loop else monitor.tracker.feed  # which is much faster
+        self._ledger = Ledger(monitor.tracker, monitor.run.client)
         self._cache = PromptCache()
         self._rates_for, self._unpaid = rates_for, unpaid
         self._times = [request.at for request in unpaid.values()]
@@ -102,12 +104,12 @@ class _Books:
         rebuild = self._cache.feed(event)
         if type(event) is Item:
             self._add(event)
-            self._monitor.feed(event)
+            self._track(event)
             return
         is_new = type(event) is Request and event.id != self._monitor.tracker.request_id
         loop = self._new_repeat() if is_new else None
         self._ledger.feed(event)
-        self._monitor.feed(event)
+        self._track(event)
         if type(event) is Request and is_new:
             self._step(event, rebuild, loop)
         elif type(event) is Compaction:

@@ -28,6 +28,10 @@ def save(db: Database, run_id: str, stamp: str, body: Any) -> None:
         )
 
 
+def runs_that_looped(db: Database) -> set[int]:
+    return {run for (run,) in db.rows("SELECT DISTINCT run FROM alerts WHERE kind = 'loop'")}
+
+
 def copied_requests(db: Database) -> dict[int, set[str]]:
     """By run, the ids of the requests that `spending.spent` counts under an earlier run."""
     copies: dict[int, set[str]] = {}

@@ -21,6 +21,7 @@ class Statements:
         self._period = range(where.since or -_NEVER, where.until or _NEVER)
         self.runs = runs.without_checkpoints(self._db, where)
         self._copies = charges.copied_requests(self._db)
+        self._looped = charges.runs_that_looped(self._db)
         settings = workspace.settings
         # The same on all of a team's machines, unlike the price table's time of change.
         terms = (VERSION, version("genai-prices"), prices.LOOKUP_VERSION)
@@ -50,4 +51,5 @@ class Statements:
         models = {each.model or "" for request in billed for each in request.rounds()}
         rates = {model: self._rates(model) if model else [] for model in models}
         events = history.events_of(self._db, stored) if billed else ()
-        return statement_of(stored.run, events, billed, self._evidence, rates.__getitem__)
+        looped = stored.key in self._looped
+        return statement_of(stored.run, events, billed, self._evidence, rates.__getitem__, looped)
