@@ -14,8 +14,8 @@ from benchmarks.accuracy import runs_in
 from benchmarks.loop_cases import HEALTHY, RUNAWAYS, agents_for
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.analysis.wordless import without_words
 from ctxwatch.core.events import Item
-from ctxwatch.ingest.masking import without_words
 
 
 def made_up(case, number, seed=0):

@@ -13,5 +13,6 @@ def catch_up_charges(workspace: Workspace, where: Filter) -> None:
     statements, saved = Statements(workspace, where), charges.stamps(workspace.db)
     with suppress(DeniedError):  # a team's mere reader works them out for each review
         for stored in statements.runs:
-            if saved.get(stored.key) != (stamp := statements.stamp_of(stored)):
+            stamp = statements.stamp_of(stored)
+            if not stored.is_withheld and saved.get(stored.key) != stamp:
                 charges.save(workspace.db, stored.run.id, stamp, statements.work_out(stored))

@@ -9,5 +9,9 @@ class NotFoundError(CtxwatchError):
     """A run, item or file that was asked for does not exist."""
 
 
+class ForbiddenError(CtxwatchError):
+    """The asker's account lacks the right."""
+
+
 class UsageError(CtxwatchError):
     """Arguments that do not go together."""

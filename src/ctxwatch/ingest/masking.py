@@ -1,9 +1,7 @@
-"""Events as they may leave this machine: without secrets, or without any of their words."""
+"""Events as they may leave this machine: without secrets."""
 
 from collections.abc import Callable
 
-from ctxwatch.analysis.loops.rule import trait_of
-from ctxwatch.core import events as ev
 from ctxwatch.core.events import Event, Item, Run
 from ctxwatch.core.wording import Redact
 
@@ -14,18 +12,6 @@ def without_secrets(event: Event, redact: Redact) -> Event:
     if type(event) is Item:
         return _relabelled(event, redact)._replace(text=event.text and redact(event.text))
     return event
-
-
-def without_words(event: Run | Item) -> Event:
-    """Sizes, times and the names of tools stay. Prompts, output, commands and file names go."""
-    if isinstance(event, Run):
-        return event._replace(label=None)
-    label = event.tool if event.kind == ev.TOOL_DEFINITIONS else ""
-    # Drop checksums, which give a short text away, except those that loop detection needs.
-    digest = event.digest if event.kind in (ev.TOOL_INPUTS, ev.TOOL_RESULTS) else 0
-    if event.kind == ev.TOOL_INPUTS and not event.trait:
-        event = event._replace(trait=trait_of(event.action, event.tool, event.label))
-    return _relabelled(event, lambda _: "")._replace(text=None, label=label, digest=digest)
 
 
 def _relabelled(item: Item, change: Callable[[str], str]) -> Item:

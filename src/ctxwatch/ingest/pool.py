@@ -5,7 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from ctxwatch.core.origin import own_origin
 from ctxwatch.core.settings import Settings, SettingsWatch
+from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store.database import RebuiltError
 
@@ -18,30 +20,41 @@ class WorkspacePool:
         self._threads = ThreadPoolExecutor(threads)
         self._workspaces: dict[int, Workspace] = {}
 
-    def workspace(self, user: str = "") -> Workspace:
-        """The calling thread's, with the current settings, and acting as `user` if one is named."""
+    def workspace(self, user: str = "", viewer: Viewer = UNRESTRICTED) -> Workspace:
+        """The calling thread's, with the current settings.
+
+        `user` is a name that the caller merely claims. It counts only without an account.
+        """
         settings, thread = self._settings.current(), threading.get_ident()
-        if user:
+        if user and viewer == UNRESTRICTED:
             settings = settings._replace(user_name=user)
+        elif not viewer.may_change(own_origin(settings).user):
+            settings = settings._replace(transcripts=())  # they are those of the server's own user
         if thread not in self._workspaces:
             self._workspaces[thread] = self._open(settings)
         workspace = self._workspaces[thread]
         if workspace.settings != settings:
             workspace.use(settings)
+        workspace.viewer = viewer
         return workspace
 
     def submit(
-        self, job: Callable[[Workspace], T], *, user: str = "", is_idempotent: bool = True
+        self,
+        job: Callable[[Workspace], T],
+        *,
+        user: str = "",
+        viewer: Viewer = UNRESTRICTED,
+        is_idempotent: bool = True,
     ) -> Future[T]:
         """An idempotent job is retried once if another process rebuilds the store under it."""
 
         def run() -> T:
             try:
-                return job(self.workspace(user))
+                return job(self.workspace(user, viewer))
             except RebuiltError:
                 if not is_idempotent:
                     raise
-                return job(self.workspace(user))
+                return job(self.workspace(user, viewer))
 
         return self._threads.submit(run)
 

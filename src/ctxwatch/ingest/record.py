@@ -14,6 +14,7 @@ from ctxwatch.core.events import Compaction, Event, Item, Request, Run, now
 from ctxwatch.core.origin import Origin, own_origin
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
+from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 from ctxwatch.ingest.masking import without_secrets
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import last_record_at
@@ -51,17 +52,23 @@ def record(
     if not (by_run := _by_run(db, settings, events)):
         return False
     has_alerts = False
-    with db.writing(*by_run):
+    viewer = UNRESTRICTED if sources else db.viewer  # a transcript is this machine's user's
+    with db.writing(*by_run), db.viewed_by(UNRESTRICTED):
         evidence = _without_own_lessons(
             by_run.values(), gather_evidence(settings, state)
         ).for_many_runs()
         known, additions, updates = runs.by_id(db, by_run), [], []
         for run_id, of_run in by_run.items():
             stored, source = known.get(run_id), sources[run_id] if sources else None
+            if stored:
+                viewer.check_change(stored.origin.user, run_id)
             if stored and stored.source != source and not _may_take(db, source, stored, of_run[0]):
                 continue
             if type(run := of_run[0]) is Run:
-                stored = _begin(db, settings, state, run, source, copy)
+                origin = _origin_of(
+                    db, viewer, run, stored, copy.origin if copy else own_origin(settings)
+                )
+                stored = _begin(db, state, run, source, origin, copy)
                 del of_run[0]
             if stored is None:  # it was forgotten
                 continue
@@ -86,9 +93,11 @@ def record_text(
     """Store the text of events whose numbers are in the store already."""
     if not (by_run := _by_run(db, settings, events)):
         return
-    with db.writing(*by_run):
+    viewer = UNRESTRICTED if source else db.viewer
+    with db.writing(*by_run), db.viewed_by(UNRESTRICTED):
         for run_id, of_run in by_run.items():
             if (stored := runs.get(db, run_id)) and stored.source == source:
+                viewer.check_change(stored.origin.user, run_id)
                 texts.add(db, ((stored, event) for event in of_run if type(event) is Item))
 
 
@@ -114,17 +123,28 @@ def _without_own_lessons(batches: Iterable[list[Event]], evidence: Evidence) -> 
     return evidence._replace(compactions=[c for c in evidence.compactions if c.at not in times])
 
 
+def _origin_of(
+    db: Database, viewer: Viewer, run: Run, stored: StoredRun | None, claimed: Origin
+) -> Origin:
+    """With an account, the owner comes from that, and a run joins no other member's family."""
+    if viewer.user is None:
+        return claimed
+    if run.parent_id and (owner := runs.owner_of(db, run.parent_id)):
+        viewer.check_change(owner, run.parent_id)
+    return claimed._replace(user=stored.origin.user if stored else viewer.user)
+
+
 def _begin(
-    db: Database, settings: Settings, state: State, run: Run, source: str | None, copy: Copy | None
+    db: Database, state: State, run: Run, source: str | None, origin: Origin, copy: Copy | None
 ) -> StoredRun | None:
     family = set(filter(None, (run.id, run.parent_id, run.session_id)))
     if any(map(state.is_forgotten, family)) or (db.is_shared and is_any_forgotten(db, family)):
         return None
     if copy:
-        return runs.begin(db, run, copy.project, source, copy.origin)
+        return runs.begin(db, run, copy.project, source, origin)
     parent = runs.get(db, run.parent_id) if run.parent_id else None
     project = project_of_run(run, parent.project if parent else None)
-    stored = runs.begin(db, run, project, source, own_origin(settings))
+    stored = runs.begin(db, run, project, source, origin)
     runs.hand_project_down(db, stored)
     return stored
 

@@ -21,6 +21,8 @@ def own_run(workspace: Workspace, run_id: str, client: str) -> StoredRun | None:
     # Agents pick names like "default", and a team's members would mix and clear each other's notes.
     if stored and client == MEMORY and workspace.own_user not in (None, stored.origin.user):
         raise CtxwatchError(f"{run_id!r} is a session of {stored.origin.user}: choose another id")
+    if stored:
+        workspace.viewer.check_change(stored.origin.user, run_id)
     return stored
 
 

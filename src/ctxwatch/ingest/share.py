@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from ctxwatch.analysis.wordless import without_words
 from ctxwatch.clients.self_reported import BUDGET, SELF_REPORTED
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Event, Item, Json, Run
@@ -19,7 +20,6 @@ from ctxwatch.core.files import config_folder, read_text, write_private
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
-from ctxwatch.ingest.masking import without_words
 from ctxwatch.ingest.recorder import Copy, Recorder
 from ctxwatch.store import budget_sessions, copies, history, runs, texts
 from ctxwatch.store.copies import Extent
@@ -121,7 +121,8 @@ class ShareLink:
 
     def _send_session(self, run: Run) -> None:
         if run.client == BUDGET and (session := budget_sessions.get(self._local, run.session_id)):
-            budget_sessions.add(self._team, session._replace(label=None))
+            owner = own_origin(self._settings).user
+            budget_sessions.add(self._team, session._replace(label=None), owner)
             budget_sessions.set_end(self._team, session.id, session.ended_at)
 
     def _send_text(self, run_id: str) -> bool:

@@ -10,6 +10,7 @@ from ctxwatch.core.events import Json, Trigger, Window
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.settings import Settings, load_settings
 from ctxwatch.core.state import State
+from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 from ctxwatch.core.wording import Redact, snippet
 from ctxwatch.formats.source import Found
 from ctxwatch.ingest.backlog import Backlog
@@ -32,13 +33,19 @@ class Workspace:
 
     def __init__(self, settings: Settings | None = None, *, redact: bool = True) -> None:
         self._redacts = redact
+        self._viewer = UNRESTRICTED
         self._db: Database | None = None
         self.run_totals: dict[int, tuple[object, Any]] = {}  # the cache of reports/costs.py
         self.use(settings or load_settings())
         self._place = place_of(self.settings)
         self.state = State()
         if self._place.url:
-            self.state = SharedState(lambda: self.db, self.as_stored)
+            self.state = SharedState(
+                lambda: self.db,
+                self.as_stored,
+                lambda: self._viewer,
+                lambda: own_origin(self.settings).user,
+            )
 
     def __enter__(self) -> "Workspace":
         return self
@@ -58,7 +65,19 @@ class Workspace:
     def db(self) -> Database:
         if self._db is None:
             self._db = self._place.open()
+            self._db.viewer = self._viewer
         return self._db
+
+    @property
+    def viewer(self) -> Viewer:
+        """Who is asking. The store holds every read and write to it."""
+        return self._viewer
+
+    @viewer.setter
+    def viewer(self, viewer: Viewer) -> None:
+        self._viewer = viewer
+        if self._db:
+            self._db.viewer = viewer
 
     @property
     def recorder(self) -> Recorder:
@@ -71,7 +90,7 @@ class Workspace:
     @property
     def own_user(self) -> str | None:
         """Whose runs count as the caller's own. Outside a team's store, all do."""
-        return own_origin(self.settings).user if self._place.url else None
+        return (self._viewer.user or own_origin(self.settings).user) if self._place.url else None
 
     def as_stored(self, text: str) -> str:
         """Text as it may be written: a team's store holds no secrets."""

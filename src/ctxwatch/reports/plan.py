@@ -3,7 +3,6 @@
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.core.events import Json, PlanUsage, now
 from ctxwatch.core.filter import Filter
-from ctxwatch.core.origin import own_origin
 from ctxwatch.core.state import has_types
 from ctxwatch.core.wording import iso_time
 from ctxwatch.ingest.workspace import Workspace
@@ -34,7 +33,7 @@ def limits_of_run(workspace: Workspace, monitor: Monitor) -> list[Json]:
 
 def plan_limits(workspace: Workspace, live: list[Json]) -> list[Json]:
     """The latest report of each of the user's own limits, from live runs and recent ones."""
-    user = own_origin(workspace.settings).user if workspace.own_user else None
+    user = workspace.own_user
     own = [entry["run"] for entry in live if user in (None, entry["run"]["user"])]
     found = [limit for run in own for limit in run["plan_limits"]]
     evidence = workspace.evidence()

@@ -15,8 +15,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ctxwatch.core.errors import NotFoundError
+from ctxwatch.core.errors import ForbiddenError, NotFoundError
 from ctxwatch.core.events import Json
+from ctxwatch.core.viewer import UNRESTRICTED
 from ctxwatch.server import pages
 from ctxwatch.server.access import Access, is_loopback
 from ctxwatch.server.operations import HEALTH
@@ -80,7 +81,7 @@ class Guard:
             return
         request, extra = HTTPConnection(scope), dict(_HEADERS)
         extension = next((each for each in self._extensions if each.claims(scope)), NATIVE)
-        request.state.extension = extension
+        request.state.extension, request.state.viewer = extension, UNRESTRICTED
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -213,6 +214,8 @@ async def explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         return refusal(request, 400, f"{fault['loc'][-1]}: {fault['msg']}")
+    if isinstance(error, ForbiddenError):
+        return refusal(request, 403, str(error))
     if isinstance(error, NotFoundError):
         return refusal(request, 404, str(error))
     return refusal(request, 503 if isinstance(error, StoreError) else 400, str(error))

@@ -1,6 +1,7 @@
 """The thread pool in which the server makes its reports, off the event loop."""
 
 import asyncio
+import copy
 import json
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
@@ -9,6 +10,7 @@ from fastapi import Depends, Response
 from starlette.requests import HTTPConnection
 
 from ctxwatch.core.settings import Settings
+from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.ingest.pool import WorkspacePool
 from ctxwatch.ingest.workspace import Workspace
@@ -23,14 +25,22 @@ class ReportPool(WorkspacePool):
         super().__init__(follower.settings, _THREADS)
         self.follower = follower
         self.is_demo = is_demo
+        self.viewer = UNRESTRICTED
         self.recent = ReportCache()
         self._redact = redact
         self.submit(lambda _: None)  # opens a workspace now, which limits the store's page caches
 
+    def viewed_by(self, viewer: Viewer) -> "ReportPool":
+        """The same threads and caches, for one request."""
+        pool = copy.copy(self)
+        pool.viewer = viewer
+        return pool
+
     async def ask(self, report: Callable[..., T], *arguments: Any) -> T:
         """Runs `report(workspace, *arguments)`, while the follower pauses its import of history."""
         with self.follower.giving_way():
-            return await asyncio.wrap_future(self.submit(lambda w: report(w, *arguments)))
+            work = self.submit(lambda w: report(w, *arguments), viewer=self.viewer)
+            return await asyncio.wrap_future(work)
 
     async def answer(self, report: Callable[..., Any], *arguments: Any) -> Response:
         return as_response(await self.ask(report, *arguments))
@@ -47,7 +57,7 @@ def as_response(body: Any, status: int = 200, headers: dict[str, str] | None = N
 
 async def _pool_of(connection: HTTPConnection) -> ReportPool:
     pool: ReportPool = connection.app.state.pool
-    return pool
+    return pool.viewed_by(connection.state.viewer)  # which the guard has set
 
 
 Pool = Annotated[ReportPool, Depends(_pool_of)]

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ctxwatch.analysis.wordless import loop_without_words
 from ctxwatch.core.events import Json
 from ctxwatch.store.database import Database
 
@@ -42,9 +43,15 @@ def add(db: Database, run: int, kind: str, episode: str, at: int, details: Json)
 
 def _select(db: Database, condition: str, values: Sequence[Any]) -> list[Alert]:
     rows = db.rows(f"{_SELECT} WHERE {condition}", values)
-    return [
+    found = [
         Alert._make([*start, db.decode(details), user if db.is_shared else None])
         for *start, details, user in rows
+    ]
+    return [
+        each
+        if db.viewer.may_read(each.user, each.project)
+        else each._replace(details=loop_without_words(each.details))
+        for each in found
     ]
 
 

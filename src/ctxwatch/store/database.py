@@ -5,13 +5,14 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
 from typing import Any, NoReturn, Protocol, TypeVar, cast
 
 import msgspec
 
 from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 
 BUSY_TIMEOUT_S = 60
 _MOST_MARKS = 500
@@ -53,6 +54,9 @@ class Database(ABC):
 
     is_shared = False  # between machines and people
     name: str  # its path, or its address without the password
+    # Who is asking. For a member of a team, the store withholds the words of others' runs, and
+    # refuses changes to them: see scoping.py. So reports need no checks of their own.
+    viewer: Viewer = UNRESTRICTED
 
     def __init__(self) -> None:
         self._companions: dict[object, _Closeable] = {}
@@ -60,6 +64,14 @@ class Database(ABC):
     def close(self) -> None:
         while self._companions:
             self._companions.popitem()[1].close()
+
+    @contextmanager
+    def viewed_by(self, viewer: Viewer) -> Iterator[None]:
+        earlier, self.viewer = self.viewer, viewer
+        try:
+            yield
+        finally:
+            self.viewer = earlier
 
     def companion(self, make: Callable[["Database"], _Companion]) -> _Companion:
         """An object cached on this connection: made on first use, and closed with it."""

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from zlib import crc32
 
+from ctxwatch.analysis.wordless import without_words
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import (
     Compaction,
@@ -48,7 +49,7 @@ def append(db: Database, additions: Iterable[tuple[StoredRun, Sequence[Event]]])
 
 def events_of(db: Database, stored: StoredRun) -> Iterator[Event]:
     rows = db.stream("SELECT batch FROM events WHERE run = ? ORDER BY seq", [stored.key])
-    return _decoded(db, (batch for (batch,) in rows))
+    return _readable(db, stored, (batch for (batch,) in rows))
 
 
 def events_after(db: Database, stored: StoredRun, seen: int) -> Iterator[Event] | None:
@@ -71,7 +72,7 @@ def events_after_each(
     ):
         batches[run][seq] = batch
     return [
-        _decoded(db, batches[stored.key].values())
+        _readable(db, stored, batches[stored.key].values())
         if next(iter(batches[stored.key]), stored.events) == seen
         else None
         for stored, seen in places
@@ -94,6 +95,12 @@ def _encoded(events: Sequence[Event]) -> str:
         for event in events
     ]
     return encode(batch)
+
+
+def _readable(db: Database, stored: StoredRun, batches: Iterable[str]) -> Iterator[Event]:
+    events = _decoded(db, batches)
+    may_read = db.viewer.may_read(stored.origin.user, stored.project)
+    return events if may_read else map(without_words, events)
 
 
 def _decoded(db: Database, batches: Iterable[str]) -> Iterator[Event]:

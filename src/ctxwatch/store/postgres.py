@@ -12,6 +12,7 @@ import psycopg
 
 from ctxwatch.store.database import BUSY_TIMEOUT_S, Database, Migration, Row, StoreError
 from ctxwatch.store.postgres_link import CHANNEL, Connection, Link, Listener
+from ctxwatch.store.scoping import scoped
 
 _DIALECT = {
     "key": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
@@ -94,6 +95,7 @@ class Postgres(Database):
         return {name for (name,) in rows}
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+        sql, values = scoped(self.viewer, sql, values)
         return self._run(_numbered(sql), values).fetchall()
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> int:

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from ctxwatch.analysis.wordless import checkpoint_without_words, run_without_words
+from ctxwatch.core.errors import ForbiddenError
 from ctxwatch.core.events import Json, Run
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.origin import Origin
@@ -27,6 +29,15 @@ class StoredRun(NamedTuple):
     checkpoint: Json
     origin: Origin
     generation: str  # the column `reading`: new whenever the run is read from its start
+    is_withheld: bool = False  # the viewer gets its numbers only
+
+    def check_readable(self) -> None:
+        """For a report that is nothing without the run's words."""
+        if self.is_withheld:
+            raise ForbiddenError(
+                f"the text of this run is withheld: it belongs to {self.origin.user},"
+                " who has not opened this project's text to the team"
+            )
 
 
 class RunUpdate(NamedTuple):
@@ -46,7 +57,18 @@ def _select(db: Database, condition: str, values: Sequence[Any]) -> list[StoredR
 def _from_row(db: Database, row: Row) -> StoredRun:
     source = None if row[9] is None else os.fsdecode(row[9])
     rest = (*row[10:14], db.decode(row[14]), Origin(*row[15:17]), row[17])
-    return StoredRun._make([row[0], Run(*row[1:8]), row[8], source, *rest])
+    stored = StoredRun._make([row[0], Run(*row[1:8]), row[8], source, *rest, False])
+    return stored if db.viewer.may_read(stored.origin.user, stored.project) else _withheld(stored)
+
+
+def _withheld(stored: StoredRun) -> StoredRun:
+    """Also without its source, so that no report reads the transcript instead."""
+    return stored._replace(
+        run=run_without_words(stored.run),
+        source=None,
+        checkpoint=checkpoint_without_words(stored.checkpoint),
+        is_withheld=True,
+    )
 
 
 def get(db: Database, run_id: str) -> StoredRun | None:
@@ -79,9 +101,15 @@ def by_source(db: Database) -> dict[str, tuple[Run, str | None]]:
     """The first run of each transcript that has been read, with its project."""
     rows = db.rows(
         """SELECT source, project, id, session_id, client, started_at, parent_id, cwd, label
-        FROM runs WHERE source IS NOT NULL ORDER BY key DESC"""
+        FROM runs WHERE source IS NOT NULL AND (? OR user_name = ?) ORDER BY key DESC""",
+        [db.viewer.is_admin, db.viewer.user],
     )
     return {os.fsdecode(row[0]): (Run(*row[2:]), row[1]) for row in rows}
+
+
+def owner_of(db: Database, run_id: str) -> str | None:
+    owner: str | None = db.value("SELECT user_name FROM runs WHERE id = ?", [run_id])
+    return owner
 
 
 def ids(db: Database) -> list[str]:
@@ -222,7 +250,7 @@ def begin(
 def hand_project_down(db: Database, parent: StoredRun) -> None:
     """To the subagents that were read before it."""
     for each in family(db, parent)[1:] if parent.project else ():
-        if each.project != parent.project:
+        if each.project != parent.project and each.origin.user == parent.origin.user:
             db.execute("UPDATE runs SET project = ? WHERE key = ?", [parent.project, each.key])
             db.mark_changed(each.key)
 
@@ -238,6 +266,7 @@ def save(db: Database, updates: Sequence[RunUpdate]) -> None:
 
 
 def delete(db: Database, stored: StoredRun) -> None:
+    db.viewer.check_change(stored.origin.user, stored.run.id)
     with db.writing(stored.run.id):
         key = [stored.key]
         db.execute("DELETE FROM outbox WHERE alert IN (SELECT key FROM alerts WHERE run = ?)", key)

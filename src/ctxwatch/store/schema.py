@@ -188,6 +188,26 @@ _CHARGES = """
 CREATE TABLE charges (run BIGINT PRIMARY KEY, stamp TEXT NOT NULL, body TEXT NOT NULL);
 """
 
+_ACCOUNTS = """
+-- See accounts.py. Both stay empty outside a team's store.
+CREATE TABLE accounts (
+    name TEXT PRIMARY KEY,
+    is_admin BIGINT NOT NULL,
+    token_hash TEXT UNIQUE,       -- NULL once it is removed
+    added_at BIGINT NOT NULL
+);
+CREATE TABLE open_projects (
+    user_name TEXT NOT NULL,
+    project TEXT NOT NULL,
+    PRIMARY KEY (user_name, project)
+);
+
+ALTER TABLE budget_sessions ADD COLUMN user_name TEXT;
+UPDATE budget_sessions SET user_name = (
+    SELECT MIN(user_name) FROM runs WHERE session_id = budget_sessions.id
+);
+"""
+
 MIGRATIONS: tuple[Migration, ...] = (
     (_RUNS_AND_EVENTS,),
     (
@@ -195,5 +215,6 @@ MIGRATIONS: tuple[Migration, ...] = (
         _TIERS_AND_ROUNDS,
         _READER_VERSIONS,
         _CHARGES,
+        _ACCOUNTS,
     ),
 )

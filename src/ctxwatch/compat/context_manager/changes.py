@@ -106,8 +106,8 @@ def add_message(
 def clear_session(workspace: Workspace, session_id: str) -> None:
     with workspace.db.writing(session_id):
         stored = _own_session(workspace, session_id).stored
-        runs.delete(workspace.db, stored)
         workspace.state.clear(session_id)
+        runs.delete(workspace.db, stored)
     index_of(workspace.db).drop_run(stored.key)
 
 

@@ -30,7 +30,7 @@ def start_session(
         session_id or str(uuid4()), label, limit or workspace.settings.context_limit, now()
     )
     with workspace.db.writing(new.id):
-        budget_sessions.add(workspace.db, new)
+        budget_sessions.add(workspace.db, new, workspace.own_user)
         return budget_sessions.get(workspace.db, new.id) or new
 
 

@@ -56,7 +56,8 @@ class CachedRun:
                 raise NotFoundError(f"no run {self.stored.run.id!r}")
             read = sources.progress_of(db, stored.source) if stored.source else None
             text_ends = read.text_bytes if read and read.text_bytes < read.read_bytes else None
-            terms = (stored.run, workspace.settings, stored.text_pruned_before, text_ends)
+            words = (stored.is_withheld, stored.text_pruned_before, text_ends)
+            terms = (stored.run, workspace.settings._replace(transcripts=()), words)
             startups = earlier_startups(db, stored)
             if (version := (terms, stored.generation, stored.changed, startups)) == self._version:
                 self.stored = stored
@@ -98,14 +99,15 @@ class ReportCache:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._runs: dict[int, CachedRun] = {}  # by key, least recently used first
+        self._runs: dict[tuple[int, bool], CachedRun] = {}  # least recently used first
         self._earlier: dict[object, list[Priced]] = {}
 
     def of_history(
         self, workspace: Workspace, stored: StoredRun, report: Callable[[Workspace, CachedRun], T]
     ) -> T:
+        name = (stored.key, stored.is_withheld)  # a run with its words, or without
         with self._lock:
-            kept = self._runs[stored.key] = self._runs.pop(stored.key, CachedRun(stored))
+            kept = self._runs[name] = self._runs.pop(name, CachedRun(stored))
         with kept.lock:
             kept.update(workspace)
             self._trim()

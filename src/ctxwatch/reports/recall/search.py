@@ -174,13 +174,13 @@ class _Cache:
 
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._runs: dict[tuple[int, int], tuple[int, Reversals]] = {}
+        self._runs: dict[tuple[int, int, bool], tuple[int, Reversals]] = {}
 
     def close(self) -> None:
         self._runs.clear()
 
     def reversals(self, stored: StoredRun) -> Reversals:
-        name = (stored.key, stored.text_pruned_before)
+        name = (stored.key, stored.text_pruned_before, stored.is_withheld)
         cursor, reversals = self._runs.pop(name, (0, Reversals()))
         is_self_filled = client_named(stored.run.client).is_self_filled
         last_key = cursor
