@@ -23,10 +23,12 @@ AGENT_VARIABLES = (
     "CLAUDE",
     "CODEX",
     "CTXWATCH",
+    "CURSOR",
     "DISABLE_",
     "GEMINI",
     "GOOGLE_",
     "OPENAI",
+    "OPENCODE",
     "PG",
     "XDG_",
 )

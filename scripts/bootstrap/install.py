@@ -44,13 +44,13 @@ def install_agent_clients() -> None:
     if not npm or version_of("node") < OLDEST_NODE:
         say(f"The real agent clients are left out: they need npm and Node.js {OLDEST_NODE[0]}+")
         return
-    say(f"Installing the real agent clients into {folder} (about 800 MB)")
+    say(f"Installing the real agent clients into {folder} (about 1.2 GB)")
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(manifest, folder / "package.json")
-    # Only Claude Code needs its install script; the others compile or download optional parts.
+    # Only these two need their install scripts; the others compile or download optional parts.
     steps = (
         [npm, "install", "--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"],
-        [npm, "rebuild", "--ignore-scripts=false", "@anthropic-ai/claude-code"],
+        [npm, "rebuild", "--ignore-scripts=false", "@anthropic-ai/claude-code", "opencode-ai"],
     )
     if all(run_installer(step, folder) for step in steps):
         stamp.write()

@@ -9,7 +9,7 @@ import pytest
 CHECKOUT = Path(__file__).resolve().parents[2]
 PINNED_FOLDER = CHECKOUT / ".tools/node/node_modules/.bin"
 # Never taken from PATH, where they would be the user's own, at some other version.
-PINNED = ("ccusage", "claude", "codex", "gemini")
+PINNED = ("ccusage", "claude", "codex", "gemini", "opencode")
 # Where scripts/test and Debian put the database servers.
 _SERVICE_FOLDERS = [CHECKOUT / ".tools/services/bin", *Path("/usr/lib/postgresql").glob("*/bin")]
 

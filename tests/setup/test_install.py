@@ -73,7 +73,7 @@ def test_twice_is_once_and_uninstall_gives_back_every_byte(home, settings):
     assert b"// none yet" in once[home / ".gemini" / "settings.json"]
     assert read(settings)["permissions"] == THEIRS["permissions"]
     assert read(settings)["hooks"]["Stop"][0] == THEIRS["hooks"]["Stop"][0]
-    assert done("install", *hosts()).count("already installed") == 5
+    assert done("install", *hosts()).count("already installed") == len(hosts())
     assert files_of(home) == once
     done("uninstall")
     assert files_of(home) == before

@@ -63,9 +63,12 @@ class Dialect:
         call.moment = self.events.get(call.event) or self.other_events.get(call.event)
         return call
 
-    def read_status(self, payload: Json) -> StatusCall | None:
-        """None if the input is not from this client's status line."""
-        return None
+    def recognises_status(self, payload: Json) -> bool:
+        """Whether the input has a sure sign of this client's status line. Their formats overlap."""
+        return False
+
+    def read_status(self, payload: Json) -> StatusCall:
+        return StatusCall(self, payload)
 
     def answer(self, call: HookCall, to_user: str, to_agent: str) -> str:
         reply: Json = {"systemMessage": to_user} if to_user else {}

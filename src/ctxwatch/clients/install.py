@@ -4,20 +4,32 @@ import os
 import shutil
 import sys
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from ctxwatch.clients import all_clients
+from ctxwatch.core.events import Json
 
 Keys = tuple[str | int, ...]
 
 
 class Places(NamedTuple):
-    servers: str  # the file that lists MCP servers
+    servers: str | None  # the file that lists MCP servers
     servers_at: Keys = ("mcpServers",)
     hooks: str | None = None
     status_line: str | None = None
     # The files whose status line this one's would hide, the strongest first.
     hidden_status_lines: tuple[str, ...] = ()
+    # Where the `plugin.js` of its folder goes. That calls `ask`, from the `plugin.js` beside this.
+    plugin: str | None = None
+
+
+class HookCommand(NamedTuple):
+    """`ctxwatch hook CLIENT`, written so that it ends well even when ctxwatch is gone."""
+
+    native: str  # for the shell that `uses_powershell` names
+    posix: str
+    powershell: str
+    timeout: int  # in the dialect's units
 
 
 class Host(ABC):
@@ -29,6 +41,10 @@ class Host(ABC):
     has_projects = True
     tested_version: str | None = None  # the latest that the tests run
     server_fields: ClassVar[dict[str, str]] = {}  # what it wants in an MCP server's entry
+    server_variables_key = "env"
+    has_hook_groups = True  # whether an event lists groups of hooks, or the hooks themselves
+    hook_file_fields: ClassVar[Json] = {}  # what its file of hooks needs beside them
+    refreshes_status_line = True  # whether that takes a `refreshInterval`
 
     @abstractmethod
     def folder(self) -> str:
@@ -37,6 +53,19 @@ class Host(ABC):
     @abstractmethod
     def places(self, project: str | None) -> Places:
         """For one project, or with None for all."""
+
+    def hook_entry(self, event: str, command: HookCommand) -> Json:
+        """One hook, as its settings list it. The command must be among the top-level values."""
+        return {"type": "command", "command": command.native, "timeout": command.timeout}
+
+    def server_command(self, words: list[str]) -> Json:
+        """The fields of a local MCP server's entry that start it. An empty one is left out."""
+        return {"command": words[0], "args": words[1:]}
+
+    def server_words(self, entry: Json) -> list[Any]:
+        """The reverse of `server_command`, for an entry as the user wrote it."""
+        arguments = entry.get("args", [])
+        return [entry.get("command"), *arguments] if isinstance(arguments, list) else [None]
 
     def is_found(self) -> bool:
         return os.path.isdir(self.folder()) or bool(self.program and shutil.which(self.program))

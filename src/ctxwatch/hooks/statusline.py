@@ -1,12 +1,13 @@
-"""`ctxwatch statusline`: one line for Claude Code, as much of it as fits."""
+"""`ctxwatch statusline`: one line for the client, as much of it as fits."""
 
 import json
 import os
 
 from ctxwatch.clients import all_clients
+from ctxwatch.clients.hooks import Dialect
 from ctxwatch.core import gauge_words
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import now
+from ctxwatch.core.events import Json, now
 from ctxwatch.core.gauge import CacheClock, Gauge
 from ctxwatch.core.loop_words import loop_badge
 from ctxwatch.core.wording import short_count
@@ -24,8 +25,7 @@ Part = tuple[str, str]  # a text and its colour
 
 def answer(job: Job) -> str:
     payload = read_payload()
-    calls = (each.hooks.read_status(payload) for each in all_clients() if each.hooks)
-    call = next(filter(None, calls))
+    call = _dialect_of(payload).read_status(payload)
     job.client = call.client
     if job.arguments not in ([], ["--json"]):
         raise CtxwatchError(f"statusline takes only --json, not {' '.join(job.arguments)!r}")
@@ -41,6 +41,16 @@ def answer(job: Job) -> str:
     return status_line(
         gauge, width, has_colour=not os.environ.get("NO_COLOR"), mistake_in=mistake_in, clock=clock
     )
+
+
+def _dialect_of(payload: Json) -> Dialect:
+    """The others follow the first client's format, so it takes what none of them recognises."""
+    dialects = []
+    for dialect in filter(None, (client.hooks for client in all_clients())):
+        if dialect.recognises_status(payload):
+            return dialect
+        dialects.append(dialect)
+    return dialects[0]
 
 
 def status_line(

@@ -49,7 +49,7 @@ _FIXES = {
     "cannot write": "Free some space, or make that folder writable.",
     "cannot create": "Free some space, or make that folder writable.",
     "gave up": "Nothing, if it is rare: the machine was busy, or the transcript is huge.",
-    "transcript": "Diagnosis that the client saves its sessions, and that ctxwatch is up to date.",
+    "transcript": "Check that the client saves its sessions, and that ctxwatch is up to date.",
     "the input": "Run `ctxwatch install`: the command must get the client's JSON on stdin.",
 }
 _SETTING_FIX = "Mend it. Until then, hooks and the status line go on with the other settings."
@@ -142,7 +142,7 @@ def _check_host(host: Host, timings: list[Json]) -> Iterator[Diagnosis]:
             host.title, WARNING, f"found in {host.folder()}, but not installed", install
         )
     yield from _check_parts(host, installed, install)
-    if host.has_plugin() or any(isinstance(part, Hooks) for part, _ in installed):
+    if host.has_plugin() or any(part.runs_hooks for part, _ in installed):
         for key, path in host.hook_blockers(os.getcwd()):
             fix = "Remove that setting, or ask the administrator who manages the file."
             yield Diagnosis(host.title, WARNING, f"hooks are switched off by {key} in {path}", fix)
@@ -186,7 +186,7 @@ def _check_parts(
                 host.title, WARNING, "the plugin brings the MCP tools a second time", fix
             )
     has_server = host.has_plugin() or any(isinstance(part, Server) for part, _ in installed)
-    if installed and not has_server:
+    if installed and not has_server and host.places(None).servers:
         yield Diagnosis(host.title, WARNING, "no MCP tools, so the agent cannot recall", install)
 
 
@@ -240,7 +240,7 @@ def _check_store(settings: Settings) -> Iterator[Diagnosis]:
             unread = [each for each in transcript_problems(workspace) if each["unread"]]
             finding = f"{workspace.db.name} is sound ({workspace.db.describe()})"
     except CtxwatchError as error:
-        fix = "Diagnosis the setting database_url, and that its server runs." if url else _STORE_FIX
+        fix = "Check the setting database_url, and that its server runs." if url else _STORE_FIX
         yield Diagnosis(
             "Store", FAULT, str(error), "Upgrade ctxwatch." if "newer" in str(error) else fix
         )
@@ -264,7 +264,7 @@ def _check_queue(settings: Settings) -> Iterator[Diagnosis]:
     try:
         check_reachable(settings.redis_url)
     except CtxwatchError as error:
-        fix = "Diagnosis redis_url, and that its server runs. Until then, alerts go directly."
+        fix = "Check redis_url, and that its server runs. Until then, alerts go directly."
         yield Diagnosis("Alert queue", WARNING, str(error), fix)
     else:
         yield Diagnosis("Alert queue", OK, f"{name_of(settings.redis_url)} answers")

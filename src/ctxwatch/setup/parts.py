@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from ctxwatch.clients import client_named
 from ctxwatch.clients.hooks import CLIENT_TIMEOUT_S, Dialect
-from ctxwatch.clients.install import Host, Keys
+from ctxwatch.clients.install import HookCommand, Host, Keys
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings.tool_sets import TOOL_SETS
 from ctxwatch.formats.config_files import load_json
 from ctxwatch.formats.values import mapping, sequence, string
 from ctxwatch.setup import shells, wrapping
 from ctxwatch.setup.documents import Document
+from ctxwatch.setup.plugin_file import PluginDocument, plugin_text
 from ctxwatch.setup.shells import Launcher, Shell
 
 # Claude Code can miss a /clear, so the status line runs at intervals too. The user's own command
@@ -32,6 +33,7 @@ class InstallPart(ABC):
     """One thing, in one client's settings for the user or for a project."""
 
     title: str
+    runs_hooks = False
 
     def __init__(self, host: Host, project: str | None) -> None:
         self.host = host
@@ -63,6 +65,7 @@ class Hooks(InstallPart):
     """A hook for each event that the client's dialect names."""
 
     title = "hooks"
+    runs_hooks = True
 
     @property
     def path(self) -> str | None:
@@ -75,28 +78,34 @@ class Hooks(InstallPart):
         return dialect
 
     def add(self, document: Document, choices: InstallChoices) -> None:
-        dialect = self._dialect
-        command = self.shell.command(choices.launcher, f"hook {dialect.client}")
+        dialect, host = self._dialect, self.host
+        native, posix, powershell = (
+            shell.command(choices.launcher, f"hook {dialect.client}")
+            for shell in (self.shell, shells.POSIX, shells.POWERSHELL)
+        )
         timeout = CLIENT_TIMEOUT_S * dialect.units_per_second
+        for key, value in host.hook_file_fields.items():
+            if document.get((key,)) is None:
+                document.set((key,), value)
         for event in dialect.events:
+            entry = host.hook_entry(event, HookCommand(native, posix, powershell, timeout))
             ours = [keys for keys in self._ours(document) if keys[1] == event]
             for keys in reversed(ours[1:]):
                 self._remove(document, keys)
             if ours:
-                document.set((*ours[0], "command"), command)
+                for key in (key for key in entry if entry[key] in (posix, powershell)):
+                    document.set((*ours[0], key), entry[key])
                 continue
             # At the end: Codex remembers by their position which hooks the user trusts.
-            place = len(sequence(document.get(("hooks", event))))
-            handler = {"type": "command", "command": command, "timeout": timeout}
-            document.set(("hooks", event, place), {"hooks": [handler]})
+            place = ("hooks", event, len(sequence(document.get(("hooks", event)))))
+            document.set(place, {"hooks": [entry]} if host.has_hook_groups else entry)
 
     def remove(self, document: Document) -> None:
         for keys in reversed(self._ours(document)):
             self._remove(document, keys)
 
     def program(self, document: Document) -> str | None:
-        commands = (document.get((*keys, "command")) for keys in self._ours(document))
-        return shells.program_in(next(commands, None))
+        return next((_program_of(document.get(keys)) for keys in self._ours(document)), None)
 
     def missing_events(self, document: Document) -> list[str]:
         present = {keys[1] for keys in self._ours(document)}
@@ -112,17 +121,51 @@ class Hooks(InstallPart):
         return [f"All hooks are switched off in {document.path}: switch them on."]
 
     def _ours(self, document: Document) -> list[Keys]:
-        return [
-            ("hooks", event, group_index, "hooks", index)
-            for event, groups in mapping(document.get(("hooks",))).items()
-            for group_index, group in enumerate(sequence(groups))
-            for index, handler in enumerate(sequence(mapping(group).get("hooks")))
-            if shells.program_in(mapping(handler).get("command"))
+        places: list[Keys] = [
+            ("hooks", event, index)
+            for event, listed in mapping(document.get(("hooks",))).items()
+            for index in range(len(sequence(listed)))
         ]
+        if self.host.has_hook_groups:
+            places = [
+                (*group, "hooks", index)
+                for group in places
+                for index in range(len(sequence(document.get((*group, "hooks")))))
+            ]
+        return [keys for keys in places if _program_of(document.get(keys))]
 
     def _remove(self, document: Document, keys: Keys) -> None:
-        is_alone = len(document.get(keys[:-1])) == 1
-        document.remove(keys[:-2] if is_alone else keys)
+        is_alone_in_group = self.host.has_hook_groups and len(document.get(keys[:-1])) == 1
+        document.remove(keys[:-2] if is_alone_in_group else keys)
+
+
+def _program_of(hook: object) -> str | None:
+    return next(filter(None, map(shells.program_in, mapping(hook).values())), None)
+
+
+class Plugin(InstallPart):
+    """A file of our own among the client's plugins, which calls `ctxwatch hook`."""
+
+    title = "plugin"
+    runs_hooks = True
+
+    @property
+    def path(self) -> str | None:
+        return self.places.plugin
+
+    def add(self, document: Document, choices: InstallChoices) -> None:
+        assert isinstance(document, PluginDocument)
+        if document.text.strip() and not self.program(document):
+            raise CtxwatchError(f"{self.path} is not ctxwatch's plugin; left as it is")
+        document.replace(plugin_text(self.host.name, choices.launcher))
+
+    def remove(self, document: Document) -> None:
+        assert isinstance(document, PluginDocument)
+        if self.program(document):
+            document.replace("")
+
+    def program(self, document: Document) -> str | None:
+        return string(document.get(("command", 0))) or None
 
 
 class StatusLine(InstallPart):
@@ -147,11 +190,12 @@ class StatusLine(InstallPart):
         else:
             command = self.shell.command(choices.launcher, "statusline")
         interval = _WRAPPED_REFRESH_S if other else _REFRESH_S
+        refresh = {"refreshInterval": interval} if self.host.refreshes_status_line else {}
         if present is None:
-            ours = {"type": "command", "refreshInterval": interval}
+            ours = {"type": "command", **refresh}
             document.set(self._COMMAND[:1], {**ours, **setting, "command": command})
         else:
-            if "refreshInterval" not in setting and not self.program(document):
+            if refresh and "refreshInterval" not in setting and not self.program(document):
                 document.set(self._INTERVAL, interval)
             document.set(("statusLine", "type"), "command")
             document.set(self._COMMAND, command)
@@ -193,7 +237,7 @@ class Server(InstallPart):
     title = "MCP tools"
 
     @property
-    def path(self) -> str:
+    def path(self) -> str | None:
         return self.places.servers
 
     @property
@@ -208,11 +252,11 @@ class Server(InstallPart):
             raise CtxwatchError(
                 f"{self.path} has another server named {SERVER_NAME}; left as it is"
             )
-        program, *words = choices.launcher.words
         tools = choices.tools or self._tools(document) or self.host.tools
-        entry: dict[str, Any] = {"command": program, "args": [*words, "mcp", "--tools", tools]}
+        entry = self.host.server_command([*choices.launcher.words, "mcp", "--tools", tools])
         if variables := choices.launcher.server_variables:
-            entry["env"] = mapping(mapping(present).get("env")) | variables
+            key = self.host.server_variables_key
+            entry[key] = mapping(mapping(present).get(key)) | variables
         if present is None:
             document.set(self._keys, self.host.server_fields | entry)
         for key, value in entry.items():
@@ -223,8 +267,7 @@ class Server(InstallPart):
             document.remove(self._keys)
 
     def program(self, document: Document) -> str | None:
-        entry = mapping(document.get(self._keys))
-        words = [string(word) for word in (entry.get("command"), *sequence(entry.get("args")))]
+        words = self._words(document)
         is_ours = "mcp" in words and any("ctxwatch" in word for word in words)
         return words[0] if is_ours else None
 
@@ -241,8 +284,11 @@ class Server(InstallPart):
         return [f"MCP tools: {tools}.{hint}"]
 
     def _tools(self, document: Document) -> str | None:
-        words = sequence(document.get((*self._keys, "args")))
-        return string(words[words.index("--tools") + 1]) if "--tools" in words[:-1] else None
+        words = self._words(document)
+        return words[words.index("--tools") + 1] if "--tools" in words[:-1] else None
+
+    def _words(self, document: Document) -> list[str]:
+        return list(map(string, self.host.server_words(mapping(document.get(self._keys)))))
 
 
 class Proxies(InstallPart):
@@ -252,7 +298,7 @@ class Proxies(InstallPart):
     _was_asked_for = False
 
     @property
-    def path(self) -> str:
+    def path(self) -> str | None:
         return self.places.servers
 
     def add(self, document: Document, choices: InstallChoices) -> None:
@@ -267,12 +313,12 @@ class Proxies(InstallPart):
                 continue
             self._set(document, name, wrapping.wrap(choices.launcher, options, command))
             if not wrapping.has_fallback() and (home := choices.launcher.variables.get(_HOME)):
-                document.set((*self.places.servers_at, name, "env", _HOME), home)
+                document.set(self._home_of(name), home)
 
     def remove(self, document: Document) -> None:
         for name, wrapped in self._wrapped(document).items():
             self._set(document, name, wrapped.command)
-            home = (*self.places.servers_at, name, "env", _HOME)
+            home = self._home_of(name)
             if not wrapping.has_fallback() and document.get(home):
                 document.remove(home)
 
@@ -297,6 +343,9 @@ class Proxies(InstallPart):
         """An upgrade may move the files that our own wrapper looks for."""
         return wrapped.program == choices.launcher.words[0] or not os.path.exists(wrapped.program)
 
+    def _home_of(self, server: str) -> Keys:
+        return (*self.places.servers_at, server, self.host.server_variables_key, _HOME)
+
     def _entries(self, document: Document) -> dict[str, Any]:
         return mapping(document.get(self.places.servers_at))
 
@@ -304,11 +353,11 @@ class Proxies(InstallPart):
         """A remote server stays with its client, which may sign in to it."""
         commands = {}
         for name, entry in self._entries(document).items():
-            program, arguments = mapping(entry).get("command"), mapping(entry).get("args", [])
-            words: list[Any] = [program, *arguments] if isinstance(arguments, list) else [None]
-            if program and all(isinstance(word, str) for word in words):
-                is_local, variables = entry.get("type", "stdio") == "stdio", entry.get("env")
-                is_safe = not wrapping.would_change(program, mapping(variables))
+            words = self.host.server_words(mapping(entry))
+            if words and words[0] and all(isinstance(word, str) for word in words):
+                is_local = entry.get("type", "stdio") in ("stdio", "local")
+                variables = mapping(entry.get(self.host.server_variables_key))
+                is_safe = not wrapping.would_change(words[0], variables)
                 if is_local and (is_safe or wrapping.unwrap(words)):
                     commands[name] = words
         return commands
@@ -319,23 +368,23 @@ class Proxies(InstallPart):
 
     def _all_words(self, document: Document) -> list[tuple[str, list[str]]]:
         return [
-            (name, [string(word) for word in (entry.get("command"), *sequence(entry.get("args")))])
+            (name, list(map(string, self.host.server_words(entry))))
             for name, entry in self._entries(document).items()
             if isinstance(entry, dict)
         ]
 
     def _set(self, document: Document, name: str, words: list[str]) -> None:
         keys = (*self.places.servers_at, name)
-        document.set((*keys, "command"), words[0])
-        if words[1:]:
-            document.set((*keys, "args"), words[1:])
-        else:
-            document.remove((*keys, "args"))
+        for key, value in self.host.server_command(words).items():
+            if value:
+                document.set((*keys, key), value)
+            else:
+                document.remove((*keys, key))
 
 
 def parts_by_file(host: Host, project: str | None) -> dict[str, list[InstallPart]]:
     by_file: dict[str, list[InstallPart]] = {}
-    for part in (kind(host, project) for kind in (Hooks, StatusLine, Server, Proxies)):
+    for part in (kind(host, project) for kind in (Hooks, Plugin, StatusLine, Server, Proxies)):
         if part.path:
             by_file.setdefault(part.path, []).append(part)
     return by_file

@@ -12,6 +12,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.setup.bar_launcher import BAR, BarPlan
 from ctxwatch.setup.json_document import JsonDocument
 from ctxwatch.setup.parts import InstallChoices, InstallPart, parts_by_file
+from ctxwatch.setup.plugin_file import PluginDocument
 from ctxwatch.setup.settings_file import SettingsFile
 
 _TRIES = 5
@@ -62,11 +63,14 @@ class Change:
         removed = file.document()
         for part in self._parts:
             part.remove(removed)
-        self._without_us = None if file.text is None else removed.text
+        is_void = isinstance(removed, PluginDocument) and removed.text != file.text
+        self._without_us = None if file.text is None or is_void else removed.text
         is_as_left, before = file.remembered()
+        # What the file needs for our hooks' sake is no sign of the user's own content.
+        ignored = dict.fromkeys(self._parts[0].host.hook_file_fields)
         # One file can hold several installs, such as the user's and a project's.
-        if is_as_left and _filled(removed.data) == _filled(
-            type(removed)(self.path, before or "").data
+        if is_as_left and _filled(removed.data | ignored) == _filled(
+            type(removed)(self.path, before or "").data | ignored
         ):
             self._without_us = before
         self._text, self.remarks = self._without_us, []

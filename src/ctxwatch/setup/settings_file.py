@@ -20,6 +20,7 @@ from ctxwatch.core.files import (
     write_private,
 )
 from ctxwatch.formats.config_files import load_json
+from ctxwatch.setup import plugin_file
 from ctxwatch.setup.documents import Document, TomlDocument
 from ctxwatch.setup.json_document import JsonDocument
 
@@ -45,6 +46,8 @@ class SettingsFile:
         self._kept_at = os.path.join(data_folder(), "backups", stem)
 
     def document(self) -> Document:
+        if self.path.endswith(plugin_file.ENDINGS):
+            return plugin_file.PluginDocument(self.path, self.text or "")
         kind = TomlDocument if self.path.endswith(".toml") else JsonDocument
         return kind(self.path, self.text or "")
 

@@ -12,7 +12,7 @@ from ctxwatch.hooks.runner import run_and_exit
 
 
 def statusline(*, as_json: AsJson = False) -> None:
-    """Print Claude Code's status line from its JSON on stdin, or the gauge. Always exits 0."""
+    """Print an agent's status line from its JSON on stdin, or the gauge. Always exits 0."""
     run_and_exit(["statusline", *["--json"] * as_json])
 
 
@@ -22,7 +22,7 @@ def hook(client: str, /) -> None:
     Parameters
     ----------
     client
-        claude-code, codex or gemini.
+        Its name, as `install` takes it.
     """
     run_and_exit(["hook", client])
 

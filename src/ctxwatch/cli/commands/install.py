@@ -29,7 +29,9 @@ def _are_hosts(_: object, names: tuple[str, ...] | str) -> None:
         raise ValueError(f"Choose from {', '.join(_TITLES)}.")
 
 
-HostName = Annotated[str, Parameter(validator=_are_hosts)]
+_NAMES = ", ".join(hosts())
+_TO_INSTALL = f"{_NAMES}. Left out: all that are found. `bar` adds a launcher of the desktop bar."
+_TO_REMOVE = f"{_NAMES} or bar. Left out: all."
 Yes = Annotated[bool, Parameter(name=("--yes", "-y"), help="Do not ask.")]
 DryRun = Annotated[bool, Parameter(help="Show the change, and make none.")]
 ForProject = Annotated[bool, Parameter(help="For this project alone, not for all of yours.")]
@@ -122,7 +124,7 @@ def _tell(clients: list[Json], *, installs: bool, dry_run: bool) -> None:
 
 
 def install(
-    *clients: HostName,
+    *clients: Annotated[str, Parameter(validator=_are_hosts, help=_TO_INSTALL)],
     project: ForProject = False,
     tools: Annotated[str | None, Parameter(validator=are_tool_sets)] = None,
     proxy: bool = False,
@@ -134,9 +136,6 @@ def install(
 
     Parameters
     ----------
-    clients
-        claude-code, codex, gemini, claude-desktop or cursor. Left out: all that are found.
-        `bar` adds a launcher of the desktop bar.
     tools
         The sets of MCP tools, with commas between: core, memory, budget, canary or all.
     proxy
@@ -147,17 +146,11 @@ def install(
 
 
 def uninstall(
-    *clients: HostName,
+    *clients: Annotated[str, Parameter(validator=_are_hosts, help=_TO_REMOVE)],
     project: ForProject = False,
     yes: Yes = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Take ctxwatch out of your agents' settings. The store and all else stay.
-
-    Parameters
-    ----------
-    clients
-        claude-code, codex, gemini, claude-desktop, cursor or bar. Left out: all.
-    """
+    """Take ctxwatch out of your agents' settings. The store and all else stay."""
     change_clients(clients, None, for_project=project, yes=yes, dry_run=dry_run, as_json=as_json)

@@ -55,6 +55,9 @@ class ClaudeCodeDialect(Dialect):
         # Whatever this hook prints goes to the summariser as it is.
         return to_agent if call.moment == COMPACTING else super().answer(call, to_user, to_agent)
 
+    def recognises_status(self, payload: Json) -> bool:
+        return "exceeds_200k_tokens" in payload
+
     def read_status(self, payload: Json) -> StatusCall:
         call, context = StatusCall(self, payload), mapping(payload.get("context_window"))
         usage, percent = context.get("current_usage", {}), context.get("used_percentage")

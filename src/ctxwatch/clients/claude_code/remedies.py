@@ -47,7 +47,7 @@ class ClaudeCodeRemedies(Remedies):
         ]
 
     def servers(self, project: str) -> list[str]:
-        state = load_json(ClaudeCodeHost().places(None)[0])
+        state = load_json(ClaudeCodeHost().places(None).servers or "")
         local = mapping(mapping(state.get("projects")).get(project.replace(os.sep, "/")))
         scopes = (state, local, load_json(os.path.join(project, ".mcp.json")))
         names = {name for scope in scopes for name in mapping(scope.get("mcpServers"))}
