@@ -11,8 +11,14 @@ import { causeOf, extraCost } from "./cost.tsx";
 const MOST_POINTS = 800;
 /** A limit this many times above the peak is left off the chart, which it would flatten. */
 const FAR_LIMIT = 3;
-const SYMBOLS = { warning: "triangle", critical: "diamond", overflow: "rect", loop: "circle" };
-const GLYPHS = { warning: "▲", critical: "◆", overflow: "■", loop: "●" };
+const SYMBOLS = {
+  warning: "triangle",
+  critical: "diamond",
+  overflow: "rect",
+  loop: "circle",
+  cache: "triangle",
+};
+const GLYPHS = { warning: "▲", critical: "◆", overflow: "■", loop: "●", cache: "▼" };
 
 interface Props {
   detail: Detail;
@@ -229,8 +235,9 @@ function option(
           // It fired on what had come in after that request.
           value: [Math.min(count, number + 0.5), alert.used],
           symbol: SYMBOLS[alert.kind],
+          symbolRotate: alert.kind === "cache" ? 180 : 0,
           itemStyle: {
-            color: colour(alert.kind === "warning" ? "warning-fill" : "critical"),
+            color: colour(["warning", "cache"].includes(alert.kind) ? "warning-fill" : "critical"),
             borderColor: colour("surface"),
             borderWidth: 1.5,
             opacity: 1,
