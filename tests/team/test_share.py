@@ -45,7 +45,7 @@ def test_only_this_projects_numbers_go_and_only_from_then_on(url):
     assert team_runs(url) == ["s1", "s1:a"]
     assert "okapi" not in everything_in(url)
     own, theirs = report("show", "s1"), team_sees(url, "show", "s1")
-    assert theirs["run"] == own["run"] and theirs["run"]["user"] == "ann"
+    assert theirs["run"] == own["run"] | {"title": None} and theirs["run"]["user"] == "ann"
     assert (theirs["requests"], theirs["ledger"]) == (own["requests"], own["ledger"])
     assert theirs["gauge"] | {"loop": None} == own["gauge"] | {"loop": None}
     assert theirs["gauge"]["loop"]["count"] == 3

@@ -41,13 +41,19 @@ export interface CacheClock {
 }
 
 export interface Caption {
-  run_id: string;
+  title: string | null;
+  branch: string | null;
   project: string | null;
+  project_name: string;
+  worktree: string | null;
+  place: string;
+  run_id: string;
   prompt: string | null;
 }
 
 export interface Choices {
   projects: string[];
+  project_names: Record<string, string>;
   clients: string[];
   users: string[];
   hosts: string[];
@@ -381,12 +387,17 @@ export interface ReviewFinding {
 }
 
 export interface Run {
+  title: string | null;
+  branch: string | null;
+  project: string | null;
+  project_name: string;
+  worktree: string | null;
+  place: string;
   id: string;
   session_id: string;
   parent_id: string | null;
   client: string;
   client_version: string | null;
-  project: string | null;
   label: string | null;
   model: string | null;
   user: string;

@@ -30,6 +30,11 @@ class Opening(NamedTuple):
     project: str | None = None
     user: str | None = None
     host: str | None = None
+    worktree: str | None = None
+    title: str | None = None
+    rank: int = 0
+    titled_at: int = 0
+    branch: str | None = None
 
 
 class Note(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 from ctxwatch.actions.export_reader import EVENTS, Opening, UnknownLine, read_export
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import Event, Item, Json, Run
+from ctxwatch.core.events import Event, Item, Json, Naming, Run
 from ctxwatch.core.origin import Origin, own_origin
 from ctxwatch.core.wording import plural
 from ctxwatch.ingest.recorder import Copy
@@ -69,7 +69,8 @@ def _import_run(
     The types of the lines that it cannot read are added to `unknown`.
     """
     db, pins, own = workspace.db, [], own_origin(workspace.settings)
-    copy = Copy(opening.project, Origin(opening.user or own.user, opening.host or own.host))
+    origin = Origin(opening.user or own.user, opening.host or own.host)
+    copy = Copy(opening.project, origin, opening.worktree)
 
     def store(events: list[Event]) -> None:
         workspace.recorder.write(run.id, events, copy=copy, sends_alerts=False)
@@ -107,6 +108,8 @@ def _import_run(
                 batch, chars = [], 0
         if not count <= opening.events <= count + len(unknown):  # any of them may be an event
             raise CtxwatchError(f"run {run.id} has {count} of its {opening.events} events")
+        if is_new or count > len(known):
+            batch.append(Naming(opening.titled_at, opening.title, opening.rank, opening.branch))
         store(batch)
         if is_new := is_new or count > len(known):
             _add_pins(workspace, run.id, pins)

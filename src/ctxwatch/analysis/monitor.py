@@ -8,8 +8,20 @@ from ctxwatch.analysis.limits import Evidence, Limits, estimated_size, lesson_of
 from ctxwatch.analysis.loops import LoopDetector
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients import client_named
-from ctxwatch.core.events import USER, Compaction, Event, Facts, Item, Json, PlanUsage, Request, Run
+from ctxwatch.core.events import (
+    USER,
+    Compaction,
+    Event,
+    Facts,
+    Item,
+    Json,
+    Naming,
+    PlanUsage,
+    Request,
+    Run,
+)
 from ctxwatch.core.gauge import CacheClock, Gauge
+from ctxwatch.core.names import Names
 from ctxwatch.core.state import KEPT_TURNS, SeenCompaction, State
 
 _MOST_PLAN_LIMITS = 12
@@ -25,6 +37,7 @@ class Monitor:
         rule = evidence.settings.loop_rule or client_named(run.client).loop_rule
         self.loops = LoopDetector(rule, evidence.settings.loop_count, self.tracker.scale)
         self.turns = Turns()
+        self.names = Names.of(run)  # words, so in no checkpoint: a stored run has its own
         self.latest: Json = {}  # what the cache's clock needs of the latest request
         self.plan: Json = {}  # the latest `PlanUsage` of each limit
         self.lessons: list[SeenCompaction] = []
@@ -38,7 +51,12 @@ class Monitor:
     def feed(self, event: Event) -> Json | None:
         """Returns a loop at the moment that it begins."""
         tracker = self.tracker
+        if type(event) is Naming:
+            self.names = self.names.after(event)
+            return None
         if type(event) is Item:
+            if event.kind == USER:
+                self.names = self.names.after(event)
             if not event.inherited and not (event.kind == USER and event.action):
                 is_known = event.kind == USER and tracker.measured
                 self.turns.add(event, tracker.expected if is_known else None)

@@ -6,7 +6,7 @@ from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.clients import agent_named
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Run, Trigger, Window, blake2b
-from ctxwatch.core.files import project_of
+from ctxwatch.core.projects import checkout_of
 from ctxwatch.core.state import SeenCompaction
 from ctxwatch.formats.values import version_numbers
 
@@ -24,7 +24,7 @@ def agree(one: int | None, other: int | None) -> bool:
 
 def project_key(run: Run) -> str:
     """A run with no folder is a project of its own."""
-    project = project_of(run.cwd) if run.cwd else run.session_id
+    project = checkout_of(run.cwd) if run.cwd else run.session_id
     return blake2b(project.encode(errors="replace"), digest_size=8).hexdigest()
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter, Token
 
 from ctxwatch.clients import client_titles
-from ctxwatch.core.files import project_of
+from ctxwatch.core.projects import project_of
 from ctxwatch.core.settings.tool_sets import tool_sets
 
 

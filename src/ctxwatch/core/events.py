@@ -91,6 +91,23 @@ class Facts(NamedTuple):
     compacts_at: int | None = None  # where the provider was asked to compact; 0 for nowhere
 
 
+# How good a title is. A better one replaces it, and from TITLED on so does a later equal.
+FEW_WORDS, FIRST_WORDS, LABELLED, TITLED, USER_TITLED = 1, 2, 3, 4, 5
+
+
+class Naming(NamedTuple):
+    """What a person knows the run by, and where it works now. None keeps the earlier value.
+
+    It is no part of the run's history: the store keeps only the outcome, beside the run.
+    """
+
+    at: int
+    title: str | None = None
+    rank: int = TITLED  # by the client, unless the user chose it
+    branch: str | None = None  # "" for none
+    cwd: str | None = None
+
+
 class Round(NamedTuple):
     """What was billed at one price. The fields mean what they do in a request."""
 
@@ -227,7 +244,19 @@ class End(NamedTuple):
     at: int
 
 
-Event = Run | Facts | Request | Item | Compaction | Removal | Rewind | Unmetered | PlanUsage | End
+Event = (
+    Run
+    | Naming
+    | Facts
+    | Request
+    | Item
+    | Compaction
+    | Removal
+    | Rewind
+    | Unmetered
+    | PlanUsage
+    | End
+)
 
 
 class Window(NamedTuple):

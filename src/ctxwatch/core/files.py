@@ -116,16 +116,3 @@ def decode_stream(blocks: Iterable[bytes], errors: str) -> Iterator[str]:
 def working_folder() -> str:
     """The current folder as a client logs it: decoded as UTF-8, whatever the locale."""
     return os.fsencode(os.getcwd()).decode(errors="replace")
-
-
-def project_of(cwd: str) -> str:
-    """The git root of a folder, else the folder itself."""
-    folder = cwd
-    while os.path.isabs(folder):
-        if os.path.exists(os.path.join(folder, ".git")):
-            return folder
-        parent = os.path.dirname(folder)
-        if parent == folder:
-            break
-        folder = parent
-    return cwd

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ctxwatch.core.events import Json
-from ctxwatch.core.files import MAX_CLIENT_SETTINGS_BYTES, project_of, read_bytes, read_text
+from ctxwatch.core.files import MAX_CLIENT_SETTINGS_BYTES, read_bytes, read_text
+from ctxwatch.core.projects import checkout_of
 from ctxwatch.formats.values import mapping
 
 _STRING_OR_COMMENT = r'(?s)("(?:[^"\\]|\\.)*")|//[^\r\n]*|/\*.*?\*/'
@@ -49,7 +50,7 @@ def folders_above(folder: str) -> list[str]:
 
 def main_checkout(cwd: str) -> str:
     """The git root of a folder, else the folder. For a linked worktree, the main one's root."""
-    root = project_of(cwd)
+    root = checkout_of(cwd)
     try:
         link = read_text(os.path.join(root, ".git")).removeprefix("gitdir:").strip()
     except (OSError, ValueError):

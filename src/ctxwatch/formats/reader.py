@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Event, Facts, InnerCall, Item, Json, Removal, handle_of
+from ctxwatch.core.names import naming_in
 from ctxwatch.core.tokens import measure
 from ctxwatch.formats import likeness
 from ctxwatch.formats.values import compact_json, mappings, name, string, timestamp
@@ -98,6 +99,21 @@ class Reader(ABC):
             memory.update(changed)
             self.emit(Facts(**changed))
 
+    def emit_title(self, title: Any, *, by_user: bool = False) -> None:
+        """The client's own title for the run. Without one, the user's first words name it."""
+        if text := name(title):
+            rank = ev.USER_TITLED if by_user else ev.TITLED
+            self.emit(ev.Naming(self.state.get("at", 0), text, rank))
+
+    def emit_place(self, memory: Json, *, branch: Any = None, cwd: Any = None) -> None:
+        """Pass on the git branch and the working folder, where they are given and new."""
+        given = {"branch": branch, "cwd": cwd}
+        changed = {k: name(v) for k, v in given.items() if name(v) and memory.get(k) != name(v)}
+        if changed:
+            memory.update(changed)
+            new = "" if changed.get("branch") == "HEAD" else changed.get("branch")  # detached
+            self.emit(ev.Naming(self.state.get("at", 0), branch=new, cwd=changed.get("cwd")))
+
     def item(
         self,
         record: str,
@@ -145,7 +161,11 @@ class Reader(ABC):
             unsized,
             *sketch,
         )
-        self.events.append((self.run_id, _new_tuple(Item, fields)))
+        item = _new_tuple(Item, fields)
+        self.events.append((self.run_id, item))
+        # A run needs its title before its text is stored.
+        if kind == ev.USER and not self.keeps_text and (naming := naming_in(item, text)):
+            self.emit(naming)
 
     def speeches(
         self, record: str, block: int, at: int, speeches: list[Speech], **fields: Any

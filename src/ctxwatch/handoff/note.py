@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ctxwatch.analysis.statements import is_paraphrased, plain, terms
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Run
-from ctxwatch.core.files import project_of
+from ctxwatch.core.projects import project_of
 from ctxwatch.core.state import State
 from ctxwatch.core.wording import Redact, one_line
 from ctxwatch.handoff.conversation import ConversationExtractor

@@ -10,10 +10,10 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import hooks
 from ctxwatch.clients.hooks import HookCall
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.files import project_of
 from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.gauge_words import chance
 from ctxwatch.core.loop_words import loop_summary, wording_of
+from ctxwatch.core.projects import project_of
 from ctxwatch.core.wording import HANDOFF_MARK, short_count
 from ctxwatch.hooks.run_state import LiveRun, OnError
 

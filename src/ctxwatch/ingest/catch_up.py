@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ctxwatch.core.events import Run
+from ctxwatch.core.projects import is_named
 from ctxwatch.formats.source import Found
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.importer import Importer
@@ -72,8 +73,7 @@ def read_transcripts(
 
 def is_in_project(head: Head, project: str) -> bool:
     """By the project's folder, or by its name."""
-    own = head.project or ""
-    return project in (own, own.replace("\\", "/").rsplit("/", 1)[-1])
+    return is_named(head.project, project)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -10,15 +10,17 @@ from ctxwatch.analysis.limits import Evidence, gather_evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import agent_named
 from ctxwatch.clients.self_reported import SELF_REPORTED
-from ctxwatch.core.events import Compaction, Event, Item, Request, Run, now
+from ctxwatch.core.events import Compaction, Event, Item, Naming, Request, Run, now
 from ctxwatch.core.origin import Origin, own_origin
+from ctxwatch.core.projects import Place
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
 from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 from ctxwatch.ingest.masking import without_secrets
+from ctxwatch.ingest.naming import first_names, update_names
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import last_record_at
-from ctxwatch.sources.projects import project_of_run
+from ctxwatch.sources.projects import place_of_run
 from ctxwatch.store import alerts, history, outbox, runs, spending, texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.outbox import Destination
@@ -36,6 +38,7 @@ class Copy(NamedTuple):
 
     project: str | None
     origin: Origin
+    worktree: str | None = None
 
 
 def record(
@@ -69,9 +72,12 @@ def record(
                     db, viewer, run, stored, copy.origin if copy else own_origin(settings)
                 )
                 stored = _begin(db, state, run, source, origin, copy)
-                del of_run[0]
             if stored is None:  # it was forgotten
                 continue
+            if type(run) is Run:
+                of_run[0] = first_names(stored, is_local=copy is None)
+            update_names(db, settings, stored, of_run)
+            of_run[:] = [event for event in of_run if type(event) is not Naming]
             update, fresh_alerts = _analyse(db, evidence, state, stored, of_run)
             for key in fresh_alerts if sends_alerts else ():
                 outbox.enqueue(db, key, _destinations(db, settings, is_copy=copy is not None))
@@ -141,10 +147,10 @@ def _begin(
     if any(map(state.is_forgotten, family)) or (db.is_shared and is_any_forgotten(db, family)):
         return None
     if copy:
-        return runs.begin(db, run, copy.project, source, origin)
+        return runs.begin(db, run, Place(copy.project, copy.worktree), source, origin)
     parent = runs.get(db, run.parent_id) if run.parent_id else None
-    project = project_of_run(run, parent.project if parent else None)
-    stored = runs.begin(db, run, project, source, origin)
+    place = place_of_run(run, parent.project if parent else None)
+    stored = runs.begin(db, run, place, source, origin)
     runs.hand_project_down(db, stored)
     return stored
 

@@ -110,8 +110,10 @@ class ShareLink:
             sent = sent if sent and sent.generation == stored.generation else None
             new = history.events_after(local, stored, sent.events) if sent else None
             events = [stored.run, *history.events_of(local, stored)] if new is None else new
-            copy = Copy(stored.project, stored.origin)
-            self._recorder.write(run_id, map(self._allowed, events), copy=copy)
+            copy = Copy(self._share.project, stored.origin, stored.worktree)
+            # A title sums up the run from its start, so it goes only if all of the run's text may.
+            names = [stored.names.as_event()] if self._may_have_words(stored.run.at, False) else []
+            self._recorder.write(run_id, [*map(self._allowed, events), *names], copy=copy)
             copies.note(team, run_id, stored.generation, sent.last_text if sent else 0)
             self._send_session(stored.run)
             if copies.extent_of(team, run_id) is None:

@@ -8,6 +8,7 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.core import prices
 from ctxwatch.core.events import Json, Trigger, Window
 from ctxwatch.core.origin import own_origin
+from ctxwatch.core.projects import ProjectNames
 from ctxwatch.core.settings import Settings, load_settings
 from ctxwatch.core.state import State
 from ctxwatch.core.viewer import UNRESTRICTED, Viewer
@@ -18,7 +19,7 @@ from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.recorder import Recorder
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import folders_of, scan
-from ctxwatch.store import spending
+from ctxwatch.store import runs, spending
 from ctxwatch.store.database import Database
 from ctxwatch.store.opening import place_of
 from ctxwatch.store.runs import StoredRun
@@ -99,6 +100,10 @@ class Workspace:
     def show(self, text: str, most_chars: int = 200) -> str:
         """Text from a transcript as it may leave: redacted, on one line, and short."""
         return snippet(text, self.redact, most_chars) if text else ""
+
+    def project_names(self) -> ProjectNames:
+        """Among the store's projects. A report on a file alone opens no store for them."""
+        return ProjectNames(runs.projects(self._db) if self._db else (), self.redact)
 
     def evidence(self) -> Evidence:
         return gather_evidence(self.settings, self.state)

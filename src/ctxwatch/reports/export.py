@@ -16,7 +16,7 @@ from ctxwatch.store import budget_sessions, history, runs, spending, texts
 from ctxwatch.store.runs import StoredRun
 
 FORMAT, VERSION = "ctxwatch", 1
-_PROSE_FIELDS = ("text", "label", "tool")
+_PROSE_FIELDS = ("text", "label", "tool", "title", "branch")
 
 
 def export_lines(workspace: Workspace, run_ids: Sequence[str], redacted: bool) -> Iterator[Json]:
@@ -31,7 +31,8 @@ def export_lines(workspace: Workspace, run_ids: Sequence[str], redacted: bool) -
 def _lines_of(workspace: Workspace, stored: StoredRun) -> Iterator[Json]:
     db, run = workspace.db, stored.run
     about = {"project": stored.project, **stored.origin._asdict(), "events": stored.events}
-    yield {"type": "run", **run._asdict(), **about}
+    named = {"worktree": stored.worktree, **stored.names._asdict()}
+    yield {"type": "run", **run._asdict(), **about, **{k: v for k, v in named.items() if v}}
     if run.client == BUDGET and (session := budget_sessions.get(db, run.session_id)):
         yield {"type": "budget_session", **session._asdict()}
     handles, requests = set(), set()

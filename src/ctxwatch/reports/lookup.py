@@ -11,7 +11,8 @@ from ctxwatch.clients import agent_named
 from ctxwatch.clients.proxy import PROXY, is_alerted_elsewhere
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Event, Facts, Item, Request
-from ctxwatch.core.files import project_of, working_folder
+from ctxwatch.core.files import working_folder
+from ctxwatch.core.projects import project_of
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.sources.opening import first_run_in, replay_source
 from ctxwatch.sources.projects import project_of_run

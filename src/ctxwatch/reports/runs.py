@@ -7,14 +7,16 @@ from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.gauge import AwaitedCall
+from ctxwatch.core.names import Names
 from ctxwatch.core.origin import own_origin
+from ctxwatch.core.projects import Place, ProjectNames
 from ctxwatch.core.wording import iso_time, one_line
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.costs import RunCost, stored_costs
 from ctxwatch.reports.plan import limits_of_run
 from ctxwatch.reports.urgency import urgency
 from ctxwatch.sources.discovery import LIVE_MS, running_sessions
-from ctxwatch.sources.projects import project_of_run, with_parents_projects
+from ctxwatch.sources.projects import place_of_run, project_of_run, with_parents_projects
 from ctxwatch.store import browse, runs
 from ctxwatch.store.runs import StoredRun
 
@@ -57,10 +59,16 @@ def count_runs(workspace: Workspace, where: Filter) -> int:
 
 def describe_stored(workspace: Workspace, stored: Iterable[StoredRun]) -> list[Json]:
     evidence, running = workspace.evidence().for_many_runs(), running_sessions()
-    listed = list(stored)
+    listed, projects = list(stored), workspace.project_names()
     return [
         describe(
-            workspace, workspace.monitor_of(each, evidence), each.project, running, each, cost=cost
+            workspace,
+            workspace.monitor_of(each, evidence),
+            each.project,
+            running,
+            each,
+            cost=cost,
+            projects=projects,
         )
         for each, cost in zip(listed, stored_costs(workspace, listed), strict=True)
     ]
@@ -74,7 +82,11 @@ def describe(
     stored: StoredRun | None = None,
     *,
     cost: RunCost | None = None,
+    projects: ProjectNames | None = None,
 ) -> Json:
+    """For many runs, pass one `workspace.project_names()` to all calls."""
+    place = stored.place if stored else place_of_run(monitor.run, project)
+    names = stored.names if stored else monitor.names
     origin = stored.origin if stored else own_origin(workspace.settings)
     run, tracker, show = monitor.run, monitor.tracker, workspace.show
     lasts_ms = idle_ms(workspace.settings) if run.client == PROXY else LIVE_MS
@@ -87,7 +99,7 @@ def describe(
             "parent_id": run.parent_id,
             "client": run.client,
             "client_version": show(tracker.facts.version or "") or None,
-            "project": project and workspace.redact(project),
+            **names_of(workspace, names, place, projects or workspace.project_names()),
             "label": show(run.label or "") or None,
             "model": show(tracker.facts.model or tracker.facts.requested_model or "") or None,
             "user": one_line(origin.user),
@@ -106,6 +118,19 @@ def describe(
             **(cost or RunCost()).brief(),
         },
         "gauge": monitor.gauge(show),
+    }
+
+
+def names_of(workspace: Workspace, names: Names, place: Place, projects: ProjectNames) -> Json:
+    """What a person knows a run by, in every shape that names one."""
+    shown = names.shown(workspace.redact)
+    return {
+        "title": shown.title,
+        "branch": shown.branch,
+        "project": place.project and workspace.redact(place.project),
+        "project_name": projects.name(place.project),
+        "worktree": projects.worktree(place),
+        "place": projects.place(place),
     }
 
 
@@ -144,11 +169,11 @@ def _most_urgent_first(entries: dict[str, Json]) -> list[Json]:
 
 
 def captions_of(workspace: Workspace, run_ids: Iterable[str]) -> list[Json]:
-    """What a person knows a run by: its project, and what was first asked of it.
+    """What a person knows a run by: its names, and what was first asked of it.
 
     Unknown runs are left out. No transcript is read for it, so a prompt may be missing.
     """
-    db, found = workspace.db, []
+    db, found, projects = workspace.db, [], workspace.project_names()
     for stored in filter(None, (runs.get(db, run_id) for run_id in run_ids)):
         # Once old text is pruned, the first prompt that is left may not be the first.
         is_whole = stored.run.at >= stored.text_pruned_before
@@ -156,7 +181,7 @@ def captions_of(workspace: Workspace, run_ids: Iterable[str]) -> list[Json]:
         found.append(
             {
                 "run_id": stored.run.id,
-                "project": stored.project and workspace.redact(stored.project),
+                **names_of(workspace, stored.names, stored.place, projects),
                 "prompt": workspace.show(next(filter(None, prompts), ""), _PROMPT_CHARS) or None,
             }
         )

@@ -61,8 +61,10 @@ async def _filter(
     until: Day | None = None,
     user: str | None = None,
     host: str | None = None,
+    words: Annotated[str | None, Query(max_length=1000)] = None,
 ) -> Filter:
-    return filter_of(project or None, client or None, since, until, user or None, host or None)
+    where = filter_of(project or None, client or None, since, until, user or None, host or None)
+    return where._replace(words=words or None)
 
 
 Where = Annotated[Filter, Depends(_filter)]
@@ -158,7 +160,7 @@ async def show(pool: Pool, run: str) -> Any:
 async def captions(
     pool: Pool, run: Annotated[list[str], Query(default_factory=list, max_length=200)]
 ) -> Any:
-    """The project and first prompt of each of these runs."""
+    """The names and first prompt of each of these runs."""
     return await pool.answer(captions_of, run)
 
 

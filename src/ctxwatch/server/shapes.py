@@ -41,13 +41,21 @@ class PlanLimit(BaseModel):
     reported_at: str
 
 
-class Run(BaseModel):
+class RunNames(BaseModel):
+    title: str | None
+    branch: str | None
+    project: str | None
+    project_name: str
+    worktree: str | None
+    place: str
+
+
+class Run(RunNames):
     id: str
     session_id: str
     parent_id: str | None
     client: str
     client_version: str | None
-    project: str | None
     label: str | None
     model: str | None
     user: str
@@ -433,6 +441,7 @@ class Delivery(BaseModel):
 
 class Choices(BaseModel):
     projects: list[str]
+    project_names: dict[str, str]
     clients: list[str]
     users: list[str]
     hosts: list[str]
@@ -515,9 +524,8 @@ class Review(BaseModel):
     findings: list[ReviewFinding]
 
 
-class Caption(BaseModel):
+class Caption(RunNames):
     run_id: str
-    project: str | None
     prompt: str | None
 
 

@@ -13,7 +13,8 @@ from ctxwatch.clients.install import Host, hosts
 from ctxwatch.core import hook_log
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json, now
-from ctxwatch.core.files import data_folder, project_of
+from ctxwatch.core.files import data_folder
+from ctxwatch.core.projects import checkout_of
 from ctxwatch.core.settings import Settings, settings_despite_mistakes, settings_path
 from ctxwatch.core.wording import iso_time, plural, snippet, utc_minute
 from ctxwatch.formats.values import version_numbers
@@ -114,7 +115,7 @@ def _timings(calls: Entries) -> list[Json]:
 
 
 def _check_host(host: Host, timings: list[Json]) -> Iterator[Diagnosis]:
-    project = project_of(os.getcwd())
+    project = checkout_of(os.getcwd())
     installed: list[tuple[InstallPart, Document]] = []
     places, is_readable = [], True
     for scope in (None, project) if host.has_projects else (None,):

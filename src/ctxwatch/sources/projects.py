@@ -3,12 +3,17 @@
 from collections.abc import Iterable
 
 from ctxwatch.core.events import Run
-from ctxwatch.core.files import project_of
+from ctxwatch.core.projects import Place, place_of_folder
 
 
-def project_of_run(run: Run, parents_project: str | None = None) -> str | None:
-    """A subagent works for its parent's project, also in a worktree or another folder."""
-    return parents_project or (project_of(run.cwd) if run.cwd else None)
+def place_of_run(run: Run, parents_project: str | None = None) -> Place:
+    """A subagent works for its parent's project, also in another folder."""
+    own = place_of_folder(run.cwd) if run.cwd else Place()
+    return own if parents_project in (None, own.project) else Place(parents_project)
+
+
+def project_of_run(run: Run) -> str | None:
+    return place_of_run(run).project
 
 
 def with_parents_projects(found: Iterable[tuple[Run, str | None]]) -> dict[str, str | None]:

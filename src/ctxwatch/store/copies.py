@@ -12,10 +12,13 @@ class Extent(NamedTuple):
 
 
 def originals(db: Database, project: str, since: int) -> dict[str, Extent]:
-    """By id, the runs of a project that have been active since some time, the oldest first."""
+    """By id, the runs of a project that have been active since some time, the oldest first.
+
+    A run counts for the folder that it began in, so that renaming one never shares anything.
+    """
     rows = db.rows(
         """SELECT id, reading, events, (SELECT MAX(key) FROM texts WHERE run = runs.key) FROM runs
-        WHERE project = ? AND updated_at >= ? ORDER BY key""",
+        WHERE ? IN (COALESCE(moved_from, project), worktree) AND updated_at >= ? ORDER BY key""",
         [project, since],
     )
     return {

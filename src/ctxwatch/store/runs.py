@@ -8,13 +8,16 @@ from ctxwatch.analysis.wordless import checkpoint_without_words, run_without_wor
 from ctxwatch.core.errors import ForbiddenError
 from ctxwatch.core.events import Json, Run
 from ctxwatch.core.filter import Filter
+from ctxwatch.core.names import Names, has_words
 from ctxwatch.core.origin import Origin
+from ctxwatch.core.projects import NO_PROJECT, Place, ProjectNames, is_named
 from ctxwatch.store.database import Database, Row, encode
 
 _SELECT = """SELECT key, id, session_id, client, started_at, parent_id, cwd, label, project, source,
-    updated_at, events, text_pruned_before, changed, checkpoint, user_name, host, reading
-    FROM runs"""
+    updated_at, events, text_pruned_before, changed, checkpoint, user_name, host, reading,
+    title, title_rank, titled_at, branch, worktree FROM runs"""
 _EARLIER_RUNS = 10
+_LEAST_ID_CHARS = 4  # a shorter word would begin some id by chance
 
 
 class StoredRun(NamedTuple):
@@ -29,6 +32,8 @@ class StoredRun(NamedTuple):
     checkpoint: Json
     origin: Origin
     generation: str  # the column `reading`: new whenever the run is read from its start
+    names: Names
+    worktree: str | None
     is_withheld: bool = False  # the viewer gets its numbers only
 
     def check_readable(self) -> None:
@@ -38,6 +43,10 @@ class StoredRun(NamedTuple):
                 f"the text of this run is withheld: it belongs to {self.origin.user},"
                 " who has not opened this project's text to the team"
             )
+
+    @property
+    def place(self) -> Place:
+        return Place(self.project, self.worktree)
 
 
 class RunUpdate(NamedTuple):
@@ -57,7 +66,8 @@ def _select(db: Database, condition: str, values: Sequence[Any]) -> list[StoredR
 def _from_row(db: Database, row: Row) -> StoredRun:
     source = None if row[9] is None else os.fsdecode(row[9])
     rest = (*row[10:14], db.decode(row[14]), Origin(*row[15:17]), row[17])
-    stored = StoredRun._make([row[0], Run(*row[1:8]), row[8], source, *rest, False])
+    named = (Names(*row[18:22]), row[22])
+    stored = StoredRun._make([row[0], Run(*row[1:8]), row[8], source, *rest, *named, False])
     return stored if db.viewer.may_read(stored.origin.user, stored.project) else _withheld(stored)
 
 
@@ -66,6 +76,7 @@ def _withheld(stored: StoredRun) -> StoredRun:
     return stored._replace(
         run=run_without_words(stored.run),
         source=None,
+        names=Names(),
         checkpoint=checkpoint_without_words(stored.checkpoint),
         is_withheld=True,
     )
@@ -196,8 +207,22 @@ def newest_main_run(
 
 
 def _project_condition(db: Database, project: str) -> tuple[str, list[Any]]:
-    named = [p for p in projects(db) if project in (p, p.replace("\\", "/").rsplit("/", 1)[-1])]
-    return f"project IN ({', '.join('?' * len(named)) or 'NULL'})", list(named)
+    named = [each for each in projects(db) if is_named(each, project)]
+    condition = f"project IN ({', '.join('?' * len(named)) or 'NULL'})"
+    return f"({condition} OR project IS NULL)" if project == NO_PROJECT else condition, list(named)
+
+
+def _keys_with_words(db: Database, words: str) -> str:
+    """As a list for SQL. It is done here because SQLite folds the case of ASCII letters only."""
+    places = ProjectNames(projects(db))
+    rows = db.rows("SELECT key, project, worktree, id, user_name, title, branch FROM runs")
+    keys = []
+    for key, project, worktree, run_id, user, *names in rows:
+        names = names if db.viewer.may_read(user, project) else []
+        text = " ".join(filter(None, (*names, places.place(Place(project, worktree)))))
+        if has_words(text, words) or (len(words) >= _LEAST_ID_CHARS and run_id.startswith(words)):
+            keys.append(str(key))
+    return ", ".join(keys) or "NULL"
 
 
 def condition_of(
@@ -206,10 +231,12 @@ def condition_of(
     """For a query on `runs`. Its times are tested against the columns `last` and `first`."""
     condition, values = _project_condition(db, where.project) if where.project else ("1 = 1", [])
     tests = ("client = ?", f"{last} >= ?", f"{first} < ?", "user_name = ?", "host = ?")
-    for test, value in zip(tests, where[1:], strict=True):
+    for test, value in zip(tests, where[1:6], strict=True):
         if value is not None:
             condition += f" AND {test}"
             values.append(value)
+    if where.words:
+        condition += f" AND runs.key IN ({_keys_with_words(db, where.words)})"
     return condition, values
 
 
@@ -227,24 +254,38 @@ def earlier_startups(db: Database, stored: StoredRun, by_ms: int = 0) -> list[tu
     return [(at, load) for at, load in rows]
 
 
-def begin(
-    db: Database, run: Run, project: str | None, source: str | None, origin: Origin
-) -> StoredRun:
+def begin(db: Database, run: Run, place: Place, source: str | None, origin: Origin) -> StoredRun:
     """Create a run, or empty it for its transcript to be read anew."""
+    path = source and os.fsencode(source)
     db.execute(
         """INSERT INTO runs (id, session_id, client, started_at, parent_id, cwd, label, project,
-            source, updated_at, user_name, host, reading, events, changed, checkpoint)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, '{}')
+            source, updated_at, user_name, host, reading, worktree, events, changed, checkpoint)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, '{}')
         ON CONFLICT (id) DO UPDATE SET session_id = excluded.session_id, client = excluded.client,
             started_at = excluded.started_at, parent_id = excluded.parent_id, cwd = excluded.cwd,
             label = excluded.label, project = excluded.project, source = excluded.source,
             user_name = excluded.user_name, host = excluded.host, reading = excluded.reading,
-            events = 0, checkpoint = excluded.checkpoint""",
-        [*run, project, source and os.fsencode(source), run.at, *origin, os.urandom(8).hex()],
+            worktree = excluded.worktree, events = 0, checkpoint = excluded.checkpoint,
+            title = NULL, title_rank = 0, titled_at = 0, branch = NULL""",
+        [*run, place.project, path, run.at, *origin, os.urandom(8).hex(), place.worktree],
     )
     stored = _select(db, "id = ?", [run.id])[0]
     db.execute("DELETE FROM events WHERE run = ?", [stored.key])
     return stored
+
+
+def set_names(db: Database, key: int, names: Names) -> None:
+    query = "UPDATE runs SET title = ?, title_rank = ?, titled_at = ?, branch = ? WHERE key = ?"
+    db.execute(query, [*names, key])
+
+
+def titles(db: Database) -> list[Row]:
+    """The id, parent's id and title of each run that has one, the latest active first."""
+    rows = db.rows(
+        """SELECT id, parent_id, title, user_name, project FROM runs WHERE title IS NOT NULL
+        ORDER BY updated_at DESC"""
+    )
+    return [row[:3] for row in rows if db.viewer.may_read(*row[3:])]
 
 
 def hand_project_down(db: Database, parent: StoredRun) -> None:

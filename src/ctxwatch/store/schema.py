@@ -188,6 +188,20 @@ _CHARGES = """
 CREATE TABLE charges (run BIGINT PRIMARY KEY, stamp TEXT NOT NULL, body TEXT NOT NULL);
 """
 
+_NAMES = """
+-- See core/names.py. A title is text: `prune` drops it, and a share of numbers leaves it out.
+ALTER TABLE runs ADD COLUMN title TEXT;
+ALTER TABLE runs ADD COLUMN title_rank BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN titled_at BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN branch TEXT;
+-- See core/projects.py.
+ALTER TABLE runs ADD COLUMN worktree TEXT;
+ALTER TABLE runs ADD COLUMN project_mark TEXT;
+-- Its project before that folder was renamed.
+ALTER TABLE runs ADD COLUMN moved_from TEXT;
+CREATE INDEX runs_by_project ON runs (project, project_mark, moved_from);
+"""
+
 _ACCOUNTS = """
 -- See accounts.py. Both stay empty outside a team's store.
 CREATE TABLE accounts (
@@ -214,6 +228,7 @@ MIGRATIONS: tuple[Migration, ...] = (
         _BATCH_IDS,
         _TIERS_AND_ROUNDS,
         _READER_VERSIONS,
+        _NAMES,
         _CHARGES,
         _ACCOUNTS,
     ),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ctxwatch.core.events import Item
+from ctxwatch.core.events import LABELLED, Item
 from ctxwatch.core.filter import Filter
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun, condition_of
@@ -152,6 +152,11 @@ def prune(db: Database, before: int) -> None:
         listed = ", ".join(map(str, keys))
         with db.writing(*run_ids):  # the recorders' locks, or the two could deadlock on rows
             db.execute(f"DELETE FROM texts WHERE run IN ({listed}) AND at < ?", [before])
+            db.execute(
+                f"""UPDATE runs SET title = NULL, title_rank = 0
+                WHERE key IN ({listed}) AND titled_at < ? AND title_rank <> {LABELLED}""",
+                [before],
+            )
             db.execute(
                 f"""UPDATE runs SET text_pruned_before = ?
                 WHERE key IN ({listed}) AND text_pruned_before < ?""",

@@ -7,7 +7,7 @@ from ctxwatch.clients import all_agents
 from ctxwatch.clients.base import Client
 from ctxwatch.clients.proxy import client_greeting_as
 from ctxwatch.core.events import Json, now
-from ctxwatch.core.files import project_of
+from ctxwatch.core.projects import project_of
 from ctxwatch.formats.values import name
 from ctxwatch.ingest.catch_up import Head, heads, read_transcripts
 from ctxwatch.ingest.workspace import Workspace

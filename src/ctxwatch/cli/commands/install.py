@@ -11,7 +11,7 @@ from ctxwatch.cli.options import AsJson, are_tool_sets
 from ctxwatch.clients.install import hosts
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
-from ctxwatch.core.files import project_of
+from ctxwatch.core.projects import checkout_of
 from ctxwatch.core.settings.tool_sets import tool_sets
 from ctxwatch.core.wording import one_line, plural
 from ctxwatch.redact import Redactor
@@ -47,7 +47,7 @@ def change_clients(
     as_json: bool,
 ) -> None:
     """Without choices, it uninstalls."""
-    project = project_of(os.getcwd()) if for_project else None
+    project = checkout_of(os.getcwd()) if for_project else None
     plans, failures = make_plans(names, project, choices)
     changes = [change for plan in plans for change in plan.changes]
     diffs = {change.path: _diff(change) for change in changes}

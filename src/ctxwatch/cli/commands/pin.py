@@ -10,7 +10,8 @@ from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.clients import client_named
 from ctxwatch.core.errors import CtxwatchError, UsageError
 from ctxwatch.core.events import Json
-from ctxwatch.core.files import project_of, working_folder
+from ctxwatch.core.files import working_folder
+from ctxwatch.core.projects import project_of
 from ctxwatch.core.wording import one_line, printable_lines
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.runs import captions_of

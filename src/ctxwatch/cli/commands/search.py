@@ -9,7 +9,8 @@ from ctxwatch.actions.catch_up import catch_up_for_search
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.core.errors import NotFoundError
-from ctxwatch.core.files import project_of, working_folder
+from ctxwatch.core.files import working_folder
+from ctxwatch.core.projects import project_of
 from ctxwatch.core.wording import one_line, printable_lines, short_id, utc_minute
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall import search as reports

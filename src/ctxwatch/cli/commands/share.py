@@ -8,7 +8,7 @@ from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
 from ctxwatch.core.errors import UsageError
 from ctxwatch.core.events import Json
-from ctxwatch.core.files import project_of
+from ctxwatch.core.projects import project_of
 from ctxwatch.core.wording import one_line, plural, utc_minute
 from ctxwatch.ingest.workspace import Workspace
 

@@ -12,7 +12,7 @@ from ctxwatch.core.events import Compaction, Json, Removal, Rewind, Run
 from ctxwatch.formats.config_files import load_json
 from ctxwatch.formats.content_blocks import blocks_of, blocks_of_type, flatten
 from ctxwatch.formats.model_api.usage import messages_request
-from ctxwatch.formats.reader import Reader
+from ctxwatch.formats.reader import Reader, cut_label
 from ctxwatch.formats.values import (
     count,
     keyword,
@@ -25,6 +25,7 @@ from ctxwatch.formats.values import (
 )
 
 _CONVERSATION = frozenset(("user", "assistant", "system", "attachment"))
+_TITLE_KEYS = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}
 _REMEMBERED_PROMPTS = 200
 _BACKGROUND_RESULTS = ("Command running in background", "Command was manually backgrounded")
 
@@ -32,15 +33,19 @@ _BACKGROUND_RESULTS = ("Command running in background", "Command was manually ba
 class ClaudeReader(Reader):
     KEYS = (
         "agentId",
+        "aiTitle",
         "attachment",
         "compactMetadata",
         "content",
+        "customTitle",
         "cwd",
         "forkedFrom",
+        "gitBranch",
         "isApiErrorMessage",
         "isCompactSummary",
         "isMeta",
         "isSidechain",
+        "leafUuid",
         "message",
         "microcompactMetadata",
         "operation",
@@ -53,6 +58,7 @@ class ClaudeReader(Reader):
         "sessionId",
         "shape",
         "subtype",
+        "summary",
         "timestamp",
         "type",
         "uuid",
@@ -69,6 +75,8 @@ class ClaudeReader(Reader):
 
     def mask_state(self, redact: Callable[[str], str]) -> None:
         self._queue.mask(redact)
+        for kind, title in self.state.get("titles", {}).items():
+            self.state["titles"][kind] = redact(title)
 
     def read(self, record: Json, line: int) -> None:
         kind = record.get("type")
@@ -89,6 +97,9 @@ class ClaudeReader(Reader):
         run = self._runs[self.run_id]
         if record.get("version") != run.get("version"):
             self.emit_facts(run, version=name(record.get("version")))
+        branch, cwd = record.get("gitBranch"), record.get("cwd")
+        if branch != run.get("branch") or cwd != run.get("cwd"):
+            self.emit_place(run, branch=branch, cwd=cwd)
         previous, run["last"] = run.get("last"), uuid
         if "removed" in self.state and self.run_id == self.state["session"]:
             self._read_queued(kind, record, at)
@@ -106,12 +117,28 @@ class ClaudeReader(Reader):
             if not self._runs:
                 self.state.setdefault("copied_before", timestamp(record.get("timestamp")))
             self._queue.apply(record, f"line {line}", keeps_text=self.keeps_text)
+        elif kind in _TITLE_KEYS:
+            self._read_title(kind, record)
         elif kind == "api-request-shape" and self.run_id:
             run, shape = self._runs[self.run_id], mapping(record.get("shape"))
             run["has_shape"] = True
             system = flatten(shape.get("system"))[0]
             self.define(run, self.state["at"], ev.SYSTEM_PROMPT, "system prompt", system)
             self.define_only(run, self.state["at"], content.tool_definitions(shape.get("tools")))
+
+    def _read_title(self, kind: str, record: Json) -> None:
+        """A title may come before the first message, and then waits for it."""
+        session = self.state.get("session", "")
+        main = self._runs.get(session)
+        if kind == "summary" and not (main and main.get("last") == record.get("leafUuid")):
+            return  # older versions put the summaries of other sessions into a file too
+        title = cut_label(string(record.get(_TITLE_KEYS[kind])))
+        if main is None:
+            self.state.setdefault("titles", {})[kind] = title
+            return
+        current, self.run_id = self.run_id, session
+        self.emit_title(title, by_user=kind == "custom-title")
+        self.run_id = current
 
     def _read_queued(self, kind: str, record: Json, at: int) -> None:
         """If no attachment has shown them by the next reply, this version logs none."""
@@ -128,6 +155,8 @@ class ClaudeReader(Reader):
         cwd = name(record.get("cwd")) or None
         if run_id == session:
             self.emit(Run(run_id, session, "claude-code", at, cwd=cwd))
+            for kind, title in self.state.pop("titles", {}).items():
+                self.emit_title(title, by_user=kind == "custom-title")
         else:
             meta = load_json(os.path.splitext(self.path)[0] + ".meta.json")
             label = name(meta.get("description") or meta.get("agentType")) or None

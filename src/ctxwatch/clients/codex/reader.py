@@ -78,6 +78,8 @@ class CodexReader(Reader):
                 self.state["recorded"] = self._read_usage(usage, name(payload.get("response_id")))
         elif kind == "turn_context":
             self.emit_facts(self.state, model=name(payload.get("model")))
+            if not self._inherited:
+                self.emit_place(self.state, cwd=payload.get("cwd"))
         elif kind == "compacted":
             self._read_compaction(payload, record)
 
@@ -93,6 +95,7 @@ class CodexReader(Reader):
         began = (earlier and timestamp(first.get("timestamp"))) or self._at
         self.emit(Run(self.run_id, session, "codex", began, parent, cwd, label or None))
         self.emit_facts(self.state, version=name(meta.get("cli_version")))
+        self.emit_place(self.state, branch=mapping(meta.get("git")).get("branch"))
         self._define_system_prompt(string(mapping(meta.get("base_instructions")).get("text")))
         self._define_tools(meta.get("dynamic_tools"))
         self._copied.begin(first, began, parent)
@@ -165,6 +168,9 @@ class CodexReader(Reader):
         elif kind == "task_started":
             self.emit_facts(self.state, window=count(event.get("model_context_window")))
             self.state.update(late=0, usage_comes_first=None, mid_turn=False)
+        elif kind == "thread_name_updated":
+            if event.get("thread_id", self.run_id) == self.run_id:
+                self.emit_title(event.get("thread_name"))
         elif kind == "thread_settings_applied":
             self.state["tier"] = tier_of(mapping(event.get("thread_settings")).get("service_tier"))
         elif kind == "thread_rolled_back":

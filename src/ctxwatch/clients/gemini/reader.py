@@ -48,7 +48,7 @@ _USAGE, _CONTENT, _CALL, _RESULT = 1, 2, 1, 2
 
 class GeminiReader(Reader):
     KEYS = (
-        *("directories", "kind", "messages", "projectHash", "sessionId", "startTime"),
+        *("directories", "kind", "messages", "projectHash", "sessionId", "startTime", "summary"),
         *("content", "id", "model", "thoughts", "timestamp", "tokens", "toolCalls", "type"),
         *("$patch", "$rewindTo", "$set"),
     )
@@ -74,6 +74,7 @@ class GeminiReader(Reader):
             self._read_message(record, name(record.get("id")) or f"line {line}")
         elif "messages" in (holder := mapping(record.get("$set")) or record):
             self._replace_history(mappings(holder["messages"]))
+        self.emit_title((mapping(record.get("$set")) or record).get("summary"))
 
     def _open(self, header: Json) -> None:
         self.state["run"] = self.run_id = name(header.get("sessionId")) or stem_of(self.path)

@@ -6,6 +6,7 @@ from ctxwatch.analysis.gauge import STATUSES
 from ctxwatch.clients import client_titles
 from ctxwatch.core.events import Json
 from ctxwatch.core.filter import Filter
+from ctxwatch.core.projects import NO_PROJECT
 from ctxwatch.core.wording import plural
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.ingest.workspace import Workspace
@@ -55,7 +56,22 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
 def filter_choices(workspace: Workspace) -> Json:
     projects = dict.fromkeys(map(workspace.redact, runs.projects(workspace.db)))
     clients, users, hosts = browse.choices(workspace.db)
-    return {"projects": list(projects), "clients": clients, "users": users, "hosts": hosts}
+    return {
+        "projects": list(projects),
+        "project_names": project_choices(workspace),
+        "clients": clients,
+        "users": users,
+        "hosts": hosts,
+    }
+
+
+def project_choices(workspace: Workspace) -> dict[str, str]:
+    """For each project, what a filter takes and what it is called. In the order of the names."""
+    db, names = workspace.db, workspace.project_names()
+    named = {workspace.redact(each): names.name(each) for each in runs.projects(db)}
+    ordered = sorted(named.items(), key=lambda each: each[1].casefold())
+    choices = {project: name for project, name in ordered if name != NO_PROJECT}
+    return choices | ({NO_PROJECT: NO_PROJECT} if runs.count(db, Filter(NO_PROJECT)) else {})
 
 
 def _troubles(workspace: Workspace) -> list[str]:

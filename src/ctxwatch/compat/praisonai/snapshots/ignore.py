@@ -14,7 +14,8 @@ from ctxwatch.compat.praisonai.snapshots.assemble import plain_arguments
 from ctxwatch.compat.praisonai.snapshots.models import ContextError
 from ctxwatch.compat.praisonai.snapshots.paths import StrPath
 from ctxwatch.core.events import Json
-from ctxwatch.core.files import MAX_SETTINGS_BYTES, project_of, read_text
+from ctxwatch.core.files import MAX_SETTINGS_BYTES, read_text
+from ctxwatch.core.projects import checkout_of
 from ctxwatch.formats.model_api.parts import FILES, call_in, file_name_in, result_in
 from ctxwatch.formats.values import compact_json
 
@@ -95,7 +96,7 @@ class IgnoredFiles:
 
     def __init__(self, cwd: str) -> None:
         self._cwd = os.path.realpath(cwd)
-        folders = dict.fromkeys((self._cwd, project_of(self._cwd)))
+        folders = dict.fromkeys((self._cwd, checkout_of(self._cwd)))
         self._rules = [rules for rules in map(_Rules, folders) if not rules.is_empty]
         self._hidden_calls: dict[str, str] = {}
         self._ignores = cache(self._look_up)

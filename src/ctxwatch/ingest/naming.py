@@ -1,0 +1,37 @@
+"""Keeps a stored run's title and branch up to date."""
+
+from collections.abc import Sequence
+
+from ctxwatch.core.events import LABELLED, Event, Item, Naming, now
+from ctxwatch.core.names import Names
+from ctxwatch.core.projects import branch_of
+from ctxwatch.core.settings import Settings
+from ctxwatch.redact import Redactor
+from ctxwatch.store import runs
+from ctxwatch.store.database import Database
+from ctxwatch.store.runs import StoredRun
+
+_JUST_BEGUN_MS = 10 * 60 * 1000
+
+
+def first_names(stored: StoredRun, *, is_local: bool) -> Naming:
+    """Its label. Not every client logs the branch, so a run that has just begun takes git's."""
+    run = stored.run
+    is_current = is_local and run.at > now() - _JUST_BEGUN_MS
+    return Naming(
+        run.at, run.label, LABELLED, branch_of(run.cwd) if is_current and run.cwd else None
+    )
+
+
+def update_names(
+    db: Database, settings: Settings, stored: StoredRun, events: Sequence[Event]
+) -> None:
+    names: Names = stored.names
+    for event in events:
+        if type(event) is Naming:
+            is_pruned = event.at < stored.text_pruned_before and event.rank != LABELLED
+            names = names.after(event._replace(title=None) if is_pruned else event)
+        elif type(event) is Item and event.at >= stored.text_pruned_before:
+            names = names.after(event)
+    if names != stored.names:
+        runs.set_names(db, stored.key, names.shown(Redactor(settings.redact_patterns)))
