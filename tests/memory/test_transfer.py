@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -119,7 +120,7 @@ def test_a_file_as_windows_saves_it(file, move_house, encoding):
         (lambda text: text[: text.index("Second") + 3], "line"),
         (lambda text: text.replace('"kind":"assistant"', '"kind":7'), "`kind`"),
         (lambda text: text.replace('"context_tokens":', '"context_tokens":-'), "context_tokens"),
-        (lambda text: "\n".join(x for x in text.split("\n") if "First" not in x), "events"),
+        (lambda text: re.sub(r".*\"text\":\"First.*\n", "", text), "events"),
     ],
 )
 def test_a_damaged_file_names_the_cause_and_adds_no_half_run(file, move_house, damage, cause):
