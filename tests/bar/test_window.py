@@ -25,12 +25,12 @@ EVERY_ONE = str(0xFFFFFFFF)  # of the workspaces
 UNSTEADY_SERVER = """
 from pathlib import Path
 from ctxwatch.__main__ import main
-from ctxwatch.server import broadcast
+from ctxwatch.reports.live import audiences
 
-def overview(*arguments, real=broadcast.overview):
+def overview(*arguments, real=audiences.overview):
     return {"other": "shape"} if (Path.home() / "newer").exists() else real(*arguments)
 
-broadcast.overview = overview
+audiences.overview = overview
 main()
 """
 

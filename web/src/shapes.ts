@@ -1,5 +1,10 @@
 // Made from the API's schema by scripts/api_types.py.
 
+export interface Account {
+  name: string;
+  admin: boolean;
+}
+
 export interface Advice {
   kind: string;
   item: string;
@@ -310,6 +315,7 @@ export interface Overview {
   warning_percent: number;
   critical_percent: number;
   team_user: string | null;
+  account: Account | null;
   demo: boolean;
 }
 
@@ -402,6 +408,7 @@ export interface Run {
   model: string | null;
   user: string;
   host: string;
+  text_withheld: boolean;
   started_at: string;
   updated_at: string;
   ended_at: string | null;
@@ -575,6 +582,7 @@ export interface UsageRow {
   project: string;
   client: string;
   run: string;
+  user: string;
 }
 
 export interface WindowItem {

@@ -98,6 +98,7 @@ def reset(workspace: Workspace, name: str) -> Json:
     """End a proxy's run. The next call through one of its proxies begins another."""
     with workspace.db.writing(find_run(workspace, name).run.session_id):
         stored = find_run(workspace, name)
+        workspace.viewer.check_change(stored.origin.user, stored.run.id)
         if stored.run.client != PROXY:
             title = client_named(stored.run.client).title
             raise CtxwatchError(f"only a proxy's run can be reset, and this is one of {title}")

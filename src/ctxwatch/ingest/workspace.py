@@ -1,6 +1,7 @@
 """What every report draws on: the settings, the store, and the means to bring it up to date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ctxwatch.analysis.limits import Evidence, Limits, gather_evidence
@@ -79,6 +80,14 @@ class Workspace:
         self._viewer = viewer
         if self._db:
             self._db.viewer = viewer
+
+    @contextmanager
+    def viewed_by(self, viewer: Viewer) -> Iterator[None]:
+        earlier, self.viewer = self.viewer, viewer
+        try:
+            yield
+        finally:
+            self.viewer = earlier
 
     @property
     def recorder(self) -> Recorder:

@@ -16,6 +16,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.core.files import working_folder
 from ctxwatch.core.settings import SettingsWatch
+from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 from ctxwatch.ingest.pool import WorkspacePool
 from ctxwatch.mcp import core_tools
 from ctxwatch.mcp.tool import Invocation, Tool, ToolResult
@@ -58,24 +59,29 @@ class Service:
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        viewer = context.request.state.viewer if context.request else UNRESTRICTED  # the guard's
         answer = ToolResult(f"Unknown tool: {params.name[:100]}", is_error=True)
         if tool := self._tools.get(params.name):
-            answer = await self._run(tool, self._caller(context), params.arguments or {})
+            answer = await self._run(
+                tool, self._caller(context, viewer), viewer, params.arguments or {}
+            )
         content: list[types.ContentBlock] = [types.TextContent(type="text", text=answer.text)]
         data: Json = {"structured_content": answer.data} if answer.data else {}
         return types.CallToolResult(content=content, is_error=answer.is_error, **data)
 
-    def _caller(self, context: Context) -> Caller:
+    def _caller(self, context: Context, viewer: Viewer) -> Caller:
         client = context.session.client_params
         name = client.client_info.name if client else ""
         headers = context.request.headers if context.request else {}
         session, user = headers.get("mcp-session-id"), headers.get(_USER_HEADER, "")[:100]
-        return Caller(name, dict(context.meta or {}), self._cwd, session or name, user)
+        connection = f"{viewer.user or ''} {session or name}"
+        return Caller(name, dict(context.meta or {}), self._cwd, connection, user)
 
-    async def _run(self, tool: Tool, caller: Caller, arguments: Json) -> ToolResult:
+    async def _run(self, tool: Tool, caller: Caller, viewer: Viewer, arguments: Json) -> ToolResult:
         work = self._pool.submit(
             lambda workspace: tool.run(Invocation(workspace, caller), arguments),
             user=caller.user,
+            viewer=viewer,
             is_idempotent=not tool.writes,
         )
         if tool.writes:

@@ -15,6 +15,7 @@ def handoff_in_file(workspace: Workspace, path: str) -> Json:
 
 
 def handoff_of(workspace: Workspace, stored: StoredRun) -> Json:
+    stored.check_readable()
     if stored.source and exists(stored.source):
         return _report(workspace, read_log(stored.source, stored.run.id))
     return _report(workspace, _stored_log(workspace, stored))

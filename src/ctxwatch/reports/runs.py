@@ -104,6 +104,7 @@ def describe(
             "model": show(tracker.facts.model or tracker.facts.requested_model or "") or None,
             "user": one_line(origin.user),
             "host": one_line(origin.host),
+            "text_withheld": bool(stored and stored.is_withheld),
             "started_at": iso_time(run.at),
             "updated_at": iso_time(tracker.updated_at),
             "ended_at": iso_time(tracker.ended_at) if tracker.ended_at else None,

@@ -1,4 +1,4 @@
-"""Tokens and cost, by day, model, project, client or run."""
+"""Tokens and cost, by day, model, project, client, run or user."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
@@ -147,6 +147,7 @@ def summed(workspace: Workspace, by: str, spendings: Iterable[Priced]) -> Json:
             "project": redact(spent.project or ""),
             "client": spent.client,
             "run": spent.run_id,
+            "user": show(spent.user),
         }[by]
         if key not in rows:
             rows[key], projects[key] = Total(), redact(spent.project or "")
@@ -169,7 +170,7 @@ def total_of(workspace: Workspace, replays: Iterable[Replay]) -> Total:
         for request in replay.steps.paid():
             for number, billed in enumerate(request.rounds()):
                 spent = spending.Spent(
-                    request.at, 0, run.id, None, run.client, int(not number), billed
+                    request.at, 0, run.id, None, run.client, "", int(not number), billed
                 )
                 terms = (billed, request.at, rates_of(billed.model or ""))
                 total.add_priced(

@@ -51,6 +51,7 @@ def item_text(
     workspace: Workspace, stored: StoredRun, handle: str, offset: int, limit: int
 ) -> Json:
     """A stretch of an item's text, cut after it was redacted."""
+    stored.check_readable()
     text = texts.text_of(workspace.db, stored, handle)
     whole = workspace.redact(text or "")
     return {

@@ -174,7 +174,9 @@ async def alerts(
 
 @router.get("/usage", response_model=shapes.Usage)
 async def usage(
-    pool: Pool, where: Where, by: Literal["day", "model", "project", "client", "run"] = "day"
+    pool: Pool,
+    where: Where,
+    by: Literal["day", "model", "project", "client", "run", "user"] = "day",
 ) -> Any:
     """Tokens and cost, as `ctxwatch usage --json`."""
     return await pool.answer(pool.recent.usage, by, where)
@@ -236,8 +238,9 @@ async def settings() -> Any:
 
 
 @router.patch("/settings", response_model=shapes.Settings)
-async def change(changes: dict[str, Any]) -> Any:
+async def change(pool: Pool, changes: dict[str, Any]) -> Any:
     """Save thresholds and alert destinations in config.toml. Null puts back the default."""
+    pool.viewer.check_admin("change this server's settings")
     if others := sorted(changes.keys() - set(_CHANGEABLE)):
         raise CtxwatchError(f"{others[0]!r} is not among {', '.join(_CHANGEABLE)}")
     change_settings(changes)
@@ -247,6 +250,7 @@ async def change(changes: dict[str, Any]) -> Any:
 @router.post("/settings/test-alert", response_model=list[shapes.Delivery])
 async def test_alert(pool: Pool) -> Any:
     """Send a made-up alert to every destination."""
+    pool.viewer.check_admin("send a test alert")
     outcomes = await asyncio.to_thread(send_test_alert, pool.follower.settings.current())
     return as_response([{"channel": to.channel, "error": error} for to, error in outcomes])
 
@@ -255,9 +259,9 @@ async def test_alert(pool: Pool) -> Any:
 async def overview(request: Request) -> Any:
     """What the Now page shows. The WebSocket /api/v1/live sends it anew at each change."""
     broadcast: Broadcast = request.app.state.broadcast
-    await broadcast.join(listener := object())
-    broadcast.leave(listener)
-    return Response(broadcast.overview_json, media_type="application/json")
+    return Response(
+        (await broadcast.current(request.state.viewer)).text, media_type="application/json"
+    )
 
 
 @router.websocket("/live")
@@ -270,6 +274,4 @@ async def live(socket: WebSocket) -> None:
             with suppress(WebSocketDisconnect, RuntimeError):  # it closed meanwhile
                 await socket.send_text("pong")
 
-    await broadcast.serve(
-        socket, lambda: socket.send_text(broadcast.overview_json), answer_heartbeat
-    )
+    await broadcast.serve(socket, lambda frame: socket.send_text(frame.text), answer_heartbeat)

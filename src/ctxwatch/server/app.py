@@ -25,7 +25,9 @@ from ctxwatch.server import api, operations, pages
 from ctxwatch.server.access import Access
 from ctxwatch.server.broadcast import Broadcast
 from ctxwatch.server.guard import MAX_REQUEST_BYTES, Extension, Guard, explain
+from ctxwatch.server.identities import Identities
 from ctxwatch.server.workers import ReportPool
+from ctxwatch.store.opening import place_of
 
 if TYPE_CHECKING:
     from ctxwatch.mcp.tool import Tool
@@ -110,6 +112,7 @@ def build_app(
 ) -> ASGIApp:
     app = api_app()
     app.state.pool = pool
+    app.state.identities = Identities(place_of(pool.follower.settings.current()))
     app.state.broadcast = Broadcast(pool)
     app.state.mcp = LazyMcp(pool.follower.settings, load_tools)
     for extension in extensions:
@@ -117,13 +120,17 @@ def build_app(
     app.include_router(operations.router)
     app.router.routes.append(Route("/mcp", app.state.mcp))  # a mount would redirect to /mcp/
     app.include_router(pages.router)
-    return Guard(app, access, extensions)
+    return Guard(app, access, app.state.identities, extensions)
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     with closing(app.state.pool):
-        async with app.state.broadcast.running(), app.state.mcp.running():
+        async with (
+            app.state.identities.running(),
+            app.state.broadcast.running(),
+            app.state.mcp.running(),
+        ):
             yield
 
 

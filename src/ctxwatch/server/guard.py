@@ -3,6 +3,7 @@
 import re
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from hmac import compare_digest
 from http import HTTPStatus
 from ipaddress import ip_address
@@ -20,6 +21,7 @@ from ctxwatch.core.events import Json
 from ctxwatch.core.viewer import UNRESTRICTED
 from ctxwatch.server import pages
 from ctxwatch.server.access import Access, is_loopback
+from ctxwatch.server.identities import Identities, RevokedError
 from ctxwatch.server.operations import HEALTH
 from ctxwatch.server.workers import as_response
 from ctxwatch.store.database import StoreError
@@ -27,9 +29,10 @@ from ctxwatch.store.database import StoreError
 MAX_REQUEST_BYTES = 1 << 20
 CHANGE_HEADER = "X-Requested-With"
 _NEEDS_TOKEN = (
-    "this needs the token that `ctxwatch token` prints: send it as `Authorization: Bearer TOKEN`,"
-    " or open /?token=TOKEN in a browser"
+    "this needs the token that `ctxwatch token` prints, or your personal one on a team's server:"
+    " send it as `Authorization: Bearer TOKEN`, or open /?token=TOKEN in a browser"
 )
+_CLOSE = {"type": "websocket.close", "code": 1008}
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d{1,5})?")
 _READING = ("GET", "HEAD", "OPTIONS")
 _COOKIE_S = 400 * 24 * 3600  # the most that browsers allow
@@ -57,14 +60,21 @@ class Extension(NamedTuple):
     error_body: Callable[[int, str], Json] = _native_error
     cors_origin: str | None = None
     is_open_locally: bool = False  # callers on this machine need no token
-    admits: Callable[[HTTPConnection], bool] | None = None  # replaces all of the guard's checks
+    admits: Callable[[HTTPConnection], bool] | None = (
+        None  # replaces the checks of Host, Origin and token
+    )
 
 
 NATIVE = Extension(claims=lambda scope: True, add_routes=lambda app: None)
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access, extensions: Sequence[Extension]) -> None:
+    """It leaves the `viewer` in the state of each request that it lets through."""
+
+    def __init__(
+        self, app: ASGIApp, access: Access, identities: Identities, extensions: Sequence[Extension]
+    ) -> None:
+        self._identities = identities
         self._app = app
         self._access = access
         self._extensions = extensions
@@ -82,6 +92,7 @@ class Guard:
         request, extra = HTTPConnection(scope), dict(_HEADERS)
         extension = next((each for each in self._extensions if each.claims(scope)), NATIVE)
         request.state.extension, request.state.viewer = extension, UNRESTRICTED
+        request.state.still_valid = None
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -90,14 +101,49 @@ class Guard:
                 headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
-        if extension.admits:
-            answer = None if extension.admits(request) else refusal(request, 403, "not allowed")
-        else:
-            answer = self._check_origin(request, extra) or self._check_token(request, extra)
+        try:
+            answer = await self._check(request, extra)
+        except StoreError as error:
+            answer = refusal(request, 503, str(error))
+        receive = _limit_body(scope, receive)
         if answer and scope["type"] == "websocket":
-            await send({"type": "websocket.close", "code": 1008})  # the client gets a 403
+            await send(_CLOSE)  # the client gets a 403
+        elif answer or request.state.still_valid is None:
+            await (answer or self._app)(scope, receive, send_with_headers)
         else:
-            await (answer or self._app)(scope, _limit_body(scope, receive), send_with_headers)
+            await self._serve_until_revoked(request, receive, send_with_headers)
+
+    async def _check(self, request: HTTPConnection, extra: dict[str, str]) -> Response | None:
+        if (admits := request.state.extension.admits) is None:
+            return self._check_origin(request, extra) or await self._check_token(request, extra)
+        if admits(request) and (
+            await self._admit_without_token(request) or await self._admit(request, _bearer(request))
+        ):
+            return None
+        return refusal(request, 403, "not allowed")
+
+    async def _serve_until_revoked(
+        self, request: HTTPConnection, receive: Receive, send: Send
+    ) -> None:
+        """A socket, a stream or a long poll may outlast the token that it was opened with."""
+        has_begun = False
+
+        async def noting(message: Message) -> None:
+            nonlocal has_begun
+            has_begun = True
+            await send(message)
+
+        try:
+            async with self._identities.as_long_as(request.state.still_valid):
+                await self._app(request.scope, receive, noting)
+        except RevokedError:
+            with suppress(RuntimeError, OSError):  # it has ended already
+                if request.scope["type"] == "websocket":
+                    await send(_CLOSE)
+                elif has_begun:
+                    await send({"type": "http.response.body"})
+                else:
+                    await refusal(request, 401, _NEEDS_TOKEN)(request.scope, receive, send)
 
     def _check_origin(self, request: HTTPConnection, extra: dict[str, str]) -> Response | None:
         """Refuses an unknown Host, against DNS rebinding, and other sites' pages. Answers CORS."""
@@ -131,22 +177,25 @@ class Guard:
         except ValueError:
             return name in self._names
 
-    def _check_token(self, request: HTTPConnection, extra: dict[str, str]) -> Response | None:
+    async def _check_token(self, request: HTTPConnection, extra: dict[str, str]) -> Response | None:
         path, method = request.scope["path"], request.scope.get("method", "GET")
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        has_bearer = scheme.lower() == "bearer" and self._is_token(bearer.strip())
+        if path.startswith(pages.ASSETS) or path == HEALTH:
+            return None
         # Cookies are shared between ports, and the demo has a token of its own.
         cookie = f"ctxwatch-{'public' if self._access.public_host else request.scope['server'][1]}"
         is_page = request.scope["type"] == "http" and method == "GET" and pages.is_page(path)
-        if is_page and self._is_token(request.query_params.get("token", "")):
+        if is_page and await self._admit(request, given := request.query_params.get("token", "")):
             # No redirect: after one that began in another site, a Strict cookie is not sent.
             attributes = f"Path=/; Max-Age={_COOKIE_S}; HttpOnly; SameSite=Strict"
             if self._is_public(request):
                 attributes += "; Secure"
-            extra["Set-Cookie"] = f"{cookie}={self._access.token}; {attributes}"
+            extra["Set-Cookie"] = f"{cookie}={given}; {attributes}"
             return None
+        has_bearer = await self._admit(request, _bearer(request))
         if not (
-            has_bearer or self._is_token(request.cookies.get(cookie, "")) or self._is_open(request)
+            has_bearer
+            or await self._admit(request, request.cookies.get(cookie, ""))
+            or await self._is_open(request)
         ):
             extra["WWW-Authenticate"] = "Bearer"
             if is_page and "text/html" in request.headers.get("accept", ""):
@@ -164,17 +213,36 @@ class Guard:
             headers["host"].lower() == public or headers.get("x-forwarded-proto") == "https"
         )
 
-    def _is_token(self, given: str) -> bool:
-        token = self._access.token
-        return token is not None and compare_digest(given.encode(errors="replace"), token.encode())
+    async def _admit(self, request: HTTPConnection, token: str) -> bool:
+        """Whether it is the server's token or an account's. The account becomes the viewer."""
+        own = self._access.token
+        if not token or (own and compare_digest(token.encode(errors="replace"), own.encode())):
+            return bool(token)
+        if (viewer := (await self._identities.roster()).viewer_with(token)) is None:
+            return False
+        request.state.viewer = viewer
+        request.state.still_valid = lambda roster: roster.renewed(viewer)
+        return True
 
-    def _is_open(self, request: HTTPConnection) -> bool:
-        path = request.scope["path"]
-        if self._access.token is None or path.startswith(pages.ASSETS) or path == HEALTH:
-            return True
+    async def _admit_without_token(self, request: HTTPConnection) -> bool:
+        """Every way in that needs no token closes with a team's first account."""
+        if (await self._identities.roster()).has_begun:
+            return False
+        request.state.still_valid = lambda roster: not roster.has_begun
+        return True
+
+    async def _is_open(self, request: HTTPConnection) -> bool:
         is_local = request.client is not None and is_loopback(request.client.host)
         is_local = is_local and not self._access.public_host  # through a proxy, all look local
-        return is_local and request.state.extension.is_open_locally
+        is_open = self._access.token is None or (
+            is_local and request.state.extension.is_open_locally
+        )
+        return is_open and await self._admit_without_token(request)
+
+
+def _bearer(request: HTTPConnection) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def _limit_body(scope: Scope, receive: Receive) -> Receive:

@@ -60,6 +60,7 @@ class Run(RunNames):
     model: str | None
     user: str
     host: str
+    text_withheld: bool
     started_at: str
     updated_at: str
     ended_at: str | None
@@ -313,6 +314,7 @@ class UsageRow(Spent):
     project: str = ""
     client: str = ""
     run: str = ""
+    user: str = ""
 
 
 class Usage(BaseModel):
@@ -469,6 +471,11 @@ class Folder(BaseModel):
     exists: bool
 
 
+class Account(BaseModel):
+    name: str
+    admin: bool
+
+
 class Overview(BaseModel):
     runs: list[Entry]
     plan_limits: list[PlanLimit]
@@ -484,6 +491,7 @@ class Overview(BaseModel):
     warning_percent: float
     critical_percent: float
     team_user: str | None
+    account: Account | None
     demo: bool
 
 

@@ -1,5 +1,7 @@
 """Queries for views that page through the store, or follow it as it grows."""
 
+from collections.abc import Collection
+
 from ctxwatch.core.events import USER
 from ctxwatch.store import runs
 from ctxwatch.store.database import Database, Row
@@ -80,3 +82,9 @@ def mentioning_mcp(db: Database, since: int) -> set[int]:
         [since],
     )
     return {key for (key,) in rows}
+
+
+def owners(db: Database, run_ids: Collection[str]) -> dict[str, tuple[str, str | None]]:
+    """By id, each run's user and project."""
+    rows = db.rows_among("SELECT id, user_name, project FROM runs WHERE id IN", [*run_ids])
+    return {run_id: (user, project) for run_id, user, project in rows}

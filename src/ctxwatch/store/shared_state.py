@@ -37,7 +37,11 @@ class SharedState(State):
         return sorted(map(Pin._make, rows))
 
     def pin(self, run_id: str, text: str) -> Pin:
+        """On another's run it names its author, or the agent would take it for its own."""
         self._check_change(run_id)
+        author = self._viewer().user or self._local_user()
+        if runs.owner_of(self._db(), run_id) not in (None, author):
+            text = f"Pinned by {author}: {text}"
         pin = super().pin(run_id, text)
         self._db().execute(
             """INSERT INTO pins VALUES (?, ?, ?, ?)

@@ -24,6 +24,7 @@ class Spent(NamedTuple):
     run_id: str
     project: str | None
     client: str
+    user: str
     requests: int  # an extra round is none
     billed: Round  # their sum, with the context of one of them
 
@@ -110,15 +111,17 @@ def spent(
     step = " + ".join(f"CAST(context_tokens > {int(s)} AS INTEGER)" for s in price_steps) or "0 + 0"
     counts = Round._fields[2:-1]
     rows: list[Any] = db.rows(
-        f"""SELECT MIN(at), own.run, runs.id, project, client, COUNT(*) - COUNT(round_of),
-            model, MIN(context_tokens), {", ".join(f"SUM({count})" for count in counts)}, tier
+        f"""SELECT MIN(at), own.run, runs.id, project, client, user_name,
+            COUNT(*) - COUNT(round_of), model,
+            MIN(context_tokens), {", ".join(f"SUM({count})" for count in counts)}, tier
         FROM requests AS own JOIN runs ON runs.key = own.run
         WHERE {condition} AND NOT EXISTS (
             SELECT 1 FROM requests AS other
             WHERE other.at = own.at AND other.id = own.id AND other.run < own.run
                 AND other.context_tokens = own.context_tokens
                 AND other.at >= {where.since or 0:d}) -- or PostgreSQL would go through them all
-        GROUP BY own.run, runs.id, at / {_SLOT_MS}, model, tier, project, client, {step}""",
+        GROUP BY own.run, runs.id, at / {_SLOT_MS}, model, tier, project, client, user_name,
+            {step}""",
         values,
     )
-    return [Spent._make([*row[:6], Round(*row[6:])]) for row in rows]
+    return [Spent._make([*row[:7], Round(*row[7:])]) for row in rows]

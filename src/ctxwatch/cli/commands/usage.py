@@ -10,7 +10,7 @@ from ctxwatch.reports.problems import trouble_lines
 
 def usage(
     *,
-    by: Literal["day", "model", "project", "client", "run"] = "day",
+    by: Literal["day", "model", "project", "client", "run", "user"] = "day",
     project: options.Project = None,
     client: options.ClientName = None,
     since: options.Since = None,

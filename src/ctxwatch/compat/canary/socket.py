@@ -13,7 +13,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.wording import iso_time
 from ctxwatch.server.access import is_loopback
-from ctxwatch.server.broadcast import Broadcast
+from ctxwatch.server.broadcast import Broadcast, Frame
 from ctxwatch.server.guard import Extension
 from ctxwatch.server.workers import ReportPool
 
@@ -48,7 +48,7 @@ async def _serve(socket: WebSocket) -> None:
 class _Peer:
     def __init__(self, socket: WebSocket) -> None:
         self.broadcast: Broadcast = socket.app.state.broadcast
-        self._pool: ReportPool = socket.app.state.pool
+        self._pool: ReportPool = socket.app.state.pool.viewed_by(socket.state.viewer)
         self._socket = socket
         self._received_at = ""
         self._state: Json | None = None
@@ -58,11 +58,12 @@ class _Peer:
             self._received_at = iso_time(at := now())
             with suppress(CtxwatchError):  # a failing store, which the follower reports
                 await self._pool.ask(record_update, update, at)
-                await self.broadcast.join(self._socket)  # polls, so others get the change at once
+                # Joining again polls, so others get the change at once.
+                await self.broadcast.join(self._socket, self._pool.viewer)
 
-    async def send_update(self) -> None:
+    async def send_update(self, frame: Frame) -> None:
         """Sends the first state, then each change that this peer has not made itself."""
-        entry = overlay_entry(self.broadcast.overview["runs"])
+        entry = overlay_entry(frame.overview["runs"])
         update = update_of(entry)
         is_hooks = entry is not None and entry["run"]["client"] == CANARY_HOOK
         reported_at = entry["run"]["updated_at"] if entry and is_hooks else None

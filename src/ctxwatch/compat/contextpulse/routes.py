@@ -12,7 +12,7 @@ from ctxwatch.compat.contextpulse import shapes as pulse
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.wording import iso_time
-from ctxwatch.server.broadcast import Broadcast, EventSink
+from ctxwatch.server.broadcast import Broadcast, EventSink, audience_of
 from ctxwatch.server.guard import Extension
 from ctxwatch.server.workers import Pool
 
@@ -127,8 +127,10 @@ def _socket_io(broadcast: Broadcast) -> Any:
     async def greet(client: str) -> None:
         await server.emit("connected", {"timestamp": iso_time(now())}, client, namespace=_NAMESPACE)
 
-    async def connect(client: str, *_: object) -> None:
-        await broadcast.join(client, sink)
+    async def connect(client: str, environ: Json, *_: object) -> None:
+        viewer = environ["asgi.scope"]["state"]["viewer"]
+        await server.enter_room(client, audience_of(viewer), _NAMESPACE)
+        await broadcast.join(client, viewer, sink)
         server.start_background_task(greet, client)  # so that it follows the acceptance
 
     async def disconnect(client: str, *_: object) -> None:

@@ -40,7 +40,8 @@ News = Happening | Alert
 class _RunFeed:
     """One run's happenings. Tokens are as first estimated, before a request has measured them."""
 
-    def __init__(self, monitor: Monitor) -> None:
+    def __init__(self, key: int, monitor: Monitor) -> None:
+        self.key = key  # a deleted run's id may come back as another's
         self.monitor = monitor
         self.seen = 0
         self.latest = deque([Happening("run_started", "", monitor.run.at, monitor.run)], LOG_LINES)
@@ -124,6 +125,7 @@ class Feed:
             (stored, run_feed.seen)
             for stored in changed
             if (run_feed := self._run_feeds.get(stored.run.id))
+            and run_feed.key == stored.key
             and run_feed.monitor.evidence.settings == evidence.settings
         ]
         added = history.events_after_each(workspace.db, known)
@@ -134,7 +136,7 @@ class Feed:
             if (events := new_events.get(stored.key)) is None:
                 stored = runs.by_key(workspace.db, stored.key) or stored  # with its checkpoint
                 monitor = Monitor(stored.run, workspace.evidence_for(stored, evidence))
-                self._run_feeds[run_id] = _RunFeed(monitor)
+                self._run_feeds[run_id] = _RunFeed(stored.key, monitor)
                 events = history.events_of(workspace.db, stored)
                 found += self._run_feeds[run_id].latest
             feed, stale = self._run_feeds[run_id].feed, now() - FRESH_MS
