@@ -14,6 +14,7 @@ from websockets.sync.client import connect
 
 from ctxwatch.cli.assembly import web_app
 from ctxwatch.compat.canary.updates import read_update
+from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.server.access import LOOPBACK, Access
 from tests.agents.process import DEADLINE_SECONDS
 from tests.mcp_server.support import on_stdio
@@ -110,7 +111,8 @@ def test_another_machine_is_refused_whatever_host_it_names(client, is_let_in):
         raise EOFError  # the first answer is all that counts
 
     with pytest.raises(EOFError):
-        asyncio.run(web_app(Mock(), Access(LOOPBACK, "token"))(scope, receive, send))
+        follower = Mock(settings=SettingsWatch())
+        asyncio.run(web_app(follower, Access(LOOPBACK, "token"))(scope, receive, send))
     assert answers == ["websocket.accept" if is_let_in else "websocket.close"]
 
 
