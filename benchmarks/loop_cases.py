@@ -220,6 +220,12 @@ def compaction_thrash(agent):
         agent.compact()
 
 
+def a_series_that_goes_round(agent):
+    names = [f"{agent.word}{number}.py" for number in range(agent.random.randint(5, 12))]
+    for name in names * agent.random.randint(3, 5):
+        agent.run(f"cat {name}", prose(600, name))
+
+
 def one_failure_after_another(agent):
     style = agent.pick(range(4))
     for number in agent.rounds():
@@ -312,6 +318,7 @@ RUNAWAYS = (
     edits_that_end_in_one_error,
     probes,
     compaction_thrash,
+    a_series_that_goes_round,
 )
 HEALTHY = (
     one_failure_after_another,

@@ -116,6 +116,30 @@ def test_usage_that_stands_still_is_not_called_measured(logged):
     assert (gauge(log.reply(150_000))["measured"], gauge(log)["note"]) == (True, None)
 
 
+@pytest.mark.parametrize(
+    "logged",
+    [[40_000, 39_980, 40_003, 39_990, 40_000], [20_400, 20_100, 19_000, 21_000, 20_000]],
+    ids=["barely moving", "without the cached part"],
+)
+def test_usage_that_moves_but_misses_the_growth_is_not_called_measured(logged):
+    log = certain().reply(40_000).bash(40_100, "cat first", prose(60_000, "first"))
+    for step, tokens in enumerate(logged):
+        log.bash(tokens, f"cat {step}", prose(60_000, step))
+
+    assert (gauge(log)["measured"], gauge(log)["status"]) == (False, "critical")
+    assert gauge(log)["used"] == pytest.approx(160_000, rel=0.02)
+
+
+@pytest.mark.parametrize("logged", [40_000, 0], ids=["repeated", "never logged"])
+def test_a_hook_that_first_meets_a_stalled_run_midway_warns(logged):
+    log = Claude().prompt()
+    for step in range(8):
+        log.bash(logged, f"cat {step}", prose(60_000, step))
+
+    assert "nearly full" in hook(log, **WINDOW).to_user
+    assert f"stays at {logged:,}" in gauge(log)["note"]
+
+
 def test_the_parallel_calls_of_one_reply_are_no_stall():
     log = certain()
     for step in range(12):

@@ -26,6 +26,7 @@ RULES = {
     cases.edits_that_end_in_one_error: "failed-fixes",
     cases.probes: "probes",
     cases.compaction_thrash: "compaction-thrash",
+    cases.a_series_that_goes_round: "cycle",
 }
 ERROR = "FAILED test_total - AssertionError: expected 3, got 2"
 
@@ -108,6 +109,25 @@ def test_each_kind_has_its_own_words(rule, words, badge, nudge):
     assert len(said.to_agent.encode()) < 260
     assert words in " ".join(ctxwatch("show", log).out.split())
     assert status_line(gauge(log), 120, has_colour=False).endswith(badge)
+
+
+def test_a_wait_that_keeps_ending_in_one_error_is_a_loop():
+    agent, found = cases.ClaudeAgent(Random(0), "s1"), []
+    for _ in range(9):
+        agent.run("sleep 1; npm run migrate", "Error: Cannot find module 'pg'", failed=True)
+        found.append(gauge(agent.log)["loop"])
+
+    assert (found[:8], found[8]["rule"]) == ([None] * 8, "same-failure")
+
+
+def test_looking_up_variables_and_polling_several_things_in_turn_are_no_loops():
+    agent = cases.ClaudeAgent(Random(0), "s1")
+    for name in ("PATH", "JAVA_HOME", "GOPATH", "SHELL", "LANG", "TERM", "USER"):
+        agent.run(f"echo ${name}", name.lower())
+    for command in [*(f"kubectl get pod web-{n}" for n in range(5)), "sleep 30"] * 6:
+        agent.run(command, "Pending")
+
+    assert loops_in(*runs_in(str(agent.log))[0]) == []
 
 
 def test_equal_replies_are_told_to_the_user_alone_when_the_turn_ends():

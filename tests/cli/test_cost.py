@@ -155,6 +155,13 @@ def test_a_prefixed_name(logged, seller, listed):
     assert list_price(listed or logged, 100_000, 1_000, seller=seller) == cost()
 
 
+def test_a_prefix_keeps_the_tier_and_a_free_offer_costs_nothing():
+    uncached(Claude(model="anthropic/claude-opus-4.6"), 100_000, 1_000, speed="fast")
+    uncached(Claude("free", model="deepseek/deepseek-chat-v3.1:free"), 100_000, 1_000)
+
+    assert cost() == pytest.approx(100_000 * 30 / 1e6 + 1_000 * 150 / 1e6)
+
+
 def test_what_is_left_out_is_named():
     uncached(Claude(), 50_000, 1_000, service_tier="priority")
 

@@ -166,3 +166,29 @@ def test_a_server_side_search_gets_the_growth_that_it_caused():
     assert detail["largest"][0]["label"] == "web_search zstd frames"
     assert detail["largest"][0]["tokens"] == pytest.approx(15_000, abs=50)
     assert detail["tool_calls"] == []
+
+
+def test_the_stored_words_of_a_rewound_thread_outlive_its_older_file():
+    old = Rollout(THREAD, timestamp="2020-01-01T00:00:00Z").turn("Leave billing alone.", 20_000)
+    kept = old.ordinal
+    old.turn("A wrong turn.", 60_000)
+    Rollout(f"{THREAD}_{FIRST}", start=old.clock, **based_on(THREAD, kept)).turn("Right.", 30_000)
+    ctxwatch("sync")
+    old.path.unlink()
+
+    assert users_words(report("handoff", THREAD)["text"]) == ["Leave billing alone.", "Right."]
+
+
+def test_a_backup_put_back_in_place_leaves_the_fuller_run_until_the_session_goes_on(home):
+    log = Claude().prompt().reply(20_000)
+    os.utime(log.path, (LONG_AGO, LONG_AGO))
+    backup, last = shutil.copy2(log.path, home), log.last
+    log.prompt().reply(90_000)
+    ctxwatch("sync")
+    shutil.copy2(backup, log.path)
+    ctxwatch("sync")
+    assert gauge("s1")["used"] == 90_000
+
+    log.last = last
+    log.prompt().reply(25_000)
+    assert gauge("s1")["used"] == 25_000

@@ -148,6 +148,7 @@ const LOOP_RULES: Record<string, string> = {
   "same-failure": "{n} times, same error",
   "same-tool": "{n} times, in a row",
   "alternating": "{n} times, back and forth",
+  "cycle": "{n} calls of a series that goes round",
   "probes": "{n} probes that do no work",
   "edit-revert": "{n} edits that undo each other",
   "failed-fixes": "same error after {n} rounds of edits",

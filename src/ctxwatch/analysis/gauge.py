@@ -31,8 +31,9 @@ def gauge_of(tracker: Tracker, limits: Limits, settings: Settings, loop: Loop | 
     countdown = requests_left(tokens_left, tracker.growth)
     notes = [trigger.doubt] if trigger.doubt else []
     if is_stalled:
+        logged = tracker.base if tracker.measured else 0
         notes.append(
-            f"The conversation grows while its logged usage stays at {tracker.base:,} tokens,"
+            f"The conversation grows while its logged usage stays at {logged:,} tokens,"
             " so the size is an estimate. A gateway may be dropping or repeating the counts."
         )
     if trigger.tokens and used < trigger.tokens <= tracker.billed:

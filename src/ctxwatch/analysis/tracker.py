@@ -34,6 +34,8 @@ _KEPT_COMPACTIONS = 5
 # Usage has stalled once this much has been added, over this many replies, without moving it.
 _STALL_TOKENS = 5_000
 _STALL_REPLIES = 2
+_STILL_SHARE = 0.01  # of what was added: a count that changes by less has not moved
+_NEW_PART_MARGIN = 300  # tokens by which the estimate of a small step may be off
 # A "load" is a list of six counts that says what some items add to the window: output size,
 # output items, input size, input items, media tokens and preamble size.
 _INPUT_ITEMS, _PREAMBLE_SIZE = 3, 5
@@ -84,7 +86,14 @@ class Tracker:
         """Whether the conversation grows while its logged usage stands still."""
         # One turn may be the latest request's own, or one whose usage is still to come.
         replies = self.repeats + max(self.unmetered, self.spoken_turns - 1)
-        return replies >= _STALL_REPLIES and self.unreported + self.pending >= _STALL_TOKENS
+        if replies < _STALL_REPLIES or not (self.measured or self.unmetered):
+            return False
+        return self.unreported + self._estimate(self.added) >= _STALL_TOKENS
+
+    @property
+    def has_usage_moved(self) -> bool:
+        """Whether the latest request is known to have counted what was added before it."""
+        return bool(self.expected_of_request) and not self.repeats
 
     @property
     def used(self) -> int:
@@ -192,9 +201,10 @@ class Tracker:
 
     def _measure(self, request: Request) -> None:
         context = request.context_tokens
+        repeats = self.repeats
         if request.id != self.request_id:
             self._step(request)
-        if context != self.base:
+        if context != self.base and self.repeats == repeats:
             self.repeats = self.unreported = 0
         self.base, self.floor, self.measured = context, 0, not request.estimated
         self.unmetered = self.spoken_turns = 0
@@ -227,7 +237,7 @@ class Tracker:
                 self.startup_load = max(0, context - self.first_prompt)
             self.startup = max(0, context - self._estimate([*sent[:_PREAMBLE_SIZE], 0]))
         elif self.measured and not request.estimated:
-            if context == self.base:
+            if self._misses_growth(context):
                 self.repeats += 1
                 self.unreported += self.expected_of_request - context
             elif not self.is_stalled:
@@ -239,6 +249,14 @@ class Tracker:
         self.added, self.latest, self.request_id = after, late, request.id
         self.requests += not request.inherited
         self.ended_at = None
+
+    def _misses_growth(self, context: int) -> bool:
+        """Whether a count barely moves, or has only the new part and not the cached rest."""
+        added = self.expected_of_request - self.base
+        barely_moves = abs(context - self.base) <= added * _STILL_SHARE
+        is_new_part = abs(context - added) <= max(added // 3, _NEW_PART_MARGIN)
+        is_far_short = 2 * context < self.expected_of_request + self.unreported
+        return barely_moves or (is_new_part and is_far_short)
 
     def _learn_scale(self, load: list[int], growth: int) -> None:
         output_size, output_items, input_size, input_items, media, _ = load

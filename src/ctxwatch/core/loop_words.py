@@ -33,6 +33,11 @@ _WORDINGS = {
         REPEATS,
         "You have called `{call}` in turn with another call, {n} calls with nothing new.",
     ),
+    "cycle": Wording(
+        "{n} calls of a series that goes round",
+        REPEATS,
+        "Your last {n} calls, `{call}` among them, repeat earlier ones with the same results.",
+    ),
     "probes": Wording(
         "{n} probes that do no work",
         "probing ×{n}",

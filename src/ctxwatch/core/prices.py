@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ctxwatch.core.events import Json, Request, Round
 
 # Part of every cache's key. Raise it when a lookup here gives another answer from the same table.
-LOOKUP_VERSION = 2
+LOOKUP_VERSION = 3
 # The counts that cost money, each with its price, then the prices to fall back on.
 _PRICE_NAMES = {
     "input_tokens": ("input_mtok",),
@@ -21,6 +21,7 @@ _PRICE_NAMES = {
     "cache_creation_1h_tokens": ("cache_write_1h_mtok", "cache_write_mtok", "input_mtok"),
 }
 PRICED_COUNTS = tuple(_PRICE_NAMES)
+_MAIN_COUNTS = ("input_tokens", "output_tokens")
 _TIER_KEYS = ("speed", "service_tier", "processing")  # by which the table tells its variants apart
 # Anthropic's fast mode as a multiple of the standard price, for the models that the table lacks.
 _FAST_MULTIPLES = {"claude-opus-4-6": 6, "claude-opus-4-7": 6}
@@ -64,11 +65,12 @@ def rates_of(model: str) -> list[Json]:
     Each holds from the day `since` on, and on each day from `daily_from` (UTC) until the next one.
     Its `tiers` give, for each count, the steps `[prompt tokens above, dollars per million]`.
     """
-    listing = next(_listings(model), None)
-    if listing is None:
+    listings = list(_listings(model))
+    if not listings:
         return []
-    dated = listing.prices if isinstance(listing.prices, list) else []
-    rules = [each.constraint for each in (*dated, *(listing.price_variants or ()))]
+    listing, makers = listings[0], listings[-1]
+    is_free = model.endswith(":free")  # a router's offer, which the table may list as the paid one
+    rules = [*_constraints(listing), *_constraints(makers)]
     days = {getattr(rule, "start_date", date(1970, 1, 1)) for rule in (None, *rules)}
     hours = {
         getattr(rule, end, time(tzinfo=UTC))
@@ -79,7 +81,12 @@ def rates_of(model: str) -> list[Json]:
     for moment in sorted(datetime.combine(*pair) for pair in product(days, hours)):
         at = int(moment.timestamp() * 1000)
         since, daily_from = at - at % _DAY_MS, at % _DAY_MS
-        rates.append({"since": since, "daily_from": daily_from, "tiers": _tiers(listing, moment)})
+        tiers, makers_tiers = _tiers(listing, moment), _tiers(makers, moment)
+        if is_free:
+            tiers = {"": {count: [[-1, 0.0]] for count in PRICED_COUNTS}}
+        elif all(tiers[""][count][0] == makers_tiers[""][count][0] for count in _MAIN_COUNTS):
+            tiers = makers_tiers | tiers  # a seller that passes the price on does so for each tier
+        rates.append({"since": since, "daily_from": daily_from, "tiers": tiers})
     return rates
 
 
@@ -131,6 +138,12 @@ def _tiers_at(rates: list[Json], at: int) -> Json:
     begun = (r for r in reversed(rates) if r["since"] <= at and r["daily_from"] <= at % _DAY_MS)
     tiers: Json = next(begun)["tiers"]
     return tiers
+
+
+def _constraints(listing: Any) -> list[Any]:
+    """When each of its prices holds."""
+    dated = listing.prices if isinstance(listing.prices, list) else []
+    return [each.constraint for each in (*dated, *(listing.price_variants or ()))]
 
 
 def _tiers(listing: Any, moment: datetime) -> Json:

@@ -32,6 +32,7 @@ _FAILURE_SUMMARY = (
 )
 _PRINTERS = ("echo", "printf", "true", "date", "pwd", "Write-Output", "Write-Host")
 _PRINTING_SCRIPT = r"""\w+ -[ce] ["'](?:print|console\.log)\([^()]*\)["']$"""
+_LOOK_UP = r"\$\{?(?!RANDOM|SECONDS)[A-Z]"  # of an environment variable
 _ASKING_TOOLS = ("AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user")
 
 
@@ -90,6 +91,8 @@ def _of_command(command: str) -> Sketch:
 def _only_prints(part: str) -> bool:
     if part.partition(" ")[0] not in (*_PRINTERS, ":"):
         return part[:1] in ("", "#")
+    if "$" in part and re.search(_LOOK_UP, part):
+        return False
     return ">" not in part and "|" not in part and part.count("$(") == part.count("$(date")
 
 

@@ -73,6 +73,10 @@ class Source(ABC):
         """Whether the session has only grown since the cursor was saved with these two."""
         return self.fingerprint() == fingerprint
 
+    def is_backup(self, stamp: str) -> bool:
+        """Whether an earlier state of the session has been put back since this stamp."""
+        return False
+
     def events(self) -> Iterator[tuple[str, Event]]:
         """All that are left."""
         has_more = True

@@ -134,7 +134,7 @@ def _handoff(live: LiveRun, monitor: Monitor) -> str:
 
 def _warning(live: LiveRun, monitor: Monitor) -> Words:
     gauge, settings = monitor.gauge(), live.settings
-    if gauge["status"] == "ok" or not monitor.tracker.measured:
+    if gauge["status"] == "ok" or not (monitor.tracker.measured or monitor.tracker.is_stalled):
         return _SILENCE
 
     def is_first(what: str) -> bool:

@@ -120,7 +120,7 @@ class Importer:
         if behind is None and not with_text:
             behind = deepcopy(bookmark.cursor) or {}
         with open_source(path, bookmark.cursor, keeps_text=behind is None) as source:
-            if (stamp := source.stamp()) == bookmark.stamp:
+            if (stamp := source.stamp()) == bookmark.stamp or source.is_backup(bookmark.stamp):
                 return None
             if bookmark.cursor and not _can_resume(source, bookmark):
                 behind, source.keeps_text = (None if with_text else {}), with_text

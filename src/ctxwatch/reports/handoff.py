@@ -17,7 +17,9 @@ def handoff_in_file(workspace: Workspace, path: str) -> Json:
 def handoff_of(workspace: Workspace, stored: StoredRun) -> Json:
     stored.check_readable()
     if stored.source and exists(stored.source):
-        return _report(workspace, read_log(stored.source, stored.run.id))
+        log = read_log(stored.source, stored.run.id)
+        if log.run.at <= stored.run.at:  # else the run began in another file, which is gone
+            return _report(workspace, log)
     return _report(workspace, _stored_log(workspace, stored))
 
 

@@ -12,6 +12,7 @@ from ctxwatch.sources.opening import open_source
 
 END_BYTES = 1 << 20
 _STEP_BYTES = 1 << 15
+_MOST_STALLED_BYTES = 4 << 20  # more text than any window holds
 _MOST_NEW_BYTES = 8 << 20  # further behind than this, a checkpoint is slower than the two ends
 
 
@@ -39,9 +40,17 @@ class Tail:
             if has_skipped := source.skip_to_last(tail_bytes):
                 for monitor in self.monitors.values():
                     monitor.skip_ahead()
-            if self._feed(source.events()) or not has_skipped:
+            before = dict(self.compacted_at)
+            tells_size = self._feed(source.events())
+            if not has_skipped or (tells_size and self._is_enough(tail_bytes, before)):
                 return
             tail_bytes *= 4
+
+    def _is_enough(self, tail_bytes: int, compacted_before: dict[str, int]) -> bool:
+        """Usage that stands still hides all that was added since it last moved, so that is read."""
+        main = next(iter(self.monitors.values()))
+        has_compacted = self.compacted_at != compacted_before
+        return main.tracker.has_usage_moved or has_compacted or tail_bytes >= _MOST_STALLED_BYTES
 
     def resume(self, saved: Json) -> bool:
         """Read on from a checkpoint. False if that no longer fits the source, or is damaged."""

@@ -91,6 +91,13 @@ class Transcript(Source):
             return False
         return super().continues(stamp, fingerprint)
 
+    def is_backup(self, stamp: str) -> bool:
+        """Restoring keeps a file's old time, where cutting it short gives it a new one."""
+        if not stamp:
+            return False
+        _, size, modified = map(int, stamp.split())
+        return self._status.st_size < size and self._status.st_mtime_ns < modified
+
     def read(self, most_bytes: int) -> Batch:
         """A document is read whole."""
         # Each batch unpacks a compressed file anew, so its batches are larger.

@@ -8,7 +8,7 @@ shape of loop, write a `Rule`, list it in `_RULES`, and word it in `core/loop_wo
 from collections.abc import Sequence
 
 from ctxwatch.analysis.loops.editing import EditAndRevert, FailedFixes
-from ctxwatch.analysis.loops.repeats import Probes, SameCall, SameTool
+from ctxwatch.analysis.loops.repeats import Cycle, Probes, SameCall, SameTool
 from ctxwatch.analysis.loops.rule import Finding, Rule, Step
 from ctxwatch.analysis.loops.turns import CompactionThrash, SameReply
 from ctxwatch.analysis.scale import Scale
@@ -22,7 +22,7 @@ _MAX_EVIDENCE_CHARS = 300
 _MAX_OPEN_CALLS = 200
 # A client that starts the next turn this long after a reply is following a schedule.
 _SCHEDULED_MS = 45_000
-_RULES = (SameCall, Probes, EditAndRevert, FailedFixes, SameReply, CompactionThrash)
+_RULES = (SameCall, Cycle, Probes, EditAndRevert, FailedFixes, SameReply, CompactionThrash)
 
 # A call without its result: the fields of Step up to `arguments`, and its tokens.
 OpenCall = tuple[str, str, str, str, str | None, str, int, int]

@@ -2,13 +2,15 @@
 
 from ctxwatch.analysis.loops.rule import Finding, Rule, Step
 from ctxwatch.core import events as ev
-from ctxwatch.core.events import Json
+from ctxwatch.core.events import Compaction, Json
 from ctxwatch.core.wording import bare_command
 
 # A shorter error, such as "Exit code 1", does not show that two commands failed alike.
 _DISTINCTIVE_ERROR_BYTES = 40
 _CHEAP_TOKENS = 300
 _EXTRA_CHECKS = 2  # a look at a status may be repeated this much more often than another call
+_FAILED_WAITS = 3  # times the count: so many waits that end in one error will not end otherwise
+_CYCLE_CALLS = range(5, 21)  # `SameCall` finds the shorter ones
 
 
 class SameTool(Rule):
@@ -72,6 +74,9 @@ class SameCall(Rule):
     def _is_watching(self, same: list[Step], recent: list[Step]) -> bool:
         """Whether the repeats are waits, looks after a wait, or a few cheap looks."""
         call, is_check = same[-1], same[-1].does(ev.CHECKS)
+        is_broken = call.failed and call.result_trait == ev.NAMES_ERROR
+        if is_broken and len(same) >= _FAILED_WAITS * self.count:
+            return False
         if call.waits or (is_check and len(same) < self.count + _EXTRA_CHECKS):
             return True
         if call.failed and not is_check:
@@ -83,6 +88,34 @@ class SameCall(Rule):
         new_work = sum(signatures.count(each) == 1 for each in signatures)
         is_cheap_look = call.action not in (ev.READ, ev.SEARCH) and call.tokens <= _CHEAP_TOKENS
         return is_cheap_look and new_work >= len(same) - 1
+
+
+class Cycle(Rule):
+    """A long series of calls is made again and again, in order, with the same results."""
+
+    names = ("cycle",)
+
+    def after_call(self, call: Step, recent: list[Step], episode: Json | None) -> Finding | None:
+        state = self.state
+        if call.is_edit:
+            state.clear()
+            return None
+        mark, marks = (call.arguments ^ call.result) & 0xFFFFF, state.setdefault("marks", [])
+        length = state.get("length", 0)
+        if length and marks[-length] == mark:
+            state["repeated"] = 0 if call.waits else state["repeated"] + 1
+        else:
+            length = marks[::-1].index(mark) + 1 if mark in marks else 0
+            state.update(length=length, repeated=0)
+        marks.append(mark)
+        del marks[: -_CYCLE_CALLS[-1]]
+        if length not in _CYCLE_CALLS or state["repeated"] + 1 < (self.count - 1) * length:
+            return None
+        return Finding("cycle", [call], continues=True) if episode else Finding("cycle", recent)
+
+    def after_compaction(self, event: Compaction, episode: Json | None) -> Finding | None:
+        self.state.clear()
+        return None
 
 
 class Probes(Rule):
