@@ -180,7 +180,8 @@ class Tracker:
             if not self.is_models_turn and not item.inherited:
                 self.spoken_turns += not item.call_id
             self.is_models_turn = True
-        elif kind in (ev.USER, ev.TOOL_RESULTS):
+        # A search that the provider runs within a reply has a result without a size.
+        elif kind == ev.USER or (kind == ev.TOOL_RESULTS and item.size):
             self.is_models_turn = False
         if kind in ev.MODEL_OUTPUT:
             load = [item.size, wrapped, 0, 0, item.media_tokens, 0]
