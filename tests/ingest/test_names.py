@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.command import ctxwatch, report
+from tests.support.command import ctxwatch, failure, report
 from tests.support.transcripts import LONG_AGO, Claude, Codex, Gemini
 
 KEY = "sk-ant-api03-" + "Zq8x" * 22
@@ -111,3 +111,17 @@ def test_prune_drops_a_title_with_the_text_for_good():
     assert names() == {"s1": None}
     log.path.write_bytes(b"\n" + log.path.read_bytes())  # so that it is read anew
     assert "uokka" not in json.dumps(report("runs"))
+
+
+def test_run_takes_words_of_a_title():
+    Claude("s1").prompt("Fix the café's src/cart.py now").reply(900).subagent("a").prompt(
+        "Fix CAFÉ"
+    )
+    Claude("s2").prompt("Fix the login page").reply(900)
+    Claude("s3").prompt("Fix the login page again").reply(900)
+
+    found = {"café FIX": "s1", "fix src/cart.py": "s1", "again": "s3", "fix the login page": "s2"}
+    assert {words: report("show", words)["run"]["id"] for words in found} == found
+    said = failure("show", "login")
+    assert "s2 (Fix the login page)" in said and "s3 (Fix the login page again)" in said
+    assert "no run 'zebra'" in failure("show", "zebra")

@@ -103,3 +103,12 @@ def test_a_run_whose_transcript_is_gone_keeps_its_figures(shop):
 
     rows = report("usage", "--by", "model")["rows"]
     assert {row["model"]: row["requests"] for row in rows} == {"claude-sonnet-4-6": 6, "unknown": 1}
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+def test_stored_runs_get_titles_with_or_without_their_transcript(shop, is_gone):
+    prompt = json.loads(shop.read_text(encoding="utf-8").splitlines()[0])["message"]["content"]
+    if is_gone:
+        shop.unlink()
+
+    assert report("show", "shop")["run"]["title"] == prompt

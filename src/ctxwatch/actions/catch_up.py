@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.ingest.catch_up import heads, is_in_project, read_transcripts
+from ctxwatch.ingest.catch_up import heads, heads_in, read_transcripts
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.index.update import index_for_search
 from ctxwatch.ingest.workspace import Workspace
@@ -92,7 +92,7 @@ def catch_up_for_search(
     if run:
         stored = catch_up_run(workspace, run, on_progress)
         return stored.run.id, index_for_search(workspace.db, stored.key)
-    files = [head for head in heads(workspace) if not project or is_in_project(head, project)]
+    files = heads_in(workspace, project) if project else heads(workspace)
     read_transcripts(workspace, files, on_progress=on_progress)
     return None, index_for_search(workspace.db, None, _scope(workspace, project, all_users))
 

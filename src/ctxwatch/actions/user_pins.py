@@ -12,6 +12,7 @@ from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json, Run
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.origin import own_origin
+from ctxwatch.core.projects import Place
 from ctxwatch.core.state import Pin, PinOwner
 from ctxwatch.core.wording import iso_time, one_line, printable_lines
 from ctxwatch.ingest.workspace import Workspace
@@ -44,9 +45,11 @@ def target_named(workspace: Workspace, name: str, catch_up: Callable[[], object]
     return Target(run, history.project, _obstacle_to(workspace, run, history.source))
 
 
-def newest_target(workspace: Workspace, project: str) -> Target:
-    """Of the project's main runs that a pin can reach, the one that was active last."""
-    for stored in runs.newest(workspace.db, Filter(project, user=workspace.own_user), None, 0):
+def newest_target(workspace: Workspace, here: Place) -> Target:
+    """Of the project's main runs that a pin can reach, the latest active; this worktree's first."""
+    project = here.project
+    found = runs.newest(workspace.db, Filter(project, user=workspace.own_user), None, 0)
+    for stored in sorted(found, key=lambda each: each.worktree != here.worktree):
         if not stored.run.parent_id and not (target := target_of(workspace, stored)).obstacle:
             return target
     raise NotFoundError(

@@ -44,6 +44,8 @@ def destinations_of(settings: Settings) -> list[Destination]:
 def send(alert: Alert, destination: Destination, settings: Settings) -> None:
     """Raises CtxwatchError on failure. Its message omits the address, which may be a secret."""
     redact = Redactor(settings.redact_patterns)
+    if not settings.alert_titles:  # a title is the user's own words
+        alert = alert._replace(run_title=None)
     if destination.channel == DESKTOP:
         own = alert._replace(user=None)  # a desktop shows only its own user's alerts
         desktop.notify(title_of(own, redact), text_of(alert, redact), TIMEOUT_S)

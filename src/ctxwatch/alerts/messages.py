@@ -6,11 +6,11 @@ from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
 from ctxwatch.core.gauge import CacheClock
 from ctxwatch.core.loop_words import REPEATS, loop_summary, wording_of
+from ctxwatch.core.projects import ProjectNames
 from ctxwatch.core.wording import (
     Redact,
     iso_time,
     money,
-    project_name,
     request_range,
     short_count,
     snippet,
@@ -29,9 +29,11 @@ _HEADLINES = {
 
 
 def title_of(alert: Alert, redact: Redact) -> str:
-    project = snippet(project_name(alert.project), redact, 60)
+    project = snippet(alert.place or ProjectNames().name(alert.project), redact, 60)
     if alert.user:
         project += f" ({snippet(alert.user, redact, 40)})"
+    if alert.run_title:
+        project += f" · {snippet(alert.run_title, redact, 60)}"
     headline = _HEADLINES.get(alert.kind) or f"raised {snippet(alert.kind, redact, 40)}"
     return f"{project}: {client_named(alert.client).title} {headline}"
 
@@ -97,6 +99,7 @@ def webhook_body(alert: Alert, redact: Redact) -> Json:
         "type": kind,
         "runId": alert.run_id,
         "sessionId": alert.session_id,
+        **({"runTitle": redact(alert.run_title)} if alert.run_title else {}),
         **fields,
         "firedAt": iso_time(alert.at),
     }

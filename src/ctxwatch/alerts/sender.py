@@ -175,5 +175,8 @@ def _enqueue(db: Database, batch: list[Delivery], redis_url: str) -> list[Delive
 def _log(delivery: Delivery, outage: CtxwatchError, settings: Settings) -> None:
     redact, alert = Redactor(settings.redact_patterns), delivery.alert
     logging.getLogger("ctxwatch").warning(
-        "%s. Delivering directly: %s. %s", outage, title_of(alert, redact), text_of(alert, redact)
+        "%s. Delivering directly: %s. %s",
+        outage,
+        title_of(alert._replace(run_title=None), redact),
+        text_of(alert, redact),
     )

@@ -9,7 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter, Token
 
 from ctxwatch.clients import client_titles
-from ctxwatch.core.projects import project_of
+from ctxwatch.core.projects import NO_PROJECT, project_of
 from ctxwatch.core.settings.tool_sets import tool_sets
 
 
@@ -37,7 +37,9 @@ def _day(_: object, tokens: Sequence[Token]) -> date:
 
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, and nothing else.")]
 NoRedact = Annotated[bool, Parameter(help="Show secrets as they are.")]
-Project = Annotated[str | None, Parameter(help="Only this project: its folder, or its name.")]
+Project = Annotated[
+    str | None, Parameter(help="Only this project: its folder, its name, or `none`.")
+]
 ClientName = Annotated[
     str | None,
     Parameter(help=f"Only this client: {', '.join(client_titles())}.", validator=_is_client),
@@ -52,7 +54,12 @@ Until = Annotated[date | None, Parameter(help="Up to and with this day.", conver
 
 
 def project_named(name: str | None) -> str | None:
-    """A folder, such as `.`, stands for its project. A bare name stays one."""
+    """A folder, such as `.`, stands for its project. A bare name stays one.
+
+    A project that is called none is reached by its folder.
+    """
+    if name == "none":
+        return NO_PROJECT
     if name and (name in (".", "..") or os.sep in name) and os.path.isdir(name):
         return project_of(os.path.realpath(name))
     return name

@@ -105,7 +105,7 @@ class Naming(NamedTuple):
     title: str | None = None
     rank: int = TITLED  # by the client, unless the user chose it
     branch: str | None = None  # "" for none
-    cwd: str | None = None
+    cwd: str | None = None  # where the user prompts it, which changes if it is resumed elsewhere
 
 
 class Round(NamedTuple):

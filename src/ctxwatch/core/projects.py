@@ -47,12 +47,21 @@ def place_of_folder(cwd: str) -> Place:
         shared = os.path.dirname(worktrees)  # ".git", or a bare repository
         is_hidden = os.path.basename(shared).startswith(".")
         return Place(os.path.dirname(shared) if is_hidden else shared, checkout)
-    if not os.path.exists(cwd) and (nested := re.match(_NESTED_WORKTREE, cwd)):
+    if is_gone(cwd) and (nested := re.match(_NESTED_WORKTREE, cwd)):
         has_root = checkout != cwd and len(checkout) <= len(nested[1])
-        is_in_repository = has_root or not os.path.exists(nested[1])  # else a client's own folder
+        is_in_repository = has_root or is_gone(nested[1])  # else a client's own folder
         if is_in_repository:
             return Place(project_of(nested[1]), nested[0])
     return Place(checkout)
+
+
+def is_gone(folder: str) -> bool:
+    return not os.path.exists(folder)
+
+
+def is_inside(folder: str, other: str) -> bool:
+    """Or is that other one."""
+    return _parts(folder)[: len(outer := _parts(other))] == outer
 
 
 def branch_of(cwd: str) -> str | None:

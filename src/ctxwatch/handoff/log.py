@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ctxwatch.clients import agent_named
 from ctxwatch.core import events as ev
-from ctxwatch.core.events import Compaction, Event, InnerCall, Item, Rewind, Run
+from ctxwatch.core.events import Compaction, Event, InnerCall, Item, Naming, Rewind, Run
 from ctxwatch.formats.reader import Reader
 
 SUBAGENT = "subagent"
@@ -44,6 +44,7 @@ class RunLog:
 
     def __init__(self, run: Run) -> None:
         self.run = run
+        self.cwd = run.cwd  # where it was last resumed
         self.entries: list[Message | ToolStep] = []
         self.summary = ""  # the latest one, with the messages that the client kept beside it
         agent = agent_named(run.client)
@@ -59,6 +60,8 @@ class RunLog:
         if type(event) is Item:
             self._starts.setdefault(event.record, len(self.entries))
             self._add(event)
+        elif type(event) is Naming:
+            self.cwd = event.cwd or self.cwd
         elif type(event) is Compaction:
             self.summary = ""
         elif type(event) is Rewind and event.record in self._starts:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from ctxwatch.analysis.statements import is_paraphrased, plain, terms
 from ctxwatch.clients import client_named
-from ctxwatch.core.events import Run
 from ctxwatch.core.projects import project_of
 from ctxwatch.core.state import State
 from ctxwatch.core.wording import Redact, one_line
@@ -31,8 +30,9 @@ class Pins(NamedTuple):
     agents: Sequence[str] = ()
 
     @classmethod
-    def of(cls, run: Run, state: State) -> "Pins":
-        users = state.user_pins(run.id, project_of(run.cwd) if run.cwd else None)
+    def of(cls, log: RunLog, state: State) -> "Pins":
+        run = log.run
+        users = state.user_pins(run.id, project_of(log.cwd) if log.cwd else None)
         return cls([pin.text for pin in users], [pin.text for pin in state.pins(run.id)])
 
 

@@ -128,7 +128,7 @@ def _handoff(live: LiveRun, monitor: Monitor) -> str:
         summary = ""  # the one in the transcript is of the compaction before
     summary = str(live.state.note(call.session_id, "summary").get("text") or summary)
     live.state.drop_note(call.session_id, "summary")
-    pins = Pins.of(run, live.state)
+    pins = Pins.of(log, live.state)
     return compose(log, pins, summary, Redactor(live.settings.redact_patterns))
 
 

@@ -17,10 +17,10 @@ from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
 from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 from ctxwatch.ingest.masking import without_secrets
+from ctxwatch.ingest.moves import begin_in_project, follow_resumed
 from ctxwatch.ingest.naming import first_names, update_names
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import last_record_at
-from ctxwatch.sources.projects import place_of_run
 from ctxwatch.store import alerts, history, outbox, runs, spending, texts
 from ctxwatch.store.database import Database
 from ctxwatch.store.outbox import Destination
@@ -77,6 +77,10 @@ def record(
             if type(run) is Run:
                 of_run[0] = first_names(stored, is_local=copy is None)
             update_names(db, settings, stored, of_run)
+            for cwd in (
+                each.cwd for each in of_run if type(each) is Naming and each.cwd and source
+            ):
+                follow_resumed(db, state, stored, cwd)
             of_run[:] = [event for event in of_run if type(event) is not Naming]
             update, fresh_alerts = _analyse(db, evidence, state, stored, of_run)
             for key in fresh_alerts if sends_alerts else ():
@@ -148,11 +152,7 @@ def _begin(
         return None
     if copy:
         return runs.begin(db, run, Place(copy.project, copy.worktree), source, origin)
-    parent = runs.get(db, run.parent_id) if run.parent_id else None
-    place = place_of_run(run, parent.project if parent else None)
-    stored = runs.begin(db, run, place, source, origin)
-    runs.hand_project_down(db, stored)
-    return stored
+    return begin_in_project(db, state, run, source, origin)
 
 
 def _may_take(db: Database, source: str | None, stored: StoredRun, first: Event) -> bool:

@@ -17,6 +17,7 @@ from ctxwatch.core.wording import Redact, snippet
 from ctxwatch.formats.source import Found
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.importer import Importer
+from ctxwatch.ingest.moves import follow_rename_here
 from ctxwatch.ingest.recorder import Recorder
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import folders_of, scan
@@ -149,6 +150,7 @@ class Workspace:
             while backlog.step():
                 if on_progress:
                     on_progress(backlog)
+        follow_rename_here(self.db, self.state, own_origin(self.settings))
         if backlog.done_bytes:
             spending.rates(self.db, spending.models(self.db))
         return found

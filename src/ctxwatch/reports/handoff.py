@@ -24,7 +24,7 @@ def handoff_of(workspace: Workspace, stored: StoredRun) -> Json:
 
 
 def _report(workspace: Workspace, log: RunLog) -> Json:
-    pins = Pins.of(log.run, workspace.state)
+    pins = Pins.of(log, workspace.state)
     # The summary of the next compaction is unknown, and a fresh conversation has none.
     return {"run_id": log.run.id, "text": compose(log, pins, "", workspace.redact)}
 

@@ -12,7 +12,9 @@ from ctxwatch.clients.proxy import PROXY, is_alerted_elsewhere
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Event, Facts, Item, Request
 from ctxwatch.core.files import working_folder
-from ctxwatch.core.projects import project_of
+from ctxwatch.core.names import has_words
+from ctxwatch.core.projects import place_of_folder
+from ctxwatch.core.wording import short_id
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.sources.opening import first_run_in, replay_source
 from ctxwatch.sources.projects import project_of_run
@@ -36,21 +38,23 @@ class History(NamedTuple):
 def is_path(name: str | None) -> bool:
     if not name:
         return False
-    looks_like_one = "/" in name or os.sep in name or name.endswith((".json", ".jsonl"))
+    # Words of a title may hold a slash too, as "fix src/cart.py" does, but not in the first.
+    first_word = name.partition(" ")[0]
+    looks_like_one = "/" in first_word or os.sep in first_word or name.endswith((".json", ".jsonl"))
     return looks_like_one or os.path.isfile(name)
 
 
 def find_run(workspace: Workspace, name: str | None) -> StoredRun:
     db = workspace.db
     if not name:
-        project = project_of(working_folder())
+        here = place_of_folder(working_folder())
         user = workspace.own_user
-        if newest := runs.newest_main_run(db, project, user):
+        if newest := runs.newest_main_run(db, here, user):
             # Prefer a watched client's own run to its proxy's, which has only the MCP calls.
             is_proxy = newest.run.client == PROXY
             is_part = is_proxy and is_alerted_elsewhere(_facts_of(workspace, newest))
-            return (runs.newest_main_run(db, project, user, PROXY) if is_part else None) or newest
-        raise NotFoundError(f"no run in the project {project}: name one from `ctxwatch runs`")
+            return (runs.newest_main_run(db, here, user, PROXY) if is_part else None) or newest
+        raise NotFoundError(f"no run in the project {here.project}: name one from `ctxwatch runs`")
     name = os.fsencode(name).decode(errors="replace")
     if exact := runs.get(db, name):
         return exact
@@ -66,8 +70,27 @@ def find_run(workspace: Workspace, name: str | None) -> StoredRun:
         raise NotFoundError(f"{name!r} fits several runs: {', '.join(own[:_NEAREST])}{more}")
     if workspace.state.is_forgotten(name):
         raise NotFoundError(f"the run {name!r} was forgotten: only its transcript's path shows it")
+    if titled := _by_title(workspace, name):
+        return titled
     hint = f"the nearest are {', '.join(_nearest(name, ids))}" if ids else "there are none yet"
     raise NotFoundError(f"no run {name!r}: {hint}")
+
+
+def _by_title(workspace: Workspace, words: str) -> StoredRun | None:
+    """The whole title counts before some of its words, and a main run before subagents."""
+    shown = (
+        (run_id, parent, workspace.redact(t)) for run_id, parent, t in runs.titles(workspace.db)
+    )
+    fitting = [each for each in shown if words.strip() and has_words(each[2], words)]
+    fitting = [each for each in fitting if each[2].casefold() == words.casefold()] or fitting
+    fitting = [each for each in fitting if not each[1]] or fitting
+    if len(fitting) > 1:
+        named = (
+            f"{short_id(i)} ({workspace.show(title, 40)})" for i, _, title in fitting[:_NEAREST]
+        )
+        more = f" and {len(fitting) - _NEAREST} more" if len(fitting) > _NEAREST else ""
+        raise NotFoundError(f"{words!r} fits several runs: {', '.join(named)}{more}")
+    return runs.get(workspace.db, fitting[0][0]) if fitting else None
 
 
 def _facts_of(workspace: Workspace, stored: StoredRun) -> Facts:

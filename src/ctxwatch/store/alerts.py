@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 from ctxwatch.analysis.wordless import loop_without_words
 from ctxwatch.core.events import Json
+from ctxwatch.core.projects import Place, ProjectNames
+from ctxwatch.store import runs
 from ctxwatch.store.database import Database
 
 # The lock for adding an alert, so that keys increase in commit order.
 ORDER = "alerts"
 _SELECT = """SELECT alerts.key, runs.id, runs.session_id, runs.project, runs.client,
-    kind, episode, at, details, runs.user_name FROM alerts JOIN runs ON runs.key = alerts.run"""
+    kind, episode, at, details, runs.user_name, runs.title, runs.worktree
+    FROM alerts JOIN runs ON runs.key = alerts.run"""
 
 
 class Alert(NamedTuple):
@@ -25,6 +28,8 @@ class Alert(NamedTuple):
     at: int
     details: Json
     user: str | None = None  # whose run it is, in a team's store
+    run_title: str | None = None
+    place: str = ""  # its project's name, with the worktree
 
 
 def add(db: Database, run: int, kind: str, episode: str, at: int, details: Json) -> int | None:
@@ -43,14 +48,14 @@ def add(db: Database, run: int, kind: str, episode: str, at: int, details: Json)
 
 def _select(db: Database, condition: str, values: Sequence[Any]) -> list[Alert]:
     rows = db.rows(f"{_SELECT} WHERE {condition}", values)
-    found = [
-        Alert._make([*start, db.decode(details), user if db.is_shared else None])
-        for *start, details, user in rows
-    ]
+    names, found = ProjectNames(runs.projects(db) if rows else ()), []
+    for *start, details, user, title, worktree in rows:
+        about = (user if db.is_shared else None, title, names.place(Place(start[3], worktree)))
+        found.append(Alert._make([*start, db.decode(details), *about]))
     return [
         each
         if db.viewer.may_read(each.user, each.project)
-        else each._replace(details=loop_without_words(each.details))
+        else each._replace(details=loop_without_words(each.details), run_title=None)
         for each in found
     ]
 

@@ -198,12 +198,13 @@ def count(db: Database, where: Filter) -> int:
 
 
 def newest_main_run(
-    db: Database, project: str, user: str | None, not_of: str = ""
+    db: Database, place: Place, user: str | None, not_of: str = ""
 ) -> StoredRun | None:
-    """`not_of` is a client whose runs are passed over."""
+    """Of the project, if it has none in this worktree. The client `not_of` is passed over."""
     condition = "project = ? AND user_name = COALESCE(?, user_name) AND client <> ?"
-    order = "ORDER BY parent_id IS NOT NULL, updated_at DESC LIMIT 1"
-    return next(iter(_select(db, f"{condition} {order}", [project, user, not_of])), None)
+    order = "ORDER BY parent_id IS NOT NULL, COALESCE(worktree, '') <> ?, updated_at DESC LIMIT 1"
+    values = [place.project, user, not_of, place.worktree or ""]
+    return next(iter(_select(db, f"{condition} {order}", values)), None)
 
 
 def _project_condition(db: Database, project: str) -> tuple[str, list[Any]]:
@@ -292,7 +293,11 @@ def hand_project_down(db: Database, parent: StoredRun) -> None:
     """To the subagents that were read before it."""
     for each in family(db, parent)[1:] if parent.project else ():
         if each.project != parent.project and each.origin.user == parent.origin.user:
-            db.execute("UPDATE runs SET project = ? WHERE key = ?", [parent.project, each.key])
+            db.execute(
+                """UPDATE runs SET project = ?, worktree = NULL,
+                moved_from = (SELECT moved_from FROM runs WHERE key = ?) WHERE key = ?""",
+                [parent.project, parent.key, each.key],
+            )
             db.mark_changed(each.key)
 
 

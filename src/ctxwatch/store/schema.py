@@ -7,6 +7,7 @@ Times are milliseconds since the epoch. What stands in braces is the dialect's t
 """
 
 from ctxwatch.store.database import Migration
+from ctxwatch.store.upgrades import name_stored_runs
 
 _RUNS_AND_EVENTS = """
 -- A transcript, and how far it has been read.
@@ -199,7 +200,9 @@ ALTER TABLE runs ADD COLUMN worktree TEXT;
 ALTER TABLE runs ADD COLUMN project_mark TEXT;
 -- Its project before that folder was renamed.
 ALTER TABLE runs ADD COLUMN moved_from TEXT;
-CREATE INDEX runs_by_project ON runs (project, project_mark, moved_from);
+CREATE INDEX runs_by_project ON runs (project);
+CREATE INDEX runs_by_mark ON runs (project_mark, project);
+CREATE INDEX runs_by_move ON runs (moved_from);
 """
 
 _ACCOUNTS = """
@@ -229,6 +232,7 @@ MIGRATIONS: tuple[Migration, ...] = (
         _TIERS_AND_ROUNDS,
         _READER_VERSIONS,
         _NAMES,
+        name_stored_runs,
         _CHARGES,
         _ACCOUNTS,
     ),

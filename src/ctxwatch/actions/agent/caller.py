@@ -7,12 +7,13 @@ from ctxwatch.clients import all_agents
 from ctxwatch.clients.base import Client
 from ctxwatch.clients.proxy import client_greeting_as
 from ctxwatch.core.events import Json, now
-from ctxwatch.core.projects import project_of
+from ctxwatch.core.projects import place_of_folder, project_of
 from ctxwatch.formats.values import name
 from ctxwatch.ingest.catch_up import Head, heads, read_transcripts
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.sources.discovery import LIVE_MS
 from ctxwatch.sources.opening import ending_of
+from ctxwatch.sources.projects import place_of_run
 from ctxwatch.store import runs, texts
 from ctxwatch.store.runs import StoredRun
 
@@ -77,7 +78,9 @@ def identify(
         fitting = [h for h in own if not h.run.parent_id and project in (None, h.project)]
         if not fitting:
             return None
-        run_id = fitting[0].run.id
+        worktree = place_of_folder(caller.cwd).worktree if caller.cwd else None
+        alike = (head for head in fitting if place_of_run(head.run).worktree == worktree)
+        run_id = next(alike, fitting[0]).run.id
         doubt = f"the latest active one{' in this project' if project else ''}"
     read_transcripts(workspace, [head for head in own if head.run.id == run_id])
     stored = runs.get(workspace.db, run_id)

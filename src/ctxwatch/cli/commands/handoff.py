@@ -13,7 +13,7 @@ def handoff(
     Parameters
     ----------
     run
-        A run's id, the start of one, or a transcript's path. Left out: this project's newest run.
+        Its id's start, words of its title, or a transcript's path. Left out: the newest run here.
     """
     with Workspace(redact=not no_redact) as workspace:
         if run and is_path(run):

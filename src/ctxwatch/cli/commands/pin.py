@@ -11,7 +11,7 @@ from ctxwatch.clients import client_named
 from ctxwatch.core.errors import CtxwatchError, UsageError
 from ctxwatch.core.events import Json
 from ctxwatch.core.files import working_folder
-from ctxwatch.core.projects import project_of
+from ctxwatch.core.projects import place_of_folder, project_of
 from ctxwatch.core.wording import one_line, printable_lines
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.runs import captions_of
@@ -35,7 +35,7 @@ def pin(
     text
         The note, in quotes. With none, the pins are listed.
     run
-        A run's id, the start of one, or a transcript's path. Left out: this project's newest run.
+        Its id's start, words of its title, or a transcript's path. Left out: the newest run here.
     project
         For every run of this project. Each new session gets it too.
     is_listing
@@ -87,7 +87,7 @@ def _pin_for_run(workspace: Workspace, name: str | None, text: str) -> tuple[Jso
         target = user_pins.target_named(workspace, name, partial(output.catch_up, workspace))
     else:
         output.catch_up(workspace)
-        target = user_pins.newest_target(workspace, _here())
+        target = user_pins.newest_target(workspace, place_of_folder(working_folder()))
     about = [client_named(target.run.client).title]
     if not name:
         about.append("this project's latest")

@@ -34,7 +34,7 @@ def show(
     Parameters
     ----------
     run
-        A run's id, the start of one, or a transcript's path. Left out: this project's newest run.
+        Its id's start, words of its title, or a transcript's path. Left out: the newest run here.
     full
         List every loop, cache rebuild, loss and problem.
     """
@@ -77,7 +77,7 @@ def diff(
     Parameters
     ----------
     a
-        The run before: an id, the start of one, or a transcript's path. Or several, with commas.
+        The run before: an id's start, words of a title, or a path. Or several, with commas.
     b
         The run after, or several.
     max_increase

@@ -34,7 +34,7 @@ def snapshot(
     Parameters
     ----------
     run
-        A run's id, the start of one, or a transcript's path. Left out: this project's newest run.
+        Its id's start, words of its title, or a transcript's path. Left out: the newest run here.
     format
         Text for people, or JSON.
     output

@@ -53,7 +53,7 @@ def forget(run: str, /, *, as_json: AsJson = False) -> None:
     Parameters
     ----------
     run
-        A run's id, the start of one, or a transcript's path.
+        Its id's start, words of its title, or a transcript's path.
     """
     if not run.strip():  # an unset shell variable must not come to mean the newest run
         raise CtxwatchError("name the run to forget")

@@ -97,9 +97,8 @@ class ClaudeReader(Reader):
         run = self._runs[self.run_id]
         if record.get("version") != run.get("version"):
             self.emit_facts(run, version=name(record.get("version")))
-        branch, cwd = record.get("gitBranch"), record.get("cwd")
-        if branch != run.get("branch") or cwd != run.get("cwd"):
-            self.emit_place(run, branch=branch, cwd=cwd)
+        if record.get("gitBranch") != run.get("branch"):
+            self.emit_place(run, branch=record.get("gitBranch"))
         previous, run["last"] = run.get("last"), uuid
         if "removed" in self.state and self.run_id == self.state["session"]:
             self._read_queued(kind, record, at)
@@ -212,6 +211,10 @@ class ClaudeReader(Reader):
     ) -> None:
         blocks = blocks_of(mapping(record.get("message")).get("content"))
         is_result = bool(blocks) and keyword(blocks[0].get("type")) == "tool_result"
+        if is_result:  # after the agent's own `cd`, the next prompt is no sign of a resume
+            run["cwd"] = name(record.get("cwd"))
+        else:
+            self.emit_place(run, cwd=record.get("cwd"))
         note_user_line(run, is_prompt=not is_result and not record.get("isMeta"))
         for index, block in enumerate(blocks):
             if block.get("type") == "tool_result" or keyword(block.get("type")) == "tool_result":

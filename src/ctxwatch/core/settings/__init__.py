@@ -42,6 +42,7 @@ class Settings(NamedTuple):
     public_host: str | None = None
     hook_break: bool = True
     cache_alert_tokens: int | None = None
+    alert_titles: bool = False
 
     def for_model(self, model: str | None, key: str) -> int | None:
         """`window` or `compacts_at`: from the first table of `models` that fits, else for all."""
@@ -91,6 +92,7 @@ OPTIONS = {
         values.as_texts(None), "Apprise addresses: Slack, ntfy and more.", secret=True
     ),
     "desktop_notifications": Option(values.as_switch, "Whether alerts show on the desktop."),
+    "alert_titles": Option(values.as_switch, "Whether alerts that are sent name the run's title."),
     "cache_alert_tokens": Option(
         values.as_tokens,
         "Alert when a waiting agent's cache of at least this size is about to expire.",

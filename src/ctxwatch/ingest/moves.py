@@ -1,0 +1,77 @@
+"""Keeps runs with their project when its folder is renamed.
+
+Either of two signs shows that: a repository's mark turns up in another folder, or a session whose
+folder is gone is resumed in another.
+"""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ctxwatch.core.events import Run
+from ctxwatch.core.files import working_folder
+from ctxwatch.core.origin import Origin
+from ctxwatch.core.projects import Place, is_gone, is_inside, mark_of, project_of
+from ctxwatch.core.state import PinOwner, State
+from ctxwatch.sources.projects import place_of_run
+from ctxwatch.store import moves, runs
+from ctxwatch.store.database import Database
+from ctxwatch.store.runs import StoredRun
+
+
+def begin_in_project(
+    db: Database, state: State, run: Run, source: str | None, origin: Origin
+) -> StoredRun:
+    """As `runs.begin`, for a run of this machine."""
+    parent = runs.get(db, run.parent_id) if run.parent_id else None
+    place = first = place_of_run(run, parent.project if parent else None)
+    former = moves.former_project(db, parent.key) if parent else None
+    if not parent and run.cwd and is_gone(run.cwd):
+        if earlier := runs.get(db, run.id):  # more was known of the folder then
+            place = first = earlier.place
+        elif (project := present_folder(moves.known(db, origin), run.cwd)) != run.cwd:
+            place, former = Place(project, first.worktree), first.project
+    stored = runs.begin(db, run, place, source, origin)
+    if former:
+        moves.note(db, stored.key, former)
+    if place.project and not parent and (mark := mark_of(place.project)):
+        moves.set_mark(db, stored.key, mark)
+        _follow_mark(db, state, origin, place.project, mark)
+    runs.hand_project_down(db, stored)
+    return stored
+
+
+def present_folder(known: Mapping[str, str], folder: str) -> str:
+    """The project that a folder went to, if it was in one that is known to have moved."""
+    moved = (new for old, new in known.items() if is_inside(folder, old) and is_gone(old))
+    return next(moved, folder)
+
+
+def follow_rename_here(db: Database, state: State, origin: Origin) -> None:
+    """For a command that is run in the renamed folder before any agent has been."""
+    with suppress(FileNotFoundError):  # the current folder has been deleted
+        if mark := mark_of(project := project_of(working_folder())):
+            _follow_mark(db, state, origin, project, mark)
+
+
+def follow_resumed(db: Database, state: State, stored: StoredRun, cwd: str) -> None:
+    old = stored.project
+    if stored.run.parent_id or not old or not is_gone(old) or not os.path.isdir(cwd):
+        return
+    new = project_of(cwd)
+    marks = {moves.mark_of_run(db, stored.key), mark_of(new)} - {None}
+    if len(marks) < 2 and not is_inside(old, new):  # else it only found shelter there
+        _move(db, state, stored.origin, old, new, None)
+
+
+def _follow_mark(db: Database, state: State, origin: Origin, project: str, mark: str) -> None:
+    for old in moves.others_marked(db, origin, project, mark):
+        if mark_of(old) != mark:  # else both paths lead to it
+            _move(db, state, origin, old, project, None if is_gone(old) else mark)
+
+
+def _move(db: Database, state: State, origin: Origin, old: str, new: str, mark: str | None) -> None:
+    moves.move(db, origin, old, new, mark)
+    for pin in state.user_pins_of(PinOwner("project", old)) if is_gone(old) else ():
+        state.add_user_pin(PinOwner("project", new), pin.text)
+        state.remove_user_pin(PinOwner("project", old), pin)
