@@ -1,16 +1,15 @@
 """Reads the lines of an export, and refuses any that the store could not take."""
 
-import re
 from collections.abc import Iterator
 from io import BufferedReader
 from typing import Any, NamedTuple
 
 import msgspec
 
-from ctxwatch.core import events as ev
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import InnerCall, Item, Json, Request, Run
+from ctxwatch.core.events import Item, Json, Request, Run
 from ctxwatch.core.files import decode_stream
+from ctxwatch.formats.event_lines import EVENTS, from_line
 from ctxwatch.formats.value_limit import TOO_MANY_VALUES, has_too_many_values
 from ctxwatch.reports.export import FORMAT, VERSION
 from ctxwatch.store.budget_sessions import BudgetSession
@@ -18,9 +17,6 @@ from ctxwatch.store.budget_sessions import BudgetSession
 # The longest text that the store takes, with every character written as an escape.
 MAX_EXPORT_LINE_BYTES = 256 << 20
 _BLOCK = 1 << 20
-_LATEST_TIME = 221_845_392_000_000  # the year 9000
-_MOST_TOKENS = 1 << 31
-_UNBOUNDED = ("digest", "duration_ms")
 
 
 class Opening(NamedTuple):
@@ -47,20 +43,6 @@ class UnknownLine(NamedTuple):
     type: str
 
 
-EVENTS: dict[str, Any] = {
-    kind.__name__.lower(): kind
-    for kind in (
-        Item,
-        Request,
-        ev.Facts,
-        ev.Compaction,
-        ev.Removal,
-        ev.Rewind,
-        ev.Unmetered,
-        ev.PlanUsage,
-        ev.End,
-    )
-}
 _OTHERS = {"earlier_item": Item, "earlier_request": Request, "budget_session": BudgetSession}
 _KINDS: dict[str, Any] = {**EVENTS, **_OTHERS, "pin": Note}
 
@@ -130,38 +112,12 @@ def _check_header(line: Json) -> None:
 
 def _value_of(kind: str, line: Json) -> Any:
     if kind == "run":
-        run = _build(Run, line)
+        run = from_line(Run, line)
         if not run.id or not run.client:
             raise ValueError("a run with no id or no client")
-        return run, _build(Opening, line)
+        return run, from_line(Opening, line)
     if kind == "run_end":
         return None
     if kind not in _KINDS:
         return UnknownLine(msgspec.convert(line.get("type"), str))
-    for key, inner_kind in (("inner_calls", InnerCall), ("extra_rounds", ev.Round)):
-        if key in line:
-            inner = msgspec.convert(line[key], list[dict[str, Any]])
-            line[key] = [tuple(_build(inner_kind, each)) for each in inner]
-    value = _build(_KINDS[kind], line)
-    if type(value) is Item and value.kind not in ev.COMPONENTS:
-        return value._replace(kind=ev.UNATTRIBUTED)
-    return value
-
-
-def _build(kind: Any, line: Json) -> Any:
-    """Fields that it does not know are from a later release of the same version."""
-    given = {**kind._field_defaults, **line}
-    for name in kind._fields:
-        if name not in given:
-            raise ValueError(f"`{name}` is missing")
-        value = given[name]
-        is_time = name == "at" or name.endswith("_at")
-        most = _LATEST_TIME if is_time or name in _UNBOUNDED else _MOST_TOKENS
-        least = -most if kind is ev.Removal and not is_time else 1 if name == "limit" else 0
-        if type(value) is int and not least <= value <= most:
-            raise ValueError(f"`{name}` is out of range")
-    try:
-        return msgspec.convert([given[name] for name in kind._fields], kind)
-    except msgspec.ValidationError as error:  # which names a field by its number
-        problem = re.sub(r"\$\[(\d+)\]", lambda place: kind._fields[int(place[1])], str(error))
-        raise ValueError(problem) from None
+    return from_line(_KINDS[kind], line)

@@ -5,12 +5,13 @@ from io import BufferedReader
 from itertools import takewhile
 from typing import Any
 
-from ctxwatch.actions.export_reader import EVENTS, Opening, UnknownLine, read_export
+from ctxwatch.actions.export_reader import Opening, UnknownLine, read_export
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Event, Item, Json, Naming, Run
 from ctxwatch.core.origin import Origin, own_origin
 from ctxwatch.core.wording import plural
+from ctxwatch.formats.event_lines import EVENTS
 from ctxwatch.ingest.recorder import Copy
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs, spending

@@ -9,8 +9,9 @@ from typing import TextIO
 
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import Event, Item, Json, Request
+from ctxwatch.core.events import Item, Json, Request
 from ctxwatch.core.files import replace_file
+from ctxwatch.formats.event_lines import as_line
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import budget_sessions, history, runs, spending, texts
 from ctxwatch.store.runs import StoredRun
@@ -42,26 +43,17 @@ def _lines_of(workspace: Workspace, stored: StoredRun) -> Iterator[Json]:
             event = event._replace(text=texts.text_of(db, stored, event.handle))
         elif type(event) is Request and not event.inherited:
             requests.add(event.id)
-        yield _line(type(event).__name__.lower(), event)
+        yield as_line(type(event).__name__.lower(), event)
     # What a transcript held before it was rewritten.
     for request in spending.requests_of(db, stored.key):
         if request.id not in requests:
-            yield _line("earlier_request", request)
+            yield as_line("earlier_request", request)
     for text in texts.after(db, stored.key):
         if text.handle not in handles and not text.part:
-            yield _line("earlier_item", texts.item_of(db, stored, text))
+            yield as_line("earlier_item", texts.item_of(db, stored, text))
     for pin in workspace.state.pins(run.id):
         yield {"type": "pin", "text": pin.text}
     yield {"type": "run_end"}
-
-
-def _line(kind: str, event: Event) -> Json:
-    """Without the fields that have their default."""
-    defaults = event._field_defaults
-    line = {k: v for k, v in event._asdict().items() if k not in defaults or v != defaults[k]}
-    for key in line.keys() & ("inner_calls", "extra_rounds"):
-        line[key] = [each._asdict() for each in line[key]]
-    return {"type": kind, **line}
 
 
 def _redact(workspace: Workspace, line: Json) -> Json:
