@@ -113,6 +113,10 @@ class Monitor:
         loop = describe_loop(episode, show) if episode else None
         gauge = gauge_of(self.tracker, self.limits, self.evidence.settings, loop)
         gauge["note"] = gauge["note"] or client_named(self.run.client).gauge_note
+        if gap := self.tracker.facts.gap:
+            from ctxwatch.core.gauge_words import GAP_NOTES  # no hook's run has one
+
+            gauge["note"] = GAP_NOTES.get(gap, gauge["note"])
         if gauge["compacts_at"] and self.tracker.request_id and not self.run.parent_id:
             chance = chance_to_fit(gauge["tokens_left"], self._turn_sizes())
             gauge["next_turn_fits"] = round(chance, 3)

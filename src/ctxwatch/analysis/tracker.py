@@ -281,7 +281,8 @@ class Tracker:
         told: dict[str, Any] = {k: v for k, v in facts._asdict().items() if v is not None}
         known = self.facts
         self.facts = known._replace(**told)
-        if any(getattr(known, k) not in (None, v) for k, v in told.items() if k != "version"):
+        of_limits = told.keys() - {"version", "gap"}
+        if any(getattr(known, key) not in (None, told[key]) for key in of_limits):
             self.model_peak = self.survived = 0
             self.compacted_at_sizes = []
 

@@ -19,6 +19,8 @@ REGISTRY = {
     "context-canary": "ctxwatch.clients.self_reported:CanaryHook",
     "openai": "ctxwatch.clients.programs:OpenAIProgram",
     "anthropic": "ctxwatch.clients.programs:AnthropicProgram",
+    "opentelemetry": "ctxwatch.clients.programs:TracedProgram",
+    "custom": "ctxwatch.clients.programs:ReportingProgram",
     "praisonai": "ctxwatch.clients.programs:PraisonAgent",
 }
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ctxwatch.clients.install import Host
     from ctxwatch.clients.remedies import Remedies
     from ctxwatch.clients.todos import TodoTool
+    from ctxwatch.formats.otlp.dialects import Dialect as Telemetry
 
 
 def load(place: str) -> Any:
@@ -82,6 +83,7 @@ class Client:
     host: "Host | None" = None
     mcp: McpIdentity | None = None
     remedies: "Remedies | None" = None
+    telemetry: "Telemetry | None" = None
     todos: "TodoTool | None" = None
 
     def windows(self, facts: Facts, cwd: str | None) -> list[Window]:

@@ -1,4 +1,4 @@
-"""Programs that call a provider's API themselves, and are watched through the Python SDK."""
+"""Programs that call a provider's API themselves, and have no transcript."""
 
 from ctxwatch.clients.base import Client
 from ctxwatch.core.events import CONFIGURED, DEFAULT, Facts, Trigger, Window
@@ -26,6 +26,18 @@ class AnthropicProgram(_Program):
     title = "Anthropic SDK"
     bytes_per_token = 3.0
     tokens_per_item = 30
+
+
+class TracedProgram(_Program):
+    name = "opentelemetry"
+    title = "OpenTelemetry"
+
+
+class ReportingProgram(_Program):
+    """It calls `ctxwatch.record`, or the route that does the same."""
+
+    name = "custom"
+    title = "Custom agent"
 
 
 class PraisonAgent(_Program):

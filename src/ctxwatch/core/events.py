@@ -89,6 +89,11 @@ class Facts(NamedTuple):
     requested_model: str | None = None  # as the user chose it, with any "[1m]"
     window: int | None = None
     compacts_at: int | None = None  # where the provider was asked to compact; 0 for nowhere
+    gap: str | None = None  # why the latest request was reported in part; "" if it was whole
+
+
+# The gaps in telemetry.
+DROPPED_ATTRIBUTES, CUT_VALUES, NO_USAGE = "attribute_count", "value_length", "no_usage"
 
 
 # How good a title is. A better one replaces it, and from TITLED on so does a later equal.

@@ -1,8 +1,24 @@
 """A gauge in words, the same in the terminal and on the desktop bar."""
 
+from ctxwatch.core.events import CUT_VALUES, DROPPED_ATTRIBUTES, NO_USAGE
 from ctxwatch.core.gauge import AwaitedCall, CacheClock, Gauge, Loop
 from ctxwatch.core.loop_words import loop_summary
 from ctxwatch.core.wording import money, request_range, short_count, time_left, time_of
+
+GAP_NOTES = {
+    DROPPED_ATTRIBUTES: (
+        "The sender's limit on a span's attributes dropped token counts or messages."
+        " Set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000 for the agent."
+    ),
+    CUT_VALUES: (
+        "The sender cut the messages short, so the ledger, loops and search miss some. Unset"
+        " the agent's OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT or OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT."
+    ),
+    NO_USAGE: (
+        "A model call came without token counts. When streaming from an OpenAI-compatible API,"
+        " set `stream_options.include_usage`."
+    ),
+}
 
 
 def figure(gauge: Gauge) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from hmac import compare_digest
 from http import HTTPStatus
 from ipaddress import ip_address
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -58,6 +58,9 @@ class Extension(NamedTuple):
     claims: Callable[[Scope], bool]
     add_routes: Callable[[FastAPI], None]  # `app.state` has the `pool` and the `broadcast`
     error_body: Callable[[int, str], Json] = _native_error
+    # In place of `error_body`, for an API whose errors are not always JSON.
+    error_response: Callable[[HTTPConnection, int, str], Response] | None = None
+    has_own_body_limit: bool = False
     cors_origin: str | None = None
     is_open_locally: bool = False  # callers on this machine need no token
     admits: Callable[[HTTPConnection], bool] | None = (
@@ -105,7 +108,7 @@ class Guard:
             answer = await self._check(request, extra)
         except StoreError as error:
             answer = refusal(request, 503, str(error))
-        receive = _limit_body(scope, receive)
+        receive = receive if extension.has_own_body_limit else _limit_body(scope, receive)
         if answer and scope["type"] == "websocket":
             await send(_CLOSE)  # the client gets a 403
         elif answer or request.state.still_valid is None:
@@ -262,6 +265,8 @@ def _limit_body(scope: Scope, receive: Receive) -> Receive:
 
 def refusal(request: HTTPConnection, status: int, message: str) -> Response:
     """As JSON, in the error body of the API that the request is for."""
+    if respond := request.state.extension.error_response:
+        return cast(Response, respond(request, status, message))
     return as_response(request.state.extension.error_body(status, message), status)
 
 

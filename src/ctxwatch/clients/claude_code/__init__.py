@@ -33,6 +33,7 @@ class ClaudeCode(Agent):
     host = part("install:ClaudeCodeHost")
     remedies = part("remedies:ClaudeCodeRemedies")
     mcp = part("mcp:ClaudeIdentity")
+    telemetry = part("telemetry:ClaudeTelemetry")
     todos = part("todos:ClaudeTodos")
 
     def folders(self) -> list[str]:

@@ -26,6 +26,7 @@ class Codex(Agent):
     host = part("install:CodexHost")
     remedies = part("remedies:CodexRemedies")
     mcp = McpIdentity("codex", run_key="threadId", loads_on_demand=True)
+    telemetry = part("telemetry:CodexTelemetry")
     todos = part("todos:CodexTodos")
 
     def folders(self) -> list[str]:

@@ -1,0 +1,104 @@
+"""A request that a program reports itself, as if a span had told of it."""
+
+import os
+import time
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json, Round
+from ctxwatch.formats.model_api.requests import decode, encode
+from ctxwatch.formats.model_api.usage import messages_request
+from ctxwatch.formats.otlp import messages
+from ctxwatch.formats.otlp.content import NO_CHAIN, Sighting
+from ctxwatch.formats.otlp.observation import CALL, Observation, digest_of, usage_of
+from ctxwatch.formats.value_limit import TOO_MANY_VALUES, has_too_many_values
+from ctxwatch.formats.values import MAX_COUNT, count, mapping, name
+
+CLIENT = "custom"
+# By the key of OpenAI's input count, which includes the cache: its output and its details.
+_USAGES = {
+    "prompt_tokens": ("completion_tokens", "prompt_tokens_details"),
+    "input_tokens": ("output_tokens", "input_tokens_details"),
+}
+_Name = Annotated[str, Meta(min_length=1, max_length=1_000)]
+
+
+class Report(Struct, forbid_unknown_fields=True):
+    """One request to a model."""
+
+    model: _Name
+    usage: dict[str, Any]
+    conversation: _Name | None = None
+    messages: list[Raw] | None = None
+    reply: Any = None
+    system: Any = None
+    tools: list[Any] | None = None
+    label: _Name | None = None
+    window: Annotated[int, Meta(gt=0, lt=MAX_COUNT)] | None = None
+    id: _Name | None = None
+
+
+_decode_report = msgspec.json.Decoder(Report).decode
+
+
+def read_report(body: bytes) -> Sighting:
+    try:
+        if has_too_many_values(body):
+            raise ValueError(TOO_MANY_VALUES)
+        try:
+            report = _decode_report(body)
+        except msgspec.DecodeError:  # it may hold a lone surrogate
+            report = _decode_report(encode(decode(body)))
+        return _sighting_of(report)
+    except (ValueError, RecursionError) as error:
+        raise CtxwatchError(f"the request cannot be recorded: {error}") from None
+
+
+def _sighting_of(report: Report) -> Sighting:
+    if not report.conversation and not report.messages:
+        raise ValueError("give `conversation` or `messages`, to tell which run it belongs to")
+    conversation, at = name(report.conversation), time.time_ns() // 1000
+    own_id = digest_of(conversation, report.id) if report.id else os.urandom(8).hex()
+    call = Observation(own_id, at, at, CALL, client=CLIENT, service=CLIENT, scope=CLIENT)
+    call.model, call.usage, call.window = (
+        name(report.model),
+        _usage(report.usage),
+        report.window or 0,
+    )
+    call.conversation, call.agent = conversation, name(report.label)
+    call.run = conversation
+    sighting, preamble, history = Sighting(call), NO_CHAIN, NO_CHAIN
+    if report.messages:
+        preamble, history = messages.chains(report.system, report.tools, report.messages)
+    sighting.set_call(preamble, history, messages.reply_in(_as_messages(report.reply)))
+    return sighting
+
+
+def _as_messages(reply: Any) -> Sequence[Any]:
+    """Text, a message, Anthropic's list of blocks, or the output items of the Responses API."""
+    if type(reply) is str:
+        return [{"role": "assistant", "content": reply}]
+    if type(reply) is not list:
+        return [] if reply is None else [reply]
+    return [x if "role" in mapping(x) else {"role": "assistant", "content": [x]} for x in reply]
+
+
+def _usage(usage: Json) -> Round:
+    """As the provider gave it. Anthropic's input count alone leaves out the cache."""
+    billed = None
+    key = next((key for key in _USAGES if usage.get(key) is not None), None)
+    is_anthropics = {"cache_read_input_tokens", "cache_creation_input_tokens"} & usage.keys()
+    if key == "input_tokens" and is_anthropics:
+        request = messages_request(usage, "", 0, None)
+        billed = request.rounds()[0] if request else None
+    elif key:
+        output, details = (usage.get(each) for each in _USAGES[key])
+        read, written = (mapping(details).get(f"{n}_tokens") for n in ("cached", "cache_write"))
+        billed = usage_of(count(usage[key]), count(output), count(read), count(written))
+    if billed is None:
+        raise ValueError("`usage` needs `input_tokens` or `prompt_tokens`, above zero")
+    return billed
