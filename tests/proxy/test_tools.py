@@ -82,13 +82,27 @@ def test_costs_use_and_advice_from_transcripts(home):
         "git": (["blame"], False, by_name(servers["git"]["tools"])["blame"]["definition_tokens"]),
         "web": (["get"], True, web["startup_tokens"]),
     }
-    assert costs["advice"][0]["finding"] == "Not called, but the records cover 2 days."
+    advice = {each["server"]: each for each in costs["advice"]}
+    assert advice["db"]["finding"] == "Not called, but the records cover under a day."
+    assert advice["git"]["finding"] == "Not called, but the records cover 2 days."
+    assert json.loads(advice["git"]["paste"]["text"]) == {
+        "permissions": {"deny": ["mcp__git__blame"]}
+    }
     (client,) = costs["clients"]
     assert client["startup_tokens"] == pytest.approx(3 * 1_050, rel=0.2)
     assert 0 < web["startup_tokens"] < 10
-    assert "Switch off db in Claude Code" in ctxwatch("tools").out
+    printed = ctxwatch("tools").out
+    assert "Switch off db in Claude Code" in printed
+    assert '["mcp__db"]' in printed
     assert report("tools", "--project", "another")["servers"] == []
     assert not marker.exists()
+
+
+def test_advice_gives_the_span_of_the_servers_own_records():
+    session("other", [], start=time.time() - 18.5 * DAY, cwd="/code/other")
+    session("once", ["mcp__github__search"], start=time.time() - 8.5 * DAY)
+    (advice,) = report("tools")["advice"]
+    assert advice["finding"] == "Not called, but the records cover under a day, and end 8 days ago."
 
 
 def test_a_client_without_transcripts_is_known_from_its_proxies():

@@ -33,6 +33,9 @@ def tools_view(costs: Json) -> RenderableType:
         parts.append(prose(f"{advice['action']} That saves {saving} in every request."))
         names = "" if advice["is_whole_server"] else f" {', '.join(advice['tools'])}"
         parts.append(Padding(prose(advice["finding"] + names, "dim"), (0, 0, 0, 2), expand=False))
+        if paste := advice["paste"]:
+            for line, look in ((f"Paste {paste['where']}:", "dim"), (paste["text"], "cyan")):
+                parts.append(Padding(prose(line, look), (0, 0, 0, 2), expand=False))
     if saved := costs["saved_tokens"]:
         parts.append(prose(f"\n--max-result-tokens has saved {plural(saved, 'token')}."))
     return Group(*parts, *(prose(f"Missing: {each}", "yellow") for each in costs["problems"]))

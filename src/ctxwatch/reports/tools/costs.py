@@ -7,6 +7,7 @@ from statistics import median_low
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import agent_named, client_named
 from ctxwatch.clients.proxy import PROXY, client_behind
+from ctxwatch.clients.remedies import Remedies
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.vocabularies import count_tokens
@@ -24,22 +25,27 @@ _WORTH_SAVING_TOKENS = 200
 
 Tools = dict[str, ToolFacts]
 Servers = dict[tuple[str, str], Tools]  # by client and server
+Spans = dict[tuple[str, str], tuple[int, int]]  # when each was first and last seen
 
 
 def tool_costs(workspace: Workspace, project: str | None = None) -> Json:
     """From the transcripts and proxies of the last 30 days."""
     since = now() - DAYS * _DAY_MS
-    servers, proxied, first_seen = _surveyed(workspace, project, since)
+    servers, proxied, first_seen, spans = _surveyed(workspace, project, since)
     names = {key: _name_in(servers, proxied, *key) for key in proxied}
     for (client, name), tools in proxied.items():
         _add_proxied(servers.setdefault((client, names[client, name]), {}), tools)
+        _widen(spans, (client, names[client, name]), *spans[client, name])
     rows = [_server(workspace, client, name, tools) for (client, name), tools in servers.items()]
     clients = [
         _client(workspace, client, at, rows)
         for client, at in first_seen.items()
         if any(client == each for each, _ in servers)
     ]
-    return _report(rows, clients, DAYS, drops_since(workspace, since))
+    advice = [
+        each for key, row in zip(servers, rows, strict=True) for each in _advice(row, spans[key])
+    ]
+    return _report(rows, clients, advice, DAYS, drops_since(workspace, since))
 
 
 def cost_of_listing(workspace: Workspace, server: str, definitions: Iterable[Json]) -> Json:
@@ -48,14 +54,15 @@ def cost_of_listing(workspace: Workspace, server: str, definitions: Iterable[Jso
         each["name"]: ToolFacts(count_tokens(definition_text(each)), is_offered=True)
         for each in definitions
     }
-    return _report([_server(workspace, None, server, tools)], [], None, [])
+    return _report([_server(workspace, None, server, tools)], [], [], None, [])
 
 
 def _surveyed(
     workspace: Workspace, project: str | None, since: int
-) -> tuple[Servers, Servers, dict[str, int]]:
-    """What transcripts show, what proxies saw, and when each client's first run began."""
+) -> tuple[Servers, Servers, dict[str, int], Spans]:
+    """What transcripts show, what proxies saw, each client's first run, each server's span."""
     first_seen: dict[str, int] = {}
+    spans: Spans = {}
     logged: Servers = {}
     proxied: Servers = {}
     evidence, with_mcp = workspace.evidence(), browse.mentioning_mcp(workspace.db, since)
@@ -75,7 +82,13 @@ def _surveyed(
             for (server, tool), facts in Survey(workspace, stored, since, is_latest).tools.items():
                 tools = (proxied if is_proxy else logged).setdefault((client, server), {})
                 _add_earlier(tools.setdefault(tool, ToolFacts()), facts)
-    return logged, proxied, first_seen
+                _widen(spans, (client, server), run.at, stored.updated_at)
+    return logged, proxied, first_seen, spans
+
+
+def _widen(spans: Spans, key: tuple[str, str], first: int, last: int) -> None:
+    known = spans.get(key, (first, last))
+    spans[key] = min(first, known[0]), max(last, known[1])
 
 
 def _add_earlier(facts: ToolFacts, earlier: ToolFacts) -> None:
@@ -179,12 +192,15 @@ def _typical(tokens: list[int]) -> int | None:
 
 
 def _report(
-    servers: list[Json], clients: list[Json], days: int | None, problems: list[str]
+    servers: list[Json],
+    clients: list[Json],
+    advice: list[Json],
+    days: int | None,
+    problems: list[str],
 ) -> Json:
     servers.sort(key=lambda row: (-row["startup_tokens"], -row["calls"], row["name"]))
     clients.sort(key=lambda row: (-row["startup_tokens"], row["client"]))
-    seen_days = {client["client"]: client["days"] for client in clients}
-    advice = sorted(_advice(servers, seen_days), key=lambda each: -each["tokens"]) if days else []
+    advice.sort(key=lambda each: (-each["tokens"], each["server"]))
     return {
         "days": days,
         "clients": clients,
@@ -195,27 +211,38 @@ def _report(
     }
 
 
-def _advice(servers: list[Json], seen_days: dict[str, int]) -> Iterator[Json]:
-    for server in servers:
-        unused = [tool for tool in server["tools"] if tool["startup_tokens"] and not tool["calls"]]
-        tokens = sum(tool["startup_tokens"] for tool in unused)
-        if tokens >= (_WORTH_SAVING_TOKENS if server["calls"] else 1):
-            part = f"{plural(len(unused), 'unused tool')} of " if server["calls"] else ""
-            yield {
-                "client": server["client"],
-                "server": server["name"],
-                "tools": [tool["name"] for tool in unused],
-                "is_whole_server": not server["calls"],
-                "tokens": tokens,
-                "finding": _not_called_in(seen_days[server["client"]]),
-                "action": f"Switch off {part}{server['name']} in {server['client_title']}.",
-            }
+def _advice(server: Json, span: tuple[int, int]) -> Iterator[Json]:
+    unused = [tool for tool in server["tools"] if tool["startup_tokens"] and not tool["calls"]]
+    tokens, names = sum(tool["startup_tokens"] for tool in unused), [t["name"] for t in unused]
+    if tokens < (_WORTH_SAVING_TOKENS if server["calls"] else 1):
+        return
+    remedies = client_named(server["client"]).remedies or Remedies()
+    if server["calls"]:
+        part = f"{plural(len(unused), 'unused tool')} of "
+        paste = remedies.switch_off_tools(server["name"], names)
+    else:
+        part, paste = "", remedies.switch_off_server(server["name"])
+    yield {
+        "client": server["client"],
+        "server": server["name"],
+        "tools": names,
+        "is_whole_server": not server["calls"],
+        "tokens": tokens,
+        "finding": _not_called_in(*span),
+        "action": f"Switch off {part}{server['name']} in {server['client_title']}.",
+        "paste": paste and paste._asdict(),
+    }
 
 
-def _not_called_in(days: int) -> str:
+def _not_called_in(first: int, last: int) -> str:
+    """Of the runs that had the server."""
+    ago = max(0, now() - last) // _DAY_MS
+    days = max(0, min(last - first, (DAYS - ago) * _DAY_MS)) // _DAY_MS
     if days == DAYS:
         return f"Not called in {DAYS} days."
-    return f"Not called, but the records cover {plural(days, 'day') if days else 'under a day'}."
+    span = plural(days, "day") if days else "under a day"
+    end = f", and end {plural(ago, 'day')} ago" if ago else ""
+    return f"Not called, but the records cover {span}{end}."
 
 
 def _usual_loading(client: str) -> str:
