@@ -19,26 +19,32 @@ from ctxwatch.core.wording import (
 )
 from ctxwatch.store.alerts import Alert
 
+# While it holds, and afterwards.
 _HEADLINES = {
-    "warning": "is filling up",
-    "critical": "is nearly full",
-    "overflow": "has overflowed",
-    "loop": "is looping",
-    "cache": "waits for you, and its cache is about to expire",
+    "warning": ("is filling up", "was filling up"),
+    "critical": ("is nearly full", "was nearly full"),
+    "overflow": ("has overflowed", "overflowed"),
+    "loop": ("is looping", "was looping"),
+    "cache": (
+        "waits for you, and its cache is about to expire",
+        "waited for you, and its cache was about to expire",
+    ),
 }
 
 
-def title_of(alert: Alert, redact: Redact) -> str:
+def title_of(alert: Alert, redact: Redact, *, is_past: bool = False) -> str:
     project = snippet(alert.place or ProjectNames().name(alert.project), redact, 60)
     if alert.user:
         project += f" ({snippet(alert.user, redact, 40)})"
     if alert.run_title:
         project += f" · {snippet(alert.run_title, redact, 60)}"
-    headline = _HEADLINES.get(alert.kind) or f"raised {snippet(alert.kind, redact, 40)}"
+    tenses = _HEADLINES.get(alert.kind)
+    headline = tenses[is_past] if tenses else f"raised {snippet(alert.kind, redact, 40)}"
     return f"{project}: {client_named(alert.client).title} {headline}"
 
 
-def text_of(alert: Alert, redact: Redact) -> str:
+def text_of(alert: Alert, redact: Redact, *, is_past: bool = False) -> str:
+    """In the past tense, it has no forecast."""
     details = alert.details
     if alert.kind not in _HEADLINES:
         return "A newer ctxwatch raised this alert: upgrade to read it."
@@ -50,12 +56,15 @@ def text_of(alert: Alert, redact: Redact) -> str:
         spent = f"{summary}, {short_count(details['tokens'])} tokens spent."
         return f"{call}: {spent}" if call else spent[0].upper() + spent[1:]
     if alert.kind == "cache":
-        return _cache_text(details["clock"], alert.at)
+        return _cache_text(details["clock"], alert.at, is_past)
     left = details["limit"] - details["used"]
     goal = "compaction" if details["compacts_at"] else "the window is full"
     # This includes pending tokens, so it is above the gauge's measured figure.
-    text = f"About {short_count(details['used'])} tokens in use"
-    if left > 0:
+    text = f"About {short_count(details['used'])} tokens {'were ' if is_past else ''}in use"
+    if left > 0 and is_past:
+        limit = "compaction" if details["compacts_at"] else "a full window"
+        text += f", {short_count(left)} short of {limit}"
+    elif left > 0:
         text += f", {short_count(left)} left until {goal}"
         if countdown := details["requests_left"]:
             text += f" ({request_range(*countdown)})"
@@ -64,8 +73,10 @@ def text_of(alert: Alert, redact: Redact) -> str:
     return text + (". The limit is a guess." if details["limit_is_guess"] else ".")
 
 
-def _cache_text(clock: CacheClock, at: int) -> str:
+def _cache_text(clock: CacheClock, at: int, is_past: bool) -> str:
     left = time_left(time_of(clock["expires_at"]) - at)
+    if is_past:
+        return f"{short_count(clock['tokens'])} cached tokens had {left} left."
     text = f"{short_count(clock['tokens'])} cached tokens go cold in {left}."
     cold, warm = clock["cold_cost_usd"], clock["warm_cost_usd"]
     if cold is None or warm is None:

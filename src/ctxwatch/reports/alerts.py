@@ -1,10 +1,13 @@
 """Alerts that have fired."""
 
+from collections.abc import Sequence
+
 from ctxwatch.alerts.messages import text_of, title_of
-from ctxwatch.core.events import Json
-from ctxwatch.core.wording import iso_time
+from ctxwatch.core.events import Json, now
+from ctxwatch.core.wording import iso_time, time_of
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run
+from ctxwatch.reports.runs import live_runs
 from ctxwatch.store import alerts, browse, outbox
 from ctxwatch.store.alerts import Alert
 
@@ -12,16 +15,40 @@ _MOST_FAILURES = 1_000
 
 
 def newest_alerts(
-    workspace: Workspace, limit: int, offset: int = 0, run: str | None = None
+    workspace: Workspace,
+    limit: int,
+    offset: int = 0,
+    run: str | None = None,
+    live: Sequence[Json] | None = None,
 ) -> tuple[list[Json], int]:
-    """One page, the latest first, and how many there are in all."""
+    """One page, the latest first, and how many there are in all. `live` is `live_runs`."""
     db = workspace.db
     if run is None:
         page, total = alerts.newest(db, limit, offset), browse.count_alerts(db)
     else:
         every = alerts.of_run(db, find_run(workspace, run).key)[::-1]
         page, total = every[offset : offset + limit], len(every)
-    return [_describe(workspace, alert) for alert in page], total
+    if live is None:
+        live = live_runs(workspace) if page else []
+    entries = {entry["run"]["id"]: entry for entry in live}
+    described = []
+    for alert in page:
+        is_current = alert.run_id in entries and _still_holds(alert, entries[alert.run_id])
+        described.append(
+            {**_describe(workspace, alert, is_past=not is_current), "is_current": is_current}
+        )
+    return described, total
+
+
+def _still_holds(alert: Alert, entry: Json) -> bool:
+    """Whether the live run is still in the very state that raised it."""
+    run, gauge = entry["run"], entry["gauge"]
+    if alert.kind == "loop":
+        return bool(gauge["loop"] and gauge["loop"]["id"] == alert.episode)
+    if alert.kind == "cache":
+        clock, expires_at = run["cache_clock"], alert.details["clock"]["expires_at"]
+        return bool(clock and clock["expires_at"] == expires_at and time_of(expires_at) > now())
+    return (gauge["status"], str(run["compaction_count"])) == (alert.kind, alert.episode)
 
 
 def failed_deliveries(workspace: Workspace) -> list[Json]:
@@ -37,7 +64,7 @@ def failed_deliveries(workspace: Workspace) -> list[Json]:
     ]
 
 
-def _describe(workspace: Workspace, alert: Alert) -> Json:
+def _describe(workspace: Workspace, alert: Alert, *, is_past: bool = False) -> Json:
     return {
         "id": alert.key,
         "run_id": alert.run_id,
@@ -45,6 +72,6 @@ def _describe(workspace: Workspace, alert: Alert) -> Json:
         "at": iso_time(alert.at),
         "used": alert.details.get("used", 0),
         "limit": alert.details.get("limit", 0),
-        "title": title_of(alert, workspace.redact),
-        "text": text_of(alert, workspace.redact),
+        "title": title_of(alert, workspace.redact, is_past=is_past),
+        "text": text_of(alert, workspace.redact, is_past=is_past),
     }

@@ -35,7 +35,7 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
         "runs": live,
         "plan_limits": plan_limits(workspace, live),
         "trends": feed.trends(),
-        "alerts": newest_alerts(workspace, _ALERTS)[0],
+        "alerts": newest_alerts(workspace, _ALERTS, live=live)[0],
         "events": events,
         "run_count": count_runs(workspace, Filter()),
         "change": runs.last_change(workspace.db),
