@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from typing import NoReturn
 
 import pytest
 
@@ -21,6 +22,16 @@ def require_program(name: str) -> Path:
     if found:
         return Path(found)
     remedy = "scripts/test installs it if npm exists" if name in PINNED else "put it on PATH"
+    return _go_without(name, remedy)
+
+
+def require_module(name: str) -> Path:
+    """The folder of an npm package that has no command."""
+    folder = PINNED_FOLDER.parent / name
+    return folder if folder.is_dir() else _go_without(name, "scripts/test installs it")
+
+
+def _go_without(name: str, remedy: str) -> NoReturn:
     reason = f"{name} is not installed: {remedy}"
     if os.environ.get("CI") == "true":
         pytest.fail(reason)

@@ -47,8 +47,8 @@ class Log:
 
 class Claude(Log):
     def __init__(self, session="s1", *, path=None, start=None, model="claude-sonnet-4-6", **common):
-        projects = Path(os.environ["CLAUDE_CONFIG_DIR"], "projects", "-shop")
-        super().__init__(path or projects / f"{session}.jsonl", start)
+        path = path or Path(os.environ["CLAUDE_CONFIG_DIR"], "projects/-shop", f"{session}.jsonl")
+        super().__init__(path, start)
         self.session, self.model = session, model
         self.common = {"sessionId": session, "cwd": "/code/shop", "version": "2.1.100", **common}
         self.prefix = f"{self.path.stem}-"

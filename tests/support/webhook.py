@@ -15,6 +15,7 @@ class Receiver(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
         self.statuses = []
         self.headers = {}  # of every answer
+        self.body = b""  # of every answer
         self.attempts = []  # each its headers and body
         self.taken = []
         self.may_answer = threading.Event()
@@ -34,9 +35,10 @@ class Handler(BaseHTTPRequestHandler):
         if status == 200:
             self.server.taken.append(json.loads(body))
         self.send_response_only(status)
-        for header in {"Content-Length": "0", **self.server.headers}.items():
+        for header in {"Content-Length": str(len(self.server.body)), **self.server.headers}.items():
             self.send_header(*header)
         self.end_headers()
+        self.wfile.write(self.server.body)
 
     def log_message(self, *_):
         pass

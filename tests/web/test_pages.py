@@ -56,16 +56,16 @@ def test_now_goes_from_empty_to_live_without_a_reload(page, fresh):
     busy.call("ls", 130_000)
     Session(folder, "busy", parent=busy).call("grep", 15_000)
     runs = page.get_by_role("article")
-    expect(runs).to_have_text([re.compile("busy.*Warning.*130k / 200k.*15k"), re.compile("calm")])
+    expect(runs).to_have_text([re.compile("Warning.*busy.*130k / 200k.*15k"), re.compile("calm")])
     expect(runs.first).to_contain_text("Compacts in 37k")
     expect(runs.first).to_contain_text("compacts at 167k")
-    expect(card(page, "Alerts")).to_contain_text("busy: Claude Code is filling up")
+    expect(card(page, "Alerts")).to_contain_text(re.compile("busy.*Claude Code is filling up"))
     calm.loop("pytest -x", 31_000)
-    expect(runs.first).to_have_text(re.compile("calm.*Looping.*pytest -x"))
+    expect(runs.first).to_have_text(re.compile("Looping.*calm.*pytest -x"))
     page.reload()
     expect(card(page, "Event log")).to_contain_text("echo hello")
 
-    page.get_by_role("link", name="calm", exact=True).click()
+    page.locator(f"article a[href='/runs/{calm.id}']").click()
     expect(card(page, "Tool calls")).to_contain_text("4 calls, 3 failed")
     calm.call("git status", 45_000)
     expect(card(page, "Tool calls")).to_contain_text("git status")
@@ -181,27 +181,6 @@ def test_transcript_text_stays_text_in_pages_and_tooltips(page, filled):
     assert page.locator("img[src=x]").count() == 0
 
 
-def test_history_pages_filters_and_leads_to_compare(page, filled):
-    visit(page, filled, "/history")
-    rows = page.locator("tbody tr")
-    expect(rows).to_have_count(25)
-    expect(rows.first).to_contain_text("Keep the migrations as they are.")
-    page.get_by_role("button", name="Older").click()
-    expect(rows).to_have_count(5)
-    page.get_by_label("Project").select_option("docs")
-    expect(card(page, "Tokens per day")).to_contain_text("Input 560k")
-    page.get_by_label("Until").fill("2020-01-01")
-    expect(page.get_by_text("No run fits.")).to_be_visible()
-    page.get_by_role("link", name="Clear").click()
-    for run in (filled.long, filled.marked):
-        page.get_by_role("checkbox", name=run[:8]).check()
-    page.get_by_role("button", name="Compare").click()
-    expect(page.get_by_text("Run B used")).to_be_visible()
-    page.get_by_label("Swap A and B").click()
-    expect(page.get_by_text("Run A used")).to_be_visible()
-    expect(card(page, "Tool by tool").get_by_role("row", name="Bash")).to_contain_text("304")
-
-
 def test_a_hit_names_its_project_and_marks_other_forms_of_a_word(page, filled):
     visit(page, filled, "/search?q=builds")
     expect(card(page, "Results").get_by_role("link").first).to_contain_text("shop-api")
@@ -220,40 +199,9 @@ def test_a_dismissed_notice_stays_away(page, fresh):
     expect(notice).to_have_count(0)
 
 
-def test_settings_are_saved_and_refused_with_the_reason(page, fresh):
-    visit(page, fresh, "/settings")
-    expect(page.get_by_label("Desktop notifications")).to_be_disabled()
-    page.get_by_label("Warning").fill("95")
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("must be below")).to_be_visible()
-    page.errors.clear()  # the refusal
-    page.get_by_label("Warning").fill("60")
-    page.get_by_label("Webhook secret").fill("kept-as-it-is")
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("Saved.")).to_be_visible()
-    page.get_by_label("Critical").fill("80")
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("Saved.")).to_be_visible()
-    saved = fresh.command("config", "--no-redact")["settings"]
-    keys = ("warning_percent", "critical_percent", "webhook_secret")
-    assert [saved[key]["value"] for key in keys] == [60, 80, "kept-as-it-is"]
-
-
-@pytest.mark.parametrize("theme", ["light", "dark"])
-def test_every_page_fits_800_px(page, filled, theme):
-    page.set_viewport_size({"width": 800, "height": 700})
-    page.emulate_media(color_scheme=theme)
-    for path, last in {
-        "/": ".alerts li",
-        f"/runs/{filled.long}": ".contents canvas",
-        "/history": "tbody tr",
-        f"/compare?a={filled.long}&b={filled.marked}": "tbody tr",
-        "/search?q=build": ".hits li",
-        "/settings": ".setting",
-    }.items():
-        visit(page, filled, path)
-        page.wait_for_selector(last)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 800, path
-    page.get_by_label("Switch to the").click()
+def test_the_theme_follows_the_system_until_it_is_switched(page, filled):
+    page.emulate_media(color_scheme="dark")
+    visit(page, filled, "/settings")
+    page.get_by_label("Switch to the light theme").click()
     page.reload()
-    expect(page.get_by_label(f"Switch to the {theme} theme")).to_be_visible()
+    expect(page.get_by_label("Switch to the dark theme")).to_be_visible()

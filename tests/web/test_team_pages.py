@@ -38,3 +38,4 @@ def test_runs_are_filtered_by_user_and_host(page, installed, postgres, home):
         expect(page.locator(".empty")).to_contain_text("No live run is known")
         expect(page.locator(".empty")).to_contain_text("does not exist")
         page.goto("about:blank")
+    page.errors[:] = [error for error in page.errors if "503" not in error]

@@ -12,6 +12,7 @@ import { SettingsPage } from "./pages/settings.tsx";
 import { Tools } from "./pages/tools.tsx";
 import { Pending } from "./parts/basics.tsx";
 import { Icon } from "./parts/icons.tsx";
+import { Prose } from "./parts/prose.tsx";
 import { SignIn } from "./parts/signin.tsx";
 import { setQuery, startRouter, useAddress } from "./router.ts";
 import type { Overview } from "./shapes.ts";
@@ -93,7 +94,9 @@ function Notices({ overview, link }: { overview?: Overview; link: Link }) {
       {link === "lost" && (
         <p class="notice critical" role="alert">
           <Icon name="critical" />
-          ctxwatch does not answer, so these figures are old. The page catches up when it is back.
+          <span class="words">
+            ctxwatch does not answer, so these figures are old. The page catches up when it is back.
+          </span>
         </p>
       )}
       {overview?.demo && (
@@ -103,18 +106,24 @@ function Notices({ overview, link }: { overview?: Overview; link: Link }) {
       )}
       {overview?.progress && (
         <p class="notice accent">
-          {overview.progress.stage}… <progress max={100} value={overview.progress.percent} />
+          {overview.progress.stage}…
+          <progress max={100} value={overview.progress.percent} aria-label="Progress" />
         </p>
       )}
       {overview?.troubles.filter((line) => !hidden.includes(line)).map((line) => (
         <p key={line} class="notice warning">
           <Icon name="warning" />
           <span class="words">
-            {line.split("`").map((piece, at) =>
-              at % 2 ? <code key={at}>{piece}</code> : piece
-            )}
+            <Prose text={line} />
           </span>
-          <button type="button" class="plain" onClick={() => hide(line)}>Dismiss</button>
+          <button
+            type="button"
+            class="plain"
+            onClick={() =>
+              hide(line)}
+          >
+            Dismiss
+          </button>
         </p>
       ))}
     </div>

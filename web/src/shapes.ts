@@ -23,6 +23,7 @@ export interface Alert {
   limit: number;
   title: string;
   text: string;
+  is_current: boolean;
 }
 
 export interface AwaitedCall {
@@ -112,6 +113,7 @@ export interface DearItem {
 
 export interface Delivery {
   channel: string;
+  name: string;
   error: string | null;
 }
 
@@ -190,6 +192,29 @@ export interface Folder {
   client: string;
   path: string;
   exists: boolean;
+}
+
+export interface FormEdits {
+  texts: Record<string, string>;
+  removed: string[];
+}
+
+export interface FormField {
+  key: string;
+  group: string;
+  label: string;
+  help: string;
+  placeholder: string;
+  unit: string;
+  choices: Record<string, string>;
+  is_fixed: boolean;
+  text: string;
+  saved: SavedSecret[];
+}
+
+export interface FormOutcome {
+  errors: Record<string, string>;
+  form: SettingsForm;
 }
 
 export interface Gauge {
@@ -324,6 +349,11 @@ export interface PasteText {
   text: string;
 }
 
+export interface Picked {
+  name: string;
+  run: Run | null;
+}
+
 export interface Pin {
   id: string;
   scope: "run" | "project";
@@ -439,6 +469,11 @@ export interface RunEvidence {
   cost_usd: number;
 }
 
+export interface SavedSecret {
+  id: string;
+  shown: string;
+}
+
 export interface ServerCost {
   name: string;
   definition_tokens: number | null;
@@ -463,6 +498,12 @@ export interface Setting {
 export interface Settings {
   path: string;
   settings: Record<string, Setting>;
+}
+
+export interface SettingsForm {
+  path: string;
+  mistakes: string[];
+  fields: FormField[];
 }
 
 export interface Side {
@@ -514,6 +555,7 @@ export interface ToolAdvice {
   tokens: number;
   finding: string;
   action: string;
+  paste: PasteText | null;
 }
 
 export interface ToolCall {

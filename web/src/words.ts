@@ -119,7 +119,14 @@ export const shortId = (id: string) => {
 };
 
 export const runName = (run: Run) =>
-  run.label ?? (run.parent_id ? `Subagent ${shortId(run.id)}` : projectName(run.project));
+  run.title ?? run.label ?? (run.parent_id ? `Subagent ${shortId(run.id)}` : run.place);
+
+/** Those of the facts that are known, on one line. */
+export const joined = (...facts: (string | null | undefined | false)[]) =>
+  facts.filter(Boolean).join(" · ");
+
+/** Where a run works, unless its name says so already. */
+export const placeOf = (run: Run) => joined(runName(run) !== run.place && run.place, run.branch);
 
 /** Paths without the project's own, which they nearly all start with. */
 export const withinProject = (label: string, project: string | null) =>

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from hashlib import blake2b
+from typing import TYPE_CHECKING
 
 from ctxwatch.alerts import desktop
 from ctxwatch.alerts.messages import idempotency_key, text_of, title_of, webhook_body
@@ -15,6 +16,9 @@ from ctxwatch.core.settings import Settings
 from ctxwatch.redact import Redactor
 from ctxwatch.store.alerts import Alert
 from ctxwatch.store.outbox import LONGEST_PAUSE_S, Destination
+
+if TYPE_CHECKING:
+    from apprise import Apprise
 
 TIMEOUT_S = 5
 WEBHOOK, DESKTOP, APPRISE = "webhook", "desktop", "apprise"
@@ -31,13 +35,13 @@ class RetryAfterError(CtxwatchError):
 def destinations_of(settings: Settings) -> list[Destination]:
     def single(channel: str, address: str) -> Destination:
         """Only a team keys it by address. Elsewhere, a corrected address inherits the backlog."""
-        return Destination(channel, _target(address) if settings.database_url else "")
+        return Destination(channel, target_of(address) if settings.database_url else "")
 
     found = [single(WEBHOOK, settings.webhook_url)] if settings.webhook_url else []
     if settings.desktop_notifications and desktop.is_available():
         found.append(single(DESKTOP, "@".join(own_origin(settings))))
     return found + [
-        Destination(APPRISE, _target(url)) for url in dict.fromkeys(settings.notify_urls)
+        Destination(APPRISE, target_of(url)) for url in dict.fromkeys(settings.notify_urls)
     ]
 
 
@@ -54,7 +58,7 @@ def send(alert: Alert, destination: Destination, settings: Settings) -> None:
     elif destination.channel == WEBHOOK:
         _post(json.dumps(webhook_body(alert, redact)).encode(), idempotency_key(alert), settings)
     else:
-        url = next(url for url in settings.notify_urls if _target(url) == destination.target)
+        url = next(url for url in settings.notify_urls if target_of(url) == destination.target)
         _notify(url, title_of(alert, redact), text_of(alert, redact))
 
 
@@ -75,7 +79,8 @@ def send_test_alert(settings: Settings) -> list[tuple[Destination, str | None]]:
     return outcomes
 
 
-def _target(url: str) -> str:
+def target_of(url: str) -> str:
+    """Stands for an address, which may be a secret."""
     return blake2b(url.encode(), digest_size=6).hexdigest()
 
 
@@ -123,13 +128,17 @@ def _timestamp(http_date: str) -> float:
         return 0
 
 
-def _notify(url: str, title: str, text: str) -> None:
+def apprise_for(url: str) -> "Apprise":
     try:
         import apprise
     except ImportError as error:
-        raise CtxwatchError("notify_urls needs the extra: install ctxwatch[notify]") from error
+        raise CtxwatchError("Apprise needs the extra: install ctxwatch[notify]") from error
     service = apprise.Apprise()
     if not service.add(url):
         raise CtxwatchError("Apprise does not understand the address")
-    if not service.notify(text, title, body_format=apprise.NotifyFormat.TEXT):
+    return service
+
+
+def _notify(url: str, title: str, text: str) -> None:
+    if not apprise_for(url).notify(text, title, body_format="text"):
         raise CtxwatchError("the service did not take it")

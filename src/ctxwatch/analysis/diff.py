@@ -18,7 +18,8 @@ class Side(NamedTuple):
     looping_tools: Sequence[str]
 
 
-def compare(a: Side, b: Side) -> Json:
+def compare(a: Side, b: Side, cheaper: str | None = None) -> Json:
+    """`cheaper` is the side that cost less, where that is known."""
     new = sorted(set(b.looping_tools) - set(a.looping_tools))
     resolved = sorted(set(a.looping_tools) - set(b.looping_tools))
     return {
@@ -26,7 +27,7 @@ def compare(a: Side, b: Side) -> Json:
         "new_loops": new,
         "resolved_loops": resolved,
         **_change(a.tokens, b.tokens),
-        "summary": _summary(a.tokens, b.tokens, new, resolved),
+        "summary": _summary(a.tokens, b.tokens, new, resolved, cheaper),
     }
 
 
@@ -68,13 +69,17 @@ def _tools(a: Sequence[ToolCall], b: Sequence[ToolCall]) -> list[Json]:
     ]
 
 
-def _summary(tokens_a: int, tokens_b: int, new: list[str], resolved: list[str]) -> str:
+def _summary(
+    tokens_a: int, tokens_b: int, new: list[str], resolved: list[str], cheaper: str | None
+) -> str:
     saving = abs(tokens_a - tokens_b)
     if saving:
         # The saving is a percentage of the larger run, so it never exceeds 100%.
         percent = 100 * saving / max(tokens_a, tokens_b)
         winner = "B" if tokens_b < tokens_a else "A"
-        sentences = [f"Run {winner} used {saving:,} fewer tokens ({percent:.1f}% more efficient)."]
+        is_dearer = cheaper == ("a" if winner == "B" else "b")
+        verdict = "), yet cost more" if is_dearer else " more efficient)"
+        sentences = [f"Run {winner} used {saving:,} fewer tokens ({percent:.1f}%{verdict}."]
     else:
         sentences = ["Both runs used the same number of tokens."]
     if new:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from ctxwatch.analysis.cost_diff import NO_DIFFERENCE, compare_costs, cost_by_reason
 from ctxwatch.analysis.diff import Side, are_enough, compare, compare_medians, spread_of
 from ctxwatch.analysis.replay import Replay
-from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import one_line, plural
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.costs import replayed_cost, stored_costs
-from ctxwatch.reports.lookup import History, stored_history
-from ctxwatch.reports.runs import describe
+from ctxwatch.reports.lookup import History, find_run, stored_history
+from ctxwatch.reports.runs import describe, describe_stored
 from ctxwatch.reports.usage import Total, total_of
 from ctxwatch.sources.discovery import running_sessions
 from ctxwatch.store import runs
@@ -48,21 +48,43 @@ def sets_diff(workspace: Workspace, a: Iterable[History], b: Iterable[History]) 
         if times > 1:
             raise CtxwatchError(f"the run {one_line(run_id)} is named twice on one side")
     spread = _spread(all_a, all_b)
-    compared = compare(middle_a.side, middle_b.side)
+    reasons = ([run.cost_by_reason for run in each] for each in sets)
+    costs = compare_costs(*reasons) if model and "cost_usd" in spread else NO_DIFFERENCE
+    compared = compare(middle_a.side, middle_b.side, costs["cheaper"])
     if len(all_a + all_b) > 2:
         compared |= compare_medians(*(spread["tokens"][side]["median"] for side in "ab"))
-    costs = ([run.cost_by_reason for run in each] for each in sets)
     return {
         "a": middle_a.figures,
         "b": middle_b.figures,
         **compared,
-        **(compare_costs(*costs) if model and "cost_usd" in spread else NO_DIFFERENCE),
+        **costs,
         "left_out": Total.of(run.spent for each in sets for run in each).left_out(),
         "runs_a": len(all_a),
         "runs_b": len(all_b),
         "spread": spread,
         "caution": _caution(all_a, all_b, spread["tokens"]["is_clear"]),
     }
+
+
+def names_in(workspace: Workspace, side: str) -> list[str]:
+    """The runs of one side, which has commas between them. A run's own id may hold one too."""
+    if runs.get(workspace.db, side):
+        return [side]
+    if names := [name for name in map(str.strip, side.split(",")) if name]:
+        return names
+    raise CtxwatchError(f"a run's name is missing in {side!r}")
+
+
+def picked_runs(workspace: Workspace, side: str) -> list[Json]:
+    """What a picker shows of each name. An unknown one has no run, and can still be removed."""
+    picked = []
+    for name in names_in(workspace, side):
+        try:
+            run = describe_stored(workspace, [find_run(workspace, name)])[0]["run"]
+        except NotFoundError:
+            run = None
+        picked.append({"name": name, "run": run})
+    return picked
 
 
 def _spread(a: list[Json], b: list[Json]) -> Json:

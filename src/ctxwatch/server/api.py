@@ -3,42 +3,39 @@
 import asyncio
 from contextlib import suppress
 from datetime import date
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket, WebSocketDisconnect
 from pydantic import BeforeValidator
+from pydantic_core import PydanticCustomError
 
 from ctxwatch.actions import user_pins
 from ctxwatch.actions.catch_up import history_named, index_briefly, run_with_text
 from ctxwatch.actions.review import catch_up_charges
+from ctxwatch.actions.settings_form import check_changeable
 from ctxwatch.actions.upkeep import reset
 from ctxwatch.alerts.destinations import send_test_alert
-from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.settings import change_settings
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.alerts import newest_alerts
-from ctxwatch.reports.diff import sets_diff
+from ctxwatch.reports.diff import names_in, sets_diff
 from ctxwatch.reports.handoff import handoff_of
 from ctxwatch.reports.live.overview import filter_choices
 from ctxwatch.reports.lookup import find_run
 from ctxwatch.reports.recall.search import search as find
 from ctxwatch.reports.review.report import review_of
+from ctxwatch.reports.run_order import Column, sorted_runs
 from ctxwatch.reports.runs import all_runs, captions_of, count_runs, live_runs
-from ctxwatch.reports.settings import settings_report
+from ctxwatch.reports.settings import name_of, settings_report
 from ctxwatch.reports.tools.costs import tool_costs
 from ctxwatch.reports.usage import filter_of
 from ctxwatch.reports.window import item_text, window_at
 from ctxwatch.server import shapes
 from ctxwatch.server.broadcast import Broadcast
 from ctxwatch.server.workers import Pool, as_response
-
-# The others decide which files are read and what is redacted, and so stay with `ctxwatch config`.
-_CHANGEABLE = (
-    *("warning_percent", "critical_percent", "window", "compacts_at", "loop_rule", "loop_count"),
-    *("desktop_notifications", "webhook_url", "webhook_secret", "notify_urls"),
-)
 
 INTERNAL = "internal"  # the tag of a route that only the dashboard may rely on
 
@@ -48,10 +45,18 @@ router = APIRouter(
     responses={"4XX": {"model": shapes.Failure}},
 )
 
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise PydanticCustomError("date", "must be a date, such as 2026-01-31") from None
+
+
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
-Day = Annotated[date, BeforeValidator(date.fromisoformat)]  # or a number would pass as one
-Name = Annotated[str, Query(min_length=1, description="A run's id, or the start of one.")]
+Day = Annotated[date, BeforeValidator(_day)]  # or a number would pass as one
+Names = Annotated[str, Query(min_length=1, description="Ids or their starts, with commas between.")]
 
 
 async def _filter(
@@ -87,12 +92,23 @@ async def status(pool: Pool, request: Request, limit: Limit = 200, offset: Offse
 
 @router.get("/runs", response_model=list[shapes.Entry])
 async def runs(
-    pool: Pool, request: Request, where: Where, limit: Limit = 50, offset: Offset = 0
+    pool: Pool,
+    request: Request,
+    where: Where,
+    limit: Limit = 50,
+    offset: Offset = 0,
+    *,
+    sort: Annotated[Column, Query(include_in_schema=False)] = "active",  # for History alone
+    ascending: Annotated[bool, Query(include_in_schema=False)] = False,
 ) -> Any:
     """All runs, the latest active first, as `ctxwatch runs --json`."""
-    rows, total = await pool.ask(
-        lambda w: (all_runs(w, where, limit, offset), count_runs(w, where))
-    )
+
+    def listed(workspace: Workspace) -> list[Json]:
+        if sort == "active" and not ascending:  # the store's own order, which reads one page
+            return all_runs(workspace, where, limit, offset)
+        return sorted_runs(workspace, where, sort, ascending, limit, offset)
+
+    rows, total = await pool.ask(lambda w: (listed(w), count_runs(w, where)))
     return _page(request, rows, total, offset)
 
 
@@ -202,9 +218,14 @@ async def reset_run(pool: Pool, run: str) -> Any:
 
 
 @router.get("/diff", response_model=shapes.Diff)
-async def diff(pool: Pool, a: Name, b: Name) -> Any:
-    """Two runs compared, as `ctxwatch diff --json`."""
-    return await pool.answer(lambda w: sets_diff(w, [history_named(w, a)], [history_named(w, b)]))
+async def diff(pool: Pool, a: Names, b: Names) -> Any:
+    """Two runs compared, or two sets of runs, as `ctxwatch diff --json`."""
+
+    def compared(workspace: Workspace) -> Json:
+        sides = (map(partial(history_named, workspace), names_in(workspace, s)) for s in (a, b))
+        return sets_diff(workspace, *sides)
+
+    return await pool.answer(compared)
 
 
 @router.get("/search", response_model=list[shapes.Hit])
@@ -241,8 +262,7 @@ async def settings() -> Any:
 async def change(pool: Pool, changes: dict[str, Any]) -> Any:
     """Save thresholds and alert destinations in config.toml. Null puts back the default."""
     pool.viewer.check_admin("change this server's settings")
-    if others := sorted(changes.keys() - set(_CHANGEABLE)):
-        raise CtxwatchError(f"{others[0]!r} is not among {', '.join(_CHANGEABLE)}")
+    check_changeable(changes)
     change_settings(changes)
     return as_response(settings_report())
 
@@ -251,8 +271,11 @@ async def change(pool: Pool, changes: dict[str, Any]) -> Any:
 async def test_alert(pool: Pool) -> Any:
     """Send a made-up alert to every destination."""
     pool.viewer.check_admin("send a test alert")
-    outcomes = await asyncio.to_thread(send_test_alert, pool.follower.settings.current())
-    return as_response([{"channel": to.channel, "error": error} for to, error in outcomes])
+    settings = pool.follower.settings.current()
+    outcomes = await asyncio.to_thread(send_test_alert, settings)
+    return as_response(
+        [{"channel": to.channel, "name": name_of(to, settings), "error": e} for to, e in outcomes]
+    )
 
 
 @router.get("/overview", response_model=shapes.Overview)

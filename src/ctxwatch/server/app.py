@@ -21,7 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.core.settings import SettingsWatch
-from ctxwatch.server import api, operations, pages
+from ctxwatch.server import api, forms, operations, pages
 from ctxwatch.server.access import Access
 from ctxwatch.server.broadcast import Broadcast
 from ctxwatch.server.guard import MAX_REQUEST_BYTES, Extension, Guard, explain
@@ -102,6 +102,7 @@ def api_app() -> FastAPI:
         lifespan=_lifespan,
     )
     app.include_router(api.router)
+    app.include_router(forms.router)
     for kind in (CtxwatchError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, explain)
     return app

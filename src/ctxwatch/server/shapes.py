@@ -304,6 +304,7 @@ class Alert(BaseModel):
     limit: int
     title: str
     text: str
+    is_current: bool
 
 
 class UsageRow(Spent):
@@ -399,6 +400,11 @@ class ServerCost(ToolCost):
     tools: list[ToolCost]
 
 
+class PasteText(BaseModel):
+    where: str
+    text: str
+
+
 class ToolAdvice(BaseModel):
     client: str
     server: str
@@ -407,6 +413,7 @@ class ToolAdvice(BaseModel):
     tokens: int
     finding: str
     action: str
+    paste: PasteText | None
 
 
 class ClientCost(BaseModel):
@@ -438,6 +445,7 @@ class Settings(BaseModel):
 
 class Delivery(BaseModel):
     channel: str
+    name: str
     error: str | None
 
 
@@ -493,11 +501,6 @@ class Overview(BaseModel):
     team_user: str | None
     account: Account | None
     demo: bool
-
-
-class PasteText(BaseModel):
-    where: str
-    text: str
 
 
 class RunEvidence(BaseModel):

@@ -1,105 +1,169 @@
-import { useState } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { runPath, useApi, withQuery } from "../api.ts";
 import { Days, skipsDays, TOKEN_KINDS } from "../charts/days.tsx";
 import { Badge, Card, Heading, Pending, Quiet, Swatch, Tokens } from "../parts/basics.tsx";
-import { useCaptions } from "../parts/captions.ts";
+import { filtersIn, FIRST_PAGE, RunFilters } from "../parts/filters.tsx";
 import { BudgetBar, Fullness } from "../parts/gauge.tsx";
 import { Icon } from "../parts/icons.tsx";
-import { OriginFilters, originOf } from "../parts/origin.tsx";
-import { go, setQuery, useTitle } from "../router.ts";
-import type { Choices, Entry, Overview, Usage } from "../shapes.ts";
-import { age, cost, plural, projectName, runName, short, shortId, whole } from "../words.ts";
+import { LiveBadge } from "../parts/liveness.tsx";
+import { originOf } from "../parts/origin.tsx";
+import { Chips, olderFirst, usePicked } from "../parts/picker.tsx";
+import { type Column, type Order, Table } from "../parts/table.tsx";
+import { addressWith, setQuery, useDraftParam, useParam, useTitle } from "../router.ts";
+import type { Entry, Overview, Run, Usage } from "../shapes.ts";
+import { age, cost, joined, placeOf, plural, runName, short, shortId, whole } from "../words.ts";
 import { clientTitle, type PageProps } from "./page.ts";
 
 const PAGE = 25;
+const USUAL_SORT = "active";
 
 export function History({ overview, address }: PageProps) {
   useTitle("History");
-  const given = (name: string) => address.searchParams.get(name) ?? "";
-  const filter = Object.fromEntries(
-    ["project", "client", "user", "host", "since", "until"].map((n) => [n, given(n)]),
-  );
-  const page = Math.max(1, Math.floor(Number(given("page"))) || 1), offset = (page - 1) * PAGE;
+  const filter = filtersIn(address, "since", "until", "words");
+  const ticked = address.searchParams.getAll("tick");
+  const columns = columnsOf(overview, ticked), order = orderIn(address, columns);
+  const page = Math.max(1, Math.floor(Number(address.searchParams.get("page"))) || 1);
   const runs = useApi<Entry[]>(
-    withQuery("/runs", { ...filter, limit: PAGE, offset }),
+    withQuery("/runs", {
+      ...filter,
+      sort: order.sort,
+      ascending: Number(order.isAscending),
+      limit: PAGE,
+      offset: Math.min((page - 1) * PAGE, 2 ** 30),
+    }),
     overview.change,
   );
   const usage = useApi<Usage>(withQuery("/usage", filter), overview.change).data;
-  const choices = useApi<Choices>("/filters", overview.run_count).data;
-  const [ticked, setTicked] = useState<string[]>([]);
-  const field = (name: string) => ({
-    value: filter[name],
-    onChange: (change: { currentTarget: { value: string } }) =>
-      setQuery({ [name]: change.currentTarget.value, page: null }),
-  });
-  const names = choices?.projects.map(projectName) ?? [], total = runs.total ?? 0;
-  const isFiltered = Object.values(filter).some(Boolean);
+  const pages = Math.max(1, Math.ceil((runs.total ?? 0) / PAGE));
+  const isPastEnd = Boolean(runs.data && !runs.stale && page > pages);
+  useEffect(() => void (isPastEnd && turnTo(pages)), [isPastEnd]);
+  const cleared = Object.fromEntries([...Object.keys(filter), "page"].map((name) => [name, null]));
   return (
     <>
-      <Heading title="History" note={runs.data ? plural(total, "run") : "…"}>
-        <select aria-label="Project" {...field("project")}>
-          <option value="">All projects</option>
-          {choices?.projects.map((project, at) => (
-            <option key={project} value={project}>
-              {names.indexOf(names[at]) === names.lastIndexOf(names[at]) ? names[at] : project}
-            </option>
-          ))}
-        </select>
-        <select aria-label="Client" {...field("client")}>
-          <option value="">All clients</option>
-          {choices?.clients.map((client) => (
-            <option key={client} value={client}>{clientTitle(overview, client)}</option>
-          ))}
-        </select>
-        {choices && overview.team_user !== null && <OriginFilters address={address} {...choices} />}
-        <input type="date" aria-label="From" {...field("since")} />
-        <span class="muted">to</span>
-        <input type="date" aria-label="Until" {...field("until")} />
-        {isFiltered && <a class="button" href="/history">Clear</a>}
+      <Heading title="History" note={runs.data ? plural(runs.total ?? 0, "run") : "\u00a0"}>
+        <WordFilter />
+        <RunFilters overview={overview} />
+        <span class="dates">
+          <DateFilter name="since" label="From" />
+          <span class="muted">to</span>
+          <DateFilter name="until" label="Until" />
+        </span>
+        {Object.values(filter).some(Boolean) && (
+          <a class="button" href={addressWith(cleared)}>Clear</a>
+        )}
       </Heading>
       <div class="stack">
         {usage && usage.rows.length > 0 && <Spending usage={usage} />}
-        <Card
-          title="Runs"
-          note="Tick two to compare them"
-          actions={
-            <button
-              type="button"
-              class="primary"
-              disabled={ticked.length < 2}
-              onClick={() => go(withQuery("/compare", { a: ticked[0], b: ticked[1] }))}
-            >
-              Compare
-            </button>
-          }
-        >
-          {!runs.data
-            ? <Pending error={runs.error} />
-            : runs.data.length
-            ? <RunTable entries={runs.data} {...{ overview, ticked, setTicked }} />
-            : <Quiet>{overview.run_count ? "No run fits." : "No runs yet: start an agent."}</Quiet>}
-          {(total > PAGE || page > 1) && (
-            <nav class="actions pager" aria-label="Pages of runs">
-              <span class="muted small">Page {page} of {Math.ceil(total / PAGE)}</span>
-              <button
-                type="button"
-                disabled={page === 1}
-                onClick={() => setQuery({ page: page - 1 })}
-              >
-                <Icon name="previous" />Newer
-              </button>
-              <button
-                type="button"
-                disabled={offset + PAGE >= total}
-                onClick={() => setQuery({ page: page + 1 })}
-              >
-                Older<Icon name="next" />
-              </button>
-            </nav>
-          )}
+        <Card title="Runs" note="Tick two or more to compare them">
+          <div class="runs" aria-busy={runs.stale}>
+            {!runs.data || isPastEnd
+              ? <Pending error={runs.error} />
+              : runs.data.length
+              ? <Table {...{ columns, order }} rows={runs.data} keyOf={({ run }) => run.id} />
+              : (
+                <Quiet>
+                  {overview.run_count ? "No run fits." : "No runs yet: start an agent."}
+                </Quiet>
+              )}
+          </div>
+          {pages > 1 && !isPastEnd && <Pager {...{ page, pages }} />}
         </Card>
+        {ticked.length > 0 && <Ticked ids={ticked} />}
       </div>
     </>
+  );
+}
+
+const turnTo = (page: number) => setQuery({ page: page > 1 ? page : null });
+
+/** Titles begin with A, and figures with the largest. `reverse` turns that round. */
+function orderIn(address: URL, columns: Column<Entry>[]): Order {
+  const asked = address.searchParams.get("sort"), isReversed = address.searchParams.has("reverse");
+  const sort = columns.find((column) => column.sort === asked)?.sort ?? USUAL_SORT;
+  return {
+    sort,
+    isAscending: (sort === "title") !== isReversed,
+    onSort: (to) =>
+      setQuery({
+        ...FIRST_PAGE,
+        sort: to === USUAL_SORT ? null : to,
+        reverse: Number(to === sort && !isReversed),
+      }),
+  };
+}
+
+function WordFilter() {
+  const [words, setWords] = useDraftParam("words", FIRST_PAGE);
+  return (
+    <input
+      type="search"
+      aria-label="Filter by words"
+      placeholder="Title, branch or id"
+      value={words}
+      onInput={(input) => setWords(input.currentTarget.value)}
+    />
+  );
+}
+
+function DateFilter({ name, label }: { name: string; label: string }) {
+  const [day, setDay] = useParam(name, "", FIRST_PAGE);
+  return (
+    <input
+      type="date"
+      aria-label={label}
+      max="9999-12-31"
+      value={day}
+      onChange={(change) => setDay(change.currentTarget.value)}
+    />
+  );
+}
+
+function Pager({ page, pages }: { page: number; pages: number }) {
+  // Not `disabled`, which would drop the focus on reaching the first or the last page.
+  const step = (to: number) => ({
+    "aria-disabled": to < 1 || to > pages,
+    onClick: () => to >= 1 && to <= pages && turnTo(to),
+  });
+  return (
+    <nav class="actions pager" aria-label="Pages of runs">
+      <span class="muted small" aria-live="polite">Page {page} of {pages}</span>
+      <button type="button" {...step(page - 1)}>
+        <Icon name="previous" />Previous
+      </button>
+      <button type="button" {...step(page + 1)}>
+        Next<Icon name="next" />
+      </button>
+    </nav>
+  );
+}
+
+/** Always in sight, since a filter or a page can hide a tick. The older half is side A. */
+function Ticked({ ids }: { ids: string[] }) {
+  const { picked, isKnown } = usePicked(ids), tray = useRef<HTMLElement>(null);
+  const runs = picked.flatMap(({ run }) => run ?? []).sort(olderFirst).map((run) => run.id);
+  const a = runs.slice(0, runs.length / 2), b = runs.slice(a.length);
+  const keep = (names: string[]) => {
+    (names.length ? tray.current : document.querySelector("main"))?.focus({ preventScroll: true });
+    setQuery({ tick: names });
+  };
+  return (
+    <section ref={tray} class="card tray" aria-label="Ticked runs" tabIndex={-1}>
+      <Chips
+        label="Ticked"
+        picked={picked}
+        onRemove={(at) => keep(picked.toSpliced(at, 1).map(({ name }) => name))}
+      />
+      <div class="actions">
+        <button type="button" onClick={() => keep([])}>Untick all</button>
+        {isKnown && a.length
+          ? (
+            <a class="button primary" href={withQuery("/compare", { a: a.join(), b: b.join() })}>
+              {b.length > 1 ? `Compare ${a.length} older with ${b.length} newer` : "Compare"}
+            </a>
+          )
+          : ids.length < 2 && <span class="muted small">Tick another to compare</span>}
+      </div>
+    </section>
   );
 }
 
@@ -135,89 +199,85 @@ function Spending({ usage: { rows, totals, left_out } }: { usage: Usage }) {
   );
 }
 
-function RunTable({ entries, overview, ticked, setTicked }: {
-  entries: Entry[];
-  overview: Overview;
-  ticked: string[];
-  setTicked: (ids: string[]) => void;
-}) {
-  const captions = useCaptions(entries.map(({ run }) => run.id), overview.progress?.stage);
-  const toggle = (id: string) =>
-    setTicked(
-      ticked.includes(id) ? ticked.filter((each) => each !== id) : [...ticked.slice(-1), id],
-    );
+function Tick({ run, ticked }: { run: Run; ticked: string[] }) {
+  const others = ticked.filter((id) => id !== run.id), isTicked = others.length < ticked.length;
   return (
-    <table class="runs">
-      <thead>
-        <tr>
-          <td />
-          <th>Run</th>
-          <th>Last active</th>
-          <th colSpan={2}>Window at the end</th>
-          <th class="number">Cost</th>
-          <th class="number">Peak</th>
-          <th class="number wide">Requests</th>
-          <th class="number wide">Compactions</th>
-        </tr>
-      </thead>
-      <tbody>
-        {entries.map(({ run, gauge }) => (
-          <tr key={run.id}>
-            <td>
-              <input
-                type="checkbox"
-                aria-label={`Compare ${runName(run)} ${shortId(run.id)}`}
-                checked={ticked.includes(run.id)}
-                onChange={() => toggle(run.id)}
-              />
-            </td>
-            <td class="name">
-              <a class="what" href={runPath(run.id)}>
-                {run.parent_id && <Icon name="child" />}
-                <b class="cut">{runName(run)}</b>
-                {!run.label && <span class="cut prompt">{captions.get(run.id)?.prompt}</span>}
-                {gauge.status !== "ok" && <Badge kind={gauge.status} />}
-              </a>
-              <p class="muted small cut">
-                {[
-                  run.label || run.parent_id ? run.project && projectName(run.project) : "",
-                  clientTitle(overview, run.client),
-                  run.model,
-                  originOf(overview, run),
-                  shortId(run.id),
-                ].filter(Boolean)
-                  .join(" · ")}
-              </p>
-            </td>
-            <td class="muted">
-              {run.live
-                ? (
-                  <span class="badge accent">
-                    <i class="dot" />Live
-                  </span>
-                )
-                : age(run.updated_at)}
-            </td>
-            <td class="bar">
-              <BudgetBar gauge={gauge} />
-            </td>
-            <td>
-              <Fullness gauge={gauge} />
-            </td>
-            <td class="number">
-              {cost(run)}
-              {run.with_subagents && (
-                <p class="muted small">{cost(run.with_subagents)} with subagents</p>
-              )}
-            </td>
-            <td class="number">
-              {run.request_count ? <Tokens count={run.peak_tokens} measured /> : "–"}
-            </td>
-            <td class="number wide">{whole(run.request_count)}</td>
-            <td class="number wide">{run.compaction_count || <span class="muted">–</span>}</td>
-          </tr>
-        ))}
-      </tbody>
-    </table>
+    <input
+      type="checkbox"
+      aria-label={`Compare ${runName(run)} ${shortId(run.id)}`}
+      checked={isTicked}
+      onChange={() => setQuery({ tick: isTicked ? others : [...others, run.id] })}
+    />
   );
 }
+
+function Name({ entry: { run, gauge }, overview }: { entry: Entry; overview: Overview }) {
+  const about = joined(
+    placeOf(run),
+    clientTitle(overview, run.client),
+    originOf(overview, run),
+    run.model,
+    shortId(run.id),
+  );
+  return (
+    <>
+      <a class="what" href={runPath(run.id)} title={runName(run)}>
+        {run.parent_id && <Icon name="child" />}
+        <b class="cut">{runName(run)}</b>
+        {run.live && gauge.status !== "ok" && <Badge kind={gauge.status} />}
+      </a>
+      <p class="muted small cut" title={about}>{about}</p>
+    </>
+  );
+}
+
+const columnsOf = (overview: Overview, ticked: string[]): Column<Entry>[] => [
+  { name: "Compare", kind: "tick", cell: ({ run }) => <Tick {...{ run, ticked }} /> },
+  { name: "Run", kind: "name", sort: "title", cell: (entry) => <Name {...{ entry, overview }} /> },
+  {
+    name: "Last active",
+    sort: "active",
+    cell: ({ run }) =>
+      run.live ? <LiveBadge run={run} /> : <span class="muted">{age(run.updated_at)}</span>,
+  },
+  {
+    name: "Window",
+    kind: "window",
+    sort: "window",
+    cell: ({ gauge }) => (
+      <>
+        <Fullness gauge={gauge} />
+        <BudgetBar gauge={gauge} />
+      </>
+    ),
+  },
+  {
+    name: "Cost",
+    kind: "number",
+    sort: "cost",
+    cell: ({ run }) => (
+      <>
+        {cost(run)}
+        {run.with_subagents && <p class="muted small">{cost(run.with_subagents)} with subagents</p>}
+      </>
+    ),
+  },
+  {
+    name: "Peak",
+    kind: "number",
+    sort: "peak",
+    cell: ({ run }) => run.request_count ? <Tokens count={run.peak_tokens} measured /> : "–",
+  },
+  {
+    name: "Requests",
+    kind: "number",
+    sort: "requests",
+    cell: ({ run }) => whole(run.request_count),
+  },
+  {
+    name: "Compactions",
+    kind: "number",
+    sort: "compactions",
+    cell: ({ run }) => run.compaction_count || <span class="muted">–</span>,
+  },
+];

@@ -1,20 +1,24 @@
-import { useState } from "preact/hooks";
 import { runPath } from "../api.ts";
 import { useClock } from "../live.ts";
 import { Badge, Card, Heading, Quiet, Tokens } from "../parts/basics.tsx";
+import { useCaptions } from "../parts/captions.ts";
+import { OriginFilters } from "../parts/filters.tsx";
 import { BudgetBar, Cache, Countdown, Fullness, NextTurn, Sparkline } from "../parts/gauge.tsx";
 import { Icon } from "../parts/icons.tsx";
-import { OriginFilters, originOf } from "../parts/origin.tsx";
+import { originOf } from "../parts/origin.tsx";
 import { PlanLimits } from "../parts/plan.tsx";
+import { Prose } from "../parts/prose.tsx";
 import { Subagents } from "../parts/subagents.tsx";
-import { useTitle } from "../router.ts";
+import { useParam, useTitle } from "../router.ts";
 import type { Entry, Happening, Overview } from "../shapes.ts";
 import {
   age,
   clock,
   cost,
   isWaiting,
+  joined,
   loopWords,
+  placeOf,
   plural,
   runName,
   shortId,
@@ -71,7 +75,6 @@ export function Now({ overview: all, address }: PageProps) {
       >
         {all.team_user !== null && (
           <OriginFilters
-            address={address}
             users={all.runs.map(({ run }) => run.user)}
             hosts={all.runs.map(({ run }) => run.host)}
           />
@@ -85,7 +88,7 @@ export function Now({ overview: all, address }: PageProps) {
               {/* With the store away there are no runs either, whatever the agents do. */}
               <h2>{trouble ? "No live run is known" : "No agent is at work"}</h2>
               <p class="muted">
-                {trouble ?? "Start Claude Code, Codex or Gemini CLI, and it shows here at once."}
+                <Prose text={trouble ?? "Start an agent, and it shows here at once."} />
               </p>
               <a class="button" href="/history">See {plural(overview.run_count, "earlier run")}</a>
             </section>
@@ -103,23 +106,27 @@ export function Now({ overview: all, address }: PageProps) {
 
 function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) {
   const [{ run, gauge }, ...subagents] = family;
-  const [showsAll, setShowsAll] = useState(false);
-  const about = [clientTitle(overview, run.client), run.model, originOf(overview, run)].filter(
-    Boolean,
-  ).join(" · ");
+  const [unfolded, setUnfolded] = useParam("subagents"), showsAll = unfolded === run.id;
+  const about = joined(
+    placeOf(run),
+    clientTitle(overview, run.client),
+    run.model,
+    originOf(overview, run),
+    shortId(run.id),
+  );
   return (
-    <article class="card live-run" aria-label={runName(run)}>
+    <article class="card live-run" aria-label={joined(runName(run), placeOf(run))}>
       <header>
         <h2 class="cut">
-          <a href={runPath(run.id)}>{runName(run)}</a>
+          <a href={runPath(run.id)} title={runName(run)}>{runName(run)}</a>
         </h2>
-        <span class="muted small cut">{about}</span>
         <div class="actions">
           {isWaiting(run) && <span class="badge accent">Waiting for you</span>}
           {gauge.loop && <Badge kind="loop" />}
           {!(gauge.loop && gauge.status === "ok") && <Badge kind={gauge.status} />}
         </div>
       </header>
+      <p class="muted small about">{about}</p>
       <div class="reading">
         <Fullness gauge={gauge} />
         <span class="muted">{Math.round(gauge.percent)}%</span>
@@ -167,7 +174,7 @@ function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) 
         <button
           type="button"
           class="more"
-          onClick={() => setShowsAll(!showsAll)}
+          onClick={() => setUnfolded(showsAll ? "" : run.id)}
         >
           {showsAll ? "Show fewer" : `Show all ${subagents.length} subagents`}
         </button>
@@ -184,10 +191,10 @@ function Alerts({ overview }: { overview: Overview }) {
         {overview.alerts.map((alert) => (
           <li key={alert.id}>
             <a href={runPath(alert.run_id)}>
-              <span class={`badge ${alert.kind}`}>
+              <span class={`badge ${alert.is_current ? alert.kind : ""}`}>
                 <Icon name={alert.kind} />
               </span>
-              <b class="cut" title={alert.title}>{alert.title}</b>
+              {alert.is_current ? <b>{alert.title}</b> : <span>{alert.title}</span>}
               <time class="muted small">{age(alert.at)}</time>
               <p class="muted small">{alert.text}</p>
             </a>
@@ -200,16 +207,20 @@ function Alerts({ overview }: { overview: Overview }) {
 
 function EventLog({ overview }: { overview: Overview }) {
   const runs = new Map(overview.runs.map(({ run }) => [run.id, run]));
+  const captions = useCaptions(
+    overview.events.map((event) => event.run_id).filter((id) => !runs.has(id)),
+  );
   const line = (event: Happening) => {
-    const run = runs.get(event.run_id);
+    const run = runs.get(event.run_id), named = run ?? captions.get(event.run_id);
+    const name = run ? runName(run) : named?.title ?? named?.place ?? shortId(event.run_id);
     return (
       <li key={event.id} class={event.failed ? "wrong" : event.kind}>
         <time class="muted">{clock(event.at)}</time>
-        <span class="muted cut">{run ? runName(run) : shortId(event.run_id)}</span>
+        <span class="muted cut" title={name}>{name}</span>
         <span class="what">
           {event.kind !== "tool_call" && <Icon name={event.kind} />}
           <b class="cut">{event.tool ? toolName(event.tool) : HAPPENINGS[event.kind]}</b>
-          <code class="cut">{withinProject(event.label ?? "", run?.project ?? null)}</code>
+          <code class="cut">{withinProject(event.label ?? "", named?.project ?? null)}</code>
           {event.failed && <span class="flag">failed</span>}
         </span>
         {event.tokens !== null && <Tokens count={event.tokens} />}

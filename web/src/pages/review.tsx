@@ -1,13 +1,18 @@
-import { useState } from "preact/hooks";
 import { runPath, useApi, withQuery } from "../api.ts";
 import { Card, Figure, Heading, Pending } from "../parts/basics.tsx";
-import { OriginFilters } from "../parts/origin.tsx";
-import { setQuery, useTitle } from "../router.ts";
-import type { Choices, PasteText, Review, ReviewFinding } from "../shapes.ts";
-import { day, dollars, plural, projectName, share, shortId } from "../words.ts";
-import { clientTitle, type PageProps } from "./page.ts";
+import { useCaptions } from "../parts/captions.ts";
+import { Filter, filtersIn, RunFilters } from "../parts/filters.tsx";
+import { ToPaste } from "../parts/paste.tsx";
+import { Prose } from "../parts/prose.tsx";
+import { useParam, useTitle } from "../router.ts";
+import type { Caption, Review, ReviewFinding } from "../shapes.ts";
+import { day, dollars, joined, plural, share, shortId } from "../words.ts";
+import type { PageProps } from "./page.ts";
 
-const PERIODS = { "7": "Last 7 days", "30": "Last 30 days", all: "All time" };
+const PERIODS: [string, string][] = [["7", "Last 7 days"], ["30", "Last 30 days"], [
+  "all",
+  "All time",
+]];
 
 /** The local date, as `--since 7d` counts it. */
 function daysAgo(days: number): string {
@@ -18,43 +23,18 @@ function daysAgo(days: number): string {
 
 export function ReviewPage({ overview, address }: PageProps) {
   useTitle("Review");
-  const given = (name: string) => address.searchParams.get(name) ?? "";
-  const days = Object.hasOwn(PERIODS, given("days")) ? given("days") : "7";
-  const filter = Object.fromEntries(
-    ["project", "client", "user", "host"].map((name) => [name, given(name)]),
-  );
+  const [asked] = useParam("days"), days = PERIODS.some(([key]) => key === asked) ? asked : "7";
+  const filter = filtersIn(address);
   // Not at every change: advice that is being read should hold still.
   const { data: review, error, stale } = useApi<Review>(
     withQuery("/review", { ...filter, since: days === "all" ? null : daysAgo(Number(days)) }),
     `${overview.run_count} ${overview.progress === null}`,
   );
-  const choices = useApi<Choices>("/filters", overview.run_count).data;
-  const field = (name: string, value = given(name)) => ({
-    value,
-    onChange: (change: { currentTarget: { value: string } }) =>
-      setQuery({ [name]: change.currentTarget.value }),
-  });
   return (
     <>
       <Heading title="Review" note="The few changes that would save the most">
-        <select aria-label="Period" {...field("days", days)}>
-          {Object.entries(PERIODS).map(([key, name]) => (
-            <option key={key} value={key}>{name}</option>
-          ))}
-        </select>
-        <select aria-label="Project" {...field("project")}>
-          <option value="">All projects</option>
-          {choices?.projects.map((each) => (
-            <option key={each} value={each}>{projectName(each)}</option>
-          ))}
-        </select>
-        <select aria-label="Client" {...field("client")}>
-          <option value="">All clients</option>
-          {choices?.clients.map((each) => (
-            <option key={each} value={each}>{clientTitle(overview, each)}</option>
-          ))}
-        </select>
-        {choices && overview.team_user !== null && <OriginFilters address={address} {...choices} />}
+        <Filter name="days" label="Period" choices={PERIODS} />
+        <RunFilters overview={overview} />
       </Heading>
       <div class="stack review" aria-busy={stale}>
         {review ? <Findings review={review} /> : <Pending error={error} />}
@@ -65,6 +45,7 @@ export function ReviewPage({ overview, address }: PageProps) {
 
 function Findings({ review }: { review: Review }) {
   const { cost_usd: bill, findings_cost_usd: found, findings } = review;
+  const captions = useCaptions(findings.flatMap((each) => each.evidence.map((run) => run.run_id)));
   if (!review.run_count) {
     return (
       <section class="card empty">
@@ -91,13 +72,18 @@ function Findings({ review }: { review: Review }) {
         </p>
       </Card>
       {findings.map((finding) => (
-        <FindingCard key={finding.title + finding.runs[0]} {...{ finding, bill }} />
+        <FindingCard key={finding.title + finding.runs[0]} {...{ finding, bill, captions }} />
       ))}
     </>
   );
 }
 
-function FindingCard({ finding, bill }: { finding: ReviewFinding; bill: number }) {
+function FindingCard({ finding, bill, captions }: {
+  finding: ReviewFinding;
+  bill: number;
+  captions: Map<string, Caption>;
+}) {
+  const project = finding.project && captions.get(finding.evidence[0]?.run_id)?.project_name;
   const more = finding.runs.length - finding.evidence.length;
   return (
     <section class="card saving" aria-label={finding.title}>
@@ -111,41 +97,36 @@ function FindingCard({ finding, bill }: { finding: ReviewFinding; bill: number }
         <h2>
           {finding.title}{" "}
           <span class="muted small">
-            {finding.client_title}
-            {finding.project && ` · ${projectName(finding.project)}`}
+            {joined(finding.client_title, project)}
           </span>
         </h2>
         <p>{finding.finding}</p>
         {finding.details.length > 0 && (
-          <ul class="muted">{finding.details.map((line) => <li key={line}>{line}</li>)}</ul>
+          <ul class="muted">
+            {finding.details.map((line) => (
+              <li key={line}>
+                <Prose text={line} />
+              </li>
+            ))}
+          </ul>
         )}
         <p>
-          <b>Do:</b> {finding.action}
+          <b>Do:</b> <Prose text={finding.action} />
         </p>
         {finding.paste && <ToPaste paste={finding.paste} />}
         <p class="evidence small">
-          {finding.evidence.map((run) => (
-            <a key={run.run_id} href={runPath(run.run_id)} title={shortId(run.run_id)}>
-              {projectName(run.project)}, {day(run.started_at)} · {dollars(run.cost_usd)}
-            </a>
-          ))}
+          {finding.evidence.map((run) => {
+            const caption = captions.get(run.run_id);
+            return (
+              <a key={run.run_id} href={runPath(run.run_id)} title={caption?.place}>
+                <span class="cut">{caption?.title ?? caption?.place ?? shortId(run.run_id)}</span>
+                <span class="muted">{day(run.started_at)} · {dollars(run.cost_usd)}</span>
+              </a>
+            );
+          })}
           {more > 0 && <span class="muted">and {plural(more, "more run")}</span>}
         </p>
       </div>
     </section>
-  );
-}
-
-function ToPaste({ paste }: { paste: PasteText }) {
-  const [label, setLabel] = useState("Copy");
-  const copy = () =>
-    navigator.clipboard.writeText(paste.text)
-      .then(() => setLabel("Copied"), () => setLabel("Not allowed"));
-  return (
-    <div class="paste">
-      <span class="muted small">Paste {paste.where}</span>
-      <code>{paste.text}</code>
-      {navigator.clipboard && <button type="button" onClick={copy}>{label}</button>}
-    </div>
   );
 }

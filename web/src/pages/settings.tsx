@@ -1,182 +1,187 @@
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { call, useApi } from "../api.ts";
 import { Card, Heading, Pending } from "../parts/basics.tsx";
+import { Prose } from "../parts/prose.tsx";
 import { useTitle } from "../router.ts";
-import type { Delivery, Setting, Settings } from "../shapes.ts";
+import type { Delivery, FormEdits, FormField, FormOutcome, SettingsForm } from "../shapes.ts";
+import type { PageProps } from "./page.ts";
 
-interface Field {
-  label: string;
-  help: string;
-  placeholder?: string;
-  unit?: string;
-  choices?: Record<string, string>;
-  /** The server shows it masked, so it is replaced and never edited. */
-  secret?: boolean;
+interface Message {
+  text: string;
+  failed?: boolean;
 }
 
-const GROUPS: Record<string, Record<string, Field>> = {
-  "Thresholds": {
-    warning_percent: { label: "Warning", help: "Share of the way to compaction.", unit: "%" },
-    critical_percent: { label: "Critical", help: "The same, for the second alert.", unit: "%" },
-    window: {
-      label: "Context window",
-      help: "Overrides what is detected, for every run.",
-      placeholder: "Detected",
-      unit: "tokens",
-    },
-    compacts_at: {
-      label: "Compaction point",
-      help: "Overrides what is detected, for every run.",
-      placeholder: "Detected",
-      unit: "tokens",
-    },
-    loop_count: { label: "Loop after", help: "Repeats that make a loop.", unit: "calls" },
-    loop_rule: {
-      label: "Loop rule",
-      help: "What counts as a repeat.",
-      choices: { "": "The client's usual", "same-call": "Same call", "same-tool": "Same tool" },
-    },
-  },
-  "Alert destinations": {
-    desktop_notifications: {
-      label: "Desktop notifications",
-      help: "On the machine that runs ctxwatch.",
-      choices: { true: "On", false: "Off" },
-    },
-    webhook_url: {
-      label: "Webhook",
-      help: "Each alert is posted here as JSON.",
-      placeholder: "https://…",
-      secret: true,
-    },
-    webhook_secret: {
-      label: "Webhook secret",
-      help: "Signs each request.",
-      placeholder: "None",
-      secret: true,
-    },
-    notify_urls: {
-      label: "Slack, ntfy and others",
-      help: "Apprise addresses, with spaces between.",
-      placeholder: "ntfy://topic",
-      secret: true,
-    },
-  },
-};
+const NO_EDITS: FormEdits = { texts: {}, removed: [] };
+const isEmpty = (edits: FormEdits) => !edits.removed.length && !Object.keys(edits.texts).length;
 
-const written = (value: unknown) => Array.isArray(value) ? value.join(" ") : String(value ?? "");
+/** Outlives the page, so that a look at another one loses nothing. It may hold secrets. */
+let unsaved = NO_EDITS;
+addEventListener("beforeunload", (leaving) => isEmpty(unsaved) || leaving.preventDefault());
 
-export function SettingsPage() {
+export function SettingsPage({ overview }: PageProps) {
   useTitle("Settings");
-  const loaded = useApi<Settings>("/settings");
-  const [saved, setSaved] = useState<Settings>();
-  const [edits, setEdits] = useState<Record<string, string>>({});
-  const [outcome, setOutcome] = useState<{ text: string; failed?: boolean }>();
-  const report = saved ?? loaded.data;
-  if (!report) return <Pending error={loaded.error} />;
+  const [saves, setSaves] = useState(0), element = useRef<HTMLFormElement>(null);
+  const loaded = useApi<SettingsForm>("/settings/form", `${saves} ${overview.troubles}`);
+  const [saved, setSaved] = useState<SettingsForm>();
+  useEffect(() => setSaved(undefined), [loaded.data]);
+  const [edits, setEdits] = useState(unsaved), [messages, setMessages] = useState<Message[]>([]);
+  const [errors, setErrors] = useState<Record<string, string>>({});
+  const form = saved ?? loaded.data;
+  if (!form) return <Pending error={loaded.error} />;
 
-  const fail = (error: Error) => setOutcome({ text: error.message, failed: true });
+  const edit = (to: FormEdits) => (setEdits(unsaved = to), setMessages([]));
+  const fail = (error: Error) => setMessages([{ text: error.message, failed: true }]);
   const save = (submit: Event) => {
     submit.preventDefault();
-    const changes = Object.entries(edits).map(([key, text]) => [key, text.trim() || null]);
-    call<Settings>("/settings", "PATCH", Object.fromEntries(changes)).then(({ data }) => {
-      setSaved(data);
-      setEdits({});
-      setOutcome({ text: "Saved. It applies at once." });
+    if (isEmpty(edits)) return;
+    call<FormOutcome>("/settings/form", "POST", edits).then(({ data }) => {
+      setErrors(data.errors);
+      const wrong = form.fields.find(({ key }) => data.errors[key]);
+      if (wrong) {
+        setMessages([{ text: `Nothing was saved: see ${wrong.label}.`, failed: true }]);
+        return element.current?.querySelector<HTMLElement>(`#${wrong.key}`)?.focus();
+      }
+      if (unsaved === edits) edit(NO_EDITS); // else the user has typed on
+      setSaved(data.form);
+      setSaves((count) => count + 1);
+      setMessages([{ text: "Saved. It applies at once." }]);
     }, fail);
   };
   const test = () => {
-    setOutcome({ text: "Sending…" });
-    call<Delivery[]>("/settings/test-alert", "POST").then(({ data }) =>
-      setOutcome({
-        text: data.map((each) => `${each.channel}: ${each.error ?? "sent"}`).join(" · ") ||
-          "Alerts have nowhere to go yet.",
-        failed: !data.length || data.some((each) => each.error),
-      }), fail);
+    if (!isEmpty(edits)) return fail(new Error("Save first: a test goes to what is saved."));
+    setMessages([{ text: "Sending…" }]);
+    call<Delivery[]>("/settings/test-alert", "POST").then(({ data }) => {
+      if (!data.length) return fail(new Error("Alerts have nowhere to go yet."));
+      setMessages(
+        data.map(({ name, error }) => ({ text: `${name}: ${error ?? "sent"}`, failed: !!error })),
+      );
+    }, fail);
   };
-  const isEdited = Object.keys(edits).length > 0;
+  // The notices above every page have the first mistake already.
+  const mistakes = form.mistakes.filter((line) => !overview.troubles.some((t) => t.includes(line)));
+  const shown = messages.length || isEmpty(edits) ? messages : [{ text: "Not saved yet" }];
   return (
-    <form class="settings" onSubmit={save}>
-      <Heading title="Settings" note={`Saved in ${report.path}, which ctxwatch config edits too`} />
+    <form ref={element} class="settings" onSubmit={save}>
+      <Heading title="Settings" note={`Saved in ${form.path}, which ctxwatch config edits too`} />
       <div class="stack">
-        {Object.entries(GROUPS).map(([title, fields]) => (
-          <Card key={title} title={title}>
-            {Object.entries(fields).map(([name, field]) => (
+        {mistakes.map((line) => (
+          <p key={line} class="notice warning">
+            <span class="words">
+              <Prose text={line} />
+            </span>
+          </p>
+        ))}
+        {[...new Set(form.fields.map((field) => field.group))].map((group) => (
+          <Card key={group} title={group}>
+            {form.fields.filter((field) =>
+              field.group === group
+            ).map((field) => (
               <Row
-                key={name}
-                {...{ name, field }}
-                setting={report.settings[name]}
-                edit={edits[name]}
-                onEdit={(text) => (setEdits({ ...edits, [name]: text }), setOutcome(undefined))}
+                key={field.key}
+                {...{ field, edits }}
+                error={errors[field.key]}
+                onEdit={(to) => (edit(to), setErrors({ ...errors, [field.key]: "" }))}
               />
             ))}
           </Card>
         ))}
         <div class="actions save">
-          <button type="submit" class="primary" disabled={!isEdited}>Save</button>
-          <button type="button" disabled={isEdited} onClick={test}>Send a test alert</button>
-          <span role="status" class={`toned ${outcome?.failed ? "critical" : "ok"}`}>
-            {outcome?.text}
-          </span>
+          <button type="submit" class="primary" aria-disabled={isEmpty(edits)}>Save</button>
+          <button
+            type="button"
+            aria-disabled={isEmpty(edits)}
+            onClick={() => (edit(NO_EDITS), setErrors({}))}
+          >
+            Discard
+          </button>
+          <button type="button" onClick={test}>Send a test alert</button>
+          <div role="status">
+            {shown.map(({ text, failed }: Message, at) => (
+              <p key={at} class={failed ? "toned critical" : "muted"}>{text}</p>
+            ))}
+          </div>
         </div>
       </div>
     </form>
   );
 }
 
-function Row({ name, field, setting, edit, onEdit }: {
-  name: string;
-  field: Field;
-  setting: Setting;
-  edit?: string;
-  onEdit: (text: string) => void;
-}) {
-  const present = written(setting.value), isHidden = Boolean(field.secret && present);
-  const isFixed = !["default", "config.toml"].includes(setting.source);
+interface RowProps {
+  field: FormField;
+  edits: FormEdits;
+  onEdit: (edits: FormEdits) => void;
+}
+
+function Row({ field, edits, error, onEdit }: RowProps & { error?: string }) {
+  const { key } = field, choices = Object.entries(field.choices);
+  const type = (text: string) => {
+    const { [key]: _, ...others } = edits.texts;
+    onEdit({ ...edits, texts: text === field.text ? others : { ...others, [key]: text } });
+  };
   const control = {
-    id: name,
-    disabled: isFixed,
-    value: edit ?? (isHidden ? "" : present),
-    "aria-describedby": `${name}-help`,
-    onInput: (input: { currentTarget: { value: string } }) => onEdit(input.currentTarget.value),
+    id: key,
+    disabled: field.is_fixed,
+    value: edits.texts[key] ?? field.text,
+    "aria-invalid": Boolean(error),
+    "aria-describedby": `${key}-help ${key}-error`,
+    onInput: (input: { currentTarget: { value: string } }) => type(input.currentTarget.value),
   };
   return (
     <div class="setting">
       <div>
-        <label for={name}>{field.label}</label>
-        <p id={`${name}-help`} class="muted small">
-          {isFixed ? `Set by ${setting.source}, which overrides the file.` : field.help}
-        </p>
+        <label for={key}>{field.label}</label>
+        <p id={`${key}-help`} class="muted small">{field.help}</p>
       </div>
-      <div class="control">
-        {field.choices
-          ? (
-            <select {...control}>
-              {Object.entries(field.choices).map(([value, text]) => (
-                <option key={value} value={value}>{text}</option>
-              ))}
-            </select>
-          )
-          : (
-            <input
-              {...control}
-              type="text"
-              autocomplete="off"
-              spellcheck={false}
-              placeholder={isHidden && edit === undefined ? present : field.placeholder}
-            />
-          )}
-        {field.unit && <span class="unit">{field.unit}</span>}
-        {isHidden && !isFixed && edit === undefined && (
-          <button
-            type="button"
-            aria-label={`Remove: ${field.label}`}
-            onClick={() => onEdit("")}
-          >
-            Remove
-          </button>
-        )}
+      <div>
+        {field.saved.length > 0 && <SavedSecrets {...{ field, edits, onEdit }} />}
+        <div class="control">
+          {choices.length
+            ? (
+              <select {...control}>
+                {choices.map(([value, text]) => <option key={value} value={value}>{text}</option>)}
+              </select>
+            )
+            : (
+              <input
+                {...control}
+                type="text"
+                autocomplete="off"
+                spellcheck={false}
+                placeholder={field.placeholder}
+              />
+            )}
+          {field.unit && <span class="unit">{field.unit}</span>}
+        </div>
+        <p id={`${key}-error`} class="toned critical small">{error}</p>
       </div>
     </div>
+  );
+}
+
+/** The server shows them masked, so they are replaced or removed, and never edited. */
+function SavedSecrets({ field, edits, onEdit }: RowProps) {
+  return (
+    <ul class="secrets" aria-label={`Saved: ${field.label}`}>
+      {field.saved.map(({ id, shown }) => {
+        const others = edits.removed.filter((each) => each !== id);
+        const isRemoved = others.length < edits.removed.length,
+          verb = isRemoved ? "Keep" : "Remove";
+        return (
+          <li key={id}>
+            <code>{isRemoved ? <del>{shown}</del> : shown}</code>
+            {!field.is_fixed && (
+              <button
+                type="button"
+                class="link"
+                aria-label={`${verb} ${id === field.key ? field.label : shown}`}
+                onClick={() => onEdit({ ...edits, removed: isRemoved ? others : [...others, id] })}
+              >
+                {verb}
+              </button>
+            )}
+          </li>
+        );
+      })}
+    </ul>
   );
 }

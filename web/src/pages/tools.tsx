@@ -1,33 +1,29 @@
 import { useApi, withQuery } from "../api.ts";
 import { Card, Figure, Heading, Meter, Pending, Tokens } from "../parts/basics.tsx";
-import { setQuery, useTitle } from "../router.ts";
-import type { Choices, ServerCost, ToolCost, ToolCosts } from "../shapes.ts";
-import { plural, projectName, whole } from "../words.ts";
+import { ProjectFilter, useChoices } from "../parts/filters.tsx";
+import { ToPaste } from "../parts/paste.tsx";
+import { Prose } from "../parts/prose.tsx";
+import { type Column, Table } from "../parts/table.tsx";
+import { useTitle } from "../router.ts";
+import type { ServerCost, ToolCost, ToolCosts } from "../shapes.ts";
+import { plural, whole } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
 const LOADING = { at_once: "at once", on_demand: "on demand", mixed: "partly on demand" };
-const COLUMNS = ["Definition", "In each request", "Calls", "Typical result"];
 
 export function Tools({ overview, address }: PageProps) {
   useTitle("Tools");
   const project = address.searchParams.get("project") ?? "";
-  const version = overview.runs.map(({ run }) => run.updated_at).join();
+  const version = [overview.run_count, ...overview.runs.map(({ run }) => run.updated_at)].join();
   const { data: costs, error, stale } = useApi<ToolCosts>(
     withQuery("/tools", { project }),
     version,
   );
-  const projects = useApi<Choices>("/filters").data?.projects ?? [];
+  const choices = useChoices(overview);
   return (
     <>
       <Heading title="Tools" note="What your MCP servers cost before you type a word">
-        <select
-          aria-label="Project"
-          value={project}
-          onChange={(change) => setQuery({ project: change.currentTarget.value })}
-        >
-          <option value="">All projects</option>
-          {projects.map((each) => <option key={each} value={each}>{projectName(each)}</option>)}
-        </select>
+        <ProjectFilter choices={choices} />
       </Heading>
       <div class="stack" aria-busy={stale}>
         {costs ? <Costs costs={costs} /> : <Pending error={error} />}
@@ -41,7 +37,11 @@ function Costs({ costs }: { costs: ToolCosts }) {
   return (
     <>
       {costs.problems.map((problem) => (
-        <p key={problem} class="notice warning">Missing: {problem}</p>
+        <p key={problem} class="notice warning">
+          <span class="words">
+            Missing: <Prose text={problem} />
+          </span>
+        </p>
       ))}
       {clients.length > 0 && (
         <Card title="In each request" note="All servers of a client together, in tokens">
@@ -74,27 +74,22 @@ function Costs({ costs }: { costs: ToolCosts }) {
 function SwitchOff({ costs }: { costs: ToolCosts }) {
   return (
     <Card title="To switch off">
-      <table>
-        <thead>
-          <tr>
-            <th>What</th>
-            <th class="number">Saved in each request</th>
-          </tr>
-        </thead>
-        <tbody>
-          {costs.advice.map((advice) => (
-            <tr key={advice.action}>
-              <td class="prose">
-                <b>{advice.action}</b> <span class="muted">{advice.finding}</span>
-                {!advice.is_whole_server && <p class="muted small">{advice.tools.join(", ")}</p>}
-              </td>
-              <td class="number">
-                <Estimate count={advice.tokens} />
-              </td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
+      <ul class="switch-off">
+        {costs.advice.map((advice) => (
+          <li key={advice.action}>
+            <p>
+              <b>{advice.action}</b> <span class="muted">{advice.finding}</span>
+            </p>
+            <p class="saved">
+              <Estimate count={advice.tokens} />{" "}
+              <span class="muted small">less in each request</span>
+            </p>
+            {advice.paste
+              ? <ToPaste paste={advice.paste} />
+              : !advice.is_whole_server && <p class="muted small">{advice.tools.join(", ")}</p>}
+          </li>
+        ))}
+      </ul>
     </Card>
   );
 }
@@ -121,50 +116,31 @@ function Server({ server, days }: { server: ServerCost; days: number }) {
           </Figure>
         )}
       </dl>
-      <table>
-        <thead>
-          <tr>
-            <th>Tool</th>
-            <th>Loaded</th>
-            {COLUMNS.map((name) => <th key={name} class="number">{name}</th>)}
-            <td />
-          </tr>
-        </thead>
-        <tbody>
-          {server.tools.map((tool) => <ToolRow key={tool.name} {...{ tool, largest }} />)}
-        </tbody>
-      </table>
+      <Table columns={toolColumns(largest)} rows={server.tools} keyOf={(tool) => tool.name} />
     </Card>
   );
 }
 
-function ToolRow({ tool, largest }: { tool: ToolCost; largest: number }) {
-  return (
-    <tr>
-      <td class="name">
-        <span class="what">
-          <b class="cut">{tool.name}</b>
-        </span>
-      </td>
-      <td class="muted">{loading(tool)}</td>
-      <td class="number">
-        <Estimate count={tool.definition_tokens} />
-      </td>
-      <td class="number">
-        <Estimate count={tool.startup_tokens} />
-      </td>
-      <td class="number">{whole(tool.calls)}</td>
-      <td class="number">
-        <Estimate count={tool.typical_result_tokens} />
-      </td>
-      <td class="bar">
-        {tool.definition_tokens !== null && (
-          <Meter part={tool.definition_tokens / largest} colour="tool_definitions" />
-        )}
-      </td>
-    </tr>
-  );
-}
+const estimated = (name: string, count: (tool: ToolCost) => number | null): Column<ToolCost> => ({
+  name,
+  kind: "number",
+  cell: (tool) => <Estimate count={count(tool)} />,
+});
+
+const toolColumns = (largest: number): Column<ToolCost>[] => [
+  { name: "Tool", kind: "name whole", cell: (tool) => <b>{tool.name}</b> },
+  { name: "Loaded", kind: "muted", cell: loading },
+  estimated("Definition", (tool) => tool.definition_tokens),
+  estimated("In each request", (tool) => tool.startup_tokens),
+  { name: "Calls", kind: "number", cell: (tool) => whole(tool.calls) },
+  estimated("Typical result", (tool) => tool.typical_result_tokens),
+  {
+    name: "Definition, against the largest",
+    kind: "bar",
+    cell: ({ definition_tokens: tokens }) =>
+      tokens !== null && <Meter part={tokens / largest} colour="tool_definitions" />,
+  },
+];
 
 function Estimate({ count }: { count: number | null }) {
   if (count === null) return <span title="Not seen">–</span>;

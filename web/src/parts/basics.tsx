@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { short, whole } from "../words.ts";
 import { Icon } from "./icons.tsx";
+import { Prose } from "./prose.tsx";
 
 interface Children {
   children?: ComponentChildren;
@@ -15,7 +16,7 @@ export function Card(
     <section class="card" aria-label={title}>
       <header>
         <h2>{title}</h2>
-        <span class="muted small">{note}</span>
+        {note && <span class="muted small note">{note}</span>}
         {actions && <div class="actions">{actions}</div>}
       </header>
       {children}
@@ -91,5 +92,12 @@ export function Quiet({ children }: Children) {
 }
 
 export function Pending({ error }: { error?: string }) {
-  return error ? <p class="notice critical" role="alert">{error}</p> : <Quiet>Loading…</Quiet>;
+  if (!error) return <Quiet>Loading…</Quiet>;
+  return (
+    <p class="notice critical" role="alert">
+      <span class="words">
+        <Prose text={error} />
+      </span>
+    </p>
+  );
 }

@@ -13,12 +13,14 @@ export function Subagents({ entries }: { entries: Entry[] }) {
           <a href={runPath(run.id)}>
             <span class="what">
               <Icon name="child" />
-              <span class="cut">{runName(run)}</span>
+              <span class="cut" title={runName(run)}>{runName(run)}</span>
             </span>
             <BudgetBar gauge={gauge} />
             <Fullness gauge={gauge} />
             <span class="muted">{cost(run)}</span>
-            <Badge kind={gauge.loop ? "loop" : gauge.status} />
+            {run.live
+              ? <Badge kind={gauge.loop ? "loop" : gauge.status} />
+              : <span class="badge">Stopped</span>}
           </a>
         </li>
       ))}

@@ -218,6 +218,8 @@ def change_settings(changes: Json) -> None:
             raise CtxwatchError(f"edit the [models] tables in {settings_path()}")
         else:
             parsed = parse_value(key, value, None)
+            if key == "notify_urls":
+                _check_new_addresses(parsed, in_file.get(key))
             document[key] = list(parsed) if isinstance(parsed, tuple) else parsed
     # Validate the result only if the file was valid, so that mistakes can be fixed one at a time.
     try:
@@ -227,6 +229,16 @@ def change_settings(changes: Json) -> None:
     else:
         _combine(document.unwrap(), use_variables=False)
     write_private(settings_path(), tomlkit.dumps(document))
+
+
+def _check_new_addresses(addresses: tuple[str, ...], saved: Any) -> None:
+    """Not a part of loading, where a bad one that was saved earlier would stop every command."""
+    try:
+        for address in addresses:
+            if address not in (saved if isinstance(saved, list) else str(saved or "").split()):
+                values.as_service_address(address)
+    except ValueError as expected:
+        raise CtxwatchError(f"each of notify_urls must be {expected}") from None
 
 
 def file_text() -> str:
@@ -259,24 +271,25 @@ def _combine(in_file: Json, use_variables: bool = True) -> tuple[Settings, dict[
         if value := os.environ.get(variable_of(key)):
             given[key] = (value, variable_of(key))
     settings = Settings(**{key: parse_value(key, *found) for key, found in given.items()})
-    for _, message in conflicts_in(settings):
-        raise CtxwatchError(message)
+    for keys, message in conflicts_in(settings):
+        places = dict.fromkeys(given[key][1] for key in keys if key in given)
+        raise CtxwatchError(f"{message} in {' and '.join(places)}")
     return settings, {key: source for key, (_, source) in given.items()}
 
 
-def conflicts_in(settings: Settings) -> Iterator[tuple[tuple[str, str], str]]:
+def conflicts_in(
+    settings: Settings, name: Callable[[str], str] = str
+) -> Iterator[tuple[tuple[str, str], str]]:
     """Each pair of keys whose values contradict each other, with the reason."""
+
+    def conflict(key: str, rule: str, other: str) -> tuple[tuple[str, str], str]:
+        first, second = (f"{name(each)} ({getattr(settings, each):,})" for each in (key, other))
+        return (key, other), f"{first} {rule} {second}"
+
     if settings.warning_percent >= settings.critical_percent:
-        yield (
-            ("warning_percent", "critical_percent"),
-            f"warning_percent ({settings.warning_percent}) must be below"
-            f" critical_percent ({settings.critical_percent})",
-        )
+        yield conflict("warning_percent", "must be below", "critical_percent")
     if settings.window and settings.compacts_at and settings.compacts_at > settings.window:
-        yield (
-            ("compacts_at", "window"),
-            f"compacts_at ({settings.compacts_at}) must not be above window ({settings.window})",
-        )
+        yield conflict("compacts_at", "must not be above", "window")
 
 
 def check_key(key: str, source: str | None = None) -> Option:

@@ -1,17 +1,21 @@
 """Each kind of value that a setting takes. A parser raises ValueError with what it expects."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
 from ctxwatch.core.events import Json
 
 LOOP_RULES = ("same-call", "same-tool")
+_GROUPED_DIGITS = r"[1-9]\d{0,2}(?:[,'\s]\d{3})+"  # as in 200,000
 
 
 def _number(value: Any, suffixes: dict[str, int]) -> float:
     if isinstance(value, str):
         text = value.strip().lower()
+        if re.fullmatch(_GROUPED_DIGITS, text):
+            return float(re.sub(r"\D", "", text))
         if text[-1:] in suffixes:
             return float(text[:-1]) * suffixes[text[-1]]
         return float(text)
@@ -69,6 +73,12 @@ def as_web_address(value: Any) -> str:
     except ValueError:
         pass
     raise ValueError("an http:// or https:// address")
+
+
+def as_service_address(value: str) -> str:
+    if not re.match(r"[A-Za-z][\w+.-]*://", value):
+        raise ValueError("an address that begins with its service, such as ntfy://topic")
+    return value
 
 
 def as_token(value: Any) -> str:
