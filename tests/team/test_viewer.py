@@ -85,3 +85,19 @@ def test_only_the_owner_changes_a_run(workspace, team):
         ("s1", "ann"),
         ("s3", "bo"),
     ]
+
+
+def test_with_accounts_a_sent_alert_has_the_words_of_open_projects_only(team, webhook, monkeypatch):
+    monkeypatch.setenv("CTXWATCH_ALERT_TITLES", "true")
+
+    def titles_sent(run, folder):
+        Claude(run, cwd=folder).prompt("Plan the okapi work.").reply(125_000)
+        report("sync")
+        return webhook.taken[-1]["runId"], webhook.taken[-1].get("runTitle")
+
+    with member("ann"):
+        assert titles_sent("s1", "/code/shop") == ("s1", "Plan the okapi work.")
+        report("user", "add", "ann")
+        query(team, "INSERT INTO open_projects VALUES ('ann', '/code/open')")
+        assert titles_sent("s2", "/code/shop") == ("s2", None)
+        assert titles_sent("s3", "/code/open") == ("s3", "Plan the okapi work.")

@@ -13,7 +13,7 @@ import { Tools } from "./pages/tools.tsx";
 import { Pending } from "./parts/basics.tsx";
 import { Icon } from "./parts/icons.tsx";
 import { Prose } from "./parts/prose.tsx";
-import { SignIn } from "./parts/signin.tsx";
+import { SignedIn, SignIn } from "./parts/signin.tsx";
 import { setQuery, startRouter, useAddress } from "./router.ts";
 import type { Overview } from "./shapes.ts";
 import { toggleTheme, useTheme } from "./theme.ts";
@@ -55,6 +55,7 @@ function App() {
             <i class="dot" />
             {LINK_WORDS[link]}
           </span>
+          {link !== "locked" && overview?.account && <SignedIn account={overview.account} />}
           <button
             type="button"
             class="plain"

@@ -186,6 +186,7 @@ class Guard:
             return None
         # Cookies are shared between ports, and the demo has a token of its own.
         cookie = f"ctxwatch-{'public' if self._access.public_host else request.scope['server'][1]}"
+        request.state.cookie = cookie
         is_page = request.scope["type"] == "http" and method == "GET" and pages.is_page(path)
         if is_page and await self._admit(request, given := request.query_params.get("token", "")):
             # No redirect: after one that began in another site, a Strict cookie is not sent.

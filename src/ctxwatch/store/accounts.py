@@ -7,7 +7,7 @@ the last one must not reopen the ways in that need no token.
 from hashlib import sha256
 from typing import NamedTuple
 
-from ctxwatch.core.viewer import UNRESTRICTED, Viewer
+from ctxwatch.core.viewer import NUMBERS_ONLY, UNRESTRICTED, Viewer
 from ctxwatch.store.database import Database, Row
 
 _LOCK = "accounts"
@@ -25,6 +25,7 @@ class Roster:
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         opened = frozenset((name, project) for name, _, _, project in rows if project is not None)
+        self.anyone = NUMBERS_ONLY._replace(opened=opened)  # what every member may read
         self.has_begun = any(project is None for *_, project in rows)
         self._viewers = {
             token_hash: Viewer(name, bool(is_admin), opened, token_hash)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ctxwatch.store import alerts
+from ctxwatch.store import accounts, alerts
 from ctxwatch.store.alerts import Alert
 from ctxwatch.store.database import Database
 
@@ -54,8 +54,15 @@ def _select(db: Database, condition: str, values: list[Any], limit: int) -> list
         WHERE {condition} ORDER BY alert LIMIT {limit}""",
         values,
     )
-    found = ((alerts.by_key(db, row[0]), row) for row in rows)
+    found = ((_as_sent(db, row[0], row[1]), row) for row in rows)
     return [Delivery(alert, Destination(*row[1:3]), *row[3:]) for alert, row in found if alert]
+
+
+def _as_sent(db: Database, key: int, channel: str) -> Alert | None:
+    """With accounts, a channel gets the words of open projects only. A desktop is the owner's."""
+    roster = accounts.roster(db) if db.is_shared and channel != "desktop" else None
+    with db.viewed_by(roster.anyone if roster and roster.has_begun else db.viewer):
+        return alerts.by_key(db, key)
 
 
 def due(db: Database, destination: Destination, now: int, limit: int) -> list[Delivery]:

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
-import { withQuery } from "../api.ts";
+import { call, withQuery } from "../api.ts";
 import { connect } from "../live.ts";
+import type { Account } from "../shapes.ts";
 
 const WRONG_TOKEN = "That is not this dashboard's token.";
 
@@ -22,7 +23,7 @@ export function SignIn({ wasRefused }: { wasRefused: boolean }) {
       <p class="muted">
         Open the address that <kbd>ctxwatch</kbd> printed, or paste what <kbd>ctxwatch token</kbd>
         {" "}
-        prints.
+        prints. On a team's server, paste your personal token.
       </p>
       <div class="actions">
         <input
@@ -39,5 +40,16 @@ export function SignIn({ wasRefused }: { wasRefused: boolean }) {
       </div>
       <p id="token-error" class="toned critical" role="alert">{error}</p>
     </form>
+  );
+}
+
+/** Whose personal token the page is using. A reload then drops all that it has shown. */
+export function SignedIn({ account }: { account: Account }) {
+  const signOut = () => call("/sign-out", "POST").finally(() => location.reload());
+  return (
+    <span class="account">
+      <span class="muted">{account.name}{account.admin && " (admin)"}</span>
+      <button type="button" class="plain" onClick={signOut}>Sign out</button>
+    </span>
   );
 }
