@@ -136,7 +136,7 @@ class _Books:
             self._called.update(inner.tool for inner in item.inner_calls)
             if call and self._ledger.tokens_of(entry) >= LARGE_TOKENS:
                 key = subjects.subject_of(call, item)
-        elif item.kind == ev.TOOL_DEFINITIONS and not item.unsized:
+        elif item.kind == ev.TOOL_DEFINITIONS and item.tool and not item.unsized:
             key = DEFINITION, item.tool
         elif item.kind == ev.INSTRUCTIONS and self._ledger.tokens_of(entry) >= LARGE_TOKENS:
             key = INSTRUCTION, item.label

@@ -99,7 +99,7 @@ class Replay:
     def _add(self, item: Item) -> Entry:
         entry = self.ledger.add(item)
         call = self.calls.add(entry, item) if item.call_id else None
-        if item.kind == ev.TOOL_DEFINITIONS:
+        if item.kind == ev.TOOL_DEFINITIONS and item.tool:  # else it stands for all tools
             self.definitions[item.tool] = entry
         if call is not None:
             self.rereads.add(entry, item, call)

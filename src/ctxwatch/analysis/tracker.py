@@ -245,7 +245,7 @@ class Tracker:
                 self._learn_scale(sent, context - self.base)
             self.growth.append(context - self.base)
             del self.growth[:-GROWTH_STEPS]
-            if self.model_peak:
+            if self.model_peak and not request.during_compaction:
                 self.survived = max(self.survived, min(context, self.base))
         self.added, self.latest, self.request_id = after, late, request.id
         self.requests += not request.inherited

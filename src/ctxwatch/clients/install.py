@@ -40,7 +40,7 @@ class Host(ABC):
     to_do: str  # what is left for the user after an install
     has_projects = True
     tested_version: str | None = None  # the latest that the tests run
-    server_fields: ClassVar[dict[str, str]] = {}  # what it wants in an MCP server's entry
+    server_fields: ClassVar[Json] = {}  # what it wants in an MCP server's entry
     server_variables_key = "env"
     has_hook_groups = True  # whether an event lists groups of hooks, or the hooks themselves
     hook_file_fields: ClassVar[Json] = {}  # what its file of hooks needs beside them

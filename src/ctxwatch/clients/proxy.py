@@ -31,7 +31,9 @@ def idle_ms(settings: Settings) -> int:
 def client_greeting_as(greeting: str) -> Client | None:
     """By the name that it gives an MCP server."""
     name = greeting.lower()
-    return next((c for c in all_clients() if c.mcp and name.startswith(c.mcp.greeting)), None)
+    # Whole words only, or "pipecat" would pass for "pi".
+    rests = ((c, name.removeprefix(c.mcp.greeting)) for c in all_clients() if c.mcp)
+    return next((c for c, rest in rests if rest != name and not rest[:1].isalpha()), None)
 
 
 def greetings_by_mark() -> dict[str, str]:

@@ -6,7 +6,7 @@ from ctxwatch.core.events import Item, Json
 from ctxwatch.formats.value_limit import loads
 from ctxwatch.formats.values import keyword, mapping, mappings, string
 
-_CLOSED = ("completed", "cancelled", "deleted")
+_CLOSED = ("completed", "done", "cancelled", "deleted")
 
 
 class Todo(NamedTuple):

@@ -147,6 +147,7 @@ class Request(NamedTuple):
     extra_rounds: tuple[Round, ...] = ()
     estimated: bool = False  # the provider's counts do not tell the context, so that is a guess
     cache_miss: str = ""  # why the cache missed, where the provider says so: "tools_changed", …
+    during_compaction: bool = False  # sent while a summary was being written in the background
 
     @property
     def cache_lifetime_ms(self) -> int | None:

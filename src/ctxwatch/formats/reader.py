@@ -74,6 +74,9 @@ class Reader(ABC):
     def mask_state(self, redact: Callable[[str], str]) -> None:  # noqa: B027
         """For a reader whose state holds the user's words, and not only ids and numbers."""
 
+    def skip_ahead(self) -> None:  # noqa: B027
+        """The next record does not follow the last one: those between were passed over."""
+
     @staticmethod
     def report_in(text: str) -> str:
         """A subagent's conclusion in a delegating call's result or a message; "" if it has none."""

@@ -53,7 +53,7 @@ class RunLog:
         self._open_calls: dict[str, Item] = {}
         self._starts: dict[str, int] = {}  # by record: how many entries came before it
         self._latest_call: tuple[Item | None, int] = (None, 0)
-        self._seen: set[int] = set()
+        self._seen: dict[int, int] = {}  # by content: how many entries came before it
         self._proposal: Message | None = None
 
     def feed(self, event: Event) -> None:
@@ -68,6 +68,9 @@ class RunLog:
             del self.entries[self._starts[event.record] :]
             while self._starts.popitem()[0] != event.record:
                 pass
+            # What was taken back is new again, should the user return to its branch.
+            while self._seen and next(reversed(self._seen.values())) >= len(self.entries):
+                self._seen.popitem()
 
     @property
     def unanswered_call(self) -> Item | None:
@@ -140,7 +143,7 @@ class RunLog:
         """Whether it is a known item that a compaction kept, and so logged a second time."""
         key = hash((item.kind, content))
         is_known = key in self._seen
-        self._seen.add(key)
+        self._seen.setdefault(key, len(self.entries))
         return is_known and item.inherited
 
 

@@ -152,6 +152,8 @@ class Transcript(Source):
         while (block := self._file.readline(1 << 20)) and block[-1] != 10:
             pass
         self.cursor["offset"] = self._file.tell()
+        if self._reader:
+            self._reader.skip_ahead()
         return True
 
     def ending(self, most_bytes: int) -> bytes:
