@@ -22,6 +22,7 @@ AGENT_VARIABLES = (
     "ANTHROPIC",
     "CLAUDE",
     "CODEX",
+    "COPILOT",
     "CTXWATCH",
     "CURSOR",
     "DISABLE_",
@@ -30,6 +31,7 @@ AGENT_VARIABLES = (
     "OPENAI",
     "OPENCODE",
     "PG",
+    "PI_",
     "XDG_",
 )
 # The suites of the store, the API and the MCP server.

@@ -10,6 +10,8 @@ REGISTRY = {
     "claude-code": "ctxwatch.clients.claude_code:ClaudeCode",
     "codex": "ctxwatch.clients.codex:Codex",
     "gemini": "ctxwatch.clients.gemini:Gemini",
+    "pi": "ctxwatch.clients.pi:Pi",
+    "copilot": "ctxwatch.clients.copilot:Copilot",
     "claude-desktop": "ctxwatch.clients.claude_desktop:ClaudeDesktop",
     "cursor": "ctxwatch.clients.cursor:Cursor",
     "proxy": "ctxwatch.clients.proxy:Proxy",
