@@ -66,8 +66,9 @@ def programs(tmp_path):
 def project(tmp_path):
     root = tmp_path / "a project"
     shutil.copytree(CHECKOUT / "scripts", root / "scripts")
-    (root / "tests/agents").mkdir(parents=True)
-    for name in ("pyproject.toml", "uv.lock", "tests/agents/package.json"):
+    (root / "tests/agents/pi").mkdir(parents=True)
+    manifests = ("tests/agents/package.json", "tests/agents/pi/package.json")
+    for name in ("pyproject.toml", "uv.lock", *manifests):
         (root / name).touch()
     return root
 

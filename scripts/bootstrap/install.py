@@ -36,26 +36,39 @@ def install_project(uv: Path, *, dev: bool) -> None:
 
 def install_agent_clients() -> None:
     """Failure is not fatal here: each test that lacks its client skips or fails by itself."""
-    manifest, folder = ROOT / "tests/agents/package.json", TOOLS / "node"
+    _install_from_npm(
+        ".", "The real agent clients", "1.4 GB", "@anthropic-ai/claude-code", "opencode-ai"
+    )
+    # In a folder of its own, so that its newer Node.js runs none of the others.
+    _install_from_npm("pi", "pi and its Node.js", "0.4 GB", "node")
+
+
+def _install_from_npm(subfolder: str, what: str, size: str, *with_scripts: str) -> None:
+    """Only `with_scripts` run their install scripts: others compile or download optional parts."""
+    manifest, folder = (
+        ROOT / "tests/agents" / subfolder / "package.json",
+        TOOLS / "node" / subfolder,
+    )
     stamp = Stamp(folder / "node_modules/set-up.stamp", [manifest])
     if stamp.is_current():
         return
     npm = shutil.which("npm")
     if not npm or version_of("node") < OLDEST_NODE:
-        say(f"The real agent clients are left out: they need npm and Node.js {OLDEST_NODE[0]}+")
+        say(f"{what} are left out: they need npm and Node.js {OLDEST_NODE[0]}+")
         return
-    say(f"Installing the real agent clients into {folder} (about 1.2 GB)")
+    say(f"{what} are being installed into {folder} (about {size})")
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(manifest, folder / "package.json")
-    # Only these two need their install scripts; the others compile or download optional parts.
+    # npm would warn of each package that wants a newer Node.js than the one that installs it.
+    quiet = ["--no-audit", "--no-fund", "--loglevel=error"]
     steps = (
-        [npm, "install", "--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"],
-        [npm, "rebuild", "--ignore-scripts=false", "@anthropic-ai/claude-code", "opencode-ai"],
+        [npm, "install", "--ignore-scripts", "--no-package-lock", *quiet],
+        [npm, "rebuild", "--ignore-scripts=false", *with_scripts],
     )
     if all(run_installer(step, folder) for step in steps):
         stamp.write()
     else:
-        say("The real agent clients are left out: npm failed; its reason is above")
+        say(f"{what} are left out: npm failed; its reason is above")
 
 
 def install_database_servers() -> None:

@@ -9,8 +9,10 @@ import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PINNED_FOLDER = CHECKOUT / ".tools/node/node_modules/.bin"
+# pi lies apart, beside the newer Node.js that only it needs.
+PI_FOLDER = CHECKOUT / ".tools/node/pi/node_modules/.bin"
 # Never taken from PATH, where they would be the user's own, at some other version.
-PINNED = ("ccusage", "claude", "codex", "gemini", "opencode")
+PINNED = ("ccusage", "claude", "codex", "copilot", "gemini", "opencode", "pi")
 # Where scripts/test and Debian put the database servers.
 _SERVICE_FOLDERS = [CHECKOUT / ".tools/services/bin", *Path("/usr/lib/postgresql").glob("*/bin")]
 
@@ -18,7 +20,8 @@ _SERVICE_FOLDERS = [CHECKOUT / ".tools/services/bin", *Path("/usr/lib/postgresql
 def require_program(name: str) -> Path:
     """Return its path. Without it the test skips, but fails in CI, where a skip goes unseen."""
     path = os.pathsep.join([os.environ.get("PATH", ""), *map(str, _SERVICE_FOLDERS)])
-    found = shutil.which(name, path=PINNED_FOLDER if name in PINNED else path)
+    pinned = PI_FOLDER if name == "pi" else PINNED_FOLDER
+    found = shutil.which(name, path=pinned if name in PINNED else path)
     if found:
         return Path(found)
     remedy = "scripts/test installs it if npm exists" if name in PINNED else "put it on PATH"

@@ -10,7 +10,10 @@ from tests.agents.replies import Exchange, Json, Reply
 MAIN, SUMMARY, SIDE = "main", "summary", "side"
 
 # Phrases that give away each client's request for a summary.
-SUMMARY_REQUEST = re.compile(r"detailed summary of|CONTEXT CHECKPOINT COMPACTION|<state_snapshot>")
+SUMMARY_REQUEST = re.compile(
+    r"detailed summary of|CONTEXT CHECKPOINT COMPACTION|<state_snapshot>"
+    r"|\A(<conversation>|# Conversation)\n"
+)
 # A scripted summary should hold this, which tells a message that quotes it from such a request.
 SUMMARY_TEXT = "MOCK-SUMMARY: the user is working on the demo project."
 
