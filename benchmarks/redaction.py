@@ -77,6 +77,10 @@ def main() -> None:
         "Only passwords": ("", "password=hunter2 "),
         "Only references": ("", "token = get_token() "),
         "Chained labels": ("", "token="),
+        "One endless name": ("", "password_token_key"),
+        "One endless list of keys": ("api_keys: [", '"aB3dE5gH7jK9", '),
+        "Names before numbers": ("", "the password for a1 token b2 "),
+        "Login commands without a password": ("", "mysql -u root docker login "),
         "Only private key headers": ("", PEM_HEADER),
         "Only URL openings": ("", "://a:"),
     }

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -204,6 +205,31 @@ def test_harmless_text_stays(text):
     assert redact(json.dumps(text)) == json.dumps(text)
 
 
+FORMS = json.loads((Path(__file__).parent / "fixtures/redaction.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("write", [str, json.dumps], ids=["plain", "in JSON"])
+def test_secrets_in_the_forms_that_people_write_go_and_ordinary_lines_stay(write):
+    assert [text for text, secret in FORMS["secrets"] if secret in redact(write(text))] == []
+    assert [text for text in FORMS["ordinary"] if redact(write(text)) != write(text)] == []
+
+
+def test_line_numbers_hide_no_secret():
+    def numbered(text, mark):
+        return "\n".join(f"{n:6}{mark}{line}" for n, line in enumerate(text.split("\n"), 9))
+
+    forms = [(text, secret) for text, secret in FORMS["secrets"] if not text.lstrip()[0].isdigit()]
+    for mark in ("→", "\t"):
+        assert [t for t, secret in forms if secret in redact(numbered(t, mark))] == []
+
+
+def test_every_key_of_a_list_goes():
+    keys = [filler(20, f"k{n}Zq7x") for n in range(9)]
+    assert json.loads(redact(json.dumps({"api_keys": keys}, indent=1))) == {
+        "api_keys": [REDACTED] * 9
+    }
+
+
 def test_long_secret_goes_whole():
     assert redact("password=" + filler(100_000) + " x") == "password=[REDACTED] x"
 
@@ -245,6 +271,7 @@ FRAGMENTS = [
     *("password", "token", "API_KEY", "secret", "value", "--password", "curl -u a:", "mysql -p"),
     *("Authorization: Bearer ", "Cookie: a=", "x://u:", "<password>", "</", "PASSWORD '", " is "),
     *("password=", 'password="', "password='", "password: ", "hunter2", "word", "1234", "null"),
+    *("_PROD", " for ", "密码", "：", "“", "login(", "echo ", "   7→", "api_keys", "Tr0ub4dor9"),
     *"=:\"'`\\ \n\t,;&?@/.$(){}[]né\0\ud800",
     *(KEY, JWT, AWS_ID, "pm_" + filler(36), BEGIN, END, LINE, REDACTED),
 ]

@@ -3,6 +3,7 @@
 Text is searched as UTF-8 bytes, because the re2 wrapper would encode a str anew on every call.
 """
 
+import json
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -19,13 +20,26 @@ Pattern = Any
 ESCAPES = r"(?:\\|\\{3}|\\{7})?"
 QUOTE = rf"""{ESCAPES}["']"""
 LINE_BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)"
+BLANK = r"(?:[ \t]|\\+t)"
+# To where the next line's text starts, past the line number or diff mark that a tool puts there.
+NEXT_LINE = (
+    rf"{BLANK}*{LINE_BREAK}"
+    rf"(?: *\d{{1,7}}(?:\xe2\x86\x92|\\+u2192|\\+t|[\t:|-])|\+)?{BLANK}*"
+)
 # One character of an unquoted value; an escape counts as one unless it is a break or a quote.
 VALUE_CHARACTER = r"""(?:[^\s\x00"'`\\;]|\\+[^\s\x00"'`\\nrt])"""
 
+# RE2 caches the states that a scan meets, and is many times slower once they no longer fit.
+_MAX_PATTERN_BYTES = 32 << 20
 # Only this much of a value is examined, so that each takes constant time.
 JUDGED_BYTES = 200
 
-_BARE_VALUE_END = r"""[\s\x00\x1b"'`]|</|\]\(|\\+(?:[nrt"'\s]|u001b|$)|[&;,][\w.-]+=|;\w+ \w+=|$"""
+# Curly quotes, and the scripts that put no space after a value.
+_WIDE_CHARACTER = r"\xe2\x80[\x98-\x9d]|\xc2\xbb|[\xe3-\xec\xef]|\\+u(?:201[89cd]|00bb|[3-9a-cf])"
+_BARE_VALUE_END = (
+    r"""[\s\x00\x1b"'`]|</|\]\(|\\+(?:[nrt"'\s]|u001b|$)|[&;,][\w.-]+=|;\w+ \w+=|$|"""
+    + _WIDE_CHARACTER
+)
 _QUERY_VALUE_END = r"[&#]|" + _BARE_VALUE_END
 
 _PLACEHOLDER = "|".join(
@@ -33,7 +47,7 @@ _PLACEHOLDER = "|".join(
         r"\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d|env:\w+)(?:(?:\.|->)\w+)*",
         r"\\*\$[{(].*|\\+\$\w+",
         r"[#%]?\{[\w.\[\]()!: ]*\}?|\{\{.*",
-        r"(?:%(?:\(\w+\))?[srvq]:?)+|%\w+%|[:@](?i:[a-z_]*(?:password|secret|token|key))",
+        r"(?:%(?:\(\w+\))?[srvqw]:?)+|%\w+%|[:@](?i:[a-z_]*(?:password|secret|token|key))",
         r"<[\w .:/|-]*>?|<%.*",
         r"[^\w\x80-\xff]{0,3}|[*.#? -]+|[xX]{3,}|(?:\xe2\x80[\xa2\xa6])+",
         r"(?i:your[-_ ][a-z_ -]+|\[?redacted\]?|none|null|true|false|undefined)",
@@ -70,10 +84,18 @@ class Rule(NamedTuple):
     find_secrets: Callable[[bytes, Iterator[Match]], Iterator[Span]]
 
 
+def any_of(words: str) -> str:
+    """A pattern for any of these words, given with commas between, also as JSON escapes them."""
+    plain = words.split(",")
+    escaped = [json.dumps(word)[1:-1].replace("\\", r"\\+") for word in plain]
+    return f"(?:{'|'.join(dict.fromkeys(plain + escaped))})"
+
+
 def bytewise_options() -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.log_errors = False
+    options.max_mem = _MAX_PATTERN_BYTES
     return options
 
 
@@ -111,7 +133,7 @@ def is_placeholder(value: bytes) -> bool:
 def looks_generated(value: bytes, min_length: int) -> bool:
     """Whether the value is one word that mixes letters with digits, or is long and no name."""
     value = value[:JUDGED_BYTES]
-    if len(value) < min_length or not matches(r"[\w+/][\w+/\\=.~:|%!@#$^&*-]*", value):
+    if len(value) < min_length or not matches(r"[\w+/!@#][\w+/\\=.~:|%!@#$^&*?-]*", value):
         return False
     if matches(r".*(?:\d.*[A-Za-z]|[A-Za-z].*\d).*", value):
         return True

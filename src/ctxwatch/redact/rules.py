@@ -7,22 +7,19 @@ beyond the end of its match.
 from collections.abc import Iterator
 
 from ctxwatch.redact.labels import LABEL_RULES
+from ctxwatch.redact.logins import LOGIN_RULES
 from ctxwatch.redact.matching import (
     LINE_BREAK,
-    MASK,
     ORDINARY_WORDS,
     QUOTE,
     VALUE_CHARACTER,
     Match,
     Rule,
     Span,
-    bare_value_end,
     compiled,
     end_of,
     is_placeholder,
     looks_generated,
-    matches,
-    quoted_value_end,
 )
 
 # \b would miss a key after an escape, a URL-encoded byte or a terminal colour.
@@ -115,13 +112,6 @@ _AUTHORIZATION = (
 )
 _BARE_SCHEME = rf"(?:[Bb]earer|BEARER) +({_CREDENTIAL})|Basic ([A-Za-z0-9+/]{{8,}}==?)"
 
-_CURL_USER = rf" (?:-[a-zA-Z]{{0,4}}u ?|--(?:proxy-)?user[ =])({QUOTE})?[\w.@${{}}-]*:"
-_SHORT_OPTION = (
-    rf"""(?:(?:mysql\w*|mariadb)(?: [^\s"\\|;]+){{0,8}}? -p"""
-    rf"""|(?:sshpass|docker login)(?: [^\s"\\|;]+){{0,4}}? -p ?"""
-    rf"""|redis-cli(?: [^\s"\\|;]+){{0,6}}? -a )({QUOTE})?"""
-)
-
 _PEM_LABEL = r"[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
 _PEM_BEGIN = rf"-----BEGIN {_PEM_LABEL}"
 # Tools put line numbers, arrows and diff marks before each line.
@@ -182,31 +172,6 @@ def _generated_credentials(data: bytes, found: Iterator[Match]) -> Iterator[Span
             yield _secret_group(match)
 
 
-def _command_passwords(data: bytes, options: Iterator[Match]) -> Iterator[Span]:
-    """The argument that follows each match, whose group 1 is its opening quote, if any."""
-    resume = 0
-    for option in options:
-        start, quote = option.end(), option.group(1)
-        if start < resume:
-            continue
-        if quote and compiled(r"[\s,:\]}]|\\+[nr]").match(data, start):
-            continue  # the quote closes a string around the command
-        resume = quoted_value_end(data, start, quote) if quote else bare_value_end(data, start)
-        if not is_placeholder(data[start:resume]) and not data.startswith(MASK, start):
-            yield Span(start, resume)
-
-
-def _curl_passwords(data: bytes, options: Iterator[Match]) -> Iterator[Span]:
-    def belongs_to_curl(option: Match) -> bool:
-        # Other commands take `-u user:group`.
-        command = data.rfind(b"curl", max(0, option.start() - 1000), option.start())
-        return command != -1 and not matches(
-            r"(?s).*(?:[^\\]\n|[^\\]\\n|&&| \| )[^\"']*", data[command : option.start()]
-        )
-
-    return _command_passwords(data, filter(belongs_to_curl, options))
-
-
 def _private_keys(data: bytes, headers: Iterator[Match]) -> Iterator[Span]:
     for header in headers:
         stop = compiled(rf'(-----END {_PEM_LABEL})|-----BEGIN |"|$').search(data, header.end())
@@ -239,8 +204,7 @@ RULES = (
     Rule(_PEM_BEGIN, _private_keys),
     Rule(_AUTHORIZATION, _header_credentials),
     Rule(_BARE_SCHEME, _generated_credentials),
-    Rule(_CURL_USER, _curl_passwords),
-    Rule(_SHORT_OPTION, _command_passwords),
+    *LOGIN_RULES,
     *(Rule(pattern, _unless_placeholder) for pattern in _SECRETS_IN_CONTEXT.values()),
     *LABEL_RULES,
 )
