@@ -3,17 +3,22 @@
 import re
 import tomllib
 from abc import ABC, abstractmethod
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 import tomlkit
 
 from ctxwatch.clients.install import Keys
 from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.setup.text_edits import with_head
 
 
 class Document(ABC):
     def __init__(self, path: str, text: str) -> None:
         self.path = path
+        # The file before `install`. What it had, even if empty, is the user's and stays.
+        self.original: Document | None = None
         self._use(text)
 
     @abstractmethod
@@ -26,6 +31,10 @@ class Document(ABC):
 
     @abstractmethod
     def _without(self, keys: Keys) -> str: ...
+
+    def _with_head(self, keys: Keys, count: int, head: list[str]) -> str:
+        """The text with the first `count` strings of a list replaced, and the rest as written."""
+        return self._with(keys, [*head, *self.get(keys)[count:]])
 
     def get(self, keys: Keys) -> Any:
         """None where there is nothing."""
@@ -47,8 +56,12 @@ class Document(ABC):
             name = ".".join(map(str, keys[:-1]))
             expected = "a list" if kind is list else "an object"
             raise CtxwatchError(f"{self.path}: {name} should be {expected}; left as it is")
-        elif self.get(keys) != value:
-            text = self._with(keys, value)
+        elif (old := self.get(keys)) != value:
+            if _is_strings(old) and _is_strings(value):
+                same = len(list(takewhile(bool, map(eq, old[::-1], value[::-1]))))
+                text = self._with_head(keys, len(old) - same, value[: len(value) - same])
+            else:
+                text = self._with(keys, value)
             if isinstance(parent, list):
                 parent[int(keys[-1]) : int(keys[-1]) + 1] = [value]
             else:
@@ -57,11 +70,16 @@ class Document(ABC):
 
     def remove(self, keys: Keys) -> None:
         """Also removes the parents that this would leave empty."""
-        while len(keys) > 1 and len(self.get(keys[:-1])) == 1 and not self._has_comment(keys[:-1]):
+        while len(keys) > 1 and len(self.get(keys[:-1])) == 1 and not self.is_users(keys[:-1]):
             keys = keys[:-1]
         text = self._without(keys)
         del self.get(keys[:-1])[keys[-1]]
         self._confirm(text)
+
+    def is_users(self, keys: Keys) -> bool:
+        """Whether a list or an object is to stay when it is empty."""
+        was_empty = self.original is not None and self.original.get(keys) in ([], {})
+        return was_empty or self._has_comment(keys)
 
     def _has_comment(self, keys: Keys) -> bool:
         return False
@@ -101,12 +119,24 @@ class TomlDocument(Document):
             below.insert(0, lines.pop())
         del parent[keys[-1]]
         text = self._written(document)
+        if self.original and self.original.text.strip() and self.text.startswith(text):
+            # It was last in the file, and the blank line before it came with it.
+            text = text.rstrip() + self.original.text.removeprefix(self.original.text.rstrip())
         comments = "".join(below).lstrip("\r\n")
         if not comments or text.count(comments) >= self.text.count(comments):
             return text
         rest = self.text.rpartition(comments)[2]
         at = len(text) - len(rest) if text.endswith(rest) else len(text)
         return text[:at] + comments + text[at:]
+
+    def _with_head(self, keys: Keys, count: int, head: list[str]) -> str:
+        document, parent = self._open(keys)
+        written = [tomlkit.string(each).as_string() for each in head]
+        parent[keys[-1]] = tomlkit.value(with_head(parent[keys[-1]].as_string(), count, written))
+        return self._written(document)
+
+    def _has_comment(self, keys: Keys) -> bool:
+        return self.get(keys) == [] and "#" in self._open(keys)[1][keys[-1]].as_string()
 
     def _open(self, keys: Keys) -> tuple[tomlkit.TOMLDocument, Any]:
         document = tomlkit.parse(self.text)
@@ -123,6 +153,10 @@ class TomlDocument(Document):
         text = tomlkit.dumps(document)
         is_crlf = 0 < self.text.count("\r\n") == self.text.count("\n")
         return text.replace("\r\n", "\n").replace("\n", "\r\n") if is_crlf else text
+
+
+def _is_strings(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) for each in value)
 
 
 def _inline(value: Any) -> Any:

@@ -8,6 +8,7 @@ from ctxwatch.clients.install import Keys
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.formats.config_files import without_comments
 from ctxwatch.setup.documents import Document
+from ctxwatch.setup.text_edits import with_head
 
 _SPACE = re.compile(r"\s*")
 _decode = json.JSONDecoder().raw_decode
@@ -61,6 +62,12 @@ class JsonDocument(Document):
         if not members and "\n" not in text[place:closing]:
             added += self._newline + outer
         return text[:end] + comma + text[end:place] + added + text[place:]
+
+    def _with_head(self, keys: Keys, count: int, head: list[str]) -> str:
+        opening, _, closing = self._container(keys)
+        written = [self._written(each, None) for each in head]
+        strings = with_head(self.text[opening:closing], count, written)
+        return self.text[:opening] + strings + self.text[closing:]
 
     def _without(self, keys: Keys) -> str:
         text = self.text

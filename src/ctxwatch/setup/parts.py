@@ -376,9 +376,8 @@ class Proxies(InstallPart):
     def _set(self, document: Document, name: str, words: list[str]) -> None:
         keys = (*self.places.servers_at, name)
         for key, value in self.host.server_command(words).items():
-            if value:
-                document.set((*keys, key), value)
-            else:
+            document.set((*keys, key), value)
+            if not (value or document.is_users((*keys, key))):
                 document.remove((*keys, key))
 
 

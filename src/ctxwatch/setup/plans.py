@@ -10,6 +10,7 @@ import os
 from ctxwatch.clients.install import Host, hosts
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.setup.bar_launcher import BAR, BarPlan
+from ctxwatch.setup.documents import Document
 from ctxwatch.setup.json_document import JsonDocument
 from ctxwatch.setup.parts import InstallChoices, InstallPart, parts_by_file
 from ctxwatch.setup.plugin_file import PluginDocument
@@ -61,17 +62,17 @@ class Change:
     def _work_out(self) -> None:
         self._file = file = SettingsFile(self.path)
         removed = file.document()
+        removed.original = _parsed_like(removed, file.original())
         for part in self._parts:
             part.remove(removed)
         is_void = isinstance(removed, PluginDocument) and removed.text != file.text
         self._without_us = None if file.text is None or is_void else removed.text
-        is_as_left, before = file.remembered()
+        is_as_left, before = file.undone()
+        undone = _parsed_like(removed, before or "") if is_as_left else None
         # What the file needs for our hooks' sake is no sign of the user's own content.
         ignored = dict.fromkeys(self._parts[0].host.hook_file_fields)
         # One file can hold several installs, such as the user's and a project's.
-        if is_as_left and _filled(removed.data | ignored) == _filled(
-            type(removed)(self.path, before or "").data | ignored
-        ):
+        if undone and _filled(removed.data | ignored) == _filled(undone.data | ignored):
             self._without_us = before
         self._text, self.remarks = self._without_us, []
         if self._choices:
@@ -103,6 +104,13 @@ class Plan:
                 "This ctxwatch lies in uv's cache, which is not for good:"
                 " run `uv tool install ctxwatch`, and then install again."
             )
+
+
+def _parsed_like(document: Document, text: str) -> Document | None:
+    try:
+        return type(document)(document.path, text)
+    except CtxwatchError:
+        return None
 
 
 def _filled(value: object) -> object:

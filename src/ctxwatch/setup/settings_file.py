@@ -20,9 +20,11 @@ from ctxwatch.core.files import (
     write_private,
 )
 from ctxwatch.formats.config_files import load_json
+from ctxwatch.formats.values import string
 from ctxwatch.setup import plugin_file
 from ctxwatch.setup.documents import Document, TomlDocument
 from ctxwatch.setup.json_document import JsonDocument
+from ctxwatch.setup.text_edits import without_changes
 
 
 class SettingsFile:
@@ -81,16 +83,25 @@ class SettingsFile:
                 os.unlink(temporary)
 
     def remember(self, without_us: str | None, with_us: str) -> None:
-        """So that a file which nobody has touched since can be put back to the byte."""
-        receipt = {"without_us": without_us, "with_us": _digest(with_us)}
+        """So that `uninstall` can put back to the byte what `install` changed."""
+        receipt = {"without_us": without_us, "with_us": _digest(with_us), "text": with_us}
         write_private(f"{self._kept_at}.receipt", json.dumps(receipt))
 
-    def remembered(self) -> tuple[bool, str | None]:
-        """Whether the file is as `install` left it, and if so its text before that."""
+    def original(self) -> str:
+        """Its text before `install`, if that is known."""
+        return string(load_json(f"{self._kept_at}.receipt").get("without_us"))
+
+    def undone(self) -> tuple[bool, str | None]:
+        """Whether the lines that `install` changed are as it left them, and the text without."""
         receipt = load_json(f"{self._kept_at}.receipt")
         before = receipt.get("without_us", 0)
-        is_as_left = self.text is not None and receipt.get("with_us") == _digest(self.text)
-        return (True, before) if is_as_left and isinstance(before, str | None) else (False, None)
+        if self.text is None or not isinstance(before, str | None):
+            return False, None
+        if receipt.get("with_us") == _digest(self.text):
+            return True, before
+        after = string(receipt.get("text"))
+        text = without_changes(before, after, self.text) if before and after else None
+        return text is not None, text
 
     def _if_current(self, change: Callable[[], None]) -> bool:
         def attempt() -> bool:
