@@ -21,6 +21,7 @@ from ctxwatch.sources.opening import open_source
 from ctxwatch.store import sources
 from ctxwatch.store.database import Database, RefusedError
 from ctxwatch.store.sources import Bookmark
+from ctxwatch.store.waiting import GaveUpError, has_given_up
 
 _MOST_CACHED = 200
 
@@ -74,7 +75,7 @@ class Importer:
                     run_ids |= own
         try:
             updates = self._store(updates)
-        except (OvertakenError, RefusedError):
+        except (OvertakenError, RefusedError, GaveUpError):
             return set()
         for path, _, after, _ in updates:
             self._cached[path] = after._replace(revision=after.revision + 1)
@@ -87,7 +88,8 @@ class Importer:
         return self._guarded(path, lambda: self._read_text(path))
 
     def _may_read(self, path: str) -> bool:
-        return not self.db.is_shared or is_within(path, self._named_folders)
+        is_named = not self.db.is_shared or is_within(path, self._named_folders)
+        return is_named and not has_given_up()
 
     def _guarded(self, path: str, read: Callable[[], bool]) -> bool:
         """A source that cannot be read gets a problem, and does not hold up the others."""
@@ -95,6 +97,8 @@ class Importer:
             return self._may_read(path) and read()
         except FileNotFoundError:
             return False  # deleted: what was read of it stays
+        except GaveUpError:
+            return False
         except (OSError, RefusedError) as error:
             reason = error.strerror if isinstance(error, OSError) else error
             with self.db.writing(path):

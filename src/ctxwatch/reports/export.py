@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TextIO
+from itertools import chain
+from typing import TextIO, cast
 
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.core.errors import CtxwatchError
@@ -17,6 +19,7 @@ from ctxwatch.store import budget_sessions, history, runs, spending, texts
 from ctxwatch.store.runs import StoredRun
 
 FORMAT, VERSION = "ctxwatch", 1
+_SPOOLED_BYTES = 8 << 20  # a larger run waits in a temporary file
 _PROSE_FIELDS = ("text", "label", "tool", "title", "branch")
 
 
@@ -24,8 +27,10 @@ def export_lines(workspace: Workspace, run_ids: Sequence[str], redacted: bool) -
     yield {"type": "header", "format": FORMAT, "version": VERSION, "redacted": redacted}
     for run_id in run_ids:
         with workspace.db.reading():
-            if stored := runs.get(workspace.db, run_id):
-                yield from (_redact(workspace, line) for line in _lines_of(workspace, stored))
+            if not (stored := runs.get(workspace.db, run_id)):
+                continue
+            yield from (_redact(workspace, line) for line in _lines_of(workspace, stored))
+        yield {"type": "run_end"}
     yield {"type": "footer"}
 
 
@@ -53,7 +58,6 @@ def _lines_of(workspace: Workspace, stored: StoredRun) -> Iterator[Json]:
             yield as_line("earlier_item", texts.item_of(db, stored, text))
     for pin in workspace.state.pins(run.id):
         yield {"type": "pin", "text": pin.text}
-    yield {"type": "run_end"}
 
 
 def _redact(workspace: Workspace, line: Json) -> Json:
@@ -66,6 +70,23 @@ def _redact(workspace: Workspace, line: Json) -> Json:
 def write_lines(lines: Iterable[Json], file: TextIO) -> None:
     for line in lines:  # as ASCII, which no terminal and no code page can change
         file.write(json.dumps(line, separators=(",", ":")).replace("\x7f", "\\u007f") + "\n")
+
+
+def write_to_pipe(lines: Iterable[Json], pipe: TextIO) -> None:
+    """A run at a time, once its transaction is over: a paused pager must not hold the store."""
+    lines = iter(lines)
+    for first in lines:
+        with tempfile.SpooledTemporaryFile(_SPOOLED_BYTES, "w+", encoding="ascii") as spool:
+            write_lines(_to_end_of_run(first, lines), cast(TextIO, spool))
+            spool.seek(0)
+            shutil.copyfileobj(spool, pipe)
+
+
+def _to_end_of_run(first: Json, rest: Iterator[Json]) -> Iterator[Json]:
+    for line in chain([first], rest):
+        yield line
+        if line["type"] == "run_end":
+            return
 
 
 def write_file(lines: Iterable[Json], path: str) -> None:

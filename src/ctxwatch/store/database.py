@@ -15,6 +15,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 
 BUSY_TIMEOUT_S = 60
+WIPE_WAITS_S = 8  # for readers to finish
 _MOST_MARKS = 500
 
 Row = tuple[Any, ...]
@@ -154,8 +155,8 @@ class Database(ABC):
         """Changes soon after another connection has written. Cheap enough to poll."""
 
     @abstractmethod
-    def wipe_deleted(self) -> None:
-        """Remove from the store's files what deleted rows have left there, where that can be."""
+    def wipe_deleted(self, wait_s: float = WIPE_WAITS_S) -> None:
+        """Remove from the store's files what deleted rows have left there, or raise StoreError."""
 
     @abstractmethod
     def cache_few_pages(self) -> None:

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -13,6 +13,7 @@ import psycopg
 from ctxwatch.store.database import BUSY_TIMEOUT_S, Database, Migration, Row, StoreError
 from ctxwatch.store.postgres_link import CHANNEL, Connection, Link, Listener
 from ctxwatch.store.scoping import scoped
+from ctxwatch.store.waiting import ATTEMPT_S, is_person_waiting, keep_trying
 
 _DIALECT = {
     "key": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
@@ -130,9 +131,18 @@ class Postgres(Database):
             yield
             return
         pause = f"SET LOCAL idle_in_transaction_session_timeout = {_LONGEST_PAUSE_MS}"
-        with self._transaction(f"BEGIN; {pause}; SELECT txid_current(), {locks}") as begun:
+        timeout = "SET LOCAL lock_timeout = {:.0f}".format
+        first_wait_s = min(self._wait_s, ATTEMPT_S) if is_person_waiting() else self._wait_s
+        begin = (
+            f"BEGIN; {pause}; {timeout(first_wait_s * 1000)}; SELECT txid_current(), {locks};"
+            f" {timeout(self._wait_s * 1000)}"
+        )
+        with ExitStack() as stack:
+            begun = keep_trying(
+                lambda: stack.enter_context(self._transaction(begin)), self._wait_s, self.name
+            )
             self._subjects = new
-            transaction = begun.set_result(-1).fetchall()[0][0]
+            transaction = begun.set_result(-2).fetchall()[0][0]
             yield
             self._commit(transaction)
 
@@ -154,7 +164,7 @@ class Postgres(Database):
     def version_of_data(self) -> int:
         return self.companion(self._listen).count
 
-    def wipe_deleted(self) -> None:
+    def wipe_deleted(self, wait_s: float = 0) -> None:
         """That is left to the server's own vacuuming, which holds up nobody."""
 
     def cache_few_pages(self) -> None:

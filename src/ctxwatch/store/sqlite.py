@@ -3,10 +3,9 @@
 import os
 import sqlite3
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.wording import one_line
@@ -20,6 +19,7 @@ from ctxwatch.store.damage import (
 )
 from ctxwatch.store.database import (
     BUSY_TIMEOUT_S,
+    WIPE_WAITS_S,
     Database,
     LockedError,
     Migration,
@@ -28,6 +28,9 @@ from ctxwatch.store.database import (
     Row,
     StoreError,
 )
+from ctxwatch.store.waiting import ATTEMPT_S, keep_trying
+
+_Result = TypeVar("_Result")
 
 _DIALECT = {
     "key": "INTEGER PRIMARY KEY AUTOINCREMENT",
@@ -92,8 +95,7 @@ class Sqlite(Database):
             self._connection.close()
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        with self._explaining():
-            return self._current().execute(sql, values).fetchall()
+        return self._patiently(lambda: self._current().execute(sql, values).fetchall())
 
     def stream(self, sql: str, values: Sequence[Any] = ()) -> Iterator[Row]:
         with self._explaining():
@@ -101,11 +103,10 @@ class Sqlite(Database):
             yield from iter(self._current().execute(sql, values).fetchone, None)
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
-        with self._explaining():
-            return self._current().execute(sql, values).rowcount
+        return self._patiently(lambda: self._current().execute(sql, values).rowcount)
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        with self._explaining():
+        with self.writing("rows"), self._explaining():
             self._current().executemany(sql, rows)
 
     def writing(self, subject: str, *more: str) -> AbstractContextManager[None]:
@@ -147,10 +148,18 @@ class Sqlite(Database):
             ) from error
         raise RebuiltError(note)
 
-    def wipe_deleted(self) -> None:
+    def wipe_deleted(self, wait_s: float = WIPE_WAITS_S) -> None:
+        def empty_log() -> None:
+            with self._explaining():
+                is_busy = self._current().execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            if is_busy:
+                raise LockedError(f"another process is using {self.name}")
+
+        # First, so that a reader which never lets go does not cost a copy of the store each time.
+        keep_trying(empty_log, wait_s, self.name)
         # Zeroing deleted rows would miss the stale copies that page splits leave behind.
         self.execute("VACUUM")
-        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        keep_trying(empty_log, wait_s, self.name)
 
     def cache_few_pages(self) -> None:
         self._has_few_pages = True
@@ -183,6 +192,13 @@ class Sqlite(Database):
             if self._connection is began_in and began_in.in_transaction:
                 began_in.rollback()
 
+    def _patiently(self, run: Callable[[], _Result]) -> _Result:
+        def attempt() -> _Result:
+            with self._explaining():
+                return run()
+
+        return attempt() if self.in_transaction else keep_trying(attempt, self._wait_s, self.name)
+
     def _has_moved(self) -> bool:
         return not self._is_opening and file_id(self.name) != self._file
 
@@ -200,7 +216,7 @@ class Sqlite(Database):
             with self._opening():
                 create_privately(self.name)
                 self._file = file_id(self.name)
-                self._connection = self._connect()
+                self._connection = self._connect(min(self._wait_s, ATTEMPT_S))
                 self._prepare(self._migrations)
                 if self._has_few_pages:
                     self.cache_few_pages()
@@ -223,9 +239,9 @@ class Sqlite(Database):
         finally:
             self._is_opening = False
 
-    def _connect(self) -> sqlite3.Connection:
+    def _connect(self, wait_s: float) -> sqlite3.Connection:
         return sqlite3.connect(
-            self.name, timeout=self._wait_s, isolation_level=None, check_same_thread=False
+            self.name, timeout=wait_s, isolation_level=None, check_same_thread=False
         )
 
     def _replace(self, rebuild: Rebuild, finding: str) -> str:
@@ -237,7 +253,7 @@ class Sqlite(Database):
                 old.close()
             return outcome
 
-        with closing(self._connect()) as old:
+        with closing(self._connect(self._wait_s)) as old:
             old.execute("PRAGMA writable_schema = ON")  # lets it read a file that was cut short
             try:
                 old.execute("BEGIN IMMEDIATE")  # so that nothing is written behind the copy
@@ -261,23 +277,10 @@ class Sqlite(Database):
 
     def _migrate(self, migrations: Sequence[Migration]) -> None:
         self.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # takes effect on a new store only
-        self._switch_to_wal()
+        self.rows("PRAGMA journal_mode = WAL")
         with self.writing("format"):  # another process may have been first
             self._apply(migrations[self._version(migrations) :], lambda sql: sql.format(**_DIALECT))
             self.execute(f"PRAGMA user_version = {len(migrations)}")
-
-    def _switch_to_wal(self) -> None:
-        """This one statement fails at once when the store is busy, where all others wait."""
-        deadline = time.monotonic() + self._wait_s
-        while True:
-            try:
-                self.rows("PRAGMA journal_mode = WAL")
-            except LockedError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
-            else:
-                return
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ from ctxwatch.core.errors import CtxwatchError, UsageError
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import one_line, plural
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.reports.export import export_lines, write_file, write_lines
+from ctxwatch.reports.export import export_lines, write_file, write_to_pipe
 from ctxwatch.store.database import RebuiltError
 
 
@@ -40,7 +40,7 @@ def export(
         lines = export_lines(workspace, run_ids, redacted=not no_redact)
         if path == "-":
             try:
-                write_lines(lines, sys.stdout)
+                write_to_pipe(lines, sys.stdout)
             except RebuiltError as error:  # to start again would double what has been written
                 raise CtxwatchError("the export is cut off: run it again") from error
             return
