@@ -29,7 +29,7 @@ def meaning(path, text):
     def unquoted(event):
         if type(event) is not Item or not ENUMERATED.search(event.text):
             return event
-        event = event._replace(text=event.text.lower(), digest=0)
+        event = event._replace(text=event.text.lower(), digest=0, likeness=0)
         return event._replace(handle="", record="") if event.kind == TOOL_DEFINITIONS else event
 
     path.write_text(text, encoding="utf-8")

@@ -229,7 +229,7 @@ def test_live_runs_that_are_read_together_do_not_hold_each_other_up(home):
 def test_what_an_unfinished_try_learned_moves_no_alert(home):
     log = Claude(start=LONG_AGO).prompt()
     for tokens in range(20_000, 141_000, 10_000):
-        log.reply(tokens)
+        log.prompt().reply(tokens)
     log.compact(140_500).reply(25_000)
     alerts = "SELECT kind, at FROM alerts ORDER BY at"
     report("sync")

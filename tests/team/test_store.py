@@ -220,7 +220,7 @@ def test_servers_that_migrate_at_once(team):
     processes = [subprocess.Popen([*COMMAND, "sync"], stdout=subprocess.DEVNULL) for _ in range(4)]
 
     assert [process.wait() for process in processes] == [0] * 4
-    assert sorted(query(team, "SELECT * FROM formats")) == [("index", 1), ("store", 1)]
+    assert sorted(query(team, "SELECT * FROM formats")) == [("index", 1), ("store", 2)]
     assert len(report("search", "okapi", "--all-projects")) == 3
 
 
