@@ -85,7 +85,7 @@ def write_to_pipe(lines: Iterable[Json], pipe: TextIO) -> None:
 def _to_end_of_run(first: Json, rest: Iterator[Json]) -> Iterator[Json]:
     for line in chain([first], rest):
         yield line
-        if line["type"] == "run_end":
+        if line["type"] in ("header", "run_end"):
             return
 
 
