@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+from itertools import pairwise
 
 import pytest
 
@@ -26,7 +27,8 @@ def test_it_draws_the_most_urgent_first_and_only_ever_shows_text(home, tmp_path_
     def gauges_with(text):
         def whole_frame():
             screen = tmux("capture-pane", "-p")
-            gauges = [line for line in screen.splitlines() if "k / " in line]
+            pairs = pairwise(screen.splitlines())  # a run's name is above its gauge
+            gauges = [above + line for above, line in pairs if "k / " in line]
             return text in screen and len(gauges) == 3 and gauges
 
         return eventually(whole_frame)

@@ -189,7 +189,7 @@ def test_a_narrow_terminal_keeps_the_countdown_and_tells_twins_apart(monkeypatch
 
     out = ctxwatch("status").out
     assert out.count("requests)") == 2
-    assert "shop first" in out
+    assert "· first" in out and "· second" in out
     assert max(map(len, out.splitlines())) <= 80
 
 

@@ -411,6 +411,7 @@ export interface ReviewFinding {
   client: string;
   client_title: string;
   project: string | null;
+  project_name: string | null;
   tokens: number;
   cost_usd: number;
   is_estimate: boolean;
@@ -463,8 +464,13 @@ export interface RunCost {
 }
 
 export interface RunEvidence {
-  run_id: string;
+  title: string | null;
+  branch: string | null;
   project: string | null;
+  project_name: string;
+  worktree: string | null;
+  place: string;
+  run_id: string;
   started_at: string;
   cost_usd: number;
 }
@@ -625,6 +631,11 @@ export interface UsageRow {
   client: string;
   run: string;
   user: string;
+  project_name: string;
+  title: string | null;
+  branch: string | null;
+  worktree: string | null;
+  place: string;
 }
 
 export interface WindowItem {

@@ -50,13 +50,24 @@ def reminders() -> list[str]:
     ]
 
 
-def forget(workspace: Workspace, name: str) -> Json:
-    """Delete a run and its subagents for good. Their transcripts stay, and are passed over."""
-    db = workspace.db
+def to_forget(workspace: Workspace, name: str) -> Json:
+    """What `forget` would delete: the ids, the named run's first, and that run's title."""
     if is_path(name):
         run_id = history_in_file(workspace, name).replay.monitor.run.id
     else:
         run_id = find_run(workspace, name).run.id
+    root = runs.get(workspace.db, run_id)
+    ids = [each.run.id for each in runs.family(workspace.db, root)] if root else [run_id]
+    title = root.names.shown(workspace.redact).title if root else None
+    is_id = name.lower() in run_id.lower() or is_path(name)
+    # One word may be a script's id of a run that is gone, and must not hit another by chance.
+    is_guess = not is_id and len(name.split()) == 1 and name != title
+    return {"forgotten": ids, "title": title, "is_guess": is_guess}
+
+
+def forget(workspace: Workspace, run_id: str) -> Json:
+    """Delete a run and its subagents for good. Their transcripts stay, and are passed over."""
+    db = workspace.db
     root = runs.get(db, run_id)
     # All locks at once: a recorder may hold a subagent's, and wait for its parent's.
     with db.writing(run_id, *(each.run.id for each in (runs.family(db, root) if root else []))):

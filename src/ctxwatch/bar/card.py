@@ -13,6 +13,7 @@ from ctxwatch.core.loop_words import REPEATS, loop_badge, wording_of
 
 WIDTH, RADIUS = 320, 9
 _HEAD, _ROW, _NOTICE, _MARGIN = 64, 44, 22, 12
+_LEAST_ABOUT = 48  # pixels: less would show hardly a word
 _INNER = WIDTH - 2 * _MARGIN
 _DOT = QRectF(_MARGIN, 12, 8, 8)
 _TRACK = QRectF(_MARGIN, 29, _INNER, 10)
@@ -149,7 +150,9 @@ class Card:
     def _draw_name(self, brush: d.Brush, line: QRectF, row: Row, pixels: int) -> None:
         if row.badge:
             line = _shorter(line, brush.badge(line, row.badge, d.BADGE_COLOURS[row.badge]))
-        brush.words(line, row.name, d.TEXT, d.font(pixels, bold=pixels > 12))
+        width = brush.words(line, row.name, d.TEXT, d.font(pixels, bold=pixels > 12))
+        if (rest := line.adjusted(width + 6, 0, 0, 0)).width() >= _LEAST_ABOUT:
+            brush.words(rest, row.about, d.MUTED, d.font(11))
 
     def _draw_track(self, brush: d.Brush, area: QRectF, row: Row) -> None:
         colour = d.STATUS_COLOURS[row.gauge["status"]]

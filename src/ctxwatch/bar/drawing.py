@@ -39,9 +39,9 @@ class Brush(QPainter):
     def words(
         self, area: QRectF, text: str, colour: str, face: QFont, *, right: bool = False
     ) -> float:
-        """Draw a line and return its width. It is elided in the middle, as names differ at ends."""
+        """Draw a line and return its width. One that is too long loses its end."""
         metrics = QFontMetricsF(face)
-        text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
+        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width())
         side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
         self.setFont(face)
         self.setPen(QColor(colour))

@@ -8,7 +8,8 @@ from ctxwatch.bar.connection import ServerState
 from ctxwatch.core import gauge_words
 from ctxwatch.core.events import Json
 from ctxwatch.core.gauge import Gauge
-from ctxwatch.core.wording import project_name, short_id
+from ctxwatch.core.projects import NO_PROJECT
+from ctxwatch.core.wording import short_id
 from ctxwatch.reports.urgency import is_waiting, most_urgent
 
 FRESH_COMPACTION_S = 120
@@ -24,6 +25,7 @@ class Row(NamedTuple):
     is_pinned: bool
     is_waiting: bool = False
     cache: str = ""  # its clock, in words
+    about: str = ""  # its title, project and branch, as far as the name lacks them
 
     @property
     def percent(self) -> str:
@@ -47,7 +49,7 @@ class Row(NamedTuple):
     @property
     def details(self) -> list[str]:
         tokens = f"{gauge_words.figure(self.gauge)} tokens, {gauge_words.countdown(self.gauge)}"
-        lines = [f"{self.name} ({self.client})", tokens]
+        lines = [f"{self.name} ({self.client})", *filter(None, [self.about]), tokens]
         if self.cache:
             lines.append(self.cache)
         if loop := self.gauge["loop"]:
@@ -110,7 +112,13 @@ class SceneBuilder:
             marks = (run["id"] in self._compacted_at, run["id"] == pinned, is_waiting(run))
             title = titles.get(run["client"], run["client"])
             rows[run["id"]] = Row(
-                run["id"], name, title, entry["gauge"], *marks, _cache(run, now_s)
+                run["id"],
+                name,
+                title,
+                entry["gauge"],
+                *marks,
+                _cache(run, now_s),
+                _about(run, name),
             )
         return Scene(
             "connected",
@@ -138,22 +146,31 @@ def _cache(run: Json, now_s: float) -> str:
 
 
 def _names(entries: list[Json], titles: dict[str, str]) -> list[str]:
-    """Runs that would share a name are told apart by the start of their ids."""
+    """Where a run works, unless others work there too: then its title, or else its id, tells."""
     runs = [entry["run"] for entry in entries]
-    names = [_name(run, titles.get(run["client"], run["client"])) for run in runs]
+    neighbours = Counter(run["project_name"] for run in runs if not run["parent_id"])
+    places, names = [], []
+    for run in runs:
+        has_project = run["place"] != NO_PROJECT
+        place = run["place"] if has_project else titles.get(run["client"], run["client"])
+        if run["parent_id"]:
+            name, place = f"{place} › {run['title'] or 'subagent'}", f"{place} ›"
+        else:
+            is_alone = has_project and neighbours[run["project_name"]] == 1
+            name = place if is_alone else run["title"] or place
+        places.append(place)
+        names.append(name)
     uses = Counter(names)
     return [
-        f"{name} {short_id(run['id'])}" if uses[name] > 1 else name
-        for run, name in zip(runs, names, strict=True)
+        f"{place} {short_id(run['id'])}" if uses[name] > 1 else name
+        for run, place, name in zip(runs, places, names, strict=True)
     ]
 
 
-def _name(run: Json, client: str) -> str:
-    project = project_name(run["project"])
-    has_project = project != project_name(None)  # false for the root folder too
-    if run["parent_id"]:
-        return f"{project if has_project else client} › {run['label'] or 'subagent'}"
-    return project if has_project else run["label"] or client
+def _about(run: Json, name: str) -> str:
+    """What its name leaves out."""
+    facts = (run["title"], run["place"], run["branch"])
+    return " · ".join(each for each in facts if each and each not in name and each != NO_PROJECT)
 
 
 def limit_of(gauge: Gauge) -> int:

@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from keyword import iskeyword
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from ctxwatch.core.errors import CtxwatchError, UsageError
 from ctxwatch.core.wording import one_line
@@ -21,40 +21,49 @@ FAILED, USAGE, INTERRUPTED = 1, 2, 130
 _GC_THRESHOLD = 100_000
 _IS_WINDOWS = sys.platform == "win32"
 _FILES_TO_REBUILD = 2  # the store and the text index
+# The sections of `--help`.
+START = "Set up"
+WATCH = "Watch"
+STUDY = "See where the tokens went"
+RECALL = "Find and keep what was said"
+STORE = "Look after the store"
+TEAM = "Work in a team"
+CLIENTS = "Run by agents' clients"
+# Each with its section and its summary, in the order of `--help`.
 COMMANDS = {
-    "install": "Give your agents the status line, warnings and memory across compaction.",
-    "status": "Show the gauges of live runs.",
-    "runs": "List all runs, the latest first.",
-    "show": "Show everything about one run.",
-    "usage": "Add up tokens and cost.",
-    "review": "Find the few changes that would save the most.",
-    "tools": "Show what MCP servers cost, and which are used.",
-    "diff": "Compare two runs.",
-    "search": "Find what was said or printed earlier.",
-    "expand": "Print one item in full.",
-    "handoff": "Print the note that the agent would get if it compacted now.",
-    "pin": "Give an agent a standing note of yours, for a run or a project.",
-    "snapshot": "Write out all that a run's window holds.",
-    "export": "Write whole sessions to a file.",
-    "import": "Read sessions from an export.",
-    "serve": "Watch and serve the dashboard, with no terminal view.",
-    "bar": "Show a small gauge that stays on top of all windows.",
-    "token": "Print the token of the dashboard and its API.",
-    "mcp": "Serve the MCP tools on stdio.",
-    "proxy": "Pass an MCP server through, and record its calls.",
-    "share": "Send this project's runs to a team.",
-    "user": "Manage the accounts of a team's store.",
-    "worker": "Deliver a team's alerts from its queue.",
-    "semantic": "Set up search by meaning.",
-    "sync": "Catch up with all transcripts once.",
-    "forget": "Delete a run from the store for good.",
-    "prune": "Drop old text from the store.",
-    "config": "Show and change settings.",
-    "doctor": "Check the set-up, and name the fix for each fault.",
-    "uninstall": "Take ctxwatch out of your agents' settings.",
-    "demo": "Watch a scripted run in a throw-away store.",
-    "statusline": "Run by Claude Code: print its status line.",
-    "hook": "Run by an agent's client: answer one of its hooks.",
+    "install": (START, "Give agents the status line, warnings and a memory."),
+    "demo": (START, "Watch a scripted run in a throw-away store."),
+    "doctor": (START, "Check the set-up, and name the fix for each fault."),
+    "config": (START, "Show and change settings."),
+    "uninstall": (START, "Take ctxwatch out of your agents' settings."),
+    "status": (WATCH, "Show the gauges of live runs."),
+    "serve": (WATCH, "Watch and serve the dashboard, with no terminal view."),
+    "bar": (WATCH, "Show a small gauge that stays on top of all windows."),
+    "token": (WATCH, "Print the token of the dashboard and its API."),
+    "runs": (STUDY, "List all runs, the latest first."),
+    "show": (STUDY, "Show everything about one run."),
+    "usage": (STUDY, "Add up tokens and cost."),
+    "review": (STUDY, "Find the few changes that would save the most."),
+    "tools": (STUDY, "Show what MCP servers cost, and which are used."),
+    "diff": (STUDY, "Compare two runs."),
+    "search": (RECALL, "Find what was said or printed earlier."),
+    "expand": (RECALL, "Print one item in full."),
+    "handoff": (RECALL, "Print the note that the agent would get after compacting."),
+    "pin": (RECALL, "Give an agent a standing note, for a run or a project."),
+    "snapshot": (RECALL, "Write out all that a run's window holds."),
+    "semantic": (RECALL, "Set up search by meaning."),
+    "sync": (STORE, "Catch up with all transcripts once."),
+    "export": (STORE, "Write whole sessions to a file."),
+    "import": (STORE, "Read sessions from an export."),
+    "forget": (STORE, "Delete a run from the store for good."),
+    "prune": (STORE, "Drop old text from the store."),
+    "share": (TEAM, "Send this project's runs to a team."),
+    "user": (TEAM, "Manage the accounts of a team's store."),
+    "worker": (TEAM, "Deliver a team's alerts from its queue."),
+    "mcp": (CLIENTS, "Serve the MCP tools on stdio."),
+    "proxy": (CLIENTS, "Pass an MCP server through, and record its calls."),
+    "statusline": (CLIENTS, "Run by Claude Code: print its status line."),
+    "hook": (CLIENTS, "Run by an agent's client: answer one of its hooks."),
 }
 # The module of each command that is not in the one of its own name.
 _MODULES = {
@@ -77,9 +86,11 @@ def _version() -> str:
 def build_app() -> App:
     app = App(
         name="ctxwatch",
-        help="See live how full your agents' context windows are, and what fills them.",
+        help="See how full your agents' context windows are, and what fills them."
+        " With no command, it watches them live.",
         version=_version,
         default_parameter=Parameter(negative=()),
+        group_parameters=Group("Parameters", sort_key=len(COMMANDS)),
         result_action="return_value",
     )
 
@@ -96,10 +107,13 @@ def build_app() -> App:
 
         watch(redact=not no_redact)
 
-    for order, (name, summary) in enumerate(COMMANDS.items()):
+    titles = dict.fromkeys(section for section, _ in COMMANDS.values())
+    sections = {title: Group(title, sort_key=order) for order, title in enumerate(titles)}
+    app["--help"].group = app["--version"].group = app.group_parameters
+    for order, (name, (section, summary)) in enumerate(COMMANDS.items()):
         function = f"{name}_" if iskeyword(name) else name
         path = f"ctxwatch.cli.commands.{_MODULES.get(name, name)}:{function}"
-        app.command(path, name=name, help=summary, sort_key=order)
+        app.command(path, name=name, help=summary, group=sections[section], sort_key=order)
     return app
 
 

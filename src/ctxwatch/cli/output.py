@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.wording import one_line
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.workspace import Workspace
@@ -32,14 +33,14 @@ def print_report(report: Any, as_json: bool, *lines: str) -> None:
         print(*lines, sep="\n")
 
 
-def console(*, stderr: bool = False) -> "Console":
+def console(*, stderr: bool = False, pipe_columns: int = _PIPE_COLUMNS) -> "Console":
     """One that reads no markup, as most of what it prints comes from transcripts."""
     import os
 
     from rich.console import Console
 
     is_piped = not (sys.stderr if stderr else sys.stdout).isatty() and "COLUMNS" not in os.environ
-    width = _PIPE_COLUMNS if is_piped else None
+    width = pipe_columns if is_piped else None
 
     class Quitting(Console):
         def on_broken_pipe(self) -> None:
@@ -50,6 +51,18 @@ def console(*, stderr: bool = False) -> "Console":
 
 def remark(text: str) -> None:
     print(one_line(text), file=sys.stderr)
+
+
+def is_at_terminal() -> bool:
+    """Whether a person can see a question and answer it."""
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+
+
+def confirm(question: str) -> None:
+    """Raises unless the answer is yes."""
+    print(f"{one_line(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.buffer.readline().strip().lower() not in (b"y", b"yes"):
+        raise CtxwatchError("nothing was changed")
 
 
 def catch_up(workspace: Workspace) -> int:

@@ -3,7 +3,7 @@
 from ctxwatch.core.events import CUT_VALUES, DROPPED_ATTRIBUTES, NO_USAGE
 from ctxwatch.core.gauge import AwaitedCall, CacheClock, Gauge, Loop
 from ctxwatch.core.loop_words import loop_summary
-from ctxwatch.core.wording import money, request_range, short_count, time_left, time_of
+from ctxwatch.core.wording import money, request_range, short_count, time_left, time_of, token_count
 
 GAP_NOTES = {
     DROPPED_ATTRIBUTES: (
@@ -36,7 +36,7 @@ def countdown(gauge: Gauge, *, with_requests: bool = True) -> str:
     left = gauge["tokens_left"]
     if left <= 0:
         return "about to compact" if gauge["compacts_at"] else "the window is full"
-    words = f"{'compacts' if gauge['compacts_at'] else 'full'} in {short_count(left)}"
+    words = f"{'compacts' if gauge['compacts_at'] else 'full'} in {token_count(left)}"
     if with_requests and gauge["requests_left"]:
         words += f" ({request_range(*gauge['requests_left'])})"
     return words

@@ -45,8 +45,8 @@ class Names(NamedTuple):
 
 
 def naming_in(prompt: Item, text: str) -> Naming | None:
-    """The title that a prompt offers. An answer to a question, or a parent's prompt, has none."""
-    if prompt.inherited or prompt.action not in ("", ev.PLAN):
+    """The title that a prompt offers. An image, an answer or a parent's prompt has none."""
+    if prompt.inherited or prompt.media_tokens or prompt.action not in ("", ev.PLAN):
         return None
     words = re.sub(_PLACEHOLDERS, "", text[:_PROMPT_CHARS]).strip().lstrip("# ")
     if prompt.action == ev.PLAN:

@@ -43,7 +43,7 @@ def place_of_folder(cwd: str) -> Place:
             cwd = os.fsencode(os.path.realpath(cwd)).decode(errors="replace")
     checkout = checkout_of(cwd)
     worktrees = os.path.dirname(_git_folder(checkout))
-    if os.path.basename(worktrees) == "worktrees":
+    if worktrees != checkout and os.path.basename(worktrees) == "worktrees":
         shared = os.path.dirname(worktrees)  # ".git", or a bare repository
         is_hidden = os.path.basename(shared).startswith(".")
         return Place(os.path.dirname(shared) if is_hidden else shared, checkout)

@@ -50,6 +50,11 @@ def short_count(tokens: int) -> str:
     return f"{'-' if tokens < 0 else ''}{size / unit:g}{letter}"
 
 
+def token_count(tokens: int) -> str:
+    """As `short_count`. With no "k" it could be minutes or requests, so it gets its unit."""
+    return plural(tokens, "token") if tokens < 1_000 else short_count(tokens)
+
+
 def money(dollars: float) -> str:
     """What cost something never reads as $0.00."""
     return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
@@ -94,10 +99,6 @@ def snippet(text: str, redact: Redact, most_chars: int = 200) -> str:
 def bare_command(command: str) -> str:
     """The command without a leading `cd FOLDER &&`, which agents often add."""
     return re.sub(r"^cd \S+ *(?:&&|;) *", "", command)
-
-
-def project_name(project: str | None) -> str:
-    return one_line(re.split(r"[/\\]", (project or "").rstrip("/\\"))[-1]) or "(no project)"
 
 
 def short_id(run_id: str) -> str:

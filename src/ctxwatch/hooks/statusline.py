@@ -10,7 +10,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.gauge import CacheClock, Gauge
 from ctxwatch.core.loop_words import loop_badge
-from ctxwatch.core.wording import short_count
+from ctxwatch.core.wording import short_count, token_count
 from ctxwatch.hooks.payload import read_payload
 from ctxwatch.hooks.run_state import status_gauge
 from ctxwatch.hooks.runner import Job
@@ -71,7 +71,7 @@ def status_line(
     figure = (f"{about}{short_count(gauge['used'])}/{window}", _DIM)
     words = gauge_words.countdown(gauge, with_requests=False)
     countdown = (words, "" if gauge["status"] == "ok" else colour)
-    brief = (f"{short_count(max(0, gauge['tokens_left']))} left", countdown[1])
+    brief = (f"{token_count(max(0, gauge['tokens_left']))} left", countdown[1])
     episode = gauge["loop"]
     loop = [(loop_badge(episode["rule"], episode["count"]), _ALARM)] if episode else []
     layouts: list[list[Part]] = [

@@ -7,12 +7,12 @@ from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.gauge import AwaitedCall
-from ctxwatch.core.names import Names
 from ctxwatch.core.origin import own_origin
-from ctxwatch.core.projects import Place, ProjectNames
+from ctxwatch.core.projects import ProjectNames
 from ctxwatch.core.wording import iso_time, one_line
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.costs import RunCost, stored_costs
+from ctxwatch.reports.names import names_of
 from ctxwatch.reports.plan import limits_of_run
 from ctxwatch.reports.urgency import urgency
 from ctxwatch.sources.discovery import LIVE_MS, running_sessions
@@ -119,19 +119,6 @@ def describe(
             **(cost or RunCost()).brief(),
         },
         "gauge": monitor.gauge(show),
-    }
-
-
-def names_of(workspace: Workspace, names: Names, place: Place, projects: ProjectNames) -> Json:
-    """What a person knows a run by, in every shape that names one."""
-    shown = names.shown(workspace.redact)
-    return {
-        "title": shown.title,
-        "branch": shown.branch,
-        "project": place.project and workspace.redact(place.project),
-        "project_name": projects.name(place.project),
-        "worktree": projects.worktree(place),
-        "place": projects.place(place),
     }
 
 

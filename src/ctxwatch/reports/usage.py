@@ -11,9 +11,12 @@ from ctxwatch.clients import client_named
 from ctxwatch.core import prices
 from ctxwatch.core.events import Json, Round
 from ctxwatch.core.filter import Filter
+from ctxwatch.core.names import Names
+from ctxwatch.core.projects import Place
 from ctxwatch.core.wording import Redact
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.store import spending
+from ctxwatch.reports.names import names_of
+from ctxwatch.store import runs, spending
 from ctxwatch.store.database import Database
 
 TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_creation_tokens", "cache_read_tokens")
@@ -137,7 +140,7 @@ def priced(db: Database, where: Filter, run_keys: Sequence[int] = ()) -> list[Pr
 
 def summed(workspace: Workspace, by: str, spendings: Iterable[Priced]) -> Json:
     rows: dict[str, Total] = {}
-    projects: dict[str, str] = {}
+    projects: dict[str, str | None] = {}
     show, redact = cache(workspace.show), cache(workspace.redact)
     for each in spendings:
         spent = each.spent
@@ -150,13 +153,20 @@ def summed(workspace: Workspace, by: str, spendings: Iterable[Priced]) -> Json:
             "user": show(spent.user),
         }[by]
         if key not in rows:
-            rows[key], projects[key] = Total(), redact(spent.project or "")
+            rows[key], projects[key] = Total(), spent.project
         rows[key].add_priced(each, show)
     listed: list[Json] = [{by: key, **total.as_json()} for key, total in sorted(rows.items())]
     if by != "day":
         listed.sort(key=lambda row: -row["total_tokens"])
+    if by == "project":
+        names = workspace.project_names()
+        listed = [{**row, "project_name": names.name(projects[row[by]])} for row in listed]
     if by == "run":
-        listed = [{**row, "project": projects[row["run"]]} for row in listed]
+        names, known = workspace.project_names(), runs.names_by_id(workspace.db, list(rows))
+        for row in listed:
+            own, place = known.get(row[by]) or (Names(), Place(projects[row[by]]))
+            row |= names_of(workspace, own, place, names)
+            row["project"] = row["project"] or ""
         listed.sort(key=lambda row: -row["cost_usd"])
     totals = Total.of(rows.values())
     return {"by": by, "rows": listed, "totals": totals.as_json(), "left_out": totals.left_out()}

@@ -308,7 +308,7 @@ class Alert(BaseModel):
 
 
 class UsageRow(Spent):
-    """Has the one of these fields that `by` names. A run also has its project."""
+    """Has the one of these fields that `by` names. A project and a run also have their names."""
 
     day: str = ""
     model: str = ""
@@ -316,6 +316,11 @@ class UsageRow(Spent):
     client: str = ""
     run: str = ""
     user: str = ""
+    project_name: str = ""
+    title: str | None = None
+    branch: str | None = None
+    worktree: str | None = None
+    place: str = ""
 
 
 class Usage(BaseModel):
@@ -503,9 +508,8 @@ class Overview(BaseModel):
     demo: bool
 
 
-class RunEvidence(BaseModel):
+class RunEvidence(RunNames):
     run_id: str
-    project: str | None
     started_at: str
     cost_usd: float
 
@@ -516,6 +520,7 @@ class ReviewFinding(BaseModel):
     client: str
     client_title: str
     project: str | None
+    project_name: str | None
     tokens: int
     cost_usd: float
     is_estimate: bool

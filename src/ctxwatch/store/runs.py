@@ -280,6 +280,16 @@ def set_names(db: Database, key: int, names: Names) -> None:
     db.execute(query, [*names, key])
 
 
+def names_by_id(db: Database, run_ids: Sequence[str]) -> dict[str, tuple[Names, Place]]:
+    """Quicker than `by_id`, which decodes checkpoints."""
+    query = """SELECT id, user_name, project, worktree, title, title_rank, titled_at, branch
+        FROM runs WHERE id IN"""
+    return {
+        row[0]: (Names(*row[4:]) if db.viewer.may_read(*row[1:3]) else Names(), Place(*row[2:4]))
+        for row in db.rows_among(query, run_ids)
+    }
+
+
 def titles(db: Database) -> list[Row]:
     """The id, parent's id and title of each run that has one, the latest active first."""
     rows = db.rows(

@@ -10,6 +10,7 @@ from ctxwatch.actions import upkeep
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
 from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import Json
 from ctxwatch.core.wording import one_line, plural
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.problems import searched_folders
@@ -17,6 +18,7 @@ from ctxwatch.sources.discovery import folders_of
 
 _DAY_MS = 86_400_000
 _UNITS = {"h": _DAY_MS // 24, "d": _DAY_MS, "": _DAY_MS, "w": 7 * _DAY_MS}
+Yes = Annotated[bool, Parameter(name=("--yes", "-y"), help="Do not ask, even on a terminal.")]
 
 
 def sync(*, no_text: bool = False, as_json: AsJson = False) -> None:
@@ -47,25 +49,41 @@ def sync(*, no_text: bool = False, as_json: AsJson = False) -> None:
         print(one_line(f"Sharing {share['project']} {state}"))
 
 
-def forget(run: str, /, *, as_json: AsJson = False) -> None:
+def forget(
+    run: str, /, *, dry_run: bool = False, yes: Yes = False, as_json: AsJson = False
+) -> None:
     """Delete a run and its subagents from the store for good. Transcripts are left alone.
 
     Parameters
     ----------
     run
         Its id's start, words of its title, or a transcript's path.
+    dry_run
+        Only say what would go.
     """
     if not run.strip():  # an unset shell variable must not come to mean the newest run
         raise CtxwatchError("name the run to forget")
     with Workspace() as workspace:
         output.catch_up(workspace)
-        report = upkeep.forget(workspace, run)
+        going = upkeep.to_forget(workspace, run)
+        run_id, *subagents = going["forgotten"]
+        named = one_line(run_id) + (f" ({going['title']})" if going["title"] else "")
+        named += f" and its {plural(len(subagents), 'subagent')}" if subagents else ""
+        if dry_run:
+            report = {"forgotten": going["forgotten"], "dry_run": True}
+            return output.print_report(report, as_json, f"Would forget {named}.")
+        if not yes and output.is_at_terminal():
+            output.confirm(f"Forget {named} for good?")
+        elif not yes and going["is_guess"]:
+            raise CtxwatchError(
+                f"no run has the id {run!r}, which is only a word in the title of {named}:"
+                " to forget that run, give its id or add --yes"
+            )
+        report = upkeep.forget(workspace, run_id)
     for line in upkeep.reminders():
         output.remark(line)
-    run_id, *subagents = report["forgotten"]
-    also = f" and its {plural(len(subagents), 'subagent')}" if subagents else ""
     kept = "If its client keeps a transcript, that is still there."
-    output.print_report(report, as_json, f"Forgot {one_line(run_id)}{also}. {kept}")
+    return output.print_report(report, as_json, f"Forgot {named}. {kept}")
 
 
 def _age_ms(_: Any, tokens: Sequence[Token]) -> int:
@@ -79,6 +97,7 @@ def prune(
     *,
     older_than: Annotated[int, Parameter(converter=_age_ms, show_default=False)] = 90 * _DAY_MS,
     dry_run: bool = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Drop old text from the store. Numbers, file names and commands stay.
@@ -92,9 +111,16 @@ def prune(
     """
     with Workspace() as workspace:
         output.catch_up(workspace)
+        if not dry_run and not yes and output.is_at_terminal():
+            going = upkeep.prune(workspace, older_than, dry_run=True)
+            if going["items"]:
+                output.confirm(f"Drop {_pruned(going)} for good?")
         report = upkeep.prune(workspace, older_than, dry_run)
     for line in upkeep.reminders() if report["items"] else ():
         output.remark(line)
-    verb, items = "Would drop" if dry_run else "Dropped", plural(report["items"], "item")
-    line = f"{verb} the text of {items} from before {report['before']}."
+    line = f"{'Would drop' if dry_run else 'Dropped'} {_pruned(report)}."
     output.print_report(report, as_json, line)
+
+
+def _pruned(report: Json) -> str:
+    return f"the text of {plural(report['items'], 'item')} from before {report['before']}"

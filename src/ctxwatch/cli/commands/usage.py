@@ -2,7 +2,7 @@ from typing import Literal
 
 from ctxwatch.cli import options, output
 from ctxwatch.core.events import Json
-from ctxwatch.core.wording import money, one_line, project_name, short_id
+from ctxwatch.core.wording import money, one_line, short_id
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports import usage as report
 from ctxwatch.reports.problems import trouble_lines
@@ -50,12 +50,12 @@ def _print_table(spent: Json) -> None:
     by, totals = spent["by"], spent["totals"]
     grid = style.table(f"*{by}", ">input", ">output", ">cache write", ">cache read", ">cost")
     for row in [*spent["rows"], totals]:
-        name = "total" if row is totals else one_line(row[by]) or "(no project)"
+        name = "total" if row is totals else row.get("project_name") or one_line(row[by])
         if by == "run" and row is not totals:
-            name = f"{short_id(row['run'])} {project_name(row['project'])}"
+            name = f"{short_id(row['run'])} {row['title'] or row['place']}"
         cells = [*(f"{row[count]:,}" for count in report.TOKEN_COUNTS), style.dollars(row)]
         first = style.prose(name)
-        first.overflow = "fold"  # paths differ at their ends
+        first.overflow = "fold"  # names may differ only at their ends
         first = text(name) if by == "run" else first
         grid.add_row(first, *map(text, cells), style="bold" if row is totals else None)
     if totals["cost_usd"]:

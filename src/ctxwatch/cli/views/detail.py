@@ -14,7 +14,7 @@ from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
 from ctxwatch.core.gauge import Loop
 from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent, waiting_words
-from ctxwatch.core.wording import money, one_line, plural, project_name, short_count
+from ctxwatch.core.wording import money, one_line, plural, short_count
 from ctxwatch.reports.urgency import is_waiting
 
 _SOURCES = {
@@ -73,9 +73,12 @@ def _more(count: int) -> Iterator[Text]:
 def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     run, gauge = detail["run"], detail["gauge"]
     client = " ".join(filter(None, (client_named(run["client"]).title, run["client_version"])))
-    facts = [run["label"] or (run["parent_id"] and "subagent"), client, run["model"]]
-    title = text(facts.pop(0) if style.goes_by_label(run) else project_name(run["project"]), "bold")
-    yield title.append(text("  " + " · ".join(filter(None, facts)), "not bold"))
+    if run["title"]:
+        yield prose(run["title"], "bold")
+    facts = [run["parent_id"] and "subagent", style.branch_of(run)]
+    place = prose(run["place"], "" if run["title"] else "bold")
+    yield place.append(prose("".join(f" · {each}" for each in facts if each), "not bold"))
+    yield prose(" · ".join(filter(None, (client, run["model"]))), "dim")
     state = "waiting for you" if is_waiting(run) else "live"
     activity = f"{state}, {gauges.activity(run)}" if run["live"] else None
     when = activity or style.local_time(run["updated_at"])

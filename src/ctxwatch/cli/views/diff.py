@@ -9,7 +9,7 @@ from rich.text import Text
 from ctxwatch.cli.views import style
 from ctxwatch.cli.views.style import prose, text
 from ctxwatch.core.events import Json
-from ctxwatch.core.wording import project_name, short_count, short_id
+from ctxwatch.core.wording import short_count, short_id
 
 _FIGURES = {
     "startup_tokens": "start-up load",
@@ -36,9 +36,11 @@ def diff_page(report: Json) -> Iterator[RenderableType]:
         yield style.heading("The middle run of each side")
     for side in "ab":
         run = report[side]["run"]
-        facts = [short_id(run["id"]), project_name(run["project"]), run["model"]]
+        facts = [short_id(run["id"]), run["place"], run["model"]]
         facts.append(style.local_time(run["started_at"]))
         yield Text.assemble((side.upper(), "bold"), "  ", text(" · ".join(filter(None, facts))))
+        if run["title"]:
+            yield text(f"   {run['title']}")
     if not has_sets:
         yield from ("", _figures(report["a"], report["b"]), prose(_SUBAGENTS, "dim"))
     yield ""

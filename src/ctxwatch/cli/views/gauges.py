@@ -1,6 +1,7 @@
 """Gauges: as a bar, as words, and as a table of runs."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -15,7 +16,8 @@ from ctxwatch.core.wording import one_line, plural, short_id, time_left, time_of
 from ctxwatch.reports.urgency import is_waiting
 
 _SUBAGENTS_SHOWN = 5
-_WIDE = 118
+_WIDE, _WIDEST = 100, 120
+_LEAST_TITLE_CELLS = 24
 _WAITING = "waiting for you"
 
 
@@ -34,19 +36,18 @@ def bar(gauge: Gauge, width: int) -> Text:
     return Text.assemble(*((drawable(cell), shade) for cell, shade in cells))
 
 
-def outlook(run: Json, gauge: Gauge) -> Text:
-    words = style.prose("")  # it wraps: on a narrow terminal, its end matters most
+def outlook(run: Json, gauge: Gauge) -> list[Text]:
+    """What needs the user, and else how far off the limit is."""
+    parts = []
     if gauge["status"] != "ok":
-        words.append(f"{gauge['status']}  ", f"bold {STATUS_COLOURS[gauge['status']]}")
+        parts.append(text(gauge["status"], f"bold {STATUS_COLOURS[gauge['status']]}"))
     if is_waiting(run):
-        words.append(f"{_WAITING}  ", "bold cyan")
+        parts.append(text(_WAITING, "bold cyan"))
     if gauge["loop"]:
-        words.append(drawable(f"looping: {loop_words(gauge['loop'])}"), "bold red")
-    elif run["waiting_on"]:
-        words.append(drawable(waiting_words(run["waiting_on"])), "bold yellow")
-    else:
-        words.append(drawable(countdown(gauge)))
-    return words
+        return [*parts, text(f"looping: {loop_words(gauge['loop'])}", "bold red")]
+    if run["waiting_on"]:
+        return [*parts, text(waiting_words(run["waiting_on"]), "bold yellow")]
+    return [*parts, text(countdown(gauge))]
 
 
 def _with_owner(name: str, run: Json, own_user: str | None) -> str:
@@ -56,9 +57,9 @@ def _with_owner(name: str, run: Json, own_user: str | None) -> str:
 
 def plain_line(entry: Json, own_user: str | None) -> str:
     run, gauge = entry["run"], entry["gauge"]
-    name = _with_owner(style.full_name(run), run, own_user)
+    name = f"{run['place']} └ {style.title_of(run)}" if run["parent_id"] else run["place"]
     parts = [
-        name,
+        _with_owner(name, run, own_user),
         client_named(run["client"]).title,
         figure(gauge),
         percent(gauge),
@@ -71,6 +72,8 @@ def plain_line(entry: Json, own_user: str | None) -> str:
         parts.append(waiting_words(run["waiting_on"]))
     if gauge["loop"]:
         parts.append(f"looping: {loop_words(gauge['loop'])}")
+    if run["title"] and not run["parent_id"]:
+        parts.append(run["title"])
     return drawable("  ".join([*parts, short_id(run["id"])]))
 
 
@@ -78,44 +81,74 @@ def gauge_table(
     entries: list[Json], width: int, own_user: str | None = None, *, fold: bool = False
 ) -> RenderableType:
     """`fold` leaves out all but the most urgent subagents of each run."""
-    is_wide = width >= _WIDE
-    columns = ("", "", "", ">", ">", ">", "*", "") if is_wide else ("", "", ">", ">", ">", "*")
-    grid = style.table(*columns, header=False)
-    widest = grid.columns[0].max_width = 30 if is_wide else 18
-    runs = [entry["run"] for entry in entries]
-    names = Counter((run["parent_id"], run["user"], style.run_name(run)) for run in runs)
+    width, shown = min(width, _WIDEST), []
     depths: dict[str, int] = {}
     siblings: Counter[str] = Counter()
     for entry in entries:
-        run, gauge = entry["run"], entry["gauge"]
+        run = entry["run"]
         depth = depths[run["id"]] = depths.get(run["parent_id"], -1) + 1
         siblings[run["parent_id"]] += bool(depth)
-        if fold and siblings[run["parent_id"]] > _SUBAGENTS_SHOWN:
-            continue
-        name = style.run_name(run)
-        has_namesake = names[run["parent_id"], run["user"], name] > 1
-        name = name if depth else _with_owner(name, run, own_user)
-        if has_namesake and not depth:
-            tag = short_id(run["id"])[: 18 if is_wide else 8]
-            name = f"{name[: widest - len(tag) - 1]} {tag}"
-        cells = [
-            text(f"{'  ' * depth}└ {name}") if depth else text(name, "bold"),
-            text("" if depth else client_named(run["client"]).title, "dim"),
-            bar(gauge, 20 if is_wide else 12),
-            text(figure(gauge)),
-            text(percent(gauge), STATUS_COLOURS[gauge["status"]]),
-            text(style.dollars(run)),
-            outlook(run, gauge),
-            text(activity(run), "dim"),
-        ]
+        if not fold or siblings[run["parent_id"]] <= _SUBAGENTS_SHOWN:
+            shown.append(entry)
+    names = Counter(_name_key(entry["run"]) for entry in shown)
+    cells = 20 if width >= _WIDE else 12
+    lines: list[Text] = []
+    for entry, figures in zip(
+        shown, style.aligned([_figures(e, cells) for e in shown]), strict=True
+    ):
+        run, parts = entry["run"], outlook(entry["run"], entry["gauge"])
+        if run["parent_id"]:
+            name = text(f"{'  ' * (depths[run['id']] - 1)}└ {style.title_of(run)}")
+            style.cut(name, max(_LEAST_TITLE_CELLS, width - figures.cell_len - 4))
+            is_calm = len(parts) == 1 and not parts[0].style
+            parts = [name] if is_calm else [name, *parts]
+        else:
+            lines.append(_heading(run, own_user, width, has_namesake=names[_name_key(run)] > 1))
         if run["with_subagents"] and run["with_subagents"]["cost_usd"]:
-            cells[-2].append(f"  {style.dollars(run['with_subagents'])} with subagents", "dim")
-        if not is_wide and run["live"] and activity(run) != "now":
-            cells[-2].append(f"  {activity(run)}", "dim")
-        grid.add_row(*(cells if is_wide else [cells[0], *cells[2:-1]]))
-    hidden = sum(max(0, count - _SUBAGENTS_SHOWN) for count in siblings.values()) if fold else 0
+            parts.append(text(f"{style.dollars(run['with_subagents'])} with subagents", "dim"))
+        lines += _flowed(Text.assemble("  ", figures), parts, width)
+    hidden = len(entries) - len(shown)
     notes = [f"and {plural(hidden, 'more subagent')}"] if hidden else []
-    return Group(grid, *(text(note, "dim") for note in notes + legend(entries)))
+    return Group(*lines, *(style.prose(note, "dim") for note in notes + legend(entries)))
+
+
+def _name_key(run: Json) -> tuple[str, ...]:
+    return run["user"], run["place"], run["title"], run["parent_id"]
+
+
+def _heading(run: Json, own_user: str | None, width: int, *, has_namesake: bool) -> Text:
+    """Where the room is short, the branch goes first and then the client."""
+    name = text(_with_owner(run["place"], run, own_user), "bold")
+    least = name.cell_len + min(_LEAST_TITLE_CELLS, len(run["title"] or "")) + 4
+    if run["title"]:
+        name.append(text(f"  {run['title']}", "not bold"))
+    when = activity(run) if activity(run) != "now" else None
+    facts = [style.branch_of(run), client_named(run["client"]).title, when]
+    facts.append(short_id(run["id"]) if has_namesake else None)
+    choices = (text(" · ".join(filter(None, facts[first:])), "dim") for first in range(4))
+    fitting = (each for each in choices if least + each.cell_len <= width)
+    return style.at_both_ends(name, next(fitting, text(facts[-1] or "", "dim")), width)
+
+
+def _figures(entry: Json, bar_cells: int) -> list[Text]:
+    gauge = entry["gauge"]
+    return [
+        bar(gauge, bar_cells),
+        text(figure(gauge)),
+        text(percent(gauge), STATUS_COLOURS[gauge["status"]]),
+        text(style.dollars(entry["run"])),
+    ]
+
+
+def _flowed(line: Text, parts: list[Text], width: int) -> Iterator[Text]:
+    """The parts follow it. One that does not fit goes whole onto the next line, under the first."""
+    start = line.cell_len
+    for part in parts:
+        if line.cell_len + 2 + part.cell_len > width:
+            yield style.cut(line, width)
+            line = Text(" " * max(0, min(start, width - part.cell_len - 2)))
+        line = Text.assemble(line, "  ", part)
+    yield style.cut(line, width)
 
 
 def activity(run: Json) -> str:
@@ -150,5 +183,5 @@ def nothing_found(folders: list[Json]) -> list[str]:
     return [
         "No transcripts found. Looked in:",
         *places,
-        "Start Claude Code, Codex or Gemini CLI, or see how it looks with `ctxwatch demo`.",
+        "Start an agent, or see how it looks with `ctxwatch demo`.",
     ]

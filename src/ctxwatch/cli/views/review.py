@@ -6,7 +6,7 @@ from rich.text import Text
 from ctxwatch.cli.views import style
 from ctxwatch.cli.views.style import prose
 from ctxwatch.core.events import Json
-from ctxwatch.core.wording import plural, project_name, short_id
+from ctxwatch.core.wording import plural, short_id
 
 _INDENT = 3
 _RUNS_NAMED = 3
@@ -42,7 +42,7 @@ def _print_finding(console: Console, number: int, finding: Json, bill: float) ->
     cost = f"{'~' if finding['is_estimate'] else ''}${finding['cost_usd']:,.2f}"
     heading = prose(f"\n{number}. {finding['title']}  ", "bold")
     heading.append(f"{cost} ({finding['cost_usd'] / bill:.0%})", "yellow")
-    project = f", {project_name(finding['project'])}" if finding["project"] else ""
+    project = f", {finding['project_name']}" if finding["project"] else ""
     console.print(heading.append(f"  {finding['client_title']}{project}", "not bold dim"))
     indented(prose(finding["finding"]))
     for detail in finding["details"]:

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ctxwatch.core.events import Json, now
-from ctxwatch.core.wording import money, project_name, short_id
+from ctxwatch.core.wording import money
 
 STATUS_COLOURS = {"ok": "green", "warning": "yellow", "critical": "red", "overflow": "magenta"}
 COMPONENT_COLOURS = {
@@ -62,22 +62,34 @@ def table(*columns: str, header: bool = True) -> Table:
     return grid
 
 
-def goes_by_label(run: Json) -> bool:
-    """A desktop client starts its servers in the root folder, which names no project."""
-    return bool(run["label"]) and project_name(run["project"]) == project_name(None)
+def cut(line: Text, width: int) -> Text:
+    line.truncate(max(1, width), overflow=text("").overflow)
+    return line
 
 
-def run_name(run: Json) -> str:
-    if run["parent_id"]:
-        return str(run["label"] or f"subagent {short_id(run['id'])}")
-    return str(run["label"]) if goes_by_label(run) else project_name(run["project"])
+def at_both_ends(left: Text, right: Text, width: int) -> Text:
+    """One line. The left part gives way."""
+    left = cut(left, width - right.cell_len - (2 if right else 0))
+    gap = " " * (width - left.cell_len - right.cell_len if right else 0)
+    return Text.assemble(left, gap, right, no_wrap=True, overflow="crop")
 
 
-def full_name(run: Json) -> str:
-    """For a subagent that is not shown under its parent."""
-    return (
-        f"{project_name(run['project'])} └ {run_name(run)}" if run["parent_id"] else run_name(run)
-    )
+def aligned(rows: list[list[Text]]) -> list[Text]:
+    """Cells set right in columns, for a list whose rows have other lines between them."""
+    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        for cell, width in zip(row, widths, strict=True):
+            cell.pad_left(width - cell.cell_len)
+    return [Text("  ").join(row) for row in rows]
+
+
+def title_of(run: Json) -> str:
+    return str(run["title"] or ("subagent" if run["parent_id"] else run["place"]))
+
+
+def branch_of(run: Json) -> str | None:
+    """Unless the worktree's name has said it."""
+    return None if run["branch"] == run["worktree"] else run["branch"]
 
 
 def local_time(iso: str) -> str:

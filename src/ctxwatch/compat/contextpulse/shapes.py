@@ -11,7 +11,8 @@ from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Item, Json
 from ctxwatch.core.gauge import Gauge
-from ctxwatch.core.wording import iso_time, project_name
+from ctxwatch.core.projects import ProjectNames
+from ctxwatch.core.wording import iso_time
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.live.feed import News
 from ctxwatch.reports.runs import live_runs
@@ -255,7 +256,7 @@ def _side(workspace: Workspace, stored: StoredRun) -> tuple[Json, Side]:
 def _label(workspace: Workspace, stored: StoredRun) -> str | None:
     """A transcript's run has no label of its own, and is known by its project."""
     is_known_by_project = stored.source and stored.project
-    label = stored.run.label or (project_name(stored.project) if is_known_by_project else "")
+    label = stored.run.label or (ProjectNames().name(stored.project) if is_known_by_project else "")
     return workspace.show(label) or None
 
 

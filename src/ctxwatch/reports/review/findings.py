@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeVar
 from ctxwatch.analysis.charges import Charge, Statement
 from ctxwatch.clients import client_named
 from ctxwatch.clients.remedies import Paste, Remedies
-from ctxwatch.core.wording import project_name
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store.runs import StoredRun
 
@@ -39,7 +38,7 @@ class Scope:
         self, workspace: Workspace, client: str, runs: Sequence[tuple[StoredRun, Statement]]
     ) -> None:
         self.workspace, self.runs = workspace, runs
-        self.client = client_named(client)
+        self.client, self._projects = client_named(client), workspace.project_names()
         self.remedies = self.client.remedies or Remedies()
 
     def charges(self, kind: str) -> list[RunCharge]:
@@ -54,7 +53,7 @@ class Scope:
         return self.workspace.show(text, _MOST_CHARS)
 
     def name_of(self, project: str | None) -> str:
-        return self.show(project_name(project))
+        return self._projects.name(project)
 
 
 def grouped(

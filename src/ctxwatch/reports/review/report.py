@@ -11,6 +11,7 @@ from ctxwatch.core.events import Json
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.wording import iso_time
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.names import names_of
 from ctxwatch.reports.review import habits, set_up
 from ctxwatch.reports.review.findings import Proposal, Scope, cost_by_run, cost_of, tokens_of
 from ctxwatch.reports.review.statements import Statements
@@ -71,6 +72,7 @@ def _as_json(workspace: Workspace, proposal: Proposal) -> Json:
     def project_of(stored: StoredRun) -> str | None:
         return stored.project and workspace.redact(stored.project)
 
+    projects = workspace.project_names()
     runs = {each.stored.run.id: each.stored for each in proposal.charges}
     costs, first = cost_by_run(proposal.charges), proposal.charges[0].stored
     is_one_project = all(stored.project == first.project for stored in runs.values())
@@ -80,6 +82,7 @@ def _as_json(workspace: Workspace, proposal: Proposal) -> Json:
         "client": workspace.show(first.run.client),
         "client_title": workspace.show(client_named(first.run.client).title),
         "project": project_of(first) if is_one_project else None,
+        "project_name": projects.name(first.project) if is_one_project and first.project else None,
         "tokens": tokens_of(proposal.charges),
         "cost_usd": round(cost_of(proposal.charges), 6),
         "is_estimate": proposal.is_estimate,
@@ -91,7 +94,7 @@ def _as_json(workspace: Workspace, proposal: Proposal) -> Json:
         "evidence": [
             {
                 "run_id": run_id,
-                "project": project_of(runs[run_id]),
+                **names_of(workspace, runs[run_id].names, runs[run_id].place, projects),
                 "started_at": iso_time(runs[run_id].run.at),
                 "cost_usd": round(cost, 6),
             }
