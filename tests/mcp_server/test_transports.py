@@ -120,6 +120,20 @@ def test_a_call_is_carried_out_even_if_the_input_closes_right_after_it(agent):
     assert agent.json("get_context_health", session_id="s")["message_count"] == 1
 
 
+def test_a_client_that_gave_up_on_its_probe_can_greet_in_the_older_protocol(agent):
+    """As Copilot CLI does when the server takes long to start."""
+    about = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
+    meta = {f"io.modelcontextprotocol/{key}": value for key, value in about.items()}
+    probe = {"id": "probe", "method": "server/discover", "params": {"_meta": meta}}
+    lines = as_lines([probe, *OPENING, adding("Heard.")])
+    done = subprocess.run(COMMAND, input=lines, stdout=subprocess.PIPE, check=True, timeout=120)
+    answered = {
+        each["id"] for each in map(json.loads, done.stdout.splitlines()) if "result" in each
+    }
+    assert answered >= {"opening", "Heard."}
+    assert agent.json("get_context_health", session_id="s")["message_count"] == 1
+
+
 @posix_only
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "the client goes"])
 def test_it_ends_quietly_and_keeps_what_it_answered(agent, ending):

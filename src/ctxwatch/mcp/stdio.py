@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from typing import BinaryIO, cast
 
 import anyio
+from anyio.abc import ObjectSendStream
 from anyio.to_thread import run_sync
 from mcp import types
 from mcp.server.stdio import stdio_server
@@ -23,6 +24,7 @@ from ctxwatch.mcp.server import Service
 from ctxwatch.mcp.tool import MAX_REQUEST_BYTES, Tool
 from ctxwatch.store.opening import place_of
 
+_PROBE = "server/discover"
 _LAST_CALLS_S = 10
 _STEP_S = 0.02
 _CLIENT_GONE = OSError if sys.platform == "win32" else ConnectionError  # Windows says EINVAL
@@ -57,22 +59,37 @@ async def _run(service: Service, stdin: BinaryIO) -> None:
                 await outgoing.send(SessionMessage(line))
 
     transport = stdio_server(cast("anyio.AsyncFile[str]", lines()))  # it only iterates
-    sender, receiver = anyio.create_memory_object_stream[SessionMessage | Exception]()
-    async with transport as (incoming, outgoing), anyio.create_task_group() as tasks:
+    async with transport as (incoming, outgoing), outgoing, anyio.create_task_group() as tasks:
 
-        async def relay() -> None:
-            """Delays the end of input until running calls finish, or the SDK would fail them."""
-            async with incoming, sender:
-                async for message in incoming:
-                    await sender.send(message)
-                with anyio.move_on_after(_LAST_CALLS_S):
-                    await anyio.sleep(_STEP_S)  # for the last call to begin
-                    while service.open_calls:
-                        await anyio.sleep(_STEP_S)
-                    await anyio.sleep(_STEP_S)  # and for its answer to be sent
+        def connect() -> ObjectSendStream[SessionMessage | Exception]:
+            sender, receiver = anyio.create_memory_object_stream[SessionMessage | Exception]()
+            options = service.server.create_initialization_options()
+            tasks.start_soon(service.server.run, receiver, outgoing.clone(), options)
+            return sender
 
-        tasks.start_soon(relay)
-        await service.server.run(receiver, outgoing, service.server.create_initialization_options())
+        sender, has_only_probed = connect(), None
+        async with incoming:
+            async for message in incoming:
+                request = message.message if isinstance(message, SessionMessage) else None
+                if isinstance(request, types.JSONRPCRequest):
+                    # When we start slowly, a client gives up on its probe for the newer protocol,
+                    # and greets in the older one. The SDK would hold it to the newer.
+                    if request.method == "initialize" and has_only_probed:
+                        await sender.aclose()
+                        sender = connect()
+                    has_only_probed = request.method == _PROBE and has_only_probed is not False
+                await sender.send(message)
+        async with sender:
+            await _last_calls(service)
+
+
+async def _last_calls(service: Service) -> None:
+    """Delays the end of input until running calls finish, or the SDK would fail them."""
+    with anyio.move_on_after(_LAST_CALLS_S):
+        await anyio.sleep(_STEP_S)  # for the last call to begin
+        while service.open_calls:
+            await anyio.sleep(_STEP_S)
+        await anyio.sleep(_STEP_S)  # and for its answer to be sent
 
 
 def _take_stdin() -> BinaryIO:
