@@ -60,3 +60,10 @@ def test_work_left_to_subagents_is_not_free(pair):
     assert (
         report("diff", "a", "b")["b"]["tokens"] == report("diff", *pair)["b"]["tokens"] == 350_000
     )
+
+
+def test_fewer_tokens_are_not_called_efficient_when_they_cost_more():
+    Claude("many", model="claude-haiku-4-5").prompt().reply(99_990)
+    Claude("few", model="claude-opus-4-6").prompt().reply(49_990)
+    summary = report("diff", "many", "few")["summary"]
+    assert summary == "Run B used 50,000 fewer tokens (50.0%), yet cost more."

@@ -24,6 +24,8 @@ export interface Alert {
   title: string;
   text: string;
   is_current: boolean;
+  subject: string;
+  headline: string;
 }
 
 export interface AwaitedCall {

@@ -33,14 +33,22 @@ _HEADLINES = {
 
 
 def title_of(alert: Alert, redact: Redact, *, is_past: bool = False) -> str:
+    return f"{subject_of(alert, redact)}: {headline_of(alert, redact, is_past=is_past)}"
+
+
+def subject_of(alert: Alert, redact: Redact) -> str:
     project = snippet(alert.place or ProjectNames().name(alert.project), redact, 60)
     if alert.user:
         project += f" ({snippet(alert.user, redact, 40)})"
     if alert.run_title:
         project += f" · {snippet(alert.run_title, redact, 60)}"
+    return project
+
+
+def headline_of(alert: Alert, redact: Redact, *, is_past: bool) -> str:
     tenses = _HEADLINES.get(alert.kind)
     headline = tenses[is_past] if tenses else f"raised {snippet(alert.kind, redact, 40)}"
-    return f"{project}: {client_named(alert.client).title} {headline}"
+    return f"{client_named(alert.client).title} {headline}"
 
 
 def text_of(alert: Alert, redact: Redact, *, is_past: bool = False) -> str:

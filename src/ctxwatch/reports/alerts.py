@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ctxwatch.alerts.messages import text_of, title_of
+from ctxwatch.alerts.messages import headline_of, subject_of, text_of, title_of
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.wording import iso_time, time_of
 from ctxwatch.ingest.workspace import Workspace
@@ -31,13 +31,17 @@ def newest_alerts(
     if live is None:
         live = live_runs(workspace) if page else []
     entries = {entry["run"]["id"]: entry for entry in live}
-    described = []
-    for alert in page:
-        is_current = alert.run_id in entries and _still_holds(alert, entries[alert.run_id])
-        described.append(
-            {**_describe(workspace, alert, is_past=not is_current), "is_current": is_current}
-        )
-    return described, total
+    return [_in_its_tense(workspace, each, entries.get(each.run_id)) for each in page], total
+
+
+def _in_its_tense(workspace: Workspace, alert: Alert, live: Json | None) -> Json:
+    is_past = live is None or not _still_holds(alert, live)
+    return {
+        **_describe(workspace, alert, is_past=is_past),
+        "is_current": not is_past,
+        "subject": subject_of(alert, workspace.redact),
+        "headline": headline_of(alert, workspace.redact, is_past=is_past),
+    }
 
 
 def _still_holds(alert: Alert, entry: Json) -> bool:

@@ -100,7 +100,7 @@ def _caution(a: list[Json], b: list[Json], is_clear: bool) -> str:
     if not are_enough(len(a), len(b)):
         sentences.append(
             f"{plural(len(a), 'run')} against {len(b)} is too few to tell a change from chance."
-            " Give four a side: ctxwatch diff A1,A2,A3,A4 B1,B2,B3,B4."
+            " Give four a side."
         )
     elif not is_clear:
         sentences.append("The two sides overlap in tokens, so the difference may be chance.")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ctxwatch.alerts.destinations import target_of
 from ctxwatch.core.events import Json
 from ctxwatch.core.settings import OPTIONS, settings_despite_mistakes, settings_path, variable_of
+from ctxwatch.redact import REDACTED
 from ctxwatch.reports.settings import masked, short_address
 
 
@@ -63,7 +64,7 @@ def _field(key: str, value: object) -> Json:
     if isinstance(value, tuple):
         saved = {target_of(url): short_address(url) for url in value}
     else:
-        saved = {key: masked(str(value))} if is_secret and value else {}
+        saved = {key: masked(str(value)).replace(REDACTED, "••••••")} if is_secret and value else {}
     return {
         **field._asdict(),
         "key": key,

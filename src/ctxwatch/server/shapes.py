@@ -305,6 +305,8 @@ class Alert(BaseModel):
     title: str
     text: str
     is_current: bool
+    subject: str
+    headline: str
 
 
 class UsageRow(Spent):

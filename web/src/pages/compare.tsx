@@ -4,6 +4,7 @@ import { runPath, useApi, withQuery } from "../api.ts";
 import { axis, Chart, tooltip } from "../charts/chart.tsx";
 import { Badge, Card, Figure, Heading, Pending, Quiet, Tokens } from "../parts/basics.tsx";
 import { Icon } from "../parts/icons.tsx";
+import { LeftOut } from "../parts/left_out.tsx";
 import { Chips, olderFirst, RunFinder, usePicked } from "../parts/picker.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { setQuery, useTitle } from "../router.ts";
@@ -134,10 +135,10 @@ function Comparison({ diff, overview }: { diff: Diff; overview: Overview }) {
       <div class="verdict">
         {diff.cost_summary && <p>{diff.cost_summary}</p>}
         <p>{diff.summary}</p>
-        <p class="muted small">
+        <p class="small">
           {diff.caution} All figures include subagents, but for start-up, peak and growth.
-          {diff.left_out.length > 0 && ` Not included in cost: ${diff.left_out.join("; ")}.`}
         </p>
+        <LeftOut items={diff.left_out} />
       </div>
       {hasSets(diff) && (
         <Card title="Median and range" note={`${diff.runs_a} against ${diff.runs_b} runs`}>
@@ -151,7 +152,11 @@ function Comparison({ diff, overview }: { diff: Diff; overview: Overview }) {
         </Card>
       )}
       <div class="halves even">
-        {SIDES.map((side) => <SideCard key={side} {...{ side, diff, overview }} />)}
+        {SIDES.map((side) => (
+          <SideCard key={side} {...{ side, diff, overview }}>
+            {!hasSets(diff) && <Figures {...{ side, diff }} />}
+          </SideCard>
+        ))}
       </div>
       <Card
         title="Growth"
@@ -194,24 +199,25 @@ function spreadColumns({ spread }: Diff): Column<string>[] {
     })),
     { name: "Change", kind: "number", cell: (key) => signed(change(key), FIGURES[key][1]) },
     {
-      name: "Difference",
+      name: "Verdict",
       kind: "number",
       cell: (key) =>
         spread[key].is_clear
           ? <span class="badge accent">Clear</span>
-          : <span class="muted">{change(key) ? "May be chance" : "None"}</span>,
+          : <span class="muted">{change(key) ? "May be chance" : "Same"}</span>,
     },
   ];
 }
 
-function SideCard({ side, diff, overview }: { side: Letter; diff: Diff; overview: Overview }) {
-  const own = diff[side], { run } = own, isPair = !hasSets(diff);
-  const change = (field: Exclude<keyof Side, "run" | "growth" | "unpriced_models">) => {
-    const [a, b] = [diff.a[field], diff.b[field]];
-    // `spread` lacks what some run lacks, such as a price.
-    if (side === "a" || a === null || b === null || !diff.spread[field]) return "\u00a0";
-    return a === b ? "same" : signed(b - a, FIGURES[field][1]);
-  };
+function SideCard(
+  { side, diff, overview, children }: {
+    side: Letter;
+    diff: Diff;
+    overview: Overview;
+    children: ComponentChildren;
+  },
+) {
+  const { run } = diff[side], isPair = !hasSets(diff);
   const about = joined(
     !isPair && "The middle run",
     placeOf(run),
@@ -229,23 +235,36 @@ function SideCard({ side, diff, overview }: { side: Letter; diff: Diff; overview
         </div>
       </header>
       <p class="muted small cut" title={about}>{about}</p>
-      <dl class="figures four">
-        <Figure name="Tokens" note={change("tokens")}>
-          <Tokens count={own.tokens} measured />
-        </Figure>
-        <Figure name="Cost" note={change("cost_usd")}>{cost(own)}</Figure>
-        <Figure name="Peak" note={change("peak_tokens")}>
-          <Tokens count={own.peak_tokens} measured />
-        </Figure>
-        <Figure name="Start-up" note={change("startup_tokens")}>
-          {own.startup_tokens === null ? "–" : <Tokens count={own.startup_tokens} />}
-        </Figure>
-        <Figure name="Requests" note={change("requests")}>{whole(own.requests)}</Figure>
-        <Figure name="Tool calls" note={change("tool_calls")}>{whole(own.tool_calls)}</Figure>
-        <Figure name="Compactions" note={change("compactions")}>{own.compactions}</Figure>
-        <Figure name="Loops" note={change("loops")}>{own.loops}</Figure>
-      </dl>
+      {children}
     </section>
+  );
+}
+
+function Figures({ side, diff }: { side: Letter; diff: Diff }) {
+  const own = diff[side];
+  const change = (field: Exclude<keyof Side, "run" | "growth" | "unpriced_models">) => {
+    const [a, b] = [diff.a[field], diff.b[field]];
+    // `spread` lacks what some run lacks, such as a price.
+    if (side === "a" || a === null || b === null || !diff.spread[field]) return "\u00a0";
+    return a === b ? "same" : signed(b - a, FIGURES[field][1]);
+  };
+  return (
+    <dl class="figures four">
+      <Figure name="Tokens" note={change("tokens")}>
+        <Tokens count={own.tokens} measured />
+      </Figure>
+      <Figure name="Cost" note={change("cost_usd")}>{cost(own)}</Figure>
+      <Figure name="Peak" note={change("peak_tokens")}>
+        <Tokens count={own.peak_tokens} measured />
+      </Figure>
+      <Figure name="Start-up" note={change("startup_tokens")}>
+        {own.startup_tokens === null ? "–" : <Tokens count={own.startup_tokens} />}
+      </Figure>
+      <Figure name="Requests" note={change("requests")}>{whole(own.requests)}</Figure>
+      <Figure name="Tool calls" note={change("tool_calls")}>{whole(own.tool_calls)}</Figure>
+      <Figure name="Compactions" note={change("compactions")}>{own.compactions}</Figure>
+      <Figure name="Loops" note={change("loops")}>{own.loops}</Figure>
+    </dl>
   );
 }
 

@@ -5,6 +5,7 @@ import { Badge, Card, Heading, Pending, Quiet, Swatch, Tokens } from "../parts/b
 import { filtersIn, FIRST_PAGE, RunFilters } from "../parts/filters.tsx";
 import { BudgetBar, Fullness } from "../parts/gauge.tsx";
 import { Icon } from "../parts/icons.tsx";
+import { LeftOut } from "../parts/left_out.tsx";
 import { LiveBadge } from "../parts/liveness.tsx";
 import { originOf } from "../parts/origin.tsx";
 import { Chips, olderFirst, usePicked } from "../parts/picker.tsx";
@@ -169,12 +170,10 @@ function Ticked({ ids }: { ids: string[] }) {
 
 function Spending({ usage: { rows, totals, left_out } }: { usage: Usage }) {
   const unpriced = totals.unpriced_models.join(", ");
-  const note = skipsDays(rows) && "Days without use are left out";
   return (
     <div class="halves even">
       <Card
         title="Tokens per day"
-        note={note}
         actions={<b class="total">{short(totals.total_tokens)}</b>}
       >
         <Days rows={rows} of="tokens" />
@@ -187,13 +186,14 @@ function Spending({ usage: { rows, totals, left_out } }: { usage: Usage }) {
           ))}
         </ul>
       </Card>
-      <Card title="Cost per day" note={note} actions={<b class="total">{cost(totals)}</b>}>
+      <Card title="Cost per day" actions={<b class="total">{cost(totals)}</b>}>
         <Days rows={rows} of="cost" />
         <p class="legend">
           {plural(totals.requests, "request")} at list prices.
           {unpriced && ` No price is known for ${unpriced}.`}
-          {left_out.length > 0 && ` Not included: ${left_out.join("; ")}.`}
+          {skipsDays(rows) && " Days without use are left out."}
         </p>
+        <LeftOut items={left_out} />
       </Card>
     </div>
   );
@@ -236,6 +236,7 @@ const columnsOf = (overview: Overview, ticked: string[]): Column<Entry>[] => [
   { name: "Run", kind: "name", sort: "title", cell: (entry) => <Name {...{ entry, overview }} /> },
   {
     name: "Last active",
+    kind: "when",
     sort: "active",
     cell: ({ run }) =>
       run.live ? <LiveBadge run={run} /> : <span class="muted">{age(run.updated_at)}</span>,

@@ -120,7 +120,8 @@ function FindingCard({ finding, bill, captions }: {
             return (
               <a key={run.run_id} href={runPath(run.run_id)} title={caption?.place}>
                 <span class="cut">{caption?.title ?? caption?.place ?? shortId(run.run_id)}</span>
-                <span class="muted">{day(run.started_at)} · {dollars(run.cost_usd)}</span>
+                <span class="muted">{day(run.started_at)}</span>
+                <span class="muted number">{dollars(run.cost_usd)}</span>
               </a>
             );
           })}

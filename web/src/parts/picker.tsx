@@ -8,7 +8,7 @@ import { Icon } from "./icons.tsx";
 
 const OFFERED = 20;
 
-const about = (run: Run) => joined(placeOf(run), moment(run.started_at), shortId(run.id));
+const about = (run: Run) => joined(moment(run.started_at), placeOf(run), shortId(run.id));
 
 export const olderFirst = (a: Run, b: Run) => Date.parse(a.started_at) - Date.parse(b.started_at);
 
@@ -29,7 +29,9 @@ export function Chips(
         <li key={name}>
           <div>
             <b class="cut" title={run ? runName(run) : name}>{run ? runName(run) : name}</b>
-            <span class="muted small cut">{run ? about(run) : "No such run"}</span>
+            <span class="muted small cut" title={run ? about(run) : undefined}>
+              {run ? about(run) : "No such run"}
+            </span>
           </div>
           <button
             type="button"
@@ -119,7 +121,7 @@ export function RunFinder({ label, placeholder, taken, onPick, box }: FinderProp
               aria-selected={at === active}
               onClick={() => pick(run)}
             >
-              <b class="cut">{runName(run)}</b>
+              <b class="cut" title={runName(run)}>{runName(run)}</b>
               <span class="small">{cost(run)}</span>
               <span class="muted small cut">{about(run)}</span>
             </li>

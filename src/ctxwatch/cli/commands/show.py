@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter, Token
 
 from ctxwatch.actions.catch_up import history_of
-from ctxwatch.analysis.diff import is_worse_by_more_than
+from ctxwatch.analysis.diff import are_enough, is_worse_by_more_than
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.core.errors import CtxwatchError
@@ -103,6 +103,8 @@ def diff(
             console.print(prose(f"Not included in cost: {'; '.join(report['left_out'])}.", "dim"))
         if report["caution"]:
             console.print(report["caution"], style="yellow")
+        if not are_enough(report["runs_a"], report["runs_b"]):
+            console.print("For sets of runs: ctxwatch diff A1,A2,A3,A4 B1,B2,B3,B4", style="dim")
     tokens = [round(report["spread"]["tokens"][side]["median"]) for side in "ab"]
     if max_increase is None or not is_worse_by_more_than(max_increase, *tokens):
         return 0
