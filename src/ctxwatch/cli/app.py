@@ -15,6 +15,7 @@ from ctxwatch.core.errors import CtxwatchError, UsageError
 from ctxwatch.core.wording import one_line
 from ctxwatch.store import damage
 from ctxwatch.store.database import RebuiltError
+from ctxwatch.store.waiting import person_waiting
 
 FAILED, USAGE, INTERRUPTED = 1, 2, 130
 # Reading makes millions of short-lived objects and no cycles; the usual 700 only costs time.
@@ -59,12 +60,16 @@ COMMANDS = {
     "prune": (STORE, "Drop old text from the store."),
     "share": (TEAM, "Send this project's runs to a team."),
     "user": (TEAM, "Manage the accounts of a team's store."),
+    "redact": (TEAM, "Apply new redaction patterns to a team's store."),
     "worker": (TEAM, "Deliver a team's alerts from its queue."),
     "mcp": (CLIENTS, "Serve the MCP tools on stdio."),
     "proxy": (CLIENTS, "Pass an MCP server through, and record its calls."),
     "statusline": (CLIENTS, "Run by Claude Code: print its status line."),
     "hook": (CLIENTS, "Run by an agent's client: answer one of its hooks."),
 }
+# These answer from what is stored, if another process keeps them from catching up.
+_REPORTS = {name for name, (section, _) in COMMANDS.items() if section == STUDY}
+_REPORTS |= {"status", "search", "expand", "handoff", "snapshot", "export"}
 # The module of each command that is not in the one of its own name.
 _MODULES = {
     **dict.fromkeys(("sync", "forget", "prune"), "upkeep"),
@@ -123,7 +128,8 @@ def run(arguments: list[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):  # its encoding may lack what a transcript holds
             stream.reconfigure(errors="replace")
     try:
-        code = _despite_damage(arguments)
+        with person_waiting(_remark, is_report=bool(_REPORTS.intersection(arguments[:1]))):
+            code = _despite_damage(arguments)
         sys.stdout.flush()
     except (CycloptsError, UsageError) as error:
         from ctxwatch.cli.mistakes import mistake_in
@@ -159,9 +165,13 @@ def _despite_damage(arguments: list[str]) -> object:
         return build_app()(arguments, exit_on_error=False, print_error=False)
     finally:
         for note in damage.take_untold():
-            print(f"ctxwatch: {one_line(note)}", file=sys.stderr)
+            _remark(note)
+
+
+def _remark(message: str) -> None:
+    print(f"ctxwatch: {one_line(message)}", file=sys.stderr, flush=True)
 
 
 def _fail(message: str, code: int) -> int:
-    print(f"ctxwatch: {one_line(message)}", file=sys.stderr)
+    _remark(message)
     return code
