@@ -163,3 +163,13 @@ def test_a_kept_answer_follows_every_change_to_its_run(home):
         agree(["cat other.txt", *calls[1:], "ls"])
         assert server.command("prune", "--older-than", "0h")["items"]
         assert not agree(["cat other.txt", *calls[1:], "ls"])["compactions"][0]["lost"]
+
+
+def test_a_hit_leads_to_its_call_in_the_conversation(served):
+    [hit] = served.get("/api/v1/hits?q=key")["hits"]
+    assert (hit["source"], hit["pieces"][1]) == ("Result of Bash: cat notes.txt", "key")
+    run = f"/api/v1/runs/{served.old}"
+    reading = served.get(f"{run}/reading/{hit['handle']}")
+    assert reading["row"] in served.get(f"{run}/conversation")["turns"][0]["rows"]
+    assert SECRET not in str([hit, reading])
+    assert served.get(f"{run}/matches?q=AND+so+on") == [hit["handle"]]

@@ -95,6 +95,26 @@ export interface Contents {
   items: WindowItem[];
 }
 
+export interface Conversation {
+  run: Run;
+  turns: Turn[];
+}
+
+export interface ConversationRow {
+  id: string;
+  kind: string;
+  who: string;
+  text: string;
+  action: string;
+  result: string | null;
+  tokens: number;
+  after_requests: number;
+  failed: boolean;
+  is_jump: boolean;
+  is_copy: boolean;
+  absence: string | null;
+}
+
 export interface CostParts {
   input: number;
   cache_write: number;
@@ -264,6 +284,12 @@ export interface Hit {
   text: string;
 }
 
+export interface Hits {
+  hits: MarkedHit[];
+  total: number;
+  note: string | null;
+}
+
 export interface InputCost {
   cost_usd: number;
   by_component: Record<string, number>;
@@ -320,6 +346,17 @@ export interface Loss {
   text: string;
   handle: string;
   given_back: boolean;
+}
+
+export interface MarkedHit {
+  handle: string;
+  run_id: string;
+  kind: string;
+  at: string;
+  score: number;
+  text: string;
+  source: string;
+  pieces: string[];
 }
 
 export interface NewPin {
@@ -388,6 +425,14 @@ export interface Range {
   low: number;
   median: number;
   high: number;
+}
+
+export interface Reading {
+  title: string;
+  subject: string;
+  row: ConversationRow | null;
+  turn: number | null;
+  sections: Section[];
 }
 
 export interface Rebuild {
@@ -482,6 +527,16 @@ export interface SavedSecret {
   shown: string;
 }
 
+export interface Section {
+  handle: string | null;
+  heading: string;
+  style: string;
+  spans: Span[];
+  start: number;
+  end: number;
+  total_chars: number;
+}
+
 export interface ServerCost {
   name: string;
   definition_tokens: number | null;
@@ -527,6 +582,11 @@ export interface Side {
   compactions: number;
   loops: number;
   growth: number[];
+}
+
+export interface Span {
+  tone: string;
+  pieces: string[];
 }
 
 export interface Spent {
@@ -608,6 +668,18 @@ export interface ToolCosts {
   advice: ToolAdvice[];
   saved_tokens: number;
   problems: string[];
+}
+
+export interface Turn {
+  number: number;
+  title: string;
+  at: string;
+  requests: number;
+  added_tokens: number;
+  window_tokens: number | null;
+  cost_usd: number | null;
+  unpriced_models: string[];
+  rows: ConversationRow[];
 }
 
 export interface Usage {

@@ -17,12 +17,14 @@ _MAX_RESTORED_TOKENS = 50_000
 _SHORT_WINDOW = 500
 UNITEMISED_STARTUP = "not itemised by the client"
 _STARTUP_KINDS = ev.PREAMBLE | {ev.STARTUP}
+# Why an entry is out of the window. The last is inferred from a drop that has no logged cause.
+COMPACTED, REMOVED, REWOUND, DROPPED = "compacted", "removed", "rewound", "dropped"
 
 
 class Entry:
     """An item, or a share of the window that no item explains."""
 
-    __slots__ = ("entered", "item", "kind", "label", "request", "tokens", "tool")
+    __slots__ = ("entered", "item", "kind", "label", "left", "request", "tokens", "tool")
 
     def __init__(self, kind: str, label: str, tokens: int = 0, item: Item | None = None) -> None:
         self.kind = kind
@@ -32,6 +34,12 @@ class Entry:
         self.tokens = tokens  # now
         self.entered: int | None = None  # its tokens when a request first carried it
         self.request: str | None = None  # the id of the request before it
+        self.left = ""  # why it left the window, where the transcript tells
+
+    @property
+    def absence(self) -> str:
+        """Why it is out of the window, or "" while it is in."""
+        return self.left or (DROPPED if self.entered and not self.tokens else "")
 
 
 class Ledger:
@@ -64,11 +72,11 @@ class Ledger:
             self._compact(event)
         elif type(event) is Removal:
             records, calls = set(event.records), set(event.results_of)
-            self._retain(lambda entry: not _is_among(entry.item, records, calls))
+            self._retain(lambda entry: not _is_among(entry.item, records, calls), REMOVED)
         elif type(event) is Rewind:
             entries = self._window + self._added
             earlier = set(takewhile(lambda e: not e.item or e.item.record != event.record, entries))
-            self._retain(lambda entry: entry in earlier or entry.kind in _STARTUP_KINDS)
+            self._retain(lambda entry: entry in earlier or entry.kind in _STARTUP_KINDS, REWOUND)
 
     def tokens_of(self, entry: Entry) -> int:
         """What an item added, or will add once it is sent."""
@@ -190,9 +198,15 @@ class Ledger:
         left = self._after_drop(
             entries, [entry.tokens for entry in entries], self._deferred_drop, spared
         )
+        spare = 0
         for entry, remaining in zip(entries, left, strict=True):
-            self._add_tokens(entry, remaining - entry.tokens)
+            # A client clears a result whole, so one that has lost most of its tokens is gone.
+            is_cleared = entry.kind == ev.TOOL_RESULTS and entry.kind in self._cleared_kinds
+            gone = remaining if is_cleared and 2 * remaining < entry.tokens else 0
+            self._add_tokens(entry, remaining - gone - entry.tokens)
+            spare += gone
         self._deferred_drop = 0
+        self._add_unitemised(ev.UNATTRIBUTED, "", spare)
 
     def _after_drop(
         self, entries: list[Entry], tokens: list[int], drop: int, spared: int = 0
@@ -231,16 +245,19 @@ class Ledger:
                 return entry is self._startup
             return entry.kind in ev.PREAMBLE or entry.item.record in kept
 
-        self._retain(stays)
+        self._retain(stays, COMPACTED)
         self._fresh = True
         # It held earlier conversation.
         if self._startup and self._startup.tokens > MAX_STARTUP_TOKENS:
             self._add_tokens(self._startup, USUAL_STARTUP_TOKENS - self._startup.tokens)
 
-    def _retain(self, stays: Callable[[Entry], bool]) -> None:
+    def _retain(self, stays: Callable[[Entry], bool], cause: str) -> None:
         self._apply_drop()
-        self._added = list(filter(stays, self._added))
-        self._removed.update(entry for entry in self._window if not stays(entry))
+        for entry in self._window + self._added:
+            if not stays(entry):
+                entry.left = entry.absence or cause
+        self._added = [entry for entry in self._added if not entry.left]
+        self._removed.update(entry for entry in self._window if entry.left)
 
     def _evict_removed(self) -> None:
         if self._removed:

@@ -31,6 +31,7 @@ class Mention(NamedTuple):
     handle: str
     record: str
     words: str  # what a summary is searched for
+    is_read: bool = False  # the handle is of a file's text
 
 
 class TextIndex:
@@ -74,8 +75,7 @@ class MentionLog:
                     self._note("command", made.label, bare_command(made.label), call)
                 elif made.action in (ev.READ, ev.EDIT) and not made.failed and not item.failed:
                     for path in made.label.split(", "):
-                        holder = item if made.action == ev.READ else call
-                        self._note("file", path, re.split(r"[/\\]", path)[-1], holder)
+                        self._note_file(path, item if made.action == ev.READ else call)
 
     def take(self) -> "MentionLog":
         """Hand over all that was collected, and start again."""
@@ -95,6 +95,16 @@ class MentionLog:
                 lost.append(mention)
         self._mentions = carried | self._mentions
         return sorted(lost, key=lambda mention: KINDS.index(mention.kind))
+
+    def _note_file(self, path: str, holder: Item) -> None:
+        """It leads to the file's text as last read. An edit shows only a part, so it is second."""
+        is_read = holder.kind == ev.TOOL_RESULTS
+        known = self._mentions.get(("file", path))
+        handle = known.handle if known and known.is_read and not is_read else holder.handle
+        if path.strip():
+            name, was_read = re.split(r"[/\\]", path)[-1], bool(known and known.is_read)
+            mention = Mention("file", path, handle, holder.record, name, is_read or was_read)
+            self._mentions["file", path] = mention
 
     def _note(self, kind: str, text: str, words: str, item: Item) -> None:
         if text.strip():

@@ -48,6 +48,8 @@ class Replay:
         self._last_request: Request | None = None  # of the present stretch
         self.loops: list[Json] = []
         self.definitions: dict[str, Entry] = {}
+        # All that happened, in order. A string is the id of a request that was paid for.
+        self.in_order: list[Entry | CompactionRecord | Drop | Rebuild | str] = []
         self._mentions = MentionLog()
         self._compacting: CompactionRecord | None = None
 
@@ -67,6 +69,7 @@ class Replay:
         is_known = type(event) is Request and event.id in self.changes_sent
         if not is_known and (rebuild := self.cache.feed(event)):
             self.rebuilds.append((len(self.steps), rebuild))
+            self.in_order.append(rebuild)
         self.ledger.feed(event)
         if loop := self.monitor.feed(event):
             self.loops.append(loop)
@@ -98,6 +101,7 @@ class Replay:
 
     def _add(self, item: Item) -> Entry:
         entry = self.ledger.add(item)
+        self.in_order.append(entry)
         call = self.calls.add(entry, item) if item.call_id else None
         if item.kind == ev.TOOL_DEFINITIONS and item.tool:  # else it stands for all tools
             self.definitions[item.tool] = entry
@@ -127,10 +131,13 @@ class Replay:
             fall = before.context_tokens - request.context_tokens
             if fall >= DROP_TOKENS and not request.inherited:
                 self.drops.append(Drop(len(self.steps), fall, self._drop_cause))
+                self.in_order.append(self.drops[-1])
             self._drop_cause = "unknown"
         if not request.inherited:
             self.steps.add(request, self.ledger.by_component)
             sent = self.changes_sent
+            if request.id not in sent:
+                self.in_order.append(request.id)
             if request.id not in sent or request.id == next(reversed(sent)):
                 sent[request.id] = len(self.ledger.changes)
 
@@ -148,3 +155,4 @@ class Replay:
                 self._mentions.take(),
             )
             self.compactions.append(self._compacting)
+            self.in_order.append(self._compacting)

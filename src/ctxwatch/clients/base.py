@@ -12,6 +12,7 @@ from ctxwatch.formats.source import Found, Source
 from ctxwatch.formats.values import name
 
 if TYPE_CHECKING:
+    from ctxwatch.clients.calls import CallFormat
     from ctxwatch.clients.hooks import Dialect
     from ctxwatch.clients.install import Host
     from ctxwatch.clients.remedies import Remedies
@@ -78,7 +79,10 @@ class Client:
     # The kinds of item that it may take out of the window without logging it, in that order.
     silently_clears: tuple[str, ...] = ()
     script_tool = ""  # the tool whose script makes the real calls
+    # The arguments that hold an edit's old text, its new text, and the text of a whole file.
+    edit_keys = ("old_string", "new_string", "content")
 
+    calls: "CallFormat | None" = None  # where `edit_keys` is not enough to show its calls
     hooks: "Dialect | None" = None
     host: "Host | None" = None
     mcp: McpIdentity | None = None

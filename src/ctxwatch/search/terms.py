@@ -133,5 +133,11 @@ def terms_of(query: str) -> list[Term]:
     return [Term(*term) for term in dict([*longest, *several[:_MAX_PHRASES]]).items()]
 
 
+def longest_phrase(query: str) -> str:
+    """The query's first words as one phrase, which every item with the exact query holds."""
+    words = WORD.findall(unicodedata.normalize("NFKC", plain(query[:MAX_QUERY_CHARS])))
+    return " ".join(words[:_MAX_PHRASE_WORDS]).lower()
+
+
 def forms_of(word: str) -> tuple[str, ...]:
     return _FORMS.get(word) or (word,)

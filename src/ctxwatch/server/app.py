@@ -21,7 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.core.settings import SettingsWatch
-from ctxwatch.server import api, forms, operations, pages, sign_out
+from ctxwatch.server import api, forms, operations, pages, reading_api, sign_out
 from ctxwatch.server.access import Access
 from ctxwatch.server.broadcast import Broadcast
 from ctxwatch.server.guard import MAX_REQUEST_BYTES, Extension, Guard, explain
@@ -101,6 +101,7 @@ def api_app() -> FastAPI:
         redoc_url=None,
         lifespan=_lifespan,
     )
+    app.include_router(reading_api.router)  # first, since /runs/{run} takes any path
     app.include_router(api.router)
     app.include_router(forms.router)
     for kind in (CtxwatchError, HTTPException, RequestValidationError):

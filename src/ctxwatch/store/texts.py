@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ctxwatch.core.events import LABELLED, Item
+from ctxwatch.core.events import LABELLED, TOOL_INPUTS, Item
 from ctxwatch.core.filter import Filter
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun, condition_of
@@ -123,6 +123,16 @@ def last_keys(db: Database, run: int | None, where: Filter) -> dict[int, int]:
 def has_recent_call(db: Database, stored: StoredRun, call_id: str) -> bool:
     query = f"SELECT call_id FROM texts WHERE run = ? ORDER BY key DESC LIMIT {_PAGE}"
     return (call_id,) in db.rows(query, [stored.key])
+
+
+def call_of(db: Database, result: Text) -> Text | None:
+    """The first part of the call that a result answers."""
+    row = db.row(
+        f"""{_SELECT} WHERE run = ? AND key < ? AND call_id = ? AND kind = ? AND part = 0
+        ORDER BY key DESC LIMIT 1""",
+        [result.run, result.key, result.call_id, TOOL_INPUTS],
+    )
+    return Text._make(row) if row else None
 
 
 def text_of(db: Database, stored: StoredRun, handle: str, most_parts: int = 1 << 30) -> str | None:

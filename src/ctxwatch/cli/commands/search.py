@@ -11,7 +11,7 @@ from ctxwatch.cli.options import AsJson, NoRedact
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.files import working_folder
 from ctxwatch.core.projects import project_of
-from ctxwatch.core.wording import one_line, printable_lines, short_id, utc_minute
+from ctxwatch.core.wording import one_line, plural, printable_lines, short_id, utc_minute
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall import search as reports
 
@@ -22,6 +22,7 @@ def search(
     all_projects: bool = False,
     all_users: bool = False,
     limit: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1_000))] = 20,
+    offset: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
     as_json: AsJson = False,
     no_redact: NoRedact = False,
 ) -> None:
@@ -39,26 +40,44 @@ def search(
         In a team's store, search everyone's runs.
     limit
         The most hits to show.
+    offset
+        Skip this many hits, for the next page.
     """
+    words = " ".join(query)
     project = None if all_projects or run else project_of(working_folder())
     with Workspace(redact=not no_redact) as workspace:
         with output.progress_bar() as on_progress:
             run, is_indexed = catch_up_for_search(workspace, run, project, all_users, on_progress)
-        hits = reports.search(
-            workspace, " ".join(query), run=run, project=project, all_users=all_users, limit=limit
+        found = reports.search_page(
+            workspace,
+            words,
+            run=run,
+            project=project,
+            all_users=all_users,
+            limit=limit,
+            offset=offset,
         )
-        pruned = "" if hits else reports.pruning_note(workspace)
+        hits, total = found.hits, found.page.total
+        pruned = "" if total else reports.pruning_note(workspace)
     if not is_indexed:
         output.remark("Some text was not searched: this database user may not index it.")
     if as_json:
         output.print_json(hits)
-    elif not hits:
+    elif not total:
         hint = f" in {one_line(project)}. Try --all-projects" if project else ""
         print(f"Nothing found{hint}.{pruned}")
+    elif not hits:
+        print(f"--offset {offset} is past the end: the search has {plural(total, 'hit')}.")
     else:
+        if caveat := found.caveat(words):
+            output.remark(caveat)
         for hit in hits:
             when, run_id = utc_minute(hit["at"]), short_id(hit["run_id"])
             print(f"{hit['handle']}  {when}  {run_id}  {hit['kind']}\n    {hit['text']}")
+        if len(hits) < total:
+            end = min(offset + limit, total)
+            more = f" `--offset {end}` shows the next." if end < total else ""
+            output.remark(f"Hits {offset + 1:,} to {end:,} of {total:,}.{more}")
         output.remark("`ctxwatch expand HANDLE` prints one in full.")
 
 

@@ -22,6 +22,7 @@ class Codex(Agent):
     silently_clears = (THINKING,)  # at each new turn
     folder_variable = "CODEX_HOME"
     script_tool = "exec"
+    calls = part("calls:CodexCalls")
     hooks = part("hooks:CodexDialect")
     host = part("install:CodexHost")
     remedies = part("remedies:CodexRemedies")

@@ -14,6 +14,7 @@ _EVENT_FAMILIES = ("session.", "user.", "assistant.", "tool.")
 class Copilot(Agent):
     name = "copilot"
     title = "Copilot CLI"
+    edit_keys = ("old_str", "new_str", "file_text")
     bytes_per_token = 3.7
     tokens_per_item = 10
     reader = "reader:CopilotReader"

@@ -16,6 +16,7 @@ TRANSCRIPTS, SUBAGENTS = "agent-transcripts", "subagents"
 class Cursor(Agent):
     name = "cursor"
     title = "Cursor"
+    edit_keys = ("old_string", "new_string", "contents")
     bytes_per_token = 3.5
     tokens_per_item = 10
     gauge_note = "Cursor logs no token counts and no tool results, so its gauge is a low estimate."

@@ -10,6 +10,7 @@ from ctxwatch.formats.config_files import folders_from
 
 class Pi(Agent):
     name = title = "pi"
+    edit_keys = ("oldText", "newText", "content")
     bytes_per_token = 3.7
     tokens_per_item = 10
     reader = "reader:PiReader"

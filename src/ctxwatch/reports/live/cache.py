@@ -13,8 +13,9 @@ from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.conversation import conversation_of
 from ctxwatch.reports.detail import past_of, present_of
-from ctxwatch.reports.lookup import with_text
+from ctxwatch.reports.lookup import stored_history, with_text
 from ctxwatch.reports.startup import earlier_startups
 from ctxwatch.reports.usage import Priced, priced, summed
 from ctxwatch.reports.window import window_of
@@ -47,6 +48,7 @@ class CachedRun:
         self._checkpoint: Json = {}
         self._past: Json = {}
         self._window: Json = {}
+        self._conversation: Json | None = None  # made when it is first asked for
 
     def update(self, workspace: Workspace) -> None:
         db = workspace.db
@@ -78,6 +80,7 @@ class CachedRun:
         costs = item_costs(replay, cache(workspace.rates_of))
         self._past = past_of(workspace, replay, startups, costs)
         self._window = window_of(workspace, replay, costs)
+        self._conversation = None
         self._checkpoint = json.loads(json.dumps(replay.monitor.save()))
         self.stored, self._terms, self._version = stored, terms, version
         self.replay = replay if can_carry_on else None
@@ -92,6 +95,12 @@ class CachedRun:
 
     def window(self) -> Json:
         return self._window
+
+    def conversation(self, workspace: Workspace) -> Json:
+        if self._conversation is None:
+            replay = self.replay or stored_history(workspace, self.stored.run.id).replay
+            self._conversation = conversation_of(workspace, replay)
+        return self._conversation
 
 
 class ReportCache:
@@ -110,8 +119,10 @@ class ReportCache:
             kept = self._runs[name] = self._runs.pop(name, CachedRun(stored))
         with kept.lock:
             kept.update(workspace)
-            self._trim()
-            return report(workspace, kept)
+            try:
+                return report(workspace, kept)
+            finally:
+                self._trim()
 
     def usage(self, workspace: Workspace, by: str, where: Filter) -> Json:
         """As `usage.usage`. Agents at work change only the latest hours, so the rest is kept."""

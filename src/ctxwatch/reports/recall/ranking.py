@@ -28,6 +28,7 @@ class Hit(NamedTuple):
     text: Text
     score: float
     reason: str
+    number: int  # in the index
 
 
 def best_hits(
@@ -47,7 +48,7 @@ def best_hits(
     closeness = _closeness(db, query, runs)
     with index.reading():
         total = index.count_items(runs)
-        postings = _postings(index, terms, runs, total)
+        postings = postings_of(index, terms, runs, total)
         count = _CANDIDATES + 2 * limit
         numbers = rank.candidates(postings, count)
         originals = rank.originals(postings)
@@ -93,7 +94,8 @@ def best_hits(
     for number in sorted(final, key=lambda number: (-final[number], -number)):
         words = [term.words for term in terms if term.words in held(number)]
         reason = _reason(words, answers(number), is_near(number))
-        hits.setdefault(read[number].handle, Hit(read[number], round(final[number], 4), reason))
+        hit = Hit(read[number], round(final[number], 4), reason, number)
+        hits.setdefault(hit.text.handle, hit)
     return list(hits.values())[:limit]
 
 
@@ -107,7 +109,9 @@ def _closeness(db: Database, query: str, runs: Collection[int]) -> "Closeness | 
     return Closeness(model.vector(query), vectors) if vectors else None
 
 
-def _postings(index: Index, terms: list[Term], runs: Collection[int], total: int) -> list[Posting]:
+def postings_of(
+    index: Index, terms: list[Term], runs: Collection[int], total: int
+) -> list[Posting]:
     """Every rare term, and as many of the common ones as there is time for, the rarest first."""
     found: dict[Term, list[int]] = {}
     for term in terms:

@@ -3,17 +3,24 @@
 import re
 from collections.abc import Callable
 from functools import cache
+from typing import Any, NamedTuple
 
 from ctxwatch.clients import client_named
+from ctxwatch.clients.calls import as_fields
+from ctxwatch.clients.todos import arguments_of
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.wording import Redact, iso_time, one_line, snippet, without_colours
+from ctxwatch.formats.reader import label_of
 from ctxwatch.formats.values import compact_json
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.conversation import SPEAKERS
 from ctxwatch.reports.lookup import find_run
-from ctxwatch.reports.recall.ranking import Hit, best_hits
+from ctxwatch.reports.recall.paging import Page, page_of_hits
+from ctxwatch.reports.recall.ranking import Hit
+from ctxwatch.search.marks import pattern_for, pieces_of
 from ctxwatch.search.messages import ChatMessage
 from ctxwatch.search.passages import excerpt
 from ctxwatch.search.reversals import STATEMENTS, Reversals
@@ -29,7 +36,18 @@ _QUOTED_PROMPTS = 2
 _QUOTED_CHARS = 160
 
 
-def search(
+class Found(NamedTuple):
+    hits: list[Json]  # `{handle, run_id, kind, at, score, text}`
+    page: Page
+
+    def caveat(self, query: str) -> str | None:
+        if not (self.page.total and self.page.lacks_exact):
+            return None
+        words = snippet(query.strip(), str, _QUOTED_CHARS)
+        return f"Nothing holds the exact words “{words}”. These hold some of them, or like ones."
+
+
+def search_page(
     workspace: Workspace,
     query: str,
     *,
@@ -37,8 +55,9 @@ def search(
     project: str | None = None,
     all_users: bool = False,
     limit: int = 20,
-) -> list[Json]:
-    """`{handle, run_id, kind, at, score, text}`, best first, of the text that is indexed.
+    offset: int = 0,
+) -> Found:
+    """One page of the hits, best first, of the text that is indexed.
 
     `run` is an id or the start of one, and `project` a folder or its name; with neither, all is
     searched that is the user's own.
@@ -46,8 +65,44 @@ def search(
     db = workspace.db
     key = find_run(workspace, run).key if run else None
     where = Filter(project, user=None if all_users else workspace.own_user)
-    hits = best_hits(db, query, texts.last_keys(db, key, where), limit)
-    return _described(workspace, hits, query)
+    page = page_of_hits(db, query, texts.last_keys(db, key, where), offset, limit)
+    return Found(_described(workspace, page.hits, query), page)
+
+
+def search(workspace: Workspace, query: str, **scope: Any) -> list[Json]:
+    """The hits of `search_page` alone."""
+    return search_page(workspace, query, **scope).hits
+
+
+def for_reading(workspace: Workspace, found: Found, query: str) -> Json:
+    """A page for the dashboard: each hit says where it came from, and has its matches marked."""
+    by_handle, hits = {hit.text.handle: hit for hit in found.page.hits}, []
+    for described in found.hits:
+        hit, shown = by_handle[described["handle"]], described["text"]
+        if hit.text.kind == ev.TOOL_INPUTS:
+            arguments = as_fields(workspace.redact(text_of_hit(workspace, hit)))
+            shown = one_line(excerpt(arguments, query, terms_of(query), EXCERPT_CHARS))
+        pieces = pieces_of(shown, pattern_for(shown, query))
+        hits.append({**described, "source": _source_of(workspace, hit.text), "pieces": pieces})
+    if found.page.total:
+        note = found.caveat(query)
+    elif runs.count(workspace.db, Filter()):
+        note = f"Nothing holds this. Try fewer or other words.{pruning_note(workspace)}"
+    else:
+        note = "There is nothing to search yet. Runs appear here once an agent has worked."
+    return {"hits": hits, "total": found.page.total, "note": note}
+
+
+def _source_of(workspace: Workspace, text: texts.Text) -> str:
+    """Who said it, or the call that printed it."""
+    is_result = text.kind == ev.TOOL_RESULTS and text.call_id
+    call = texts.call_of(workspace.db, text) if is_result else text
+    if call is None or call.kind != ev.TOOL_INPUTS:
+        return SPEAKERS.get(text.kind, "Other")
+    label = label_of(arguments_of(ev.Item("", "", 0, call.kind, 0, call.body)))
+    return workspace.show(
+        f"{'Result' if is_result else 'Call'} of {call.tool}: {label}".strip(": ")
+    )
 
 
 def pruning_note(workspace: Workspace) -> str:
@@ -78,7 +133,7 @@ def _described(workspace: Workspace, hits: list[Hit], query: str) -> list[Json]:
     terms, names = terms_of(query), runs.names(workspace.db) if hits else {}
     described = []
     for hit in hits:
-        text, score, _ = hit
+        text, score = hit.text, hit.score
         if text.run not in names:  # forgotten just now
             continue
         run_id, _ = names[text.run]
