@@ -27,8 +27,8 @@ from tests.server.session import Session
 LONG_RUN_CALLS = 5_000
 IDLE_S = 10
 MOST_SYNC_S = 240
-SCROLL = """async () => {
-  const list = document.querySelector('[role=listbox][aria-label="Tool calls"]'), frames = [];
+SCROLL = """async (name) => {
+  const list = document.querySelector(`[role=listbox][aria-label="${name}"]`), frames = [];
   list.scrollIntoView();
   for (let last, step = 0; step < 200; step++) {
     list.scrollTop += 200;
@@ -92,6 +92,8 @@ def long_run(page: Page, port: int, token: str, folder: Path) -> None:
         for number in range(LONG_RUN_CALLS):
             if number % 500 == 499:
                 session.compact()
+            if number % 10 == 9:
+                session.prompt(f"Now step {number}. " + "Some more words of it. " * (number % 37))
             session.call(f"cat {number}.txt", 20_000 + 280 * ((number + 1) % 500), "word " * 150)
         session.path = Path(shutil.move(session.path, folder))
     while not any(
@@ -113,9 +115,31 @@ def long_run(page: Page, port: int, token: str, folder: Path) -> None:
     print(f"A live run of {LONG_RUN_CALLS} calls opens in {first} ms, then in {', '.join(later)}")
     figure("Opening a run of 5,000 calls for the first time", opens[0], "ms", at_most=1_500)
     figure("Again, after it has grown", max(opens[1:]), "ms", at_most=1_000)
-    frames = page.evaluate(SCROLL)
+    frames = page.evaluate(SCROLL, "Tool calls")
     print(f"Scrolling it: median {median(frames):.1f} ms a frame, p95 {p95(frames):.1f} ms")
     figure("A frame while scrolling it, p95", p95(frames), "ms")
+    conversation(page, f"http://127.0.0.1:{port}/runs/{session.id}?view=conversation")
+
+
+def conversation(page: Page, url: str) -> None:
+    """Scrolls through rows that were never drawn, so each is measured on the way."""
+    page.goto(f"{url}&at=request-{LONG_RUN_CALLS // 2}", wait_until="commit")
+    page.wait_for_function("() => document.querySelector('.said')")
+    opened = page.evaluate("() => new Promise(requestAnimationFrame)")
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+    frames = page.evaluate(SCROLL, "Messages and calls")
+    metrics = {
+        each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]
+    }
+    work_ms = 1000 * metrics["TaskDuration"] / len(frames)
+    print(
+        f"Its conversation opens in {opened:.0f} ms. Scrolling: median {median(frames):.1f} ms"
+        f" a frame, p95 {p95(frames):.1f} ms, longest {max(frames):.1f} ms; CPU {work_ms:.1f} ms"
+    )
+    figure("Opening its conversation", opened, "ms", at_most=1_500)
+    figure("A frame while scrolling that, p95", p95(frames), "ms", at_most=20)
+    figure("The page's CPU time for each of those frames", work_ms, "ms", at_most=16)
 
 
 def idle(process: psutil.Process, name: str) -> None:

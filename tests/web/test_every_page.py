@@ -26,6 +26,9 @@ PAGES = {
     "/compare?a=before,live&b=after": ["canvas", ".chips li"],
     "/tools": [".paste", "tbody tr"],
     "/settings": [".secrets li"],
+    "/search?q=importer": [".hits li"],
+    "/runs/before": [".contents canvas", ".losses"],
+    "/runs/live?view=conversation&at=request-3": [".marked"],
 }
 
 

@@ -75,7 +75,7 @@ def test_commands_are_folded_into_a_line_that_opens(page, fresh, session):
     losses.get_by_text("7 commands", exact=True).click()
     losses.get_by_role("button", name="Show all 7").click()
     losses.get_by_text("make step0").click()
-    expect(page.get_by_role("dialog").locator("pre")).to_contain_text("make step0")
+    expect(page.get_by_role("dialog").locator("pre.command")).to_contain_text("make step0")
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_each_loss_says_whether_the_note_gave_it_back(page, fresh, session, encr
         ["Rule 0lost", *(f"Rule {number}given back" for number in (2, 3, 4, 5)), "Show all 6"]
     )
     losses.get_by_role("button", name="Read the note").click()
-    expect(page.get_by_role("dialog")).to_contain_text("The note that the agent got")
+    expect(page.get_by_role("dialog")).to_contain_text("Handoff note")
     expect(page.get_by_role("dialog").locator("pre")).to_contain_text("The work so far")
     page.unroute_all(behavior="ignoreErrors")
 

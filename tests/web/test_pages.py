@@ -127,7 +127,7 @@ def test_the_browser_gets_in_from_a_file(page, filled, tmp_path):
 
 def test_picking_a_request_shows_the_window_then(page, filled):
     visit(page, filled, f"/runs/{filled.long}")
-    window = card(page, "What is in the window")
+    window = card(page, "What was in the window")
     expect(window).to_contain_text("22,200 tokens measured")
     page.get_by_role("slider").press("Home")
     page.keyboard.press("ArrowRight")
@@ -173,11 +173,11 @@ def test_transcript_text_stays_text_in_pages_and_tooltips(page, filled):
         expect(page.locator(".card").get_by_text(MARKUP).first).to_be_visible()
         assert page.locator("img[src=x]").count() == 0
     visit(page, filled, f"/runs/{filled.marked}")
-    treemap = chart(page, "What is in the window")
+    treemap = chart(page, "What was in the window")
     treemap.hover(position={"x": 40, "y": 100})
     expect(page.locator(".tip strong")).to_contain_text(MARKUP)
     treemap.click(position={"x": 40, "y": 100})
-    expect(page.get_by_role("dialog").locator("pre")).to_contain_text(MARKUP)
+    expect(page.get_by_role("dialog").locator("pre").last).to_contain_text(MARKUP)
     assert page.locator("img[src=x]").count() == 0
 
 

@@ -135,7 +135,10 @@ export const withinProject = (label: string, project: string | null) =>
 /** Puts an MCP tool's name before its server's, so that truncation keeps the tool's. */
 export const toolName = (name: string) => name.replace(/^mcp__(.+?)__(.+)/, "$2 ($1)");
 
-export const itemName = ({ tool, label, kind, handle }: WindowItem, project: string | null) =>
+export const itemName = (
+  { tool, label, kind, handle }: Omit<WindowItem, "cost_usd">,
+  project: string | null,
+) =>
   [
     handle ? toolName(tool === label ? "" : tool ?? "") : COMPONENTS[kind],
     tool === label ? toolName(label) : withinProject(label, project),

@@ -1,19 +1,22 @@
 import { BarChart, LineChart, ScatterChart, TreemapChart } from "echarts/charts";
 import { GridComponent, MarkLineComponent, TooltipComponent } from "echarts/components";
-import { type EChartsCoreOption, type EChartsType, init, use } from "echarts/core";
+import { type EChartsCoreOption, type EChartsType, format, init, use } from "echarts/core";
+import { LabelLayout } from "echarts/features";
 import { CanvasRenderer } from "echarts/renderers";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { colour, useTheme } from "../theme.ts";
 
 use([
   ...[BarChart, LineChart, ScatterChart, TreemapChart],
-  ...[GridComponent, MarkLineComponent, TooltipComponent, CanvasRenderer],
+  ...[GridComponent, MarkLineComponent, TooltipComponent, LabelLayout, CanvasRenderer],
 ]);
+
+const FONT = "Inter, system-ui, sans-serif";
 
 interface Props {
   label: string;
   height: number;
-  option: () => EChartsCoreOption;
+  option: (width: number) => EChartsCoreOption;
   /** The dependencies of `option`. */
   inputs: unknown[];
   onItem?: (data: unknown) => void;
@@ -23,7 +26,7 @@ interface Props {
 
 export function Chart(props: Props) {
   const element = useRef<HTMLDivElement>(null), chart = useRef<EChartsType | null>(null);
-  const latest = useRef(props), theme = useTheme();
+  const latest = useRef(props), theme = useTheme(), [width, setWidth] = useState(0);
   latest.current = props;
   useEffect(() => {
     const made = chart.current = init(element.current!);
@@ -32,18 +35,24 @@ export function Chart(props: Props) {
       latest.current.onPlace?.(made.convertFromPixel("grid", [offsetX, offsetY])[0]);
     });
     const observer = new ResizeObserver(([{ contentRect }]) => {
-      if (Math.abs(contentRect.width - made.getWidth()) >= 1) made.resize();
+      if (Math.abs(contentRect.width - made.getWidth()) < 1) return;
+      made.resize();
+      setWidth(made.getWidth());
     });
     observer.observe(element.current!);
     return () => (observer.disconnect(), made.dispose());
   }, []);
   useEffect(() => {
-    const base = { animation: false, textStyle: { fontFamily: "Inter, system-ui, sans-serif" } };
-    chart.current!.setOption({ ...base, ...props.option() }, { replaceMerge: ["series"] });
-  }, [theme, ...props.inputs]);
+    const base = { animation: false, textStyle: { fontFamily: FONT } };
+    const option = props.option(chart.current!.getWidth());
+    chart.current!.setOption({ ...base, ...option }, { replaceMerge: ["series"] });
+  }, [theme, width, ...props.inputs]);
   const style = { height: `${props.height}px` };
   return <div ref={element} class="chart" role="img" aria-label={props.label} style={style} />;
 }
+
+/** Of a chart's label, in pixels. */
+export const textWidth = (text: string) => format.getTextRect(text, `11px ${FONT}`).width;
 
 export function axis(write: (value: never) => string, ruled: boolean) {
   return {

@@ -1,10 +1,12 @@
 import { useMemo, useState } from "preact/hooks";
 import { Badge, Card, Quiet, Tokens } from "../parts/basics.tsx";
 import { Icon } from "../parts/icons.tsx";
-import type { Read } from "../parts/reader.tsx";
+import { openItem } from "../parts/reader.tsx";
 import { Rows } from "../parts/rows.tsx";
+import { useDraftParam, useParam } from "../router.ts";
 import type { Detail, ToolCall } from "../shapes.ts";
 import { clock, duration, loopWords, plural, toolName, whole, withinProject } from "../words.ts";
+import { useMatches } from "./places.ts";
 
 const ROWS_SHOWN = 14;
 const TOOLS_SHOWN = 10;
@@ -30,19 +32,25 @@ function spansOf(calls: ToolCall[]): Span[] {
   });
 }
 
-export function Waterfall({ detail, read }: { detail: Detail; read: Read }) {
-  const [text, setText] = useState(""), [show, setShow] = useState("all");
+export function Waterfall({ detail }: { detail: Detail }) {
+  const [text, setText] = useDraftParam("find"), [show, setShow] = useParam("calls", "all");
+  const [settled] = useParam("find"), matches = useMatches(detail.run.id, settled, detail);
+  const holders = useMemo(
+    () => new Set<string | null>(matches.stale || settled !== text ? [] : matches.data),
+    [matches.data, matches.stale, settled, text],
+  );
   const [first, setFirst] = useState(0);
   const calls = detail.tool_calls, looping = useMemo(() => loopingIds(detail), [detail]);
   const spans = useMemo(
     () =>
       spansOf(
         calls.filter((call) =>
-          `${call.name} ${call.label}`.toLowerCase().includes(text.toLowerCase()) &&
+          (`${call.name} ${call.label}`.toLowerCase().includes(text.toLowerCase()) ||
+            holders.has(call.handle) || holders.has(call.result_handle)) &&
           (show === "all" || (show === "failed" ? call.failed : looping.has(call.id)))
         ),
       ),
-    [calls, text, show],
+    [calls, text, show, holders],
   );
   const failed = useMemo(() => calls.filter((call) => call.failed).length, [calls]);
   if (!calls.length) {
@@ -69,11 +77,15 @@ export function Waterfall({ detail, read }: { detail: Detail; read: Read }) {
           <input
             type="search"
             aria-label="Filter the calls"
-            placeholder="Tool, file or command"
+            placeholder="Tool, command or output"
             value={text}
             onInput={(input) => setText(input.currentTarget.value)}
           />
-          <select aria-label="Which calls" onChange={(to) => setShow(to.currentTarget.value)}>
+          <select
+            aria-label="Which calls"
+            value={show}
+            onChange={(to) => setShow(to.currentTarget.value)}
+          >
             <option value="all">All calls</option>
             <option value="failed">Failed</option>
             <option value="looping">In a loop</option>
@@ -88,49 +100,49 @@ export function Waterfall({ detail, read }: { detail: Detail; read: Read }) {
         <span>Took</span>
         <span>Tokens</span>
       </div>
-      {!spans.length && <Quiet>No call fits.</Quiet>}
-      <Rows
-        key={`${show} ${text}`}
-        label="Tool calls"
-        items={spans}
-        shown={ROWS_SHOWN}
-        rowClass={({ call }) => call.failed || looping.has(call.id) ? "call wrong" : "call"}
-        onScroll={setFirst}
-        onOpen={({ call }) =>
-          read(`${call.name} ${labelOf(call)}`, { Input: call.handle, Result: call.result_handle })}
-        draw={({ call, start, end }) => (
-          <>
-            <time class="muted">{clock(call.at)}</time>
-            <span class="what">
-              <b class="cut">{toolName(call.name)}</b>
-              <code class="cut">{labelOf(call)}</code>
-              {call.failed && (
-                <span class="flag">
-                  <Icon name="failed" />failed
-                </span>
-              )}
-              {looping.has(call.id) && (
-                <span class="flag">
-                  <Icon name="loop" />loop
-                </span>
-              )}
-            </span>
-            <span class="lane">
-              <i style={{ left: across(start - from), width: across(end - start) }} />
-            </span>
-            <span class="muted">
-              {call.duration_ms === null ? "–" : duration(call.duration_ms)}
-            </span>
-            <Tokens count={call.tokens} />
-          </>
-        )}
-      />
+      {!spans.length ? <Quiet>No call fits.</Quiet> : (
+        <Rows
+          key={`${show} ${text}`}
+          label="Tool calls"
+          items={spans}
+          shown={ROWS_SHOWN}
+          rowClass={({ call }) => call.failed || looping.has(call.id) ? "call wrong" : "call"}
+          onScroll={setFirst}
+          onOpen={({ call }) => openItem(call.handle, { mark: settled })}
+          draw={({ call, start, end }) => (
+            <>
+              <time class="muted">{clock(call.at)}</time>
+              <span class="what">
+                <b class="cut" title={call.name}>{toolName(call.name)}</b>
+                <code class="cut">{labelOf(call)}</code>
+                {call.failed && (
+                  <span class="flag">
+                    <Icon name="failed" />failed
+                  </span>
+                )}
+                {looping.has(call.id) && (
+                  <span class="flag">
+                    <Icon name="loop" />loop
+                  </span>
+                )}
+              </span>
+              <span class="lane">
+                <i style={{ left: across(start - from), width: across(end - start) }} />
+              </span>
+              <span class="muted">
+                {call.duration_ms === null ? "–" : duration(call.duration_ms)}
+              </span>
+              <Tokens count={call.tokens} />
+            </>
+          )}
+        />
+      )}
     </Card>
   );
 }
 
 export function CallsPerTool({ detail }: { detail: Detail }) {
-  const [showsAll, setShowsAll] = useState(false);
+  const [showsAll, setShowsAll] = useParam("tools");
   const tools = useMemo(() => {
     const byName = new Map<string, { calls: number; tokens: number; looped: number }>();
     const looping = loopingIds(detail);
@@ -168,17 +180,17 @@ export function CallsPerTool({ detail }: { detail: Detail }) {
           </li>
         ))}
       </ul>
-      {listed.length < tools.length && (
+      {(showsAll || listed.length < tools.length) && (
         <button
           type="button"
           class="more"
-          onClick={() => setShowsAll(true)}
+          onClick={() => setShowsAll(showsAll ? "" : "all")}
         >
-          Show all {tools.length} tools
+          {showsAll ? "Show fewer" : `Show all ${tools.length} tools`}
         </button>
       )}
       {detail.loops.length > 0 && (
-        <ul class="loops">
+        <ul class="loops" tabIndex={0} aria-label="Loops">
           {detail.loops.map((loop) => (
             <li key={loop.id}>
               <Badge kind="loop">Loop</Badge>

@@ -1,9 +1,10 @@
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { runPath, useApi, withQuery } from "../api.ts";
-import { Chart, tooltip } from "../charts/chart.tsx";
+import { Chart, textWidth, tooltip } from "../charts/chart.tsx";
 import { Card, Meter, Pending, Quiet, Swatch, Tokens } from "../parts/basics.tsx";
-import type { Read } from "../parts/reader.tsx";
+import { openItem } from "../parts/reader.tsx";
 import { Rows } from "../parts/rows.tsx";
+import { useParam } from "../router.ts";
 import type { Contents, Detail, WindowItem as Item } from "../shapes.ts";
 import { colour } from "../theme.ts";
 import {
@@ -20,6 +21,7 @@ import {
 
 /** The most tiles for each component. Smaller items share one tile, and the list has them all. */
 const MOST_TILES = 250;
+const LABEL_MARGIN_PX = 10, LABEL_LINE_PX = 22, OFF_CHART_PX = 10_000;
 
 interface Tile {
   name: string;
@@ -41,23 +43,23 @@ const sum = (items: Item[], measure: Measure) =>
   items.reduce((total, item) => total + measure.of(item), 0);
 
 export function WindowContents(
-  { detail, picked, read }: { detail: Detail; picked: number | null; read: Read },
+  { detail, picked }: { detail: Detail; picked: number | null },
 ) {
   const { run } = detail, step = picked ? detail.requests[picked - 1] : undefined;
   const path = withQuery(`${runPath(run.id)}/window`, { request: step?.id });
   const { data, error, stale } = useApi<Contents>(path, step ? null : detail);
-  const [chosen, setChosen] = useState<string | null>(null);
-  const only = chosen && data?.ledger[chosen] ? chosen : null;
-  const [wantsCost, setWantsCost] = useState(false);
+  const [chosen, setChosen] = useParam("only");
+  const only = chosen in COMPONENTS && data?.ledger[chosen] ? chosen : null;
+  const [by, setBy] = useParam("by", "tokens");
   const isPriced = data?.items.some((item) => item.cost_usd);
-  const measure = wantsCost && isPriced ? COST : TOKENS;
+  const measure = by === "cost" && isPriced ? COST : TOKENS;
   const items = useMemo(
     () =>
       (data?.items ?? []).filter((item) => !only || item.kind === only)
         .sort((a, b) => measure.of(b) - measure.of(a)),
     [data, only, measure],
   );
-  const title = "What is in the window";
+  const title = run.live && !step ? "What is in the window" : "What was in the window";
   if (!data) {
     return (
       <Card title={title}>
@@ -74,8 +76,7 @@ export function WindowContents(
   }
 
   const nameOf = (item: Item) => itemName(item, run.project);
-  const open = (item: Item) =>
-    item.handle && read(nameOf(item), { [COMPONENTS[item.kind]]: item.handle });
+  const open = (item: Item) => openItem(item.handle ?? item.kind);
   const all = sum(data.items, measure);
   const totals = Object.fromEntries(
     Object.keys(COMPONENTS)
@@ -85,9 +86,13 @@ export function WindowContents(
     measure === COST ? <span class="estimated">{dollars(value)}</span> : <Tokens count={value} />;
   const kinds = Object.keys(COMPONENTS).filter((kind) => data.ledger[kind])
     .sort((a, b) => totals[b] - totals[a]);
-  const when = step ? `At request ${whole(picked!)}, ${clock(step.at)}` : "Latest";
+  const when = step
+    ? `At request ${whole(picked!)}, ${clock(step.at)}`
+    : run.live
+    ? "Latest"
+    : "At the end";
   const size = measure === COST
-    ? `these items have cost ${dollars(all)} so far`
+    ? `these items ${run.live ? "have cost" : "cost"} ${dollars(all)}${run.live ? " so far" : ""}`
     : `${whole(data.used)} tokens ${data.measured ? "measured" : "estimated"}`;
   return (
     <Card
@@ -96,8 +101,8 @@ export function WindowContents(
       actions={isPriced && (
         <select
           aria-label="Size items by"
-          value={wantsCost ? "cost" : "tokens"}
-          onChange={(change) => setWantsCost(change.currentTarget.value === "cost")}
+          value={by}
+          onChange={(change) => setBy(change.currentTarget.value)}
         >
           <option value="tokens">By tokens</option>
           <option value="cost">By cost</option>
@@ -124,7 +129,7 @@ export function WindowContents(
                 type="button"
                 class="plain"
                 aria-pressed={kind === only}
-                onClick={() => setChosen(kind === only ? null : kind)}
+                onClick={() => setChosen(kind === only ? "" : kind)}
               >
                 <span>
                   <Swatch colour={kind} />
@@ -142,12 +147,12 @@ export function WindowContents(
             label="Items in the window"
             items={items}
             shown={Math.max(4, Math.floor((406 - 28 * kinds.length) / 32))}
-            rowClass={(item) => item.handle ? "item" : "item inert"}
+            rowClass={() => "item"}
             onOpen={open}
             draw={(item) => (
               <>
                 <Swatch colour={item.kind} />
-                <span class="cut">{nameOf(item)}</span>
+                <span class="cut" title={nameOf(item)}>{nameOf(item)}</span>
                 {figure(measure.of(item))}
               </>
             )}
@@ -182,8 +187,7 @@ function treemap(items: Item[], used: number, measure: Measure, nameOf: (item: I
       ...tile,
       kind,
       itemStyle: { color: colour(kind) },
-      // A tile too small for a word shows none.
-      label: { show: tile.value > all / 130 },
+      label: { show: tile.value > all / 300 },
     }));
     return own.length ? [{ name, kind, value: sum(own, measure), children }] : [];
   });
@@ -203,6 +207,7 @@ function treemap(items: Item[], used: number, measure: Measure, nameOf: (item: I
     series: [{
       type: "treemap",
       ...{ left: 0, right: 0, top: 0, bottom: 0 },
+      animation: false,
       roam: false,
       nodeClick: false,
       visibleMin: 0,
@@ -216,6 +221,11 @@ function treemap(items: Item[], used: number, measure: Measure, nameOf: (item: I
         formatter: ({ data: tile }: { data: Tile }) =>
           `~${measure.short(tile.value)}\n${caption(tile)}`,
       },
+      // A figure that is cut short reads as another, so a tile without room for it shows nothing.
+      labelLayout: ({ rect, text }: { rect: DOMRect; text: string }) =>
+        rect.width < textWidth(text.split("\n")[0]) + LABEL_MARGIN_PX || rect.height < LABEL_LINE_PX
+          ? { x: -OFF_CHART_PX }
+          : {},
       levels: [gap(4), gap(1), { itemStyle: { borderRadius: 2, borderColor: colour("surface") } }],
       data,
     }],

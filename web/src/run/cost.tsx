@@ -1,4 +1,5 @@
 import { Card, Quiet, Swatch, Tokens } from "../parts/basics.tsx";
+import { openItem } from "../parts/reader.tsx";
 import type { Detail, Rebuild, Spent } from "../shapes.ts";
 import {
   COMPONENTS,
@@ -12,6 +13,7 @@ import {
   short,
   whole,
 } from "../words.ts";
+import { placeIn } from "./places.ts";
 
 const MOST_ROWS = 6;
 const PARTS = {
@@ -91,7 +93,7 @@ function CostTable({ detail: { cost: { own, subagents, total, left_out } } }: { 
   );
 }
 
-function Rebuilds({ detail: { cache: { rebuilds }, cost: { own } } }: { detail: Detail }) {
+function Rebuilds({ detail: { cache: { rebuilds }, cost: { own }, run } }: { detail: Detail }) {
   const tokens = rebuilds.reduce((sum, each) => sum + each.tokens, 0);
   const extra = rebuilds.reduce((sum, each) => sum + (each.cost_usd ?? 0), 0);
   const largest = rebuilds.toSorted((a, b) => b.tokens - a.tokens).slice(0, MOST_ROWS);
@@ -117,7 +119,11 @@ function Rebuilds({ detail: { cache: { rebuilds }, cost: { own } } }: { detail: 
           <tbody>
             {rebuilds.filter((each) => largest.includes(each)).map((each) => (
               <tr key={each.after_requests}>
-                <td class="muted">{moment(each.at)}</td>
+                <td class="prose">
+                  <a class="link" href={placeIn(run.id, `rebuild-${each.after_requests}`)}>
+                    {moment(each.at)}
+                  </a>
+                </td>
                 <td class="prose">{causeOf(each)}</td>
                 <td class="number">
                   <Tokens count={each.tokens} measured />
@@ -151,7 +157,7 @@ function DearestItems({ detail: { input_cost: spent, run } }: { detail: Detail }
           <tr>
             <th>Item</th>
             <th class="number">Tokens</th>
-            <th class="number">Requests</th>
+            <th class="number wide">Requests</th>
             <th class="number">Cost</th>
           </tr>
         </thead>
@@ -161,20 +167,27 @@ function DearestItems({ detail: { input_cost: spent, run } }: { detail: Detail }
               <td class="name">
                 <span class="what" title={COMPONENTS[item.kind]}>
                   <Swatch colour={item.kind} />
-                  <span class="cut">{itemName(item, run.project)}</span>
+                  <button
+                    type="button"
+                    class="link cut"
+                    onClick={() => openItem(item.handle ?? item.kind)}
+                  >
+                    {itemName(item, run.project)}
+                  </button>
                   {item.count > 1 && <span class="muted">×{item.count}</span>}
                 </span>
               </td>
               <td class="number">
                 <Tokens count={item.tokens} />
               </td>
-              <td class="number">{whole(item.requests)}</td>
+              <td class="number wide">{whole(item.requests)}</td>
               <td class="number">{dollars(item.cost_usd)}</td>
             </tr>
           ))}
           {rest > 0 && (
             <tr class="muted">
-              <td colSpan={3}>All others</td>
+              <td colSpan={2}>All others</td>
+              <td class="wide" />
               <td class="number">{dollars(rest)}</td>
             </tr>
           )}

@@ -1,29 +1,24 @@
 import { Card, Quiet, Tokens } from "../parts/basics.tsx";
-import type { Read } from "../parts/reader.tsx";
+import { openItem } from "../parts/reader.tsx";
 import type { Detail } from "../shapes.ts";
 import { withinProject } from "../words.ts";
 
-interface Props {
-  detail: Detail;
-  read: Read;
-}
-
-export function Advice({ detail, read }: Props) {
+export function Advice({ detail }: { detail: Detail }) {
   const actions = new Set(detail.advice.map((advice) => advice.action));
-  const finding = ({ item, tokens, finding, handle }: Detail["advice"][0], index: number) => {
-    const name = withinProject(item, detail.run.project);
+  const finding = (advice: Detail["advice"][0], index: number) => {
+    const { handle } = advice, name = withinProject(advice.item, detail.run.project);
     return (
       <li key={index}>
-        <Tokens count={tokens} />
+        <Tokens count={advice.tokens} />
         <div>
           {handle
             ? (
-              <button type="button" class="link cut" onClick={() => read(name, { Result: handle })}>
+              <button type="button" class="link cut" title={name} onClick={() => openItem(handle)}>
                 {name}
               </button>
             )
             : name}
-          <p class="muted small">{finding}</p>
+          <p class="muted small">{advice.finding}</p>
         </div>
       </li>
     );

@@ -25,7 +25,7 @@ export function PinsAndNote({ run, version }: { run: Run; version: string }) {
       <Pins run={run} loaded={board} onChange={renew} />
       <Card
         title="Handoff note"
-        note={isOutOfReach ? "For a fresh conversation" : "If it compacted now"}
+        note={isOutOfReach || !run.live ? "For a fresh conversation" : "If it compacted now"}
         actions={update}
       >
         {!isWanted && (
@@ -36,7 +36,12 @@ export function PinsAndNote({ run, version }: { run: Run; version: string }) {
         {isWanted && !note.data && <Pending error={note.error} />}
         {note.data && (
           <>
-            <pre class="handoff" tabIndex={0}>{note.data.text}</pre>
+            <pre
+              class="handoff"
+              role="region"
+              aria-label="Text of the note"
+              tabIndex={0}
+            >{note.data.text}</pre>
             <p class="muted small">
               {isOutOfReach
                 ? "No hook on this machine gives this note to the agent."

@@ -1,8 +1,11 @@
-import { useState } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { Card, Tokens } from "../parts/basics.tsx";
-import type { Read } from "../parts/reader.tsx";
-import type { Compaction, Detail, Loss } from "../shapes.ts";
+import { openItem } from "../parts/reader.tsx";
+import { setQuery, useAddress } from "../router.ts";
+import { isRestoringScroll } from "../scroll.ts";
+import type { Compaction, Detail, Loss, Run } from "../shapes.ts";
 import { moment, plural, whole, withinProject } from "../words.ts";
+import { placeIn } from "./places.ts";
 
 const SHOWN_OF_A_KIND = 5;
 const KINDS = [
@@ -30,7 +33,19 @@ function mostMissed(losses: Loss[]) {
   return losses.filter((loss) => chosen.includes(loss));
 }
 
-export function Compactions({ detail, read }: { detail: Detail; read: Read }) {
+/** Whether a part is unfolded. The address lists those that are not as they began. */
+function useFold(name: string, isOpenAtFirst = false) {
+  const toggled = useAddress().searchParams.getAll("toggled");
+  const others = toggled.filter((each) => each !== name);
+  const isOpen = isOpenAtFirst !== toggled.includes(name);
+  const setOpen = (to: boolean) => {
+    if (to !== isOpen) setQuery({ toggled: to === isOpenAtFirst ? others : [...others, name] });
+  };
+  return [isOpen, setOpen] as const;
+}
+
+export function Compactions({ detail }: { detail: Detail }) {
+  const linked = Number(useAddress().searchParams.get("compaction"));
   const all = detail.compactions;
   if (!all.length) return null;
   return (
@@ -38,8 +53,9 @@ export function Compactions({ detail, read }: { detail: Detail; read: Read }) {
       {all.map((compaction, index) => (
         <Losses
           key={index}
-          {...{ compaction, read }}
-          project={detail.run.project}
+          compaction={compaction}
+          run={detail.run}
+          isLinked={linked === index + 1}
           number={index + 1}
           isLatest={index === all.length - 1}
         />
@@ -48,30 +64,42 @@ export function Compactions({ detail, read }: { detail: Detail; read: Read }) {
   );
 }
 
-function Losses({ compaction, number, isLatest, project, read }: {
+function Losses({ compaction, number, isLatest, isLinked, run }: {
   compaction: Compaction;
   number: number;
   isLatest: boolean;
-  project: string | null;
-  read: Read;
+  isLinked: boolean;
+  run: Run;
 }) {
-  const [isOpen, setOpen] = useState(isLatest), [showsRoutine, setShowsRoutine] = useState(false);
+  const [isOpen, setOpen] = useFold(`${number}`, isLatest || isLinked);
+  const [showsRoutine, setShowsRoutine] = useFold(`${number}-routine`);
+  const summaryLine = useRef<HTMLElement>(null);
+  useEffect(() => {
+    if (!isLinked || isRestoringScroll()) return;
+    summaryLine.current!.focus({ preventScroll: true });
+    summaryLine.current!.scrollIntoView({ block: "center" });
+  }, [isLinked]);
   const { lost, tokens_after: after, summary_handle: summary, handoff_handle: note } = compaction;
   const leading = lost.filter((loss) => !isRoutine(loss)), routine = lost.filter(isRoutine);
   const groups = (losses: Loss[]) => (
     <div class="groups">
       {byKind(losses).map(({ kind, title, losses }) => (
-        <Group key={kind} {...{ title, losses, project, read }} hadNote={Boolean(note)} />
+        <Group
+          key={kind}
+          {...{ title, losses }}
+          name={`${number}-${kind}`}
+          project={run.project}
+          hadNote={Boolean(note)}
+        />
       ))}
     </div>
   );
-  const open = (name: string, handle: string) => read(`Compaction ${number}`, { [name]: handle });
   return (
     <details class="losses" open={isOpen} onToggle={(to) => setOpen(to.currentTarget.open)}>
-      <summary>
+      <summary ref={summaryLine}>
         <b>Compaction {number}</b>
         <span>
-          <Tokens count={compaction.tokens_before} measured /> →{" "}
+          <Tokens count={compaction.tokens_before} /> →{" "}
           {after === null ? "not yet measured" : <Tokens count={after} measured />}
         </span>
         <span class="muted">
@@ -101,7 +129,7 @@ function Losses({ compaction, number, isLatest, project, read }: {
             {note && (
               <button
                 type="button"
-                onClick={() => open("The note that the agent got", note)}
+                onClick={() => openItem(note)}
               >
                 Read the note
               </button>
@@ -109,11 +137,14 @@ function Losses({ compaction, number, isLatest, project, read }: {
             {summary && !compaction.encrypted && (
               <button
                 type="button"
-                onClick={() => open("Summary", summary)}
+                onClick={() => openItem(summary)}
               >
                 Read the summary
               </button>
             )}
+            <a class="button" href={placeIn(run.id, `compaction-${number}`)}>
+              Show in the conversation
+            </a>
           </div>
         </>
       )}
@@ -132,14 +163,14 @@ function verdictOn({ lost, note, encrypted, handoff_handle }: Compaction) {
   ].join(" ");
 }
 
-function Group({ title, losses, hadNote, project, read }: {
+function Group({ name, title, losses, hadNote, project }: {
+  name: string;
   title: string;
   losses: Loss[];
   hadNote: boolean;
   project: string | null;
-  read: Read;
 }) {
-  const [showsAll, setShowsAll] = useState(false);
+  const [showsAll, setShowsAll] = useFold(name);
   const shown = showsAll ? losses : mostMissed(losses);
   return (
     <div role="group" aria-label={title}>
@@ -149,7 +180,7 @@ function Group({ title, losses, hadNote, project, read }: {
           key={index}
           type="button"
           class="plain loss"
-          onClick={() => read(loss.text, { "The original": loss.handle })}
+          onClick={() => openItem(loss.handle, { mark: loss.kind === "file" ? null : loss.text })}
         >
           <span class="cut" dir="auto">{withinProject(loss.text, project)}</span>
           {hadNote && (
@@ -159,13 +190,13 @@ function Group({ title, losses, hadNote, project, read }: {
           )}
         </button>
       ))}
-      {shown.length < losses.length && (
+      {losses.length > SHOWN_OF_A_KIND && (
         <button
           type="button"
           class="link"
-          onClick={() => setShowsAll(true)}
+          onClick={() => setShowsAll(!showsAll)}
         >
-          Show all {whole(losses.length)}
+          {showsAll ? "Show fewer" : `Show all ${whole(losses.length)}`}
         </button>
       )}
     </div>

@@ -1,11 +1,11 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { call, type Loaded, runPath } from "../api.ts";
 import { Card, Pending, Quiet } from "../parts/basics.tsx";
 import type { NewPin, PinBoard, Run } from "../shapes.ts";
-import { projectName } from "../words.ts";
 
 const ARRIVAL = {
   run: "The agent gets it at its next step, and after each compaction.",
+  ended: "The agent gets it if the run is resumed.",
   project: "Every run on this machine gets it, new ones too, and again after each compaction.",
 };
 
@@ -16,9 +16,13 @@ export function Pins({ run, loaded: { data: board, error }, onChange }: {
 }) {
   const [draft, setDraft] = useState<NewPin>({ scope: "run", text: "" });
   const [failure, setFailure] = useState<string>();
-  const change = (request: Promise<unknown>) =>
+  const box = useRef<HTMLDivElement>(null);
+  const change = (request: Promise<unknown>) => {
+    // The button that was pressed is about to go or to be disabled, and would drop the focus.
+    (box.current?.querySelector("textarea") ?? box.current)?.focus();
     request.then(() => setFailure(undefined), (error: Error) => setFailure(error.message))
       .finally(onChange);
+  };
   const add = (submit: Event) => {
     submit.preventDefault();
     const clear = () => setDraft((now) => now.text === draft.text ? { ...now, text: "" } : now);
@@ -27,7 +31,7 @@ export function Pins({ run, loaded: { data: board, error }, onChange }: {
   return (
     <Card title="Your pins" note="Standing notes that open every handoff">
       {!board ? <Pending error={error} /> : (
-        <div class="pins">
+        <div ref={box} class="pins" tabIndex={-1}>
           {board.obstacle && <Quiet>Nothing can be pinned here: {board.obstacle}.</Quiet>}
           {board.pins.length > 0 && (
             <ul>
@@ -67,13 +71,13 @@ export function Pins({ run, loaded: { data: board, error }, onChange }: {
                     setDraft({ ...draft, scope: value as NewPin["scope"] })}
                 >
                   <option value="run">This run</option>
-                  {run.project && (
-                    <option value="project">Every run of {projectName(run.project)}</option>
-                  )}
+                  {run.project && <option value="project">Every run of {run.project_name}</option>}
                 </select>
                 <button type="submit" class="primary" disabled={!draft.text.trim()}>Pin</button>
               </div>
-              <p class="muted small">{ARRIVAL[draft.scope]}</p>
+              <p class="muted small">
+                {ARRIVAL[!run.live && draft.scope === "run" ? "ended" : draft.scope]}
+              </p>
             </form>
           )}
           {failure && <p class="notice critical" role="alert">{failure}</p>}

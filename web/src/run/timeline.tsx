@@ -6,6 +6,7 @@ import type { Alert, Detail, Overview } from "../shapes.ts";
 import { colour } from "../theme.ts";
 import { clock, COMPONENTS, limitOf, short, whole } from "../words.ts";
 import { causeOf, extraCost } from "./cost.tsx";
+import { placeIn, requestPlace } from "./places.ts";
 
 /** More points than pixels would only cost time. */
 const MOST_POINTS = 800;
@@ -19,6 +20,8 @@ const SYMBOLS = {
   cache: "triangle",
 };
 const GLYPHS = { warning: "▲", critical: "◆", overflow: "■", loop: "●", cache: "▼" };
+/** A narrower chart has no margin for labels, so it names only the limit, within the plot. */
+const NARROW_PX = 560;
 
 interface Props {
   detail: Detail;
@@ -49,7 +52,7 @@ export function Timeline({ detail, alerts, overview, picked, onPick }: Props) {
       <Chart
         label={`The window's size over ${count} requests, by component`}
         height={300}
-        option={() => option(detail, kinds, alerts ?? [], percents, picked)}
+        option={(width) => option(detail, kinds, alerts ?? [], percents, picked, width < NARROW_PX)}
         inputs={[detail, alerts, picked, ...percents]}
         onPlace={(x) => pick(Math.round(x))}
       />
@@ -94,7 +97,10 @@ export function Timeline({ detail, alerts, overview, picked, onPick }: Props) {
           <button type="button" aria-label="Next request" onClick={() => pick(at + 1)}>
             <Icon name="next" />
           </button>
-          <button type="button" disabled={!picked} onClick={() => onPick(null)}>Latest</button>
+          <button type="button" aria-disabled={!picked} onClick={() => onPick(null)}>
+            {detail.run.live ? "Latest" : "Last"}
+          </button>
+          <a class="button" href={placeIn(detail.run.id, requestPlace(at))}>Read from here</a>
         </div>
       </div>
     </Card>
@@ -109,6 +115,7 @@ function option(
   alerts: Alert[],
   [warning, critical]: number[],
   picked: number | null,
+  isNarrow: boolean,
 ) {
   const count = requests.length, stride = Math.ceil(count / MOST_POINTS), limit = limitOf(gauge);
   const edges = new Set(
@@ -137,7 +144,12 @@ function option(
   const level = (tokens: number, name: string, shade: string, type: string) => ({
     yAxis: tokens,
     lineStyle: { color: colour(shade), type },
-    label: { formatter: `${name} ${short(tokens)}`, color: colour(shade), position: "end" },
+    label: {
+      show: !isNarrow || tokens === limit,
+      formatter: `${name} ${short(tokens)}`,
+      color: colour(shade),
+      position: isNarrow ? "insideStartTop" : "end",
+    },
   });
   const marks = [
     level(limit * warning / 100, "warning", "warning", "dotted"),
@@ -148,7 +160,9 @@ function option(
       lineStyle: { color: colour("muted"), type: "dashed" },
       label: {
         show: compactions.length <= 24,
-        formatter: compactions.length > 4 ? `${index + 1}` : `Compaction ${index + 1}`,
+        formatter: compactions.length > (isNarrow ? 1 : 4)
+          ? `${index + 1}`
+          : `Compaction ${index + 1}`,
         color: colour("muted"),
       },
     })),
@@ -156,7 +170,7 @@ function option(
       xAxis: each.after_requests + 0.5,
       lineStyle: { color: colour("muted"), type: "dotted" },
       label: {
-        show: drops.length <= 6,
+        show: !isNarrow && drops.length <= 6,
         position: "insideEndTop",
         formatter: `${DROP_CAUSES[each.cause] ?? "Dropped"} ${short(each.tokens)}`,
         color: colour("muted"),
@@ -176,7 +190,7 @@ function option(
   }));
   const y = axis(short, true);
   return {
-    grid: { left: 48, right: 100, top: 22, bottom: 24 },
+    grid: { left: 48, right: isNarrow ? 8 : 100, top: 22, bottom: 24 },
     xAxis: {
       type: "value",
       min: 1,
@@ -207,12 +221,14 @@ function option(
       };
     }),
     series: [
-      ...kinds.map((kind) => ({
-        ...curve((step) => step.ledger[kind] ?? 0),
-        stack: "ledger",
+      // Each area reaches down to the axis, behind those below it. Stacked ones can leave gaps.
+      ...kinds.map((kind, at) => ({
+        ...curve((step) =>
+          kinds.slice(0, at + 1).reduce((sum, each) => sum + (step.ledger[each] ?? 0), 0)
+        ),
         lineStyle: { width: 0 },
-        areaStyle: { color: colour(kind), opacity: 0.9 },
-      })),
+        areaStyle: { color: colour(kind), opacity: 1 },
+      })).reverse(),
       {
         ...curve((step) => step.context_tokens),
         lineStyle: { width: 1.5, color: colour("text") },
