@@ -60,8 +60,9 @@ def test_history_sorts_and_filters_and_its_view_is_its_address(page, tasks):
 
     visit(page, tasks, "/history?since=garbage")
     expect(page.get_by_role("alert")).to_contain_text("since: must be a date, such as")
-    page.get_by_role("link", name="Clear").click()
+    page.get_by_role("link", name="Clear").press("Enter")
     expect(rows).to_have_count(25)
+    expect(page.locator(".heading")).to_be_focused()
     page.errors[:] = [error for error in page.errors if "400" not in error]
 
 

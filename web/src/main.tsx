@@ -1,5 +1,6 @@
 import { type FunctionComponent, render } from "preact";
 import { useErrorBoundary, useState } from "preact/hooks";
+import { keepFocusInPlace } from "./focus.ts";
 import { connect, type Link, useLive } from "./live.ts";
 import { Compare } from "./pages/compare.tsx";
 import { History } from "./pages/history.tsx";
@@ -133,6 +134,7 @@ function Notices({ overview, link }: { overview?: Overview; link: Link }) {
 
 const hadToken = new URLSearchParams(location.search).has("token");
 startRouter();
+keepFocusInPlace();
 // Remove the token from the address: the server has exchanged it for a cookie.
 if (hadToken) setQuery({ token: null });
 connect();

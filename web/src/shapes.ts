@@ -491,6 +491,7 @@ export interface Run {
   updated_at: string;
   ended_at: string | null;
   live: boolean;
+  ending: string | null;
   activity: string | null;
   waiting_on: AwaitedCall | null;
   cache_clock: CacheClock | null;

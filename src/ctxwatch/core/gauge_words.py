@@ -42,6 +42,13 @@ def countdown(gauge: Gauge, *, with_requests: bool = True) -> str:
     return words
 
 
+def ending(gauge: Gauge) -> str:
+    """In place of the countdown, for a run that is no longer live."""
+    limit = "its compaction point" if gauge["compacts_at"] else "a full window"
+    left = gauge["tokens_left"]
+    return f"Stopped {token_count(left)} short of {limit}" if left > 0 else f"Stopped at {limit}"
+
+
 def chance(probability: float) -> str:
     """To the nearest 5%, and never certain: a forecast is no finer."""
     rounded = 5 * int(20 * probability + 0.5)

@@ -7,6 +7,7 @@ from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.gauge import AwaitedCall
+from ctxwatch.core.gauge_words import ending
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.projects import ProjectNames
 from ctxwatch.core.wording import iso_time, one_line
@@ -43,7 +44,7 @@ def live_runs(workspace: Workspace, previews: Sequence[Monitor] = ()) -> list[Js
     waiting = {entry["run"]["parent_id"] for entry in entries.values()} - entries.keys()
     parents = (runs.get(db, run_id) for run_id in waiting if run_id)
     for entry in describe_stored(workspace, filter(None, parents)):
-        entry["run"]["live"] = True
+        entry["run"] |= {"live": True, "ending": None}
         entries[entry["run"]["id"]] = entry
     return _most_urgent_first(entries)
 
@@ -92,6 +93,7 @@ def describe(
     lasts_ms = idle_ms(workspace.settings) if run.client == PROXY else LIVE_MS
     is_recent = not tracker.ended_at and tracker.updated_at >= now() - lasts_ms
     is_live = run.id in running or is_recent
+    gauge = monitor.gauge(show)
     return {
         "run": {
             "id": run.id,
@@ -109,6 +111,7 @@ def describe(
             "updated_at": iso_time(tracker.updated_at),
             "ended_at": iso_time(tracker.ended_at) if tracker.ended_at else None,
             "live": is_live,
+            "ending": None if is_live else ending(gauge),
             "activity": one_line(running.get(run.id, "")) or None,
             "waiting_on": _waiting_on(monitor, running, show) if is_live else None,
             "cache_clock": monitor.cache_clock(workspace.state) if is_live else None,
@@ -118,7 +121,7 @@ def describe(
             "compaction_count": tracker.compactions,
             **(cost or RunCost()).brief(),
         },
-        "gauge": monitor.gauge(show),
+        "gauge": gauge,
     }
 
 

@@ -65,6 +65,7 @@ class Run(RunNames):
     updated_at: str
     ended_at: str | None
     live: bool
+    ending: str | None
     activity: str | None
     waiting_on: AwaitedCall | None
     cache_clock: CacheClock | None

@@ -1,4 +1,4 @@
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect } from "preact/hooks";
 import { runPath, useApi, withQuery } from "../api.ts";
 import { Days, skipsDays, TOKEN_KINDS } from "../charts/days.tsx";
 import { Badge, Card, Heading, Pending, Quiet, Swatch, Tokens } from "../parts/basics.tsx";
@@ -140,15 +140,12 @@ function Pager({ page, pages }: { page: number; pages: number }) {
 
 /** Always in sight, since a filter or a page can hide a tick. The older half is side A. */
 function Ticked({ ids }: { ids: string[] }) {
-  const { picked, isKnown } = usePicked(ids), tray = useRef<HTMLElement>(null);
+  const { picked, isKnown } = usePicked(ids);
   const runs = picked.flatMap(({ run }) => run ?? []).sort(olderFirst).map((run) => run.id);
   const a = runs.slice(0, runs.length / 2), b = runs.slice(a.length);
-  const keep = (names: string[]) => {
-    (names.length ? tray.current : document.querySelector("main"))?.focus({ preventScroll: true });
-    setQuery({ tick: names });
-  };
+  const keep = (names: string[]) => setQuery({ tick: names });
   return (
-    <section ref={tray} class="card tray" aria-label="Ticked runs" tabIndex={-1}>
+    <section class="card tray" aria-label="Ticked runs">
       <Chips
         label="Ticked"
         picked={picked}

@@ -1,11 +1,10 @@
 import { runPath, useApi, withQuery } from "../api.ts";
 import { Card, Figure, Heading, Pending } from "../parts/basics.tsx";
-import { useCaptions } from "../parts/captions.ts";
 import { Filter, filtersIn, RunFilters } from "../parts/filters.tsx";
 import { ToPaste } from "../parts/paste.tsx";
 import { Prose } from "../parts/prose.tsx";
 import { useParam, useTitle } from "../router.ts";
-import type { Caption, Review, ReviewFinding } from "../shapes.ts";
+import type { Review, ReviewFinding } from "../shapes.ts";
 import { day, dollars, joined, plural, share, shortId } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
@@ -45,7 +44,6 @@ export function ReviewPage({ overview, address }: PageProps) {
 
 function Findings({ review }: { review: Review }) {
   const { cost_usd: bill, findings_cost_usd: found, findings } = review;
-  const captions = useCaptions(findings.flatMap((each) => each.evidence.map((run) => run.run_id)));
   if (!review.run_count) {
     return (
       <section class="card empty">
@@ -72,18 +70,13 @@ function Findings({ review }: { review: Review }) {
         </p>
       </Card>
       {findings.map((finding) => (
-        <FindingCard key={finding.title + finding.runs[0]} {...{ finding, bill, captions }} />
+        <FindingCard key={finding.title + finding.runs[0]} {...{ finding, bill }} />
       ))}
     </>
   );
 }
 
-function FindingCard({ finding, bill, captions }: {
-  finding: ReviewFinding;
-  bill: number;
-  captions: Map<string, Caption>;
-}) {
-  const project = finding.project && captions.get(finding.evidence[0]?.run_id)?.project_name;
+function FindingCard({ finding, bill }: { finding: ReviewFinding; bill: number }) {
   const more = finding.runs.length - finding.evidence.length;
   return (
     <section class="card saving" aria-label={finding.title}>
@@ -97,7 +90,7 @@ function FindingCard({ finding, bill, captions }: {
         <h2>
           {finding.title}{" "}
           <span class="muted small">
-            {joined(finding.client_title, project)}
+            {joined(finding.client_title, finding.project_name)}
           </span>
         </h2>
         <p>{finding.finding}</p>
@@ -115,16 +108,17 @@ function FindingCard({ finding, bill, captions }: {
         </p>
         {finding.paste && <ToPaste paste={finding.paste} />}
         <p class="evidence small">
-          {finding.evidence.map((run) => {
-            const caption = captions.get(run.run_id);
-            return (
-              <a key={run.run_id} href={runPath(run.run_id)} title={caption?.place}>
-                <span class="cut">{caption?.title ?? caption?.place ?? shortId(run.run_id)}</span>
-                <span class="muted">{day(run.started_at)}</span>
-                <span class="muted number">{dollars(run.cost_usd)}</span>
-              </a>
-            );
-          })}
+          {finding.evidence.map((run) => (
+            <a
+              key={run.run_id}
+              href={runPath(run.run_id)}
+              title={joined(run.place, run.branch, shortId(run.run_id))}
+            >
+              <span class="cut">{run.title ?? run.place}</span>
+              <span class="muted">{day(run.started_at)}</span>
+              <span class="muted number">{dollars(run.cost_usd)}</span>
+            </a>
+          ))}
           {more > 0 && <span class="muted">and {plural(more, "more run")}</span>}
         </p>
       </div>

@@ -86,11 +86,13 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     figures = text(f"  {figure(gauge)}  ", "bold")
     figures.append(f"{percent(gauge)}  {gauge['status']}", STATUS_COLOURS[gauge["status"]])
     yield Text.assemble("\n", gauges.bar(gauge, max(10, width - len(figures))), figures)
-    outlook = countdown(gauge)
-    pending = f"; the next request adds about {short_count(gauge['pending'])}"
-    yield prose(outlook[0].upper() + outlook[1:] + (pending if gauge["pending"] else "") + ".")
+    outlook = run["ending"] or countdown(gauge)
+    if run["live"] and gauge["pending"]:
+        outlook += f"; the next request adds about {short_count(gauge['pending'])}"
+    yield prose(f"{outlook[0].upper()}{outlook[1:]}.")
     if gauge["loop"]:
-        yield prose(f"Looping: {loop_words(gauge['loop'])}.", "bold red")
+        looping = "Looping" if run["live"] else "Was looping"
+        yield prose(f"{looping}: {loop_words(gauge['loop'])}.", "bold red")
     if run["waiting_on"]:
         yield prose(f"Waiting: {waiting_words(run['waiting_on'])}.", "bold yellow")
     trigger = (
