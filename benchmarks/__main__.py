@@ -29,6 +29,7 @@ def commands(history, peers_python):
         "redaction": ["redaction", "--detect-secrets", peers_python],
         "proxy": ["proxy", "--fastmcp", peers_python],
         "sdk": ["sdk"],
+        "telemetry": ["telemetry"],
         "bar": ["desktop_bar"],
         "team": ["team"],
         "scale": ["scale", "--keep", history.parent],

@@ -81,7 +81,7 @@ def test_routes():
     listed = {}
     for route, query, _ in rows_of("api.md", "Route") + rows_of("from-contextpulse.md", "Route"):
         [route] = names_in(route)
-        is_short = not re.search(r"^/| /(api/|healthz|metrics)", route)
+        is_short = not re.search(r"^/| /(api/|v1/|healthz|metrics)", route)
         listed[spelled(route.replace(" /", " /api/v1/") if is_short else route)] = names_in(query)
     real = {spelled(route): query for route, query in public_surface.routes().items()}
     assert {r: set(q) for r, q in listed.items()} == {r: set(q) for r, q in real.items()}

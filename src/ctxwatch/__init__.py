@@ -25,6 +25,7 @@ __all__ = [
     "format_human_snapshot",
     "format_json_snapshot",
     "load_ignore_patterns",
+    "record",
     "redact_sensitive",
     "should_include_content",
     "validate_monitor_path",

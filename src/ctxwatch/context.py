@@ -20,6 +20,7 @@ from ctxwatch.compat.praisonai.snapshots.monitor import ContextMonitor
 from ctxwatch.compat.praisonai.snapshots.multi_agent import MultiAgentMonitor
 from ctxwatch.compat.praisonai.snapshots.paths import validate_monitor_path
 from ctxwatch.compat.praisonai.watching import watch, watcher
+from ctxwatch.sdk.reporting import record
 from ctxwatch.sdk.watcher import Alert, Watcher
 
 ContextConfig = ManagerConfig
@@ -42,6 +43,7 @@ __all__ = [
     "format_human_snapshot",
     "format_json_snapshot",
     "load_ignore_patterns",
+    "record",
     "redact_sensitive",
     "should_include_content",
     "validate_monitor_path",

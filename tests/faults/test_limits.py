@@ -69,6 +69,13 @@ def enforced():
         "A handoff beside a summary": "handoff.note.BESIDE_SUMMARY_CHARS",
         "The text of your pins for a run, and again for its project": "actions.user_pins.MAX_CHARS",
         "Their number, for each of the two": "actions.user_pins.MAX_PINS",
+        "The body of an export, as sent and unpacked": "formats.otlp.wire.MAX_BODY_BYTES",
+        "Spans or log records in it": "formats.otlp.span.MAX_SPANS",
+        "The time to send it": "server.otlp._UPLOAD_S",
+        "Bodies that are read at once": "server.otlp._BODIES_AT_ONCE",
+        "Spans that a trace, a conversation or a history ties together": (
+            "ingest.telemetry.groups.MAX_GROUP_SPANS"
+        ),
         "A text argument": "mcp.tool.MAX_MESSAGE_BYTES",
         "An id": "mcp.tool._NAME_BYTES",
         "A number of tokens": "mcp.tool._MOST_TOKENS",
@@ -124,6 +131,9 @@ def enforced():
         "Characters of an item in one answer": in_schema("/runs/{run}/items/{handle}", "limit"),
         "Runs in `/captions`": in_schema("/captions", "run", "maxItems"),
         "Waiting for a result to be shortened": source("proxy.frames.ANSWER_WITHIN_MS") / 1000,
+        "The time that spans wait for a model call to give them a run": (
+            source("store.runs.RUNLESS_SPANS_MS") / 1000
+        ),
         "The age of an alert's cause": source("alerts.causes.FRESH_MS") / 1000,
         "The time between two tries": source("alerts.sender.LONGEST_RETRY_MS") / 1000,
     }

@@ -49,6 +49,10 @@ def chart(page, title):
 def test_now_goes_from_empty_to_live_without_a_reload(page, fresh):
     page.goto(fresh.url)
     expect(page.get_by_text("ctxwatch demo")).to_be_visible()
+    expect(page.locator(".exporter")).to_have_text(
+        f"export OTEL_EXPORTER_OTLP_ENDPOINT={fresh.origin}"
+        'export OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer $(ctxwatch token)"'
+    )
     assert fresh.token not in page.url
     folder = transcripts(fresh.home)
     calm, busy = Session(folder, "calm"), Session(folder, "busy")

@@ -45,8 +45,12 @@ def web_app(
     from ctxwatch.compat.canary.socket import CANARY_SOCKET
     from ctxwatch.compat.contextpulse.routes import pulse_api
     from ctxwatch.server.app import build_app
+    from ctxwatch.server.otlp import OTLP
+    from ctxwatch.server.reporting import REPORTING
     from ctxwatch.server.workers import ReportPool
 
     pool = ReportPool(follower, redact=redact, is_demo=is_demo)
     # Canary's is last, because its route matches every path.
-    return build_app(pool, access, [pulse_api(pulse_origin), CANARY_SOCKET], mcp_tools)
+    return build_app(
+        pool, access, [OTLP, REPORTING, pulse_api(pulse_origin), CANARY_SOCKET], mcp_tools
+    )

@@ -19,6 +19,7 @@ from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 from ctxwatch.ingest.masking import without_secrets
 from ctxwatch.ingest.moves import begin_in_project, follow_resumed
 from ctxwatch.ingest.naming import first_names, update_names
+from ctxwatch.ingest.takeover import take_over_from_spans
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import last_record_at
 from ctxwatch.store import alerts, history, outbox, runs, spending, texts
@@ -74,6 +75,8 @@ def record(
                 stored = _begin(db, state, run, source, origin, copy)
             if stored is None:  # it was forgotten
                 continue
+            if type(run) is Run and (source or copy):
+                take_over_from_spans(db, stored)
             if type(run) is Run:
                 of_run[0] = first_names(stored, is_local=copy is None)
             update_names(db, settings, stored, of_run)

@@ -19,9 +19,10 @@ from ctxwatch.core.state import State
 from ctxwatch.ingest.record import Copy as Copy
 from ctxwatch.ingest.record import OvertakenError as OvertakenError
 from ctxwatch.ingest.record import record, record_text
-from ctxwatch.store import batch_ids
+from ctxwatch.store import batch_ids, runs, spending, texts
 from ctxwatch.store.database import Database, LockedError
 from ctxwatch.store.opening import place_of
+from ctxwatch.store.runs import StoredRun
 
 _BYTES_PER_EVENT = 600  # in memory, besides its text
 
@@ -132,6 +133,25 @@ class Recorder:
             batch_ids.add(db, [(batch.run_id, batch.id) for batch in new if batch.id], now())
         if has_alerts:
             wake_senders(place_of(settings))
+
+    def revise(
+        self,
+        batches: Iterable[RunBatch],
+        rewritten: Iterable[tuple[StoredRun, Sequence[str]]],
+        retired: Iterable[StoredRun],
+    ) -> None:
+        """`write_all` for a source that can take back what it said. The caller holds the locks.
+
+        A rewritten run loses its requests and the texts with these handles, which would outlast
+        its new `Run`. A retired one is deleted.
+        """
+        with self._connect() as db:
+            for stored, handles in rewritten:
+                spending.clear(db, stored.key)
+                texts.remove(db, stored, handles)
+            self.write_all(batches)
+            for stored in retired:  # last, so that its number in `runs.changed` is not used again
+                runs.delete(db, stored)
 
     def write_text(self, events: Iterable[tuple[str, Event]], source: str | None = None) -> None:
         """Store the text of events, each with its run id, whose numbers are stored already."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ctxwatch.analysis.wordless import checkpoint_without_words, run_without_words
 from ctxwatch.core.errors import ForbiddenError
-from ctxwatch.core.events import Json, Run
+from ctxwatch.core.events import Json, Run, now
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.names import Names, has_words
 from ctxwatch.core.origin import Origin
@@ -16,6 +16,7 @@ from ctxwatch.store.database import Database, Row, encode
 _SELECT = """SELECT key, id, session_id, client, started_at, parent_id, cwd, label, project, source,
     updated_at, events, text_pruned_before, changed, checkpoint, user_name, host, reading,
     title, title_rank, titled_at, branch, worktree FROM runs"""
+RUNLESS_SPANS_MS = 86_400_000  # how long spans are kept that belong to no run
 _EARLIER_RUNS = 10
 _LEAST_ID_CHARS = 4  # a shorter word would begin some id by chance
 
@@ -328,4 +329,15 @@ def delete(db: Database, stored: StoredRun) -> None:
         db.execute("DELETE FROM outbox WHERE alert IN (SELECT key FROM alerts WHERE run = ?)", key)
         for table in ("alerts", "texts", "events", "requests", "copies", "batch_ids", "charges"):
             db.execute(f"DELETE FROM {table} WHERE run = ?", key)
+        release_spans(db, stored.key)
         db.execute("DELETE FROM runs WHERE key = ?", key)
+
+
+def release_spans(db: Database, key: int) -> None:
+    """Their checksums stay for a day, so that a forgotten conversation is known as it goes on."""
+    db.execute(
+        """UPDATE span_groups SET held = '{}', expires_at = ?
+        WHERE id IN (SELECT grp FROM span_runs WHERE run = ?)""",
+        [now() + RUNLESS_SPANS_MS, key],
+    )
+    db.execute("DELETE FROM span_runs WHERE run = ?", [key])

@@ -225,6 +225,32 @@ UPDATE budget_sessions SET user_name = (
 );
 """
 
+_SPANS = """
+-- See spans.py.
+CREATE TABLE spans (id BIGINT PRIMARY KEY, grp BIGINT NOT NULL, body TEXT NOT NULL);
+CREATE INDEX spans_by_group ON spans (grp);
+CREATE TABLE span_links (link BIGINT NOT NULL, grp BIGINT NOT NULL, PRIMARY KEY (link, grp));
+CREATE INDEX span_links_by_group ON span_links (grp);
+CREATE TABLE span_groups (
+    id BIGINT PRIMARY KEY,
+    revision BIGINT NOT NULL,
+    written TEXT NOT NULL,
+    held TEXT NOT NULL,
+    expires_at BIGINT
+);
+CREATE INDEX span_groups_by_expiry ON span_groups (expires_at);
+
+-- The runs that were made from spans.
+CREATE TABLE span_runs (
+    run BIGINT PRIMARY KEY,
+    grp BIGINT NOT NULL,
+    conversation TEXT NOT NULL,   -- as the sender calls it, which a transcript may too
+    member TEXT NOT NULL          -- the account that sent them, or ''
+);
+CREATE INDEX span_runs_by_group ON span_runs (grp);
+CREATE INDEX span_runs_by_conversation ON span_runs (conversation);
+"""
+
 MIGRATIONS: tuple[Migration, ...] = (
     (_RUNS_AND_EVENTS,),
     (
@@ -235,5 +261,6 @@ MIGRATIONS: tuple[Migration, ...] = (
         name_stored_runs,
         _CHARGES,
         _ACCOUNTS,
+        _SPANS,
     ),
 )

@@ -54,6 +54,10 @@ def remove_copies(db: Database, requests: Iterable[tuple[int, Request]]) -> None
     db.execute_many("DELETE FROM requests WHERE run = ? AND id = ?", list(copies))
 
 
+def clear(db: Database, run: int) -> None:
+    db.execute("DELETE FROM requests WHERE run = ?", [run])
+
+
 def requests_of(db: Database, run: int) -> list[Request]:
     query = f"SELECT id, {', '.join(_COLUMNS)} FROM requests WHERE run = ? ORDER BY at, id"
     requests: list[Request] = []

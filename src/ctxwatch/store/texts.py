@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ctxwatch.core.events import LABELLED, TOOL_INPUTS, Item
 from ctxwatch.core.filter import Filter
+from ctxwatch.store import spans
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun, condition_of
 
@@ -56,6 +57,15 @@ def add(db: Database, items: Iterable[tuple[StoredRun, Item]]) -> None:
         VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
         parts(),
     )
+
+
+def clear(db: Database, stored: StoredRun) -> None:
+    db.execute("DELETE FROM texts WHERE run = ?", [stored.key])
+
+
+def remove(db: Database, stored: StoredRun, handles: Iterable[str]) -> None:
+    rows = [(handle, stored.key) for handle in handles]
+    db.execute_many("DELETE FROM texts WHERE handle = ? AND run = ?", rows)
 
 
 def places(db: Database, stored: StoredRun, handles: Sequence[str]) -> dict[str, int]:
@@ -156,6 +166,7 @@ def count_before(db: Database, at: int) -> int:
 
 def prune(db: Database, before: int) -> None:
     """Drop older text, and keep it from coming back when a transcript is read again."""
+    spans.drop_held_text(db)
     found = db.rows("SELECT key, id FROM runs")
     for start in range(0, len(found), _PAGE):
         keys, run_ids = zip(*found[start : start + _PAGE], strict=True)

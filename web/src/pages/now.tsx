@@ -269,6 +269,15 @@ function Welcome({ overview }: { overview: Overview }) {
       <p class="muted small">
         Elsewhere? <kbd>ctxwatch config set transcripts FOLDER</kbd>
       </p>
+      <h3>For an agent that sends OpenTelemetry</h3>
+      <p class="exporter">
+        <code>export OTEL_EXPORTER_OTLP_ENDPOINT={location.origin}</code>
+        <br />
+        <code>
+          export OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer{" "}
+          {overview.account ? "YOUR_TOKEN" : "$(ctxwatch token)"}"
+        </code>
+      </p>
     </section>
   );
 }

@@ -9,6 +9,7 @@ from cyclopts import Parameter, validators
 from ctxwatch.cli import output
 from ctxwatch.cli.assembly import web_app
 from ctxwatch.cli.options import NoRedact
+from ctxwatch.cli.views.exporters import exporter_lines
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.core.settings.contextpulse import adopt_environment
@@ -66,6 +67,8 @@ def serve(
             print(f"Behind its proxy: https://{access.public_host}/", flush=True)
         if compat:
             print(f"ContextPulse API: http://localhost:{dashboard.ports[-1]}", flush=True)
+        address = f"https://{access.public_host}" if access.public_host else url
+        print(*exporter_lines(address, needs_token=not no_auth), sep="\n", flush=True)
         _keep_going(dashboard, follower)
 
 

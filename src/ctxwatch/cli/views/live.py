@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from ctxwatch.cli.views import gauges, style
+from ctxwatch.cli.views.exporters import exporter_lines
 from ctxwatch.cli.views.style import prose, text
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import one_line, plural
@@ -78,7 +79,7 @@ def _dashboard_lines(scene: LiveView) -> list[str]:
 
 def _empty_lines(scene: LiveView) -> list[str]:
     if not scene.status.transcripts:
-        return gauges.nothing_found(scene.folders)
+        return [*gauges.nothing_found(scene.folders), *exporter_lines(scene.url)]
     return [
         "No live runs. An agent shows here as soon as it starts; `ctxwatch runs` lists the past."
     ]

@@ -12,6 +12,7 @@ from ctxwatch.formats.values import name, string
 
 _KINDS = {"codex.sse_event": CALL, "codex.tool_result": TOOL, "codex.user_prompt": WORDS}
 _COUNTS = ("input", "output", "cached", "cache_write")
+_INNER_CALL = "exec-"  # made by a script, whose own result is what enters the window
 _WITHHELD = "[REDACTED]"
 
 
@@ -36,6 +37,8 @@ class CodexTelemetry(Dialect):
             context, output, read, written = (span.count(f"{n}_token_count") for n in _COUNTS)
             seen.usage = usage_of(context, output, read, written)
             seen.model, seen.version = span.text("model"), span.text("app.version")
+            # No event tells of a compaction, and nothing else makes its window fall by much.
+            seen.is_compacted = seen.may_follow_summariser = True
             return [sighting] if seen.usage else []  # the stream's other events have no counts
         if kind == WORDS:
             text = string(values.get("prompt"))
@@ -43,6 +46,8 @@ class CodexTelemetry(Dialect):
             return [sighting.add_part(prompt, span.count("prompt_length"))]
         seen.start = max(0, span.end - 1000 * span.count("duration_ms"))
         tool, call_id = span.text("tool_name"), span.text("call_id") or span.id
+        if call_id.startswith(_INNER_CALL):
+            return []
         failed = values.get("success") in (False, "false")
         sighting.add_part(Part(ev.TOOL_INPUTS, as_text(values.get("arguments")), tool, call_id))
         result = Part(ev.TOOL_RESULTS, string(values.get("output")), "", call_id, failed=failed)

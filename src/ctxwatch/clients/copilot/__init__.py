@@ -24,6 +24,7 @@ class Copilot(Agent):
     host = part("install:CopilotHost")
     remedies = part("remedies:CopilotRemedies")
     mcp = part("mcp:CopilotIdentity")
+    telemetry = part("telemetry:CopilotTelemetry")
     todos = part("todos:CopilotTodos")
 
     def folders(self) -> list[str]:

@@ -11,6 +11,7 @@ from ctxwatch.formats.otlp.links import SAME_CALL_US
 from ctxwatch.formats.otlp.observation import AGENT, CALL, TOOL, Observation
 
 _MOST_CANDIDATES = 50  # for the other reports of one call
+_OTHER_TRACE_US = 500_000  # between the ends of two that are in different traces
 
 
 class Setting(NamedTuple):
@@ -98,12 +99,15 @@ def _same_response(reports: list[Observation]) -> Iterator[tuple[str, str]]:
 
 
 def _is_same_call(one: Observation, other: Observation) -> bool:
+    if one.service != other.service:
+        return False
     if one.conversation and other.conversation and one.conversation != other.conversation:
         return False
     is_alike = _size(one) == _size(other)
     if one.scope == other.scope:
         return is_alike and _coincide(one, other)
-    return _coincide(one, other) or (is_alike and abs(one.end - other.end) <= SAME_CALL_US)
+    slack = SAME_CALL_US if one.trace == other.trace else _OTHER_TRACE_US
+    return _coincide(one, other) or (is_alike and abs(one.end - other.end) <= slack)
 
 
 def _same_moment(

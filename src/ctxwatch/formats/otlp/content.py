@@ -95,6 +95,9 @@ class Sighting:
         self.observation.parts += (self._keep(part) if part.text else textless(part, size),)
         return self
 
+    def set_added(self, parts: list[Part]) -> None:
+        self.observation.added = tuple(map(self._keep, parts))
+
     def set_call(self, preamble: Chain, history: Chain, reply: list[Part]) -> None:
         call = self.observation
         self._chains = (preamble, history)

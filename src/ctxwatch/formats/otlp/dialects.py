@@ -172,6 +172,7 @@ def _read_content(span: Span, sighting: Sighting) -> str:
             preamble, history = messages.chains(system, _tools_in(span), sent)
         elif sent is None:
             gap = ev.DROPPED_ATTRIBUTES
+            sighting.set_added(_since_last_reply(span))
     except (ValueError, RecursionError):
         gap = ev.CUT_VALUES
     try:
@@ -194,6 +195,20 @@ def _history_in(span: Span) -> list[Raw] | None:
         if not has_start or not _flat(attributes, "llm.output_messages.", "gen_ai.completion."):
             return None
     return list(map(encode, flat.values()))
+
+
+def _since_last_reply(span: Span) -> list[Part]:
+    """Of a history that has lost its start. One that has lost its end gives nothing."""
+    flat = _flat(span.attributes, "llm.input_messages.", "gen_ai.prompt.")
+    if not _flat(span.attributes, "llm.output_messages.", "gen_ai.completion."):
+        return []
+    added: list[Part] = []
+    for message in reversed(flat.values()):
+        parts = messages.parts_of(message)
+        if any(part.kind in ev.MODEL_OUTPUT for part in parts):
+            return added
+        added[:0] = parts
+    return []
 
 
 def _reply_in(span: Span) -> list[Part]:

@@ -19,9 +19,7 @@ from ctxwatch.formats.otlp.span import (
     microseconds,
     placed,
 )
-
-# Each takes up to a hundred bytes once parsed.
-MAX_OBJECTS = 4_000_000
+from ctxwatch.formats.value_limit import TOO_MANY_VALUES, has_too_many_values
 
 
 class _Message(Struct, rename="camel", gc=False):
@@ -100,8 +98,8 @@ _decode_entry = msgspec.json.Decoder(_Entry, strict=False).decode
 
 
 def spans_in(body: bytes, are_logs: bool) -> Iterator[Span]:
-    if len(body) > MAX_OBJECTS and body.count(b"{") > MAX_OBJECTS:
-        raise TooLargeError(f"the request has over the limit of {MAX_OBJECTS:,} JSON objects")
+    if has_too_many_values(body):
+        raise TooLargeError(f"the request is {TOO_MANY_VALUES}")
     try:
         yield from _spans(_decoded(_decode_request, body), are_logs)
     except (ValueError, RecursionError) as error:

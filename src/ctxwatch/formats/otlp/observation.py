@@ -52,10 +52,12 @@ class Observation(Struct, omit_defaults=True, gc=False):
     gap: str = ""  # see `Facts.gap`
     is_summariser: bool = False
     is_compacted: bool = False  # at any earlier time
+    may_follow_summariser: bool = False  # for a client that does not mark that call
 
     # Its content, with a digest in place of each text: see content.py.
     preamble: str = ""
     history: str = ""
+    added: tuple[Part, ...] = ()  # since the last reply, where the rest of the history was lost
     parts: tuple[Part, ...] = ()  # a call's reply, a tool's call and result, or the words
 
     # Checksums that tie a call to others without an id.

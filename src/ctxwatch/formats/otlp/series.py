@@ -11,7 +11,15 @@ from typing import NamedTuple
 
 from ctxwatch.formats.otlp.calls import Ancestry, Call, calls_among
 from ctxwatch.formats.otlp.links import TASK_US
-from ctxwatch.formats.otlp.observation import CALL, END, TOOL, Observation
+from ctxwatch.formats.otlp.observation import (
+    CALL,
+    COMPACTION,
+    END,
+    FACTS,
+    GENERIC_CLIENT,
+    TOOL,
+    Observation,
+)
 
 _MOST_CANDIDATES = 50  # of the latest series in a conversation or trace
 
@@ -22,6 +30,7 @@ class Series:
     first: Observation
     conversation: str = ""
     agent: str = ""
+    is_id: bool = False  # whether the name is the client's own id for the run
     parent: "Series | None" = None
     steps: list[Observation] = field(default_factory=list)
     # Only while calls are sorted.
@@ -48,6 +57,9 @@ def plan_of(observations: Mapping[str, Observation]) -> Plan:
     for call in calls:
         if not call.seen.run:
             sorter.add_call(call)
+    for each in ordered:
+        if each.kind in (COMPACTION, FACTS) and not each.run:
+            sorter.add_event(each)
     orphans = [
         each for each in ordered if each.kind == TOOL and not each.run and not sorter.add_tool(each)
     ]
@@ -72,7 +84,7 @@ def _named_series(calls: list[Observation], others: list[Observation]) -> list[S
     found: dict[str, Series] = {}
     for step in steps:
         if (series := found.get(step.run)) is None:
-            series = found[step.run] = Series(step.run, step, step.conversation)
+            series = found[step.run] = Series(step.run, step, step.conversation, is_id=True)
         series.agent = series.agent or step.agent
         series.steps.append(step)
     shown = [
@@ -87,10 +99,10 @@ class _Sorter:
     def __init__(self, observations: Mapping[str, Observation], ancestry: Ancestry) -> None:
         self._observations, self._ancestry = observations, ancestry
         self._series: list[Series] = []
-        self._by_place: dict[tuple[str, str], list[Series]] = {}
+        self._by_place: dict[tuple[str, str, str], list[Series]] = {}
         self._by_last_reply: dict[str, list[Series]] = {}
         self._by_task: dict[str, tuple[Observation, Series]] = {}
-        self._by_conversation: dict[str, Series] = {}
+        self._by_conversation: dict[tuple[str, str], Series] = {}  # by service and id
         # The calls that can have started a tool: by the tool call's id, and by where they stand.
         self._callers: dict[tuple[str, ...], list[tuple[Observation, Series]]] = {}
 
@@ -99,7 +111,7 @@ class _Sorter:
         tool = self._observations.get(setting.tool)
         caller = self._caller_of(tool) if tool else None
         delegation = seen.delegation or (setting.tool if caller else "")
-        place = (setting.conversation or call.trace or seen.id, delegation)
+        place = (seen.service, setting.conversation or call.trace or seen.id, delegation)
         series = self._by_history(call, delegation) or self._by_setting(call, place)
         if series is None:
             series = self._begin(call, caller[1] if caller else None)
@@ -130,6 +142,12 @@ class _Sorter:
         if caller and not caller[0].parts:
             caller[1].steps.append(tool)
         return caller is not None
+
+    def add_event(self, event: Observation) -> None:
+        """One on an agent's span is of that agent's own window."""
+        setting = self._ancestry.within(event.parent)
+        if calls := self._callers.get((event.trace, setting.tool, setting.invocation)):
+            calls[0][1].steps.append(event)
 
     def finished(self) -> list[Series]:
         for series in self._series:
@@ -163,7 +181,7 @@ class _Sorter:
                     return series
         return None
 
-    def _by_setting(self, call: Call, place: tuple[str, str]) -> Series | None:
+    def _by_setting(self, call: Call, place: tuple[str, str, str]) -> Series | None:
         seen, setting = call.seen, call.setting
         fitting = [
             series
@@ -178,19 +196,21 @@ class _Sorter:
 
     def _begin(self, call: Call, parent: Series | None) -> Series:
         seen, conversation = call.seen, call.setting.conversation
-        main = self._by_conversation.get(conversation)
-        parent = parent or self._by_conversation.get(seen.parent_conversation)
+        main = self._by_conversation.get((seen.service, conversation))
+        parent = parent or self._by_conversation.get((seen.service, seen.parent_conversation))
         if not parent and main and (seen.delegation or seen.task in self._by_task):
             parent = main
         if not parent and (given := self._by_task.get(seen.task)):
             asker, series = given
             if series.last is asker and seen.start - asker.end <= TASK_US:
                 parent = series
-        is_main = conversation and not main
-        name = f"conversation {seen.service} {conversation}" if is_main else f"call {seen.id}"
-        series = Series(name, seen, parent=parent)
-        if is_main:
-            self._by_conversation[conversation] = series
+        series = Series(f"call {seen.id}", seen, parent=parent)
+        if conversation and not main and not seen.delegation:
+            if seen.client == GENERIC_CLIENT:  # two programs may use the same id
+                series.name = f"conversation {seen.service} {conversation}"
+            else:
+                series.name, series.is_id = conversation, True
+            self._by_conversation[seen.service, conversation] = series
         self._series.append(series)
         return series
 

@@ -56,6 +56,7 @@ class Window(Conversation):
         self._last_call: Observation | None = None
         self._last_size = 0  # of the latest request since a compaction
         self._summariser: str | None = None  # a request whose compaction is yet to be recorded
+        self._unanswered: str | None = None  # a request that no tool or prompt has followed
 
     def events_of(
         self, steps: list[Observation], nodes: Mapping[str, Node], find: FindItem
@@ -74,6 +75,7 @@ class Window(Conversation):
             elif step.kind == END:
                 events.append(End(at))
             else:
+                self._unanswered = None
                 for part in step.parts:
                     since = step.start // 1000 if part.kind == ev.TOOL_INPUTS else at
                     self._history.append(self._add(part, since, events))
@@ -83,6 +85,8 @@ class Window(Conversation):
     def _call(self, call: Observation, nodes: Mapping[str, Node], events: list[Event]) -> None:
         sent_at, at = call.start // 1000, call.end // 1000
         if self._summariser or (not call.history and self._has_compacted(call)):
+            if call.may_follow_summariser:
+                self._summariser = self._unanswered
             self._compact(call, sent_at, events)
         self._learn(call, events)
         last = self._last_call
@@ -90,6 +94,7 @@ class Window(Conversation):
             if not last or not last.history or call.preamble != last.preamble:
                 self._change_preamble(_parts_up_to(call.preamble, nodes), sent_at, events)
             self._take_history(call, _parts_up_to(call.history, nodes), sent_at, events)
+        self._history += [self._add(part, sent_at, events) for part in call.added]
         self.steps += 1
         self._last_call = call
         if call.usage:
@@ -100,6 +105,7 @@ class Window(Conversation):
             counts = call.usage._replace(model=call.model or self._facts.model)._asdict()
             events.append(Request(request_id, at, **counts))
             self._last_size = call.usage.context_tokens
+            self._unanswered = request_id
             self._summariser = request_id if call.is_summariser else None
         else:
             events.append(ev.Unmetered(at))
