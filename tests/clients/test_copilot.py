@@ -119,6 +119,12 @@ def test_a_subagents_hook_speaks_of_the_subagent_alone():
     assert "nearly full" in to_agent["additionalContext"]
     assert RULE in hook("PostToolUse")[0]["additionalContext"]
 
+    delegate(log, "b", 7_000, parentId="a").compact().reply(3_000)
+    CopilotLog("later").prompt().reply(9_000)
+    [note] = hook("PostToolUse", "b", agent_id="b", parent_agent_id="a")
+    assert "vault" in note["additionalContext"]
+    assert RULE not in note["additionalContext"]
+
 
 def test_a_hook_of_a_session_that_lies_elsewhere_is_silent():
     assert (hook("PostToolUse", "an editor's"), logged_errors()) == ([], [])

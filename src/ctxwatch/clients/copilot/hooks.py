@@ -4,7 +4,7 @@ import json
 import os
 from typing import ClassVar
 
-from ctxwatch.clients.copilot.folders import TRANSCRIPT, transcript_of
+from ctxwatch.clients.copilot.folders import TRANSCRIPT, session_with, transcript_of
 from ctxwatch.clients.hooks import STEP, STOP, Dialect, HookCall, StatusCall
 from ctxwatch.core.events import Json
 from ctxwatch.formats.values import name
@@ -25,11 +25,12 @@ class CopilotDialect(Dialect):
         """In a subagent, `session_id` is the subagent's own id."""
         call = super().read(payload)
         if agent := name(payload.get("agent_id")):
-            call.session_id = name(payload.get("parent_agent_id"))
+            parent = name(payload.get("parent_agent_id"))  # which may be a subagent too
+            call.session_id = parent if transcript_of(parent) else session_with(agent) or agent
             call.run_id = f"{call.session_id}:{agent}"
         call.transcript = transcript_of(call.session_id)
-        # With no folder, it is an editor's session or a subagent's subagent. Before its first
-        # call, a subagent may not be in the log yet, and would be taken for its parent.
+        # With no folder, it is an editor's session. Before its first call, a subagent may not be
+        # in the log yet, and would be taken for its parent.
         if (call.session_id and not call.transcript) or (agent and not call.follows_tool):
             call.moment = None
         return call

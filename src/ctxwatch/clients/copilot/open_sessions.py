@@ -1,15 +1,13 @@
 """The sessions that a terminal has open, and whether each is waiting for the user."""
 
 import os
-from contextlib import suppress
 
-from ctxwatch.clients.copilot.folders import SESSIONS, TRANSCRIPT, homes
+from ctxwatch.clients.copilot.folders import SESSIONS, TRANSCRIPT, ending_of, homes
 from ctxwatch.clients.copilot.speakers import ASKING_TOOLS
 from ctxwatch.formats.config_files import files_in, load_json
 from ctxwatch.formats.jsonl import parse
 from ctxwatch.formats.values import mapping, name
 
-_TAIL_BYTES = 1 << 17
 _CLOCK_SLACK_S = 2
 # Each of these ends a question about the call that it names, or with no call, all questions.
 _ANSWERS = ("permission.completed", "tool.execution_complete", "abort", "session.resume")
@@ -39,10 +37,7 @@ def _is_held(lock: str) -> bool:
 
 
 def _has_open_question(transcript: str) -> bool:
-    lines = []
-    with suppress(OSError), open(transcript, "rb") as file:
-        file.seek(max(0, os.path.getsize(transcript) - _TAIL_BYTES))
-        lines = file.read(_TAIL_BYTES).split(b"\n")
+    lines = ending_of(transcript).split(b"\n")
     asked: set[str] = set()
     for record in (record for line in lines for record in parse(line)[0]):
         kind, data = record.get("type"), mapping(record.get("data"))
