@@ -101,7 +101,7 @@ def test_the_share_carries_on_and_waiting_alerts_go_out(answers, home, url, webh
 
     shared = query(url, "SELECT runs.id, COUNT(*) FROM runs JOIN requests ON run = key GROUP BY 1")
     assert dict(shared) == {"shop": 5, "shop:scout": 1, "later": 1}
-    assert sorted(webhook.types) == ["context_warning", "loop_detected"]
+    assert sorted(webhook.types) == ["budget_warning", "loop_detected"]
 
 
 def test_the_installed_commands_still_work(answers, home):
