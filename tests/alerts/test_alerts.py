@@ -275,3 +275,21 @@ def test_config_sends_a_test_alert(webhook, monkeypatch):
     assert "answered HTTP 500" in failure("config", "test-alert")
     monkeypatch.delenv("CTXWATCH_WEBHOOK_URL")
     assert "nowhere to go" in failure("config", "test-alert")
+
+
+@pytest.mark.parametrize("is_asked_for", [False, True])
+def test_a_title_reaches_a_destination_only_if_asked_for(webhook, monkeypatch, is_asked_for):
+    shown = []
+    monkeypatch.setattr(destinations.desktop, "is_available", lambda: True)
+    monkeypatch.setattr(destinations.desktop, "notify", lambda title, *_: shown.append(title))
+    monkeypatch.setenv("CTXWATCH_DESKTOP_NOTIFICATIONS", "true")
+    if is_asked_for:
+        monkeypatch.setenv("CTXWATCH_ALERT_TITLES", "true")
+    Claude("other", cwd="/play/shop").reply(900)
+    report("sync")
+    Claude(cwd="/code/shop/.worktrees/2").prompt("Plan the okapi launch").reply(130_000)
+    report("sync")
+
+    title = " · Plan the okapi launch" if is_asked_for else ""
+    assert shown == [f"code/shop (worktree 2){title}: Claude Code is filling up"]
+    assert ("okapi" in str(webhook.taken)) == is_asked_for

@@ -68,7 +68,12 @@ def test_a_caption_is_the_first_prompt_of_a_known_run(served):
     assert served.get(f"/api/v1/captions?run=unknown&run={served.old}") == [
         {
             "run_id": served.old,
+            "title": "Keep the migrations as they are.",
+            "branch": None,
             "project": "/made-up/archive",
+            "project_name": "archive",
+            "worktree": None,
+            "place": "archive",
             "prompt": "Keep the migrations as they are.",
         }
     ]

@@ -1,144 +1,91 @@
-"""Made-up agents that write real transcripts, for `ctxwatch demo`."""
+"""What the agents of `ctxwatch demo` do."""
 
-import json
-import os
-import random
-import uuid
 from collections.abc import Iterator
 
-from ctxwatch.core.events import Json, now
-from ctxwatch.core.wording import iso_time
+from ctxwatch.cli.demo_agents import DemoAgent, DemoClaude, DemoCodex
 
-_COMPACTS_AT = 167_000
-_BYTES_PER_TOKEN = 3
-_WORDS = ["order", "cart", "invoice", "total", "customer", "price", "tax", "refund", "stock"]
-_FILES = [f"src/{part}/{word}.py" for part in ("api", "models") for word in _WORDS[:7]]
+_MINUTE_MS = 60_000
+_STEP_MS = 10_000
 _FAILURE = (
-    "Exit code 1\nFAILED tests/test_invoice.py::test_rounding\n"
+    "FAILED tests/test_invoice.py::test_rounding\n"
     "AssertionError: expected 19.99, got 19.989999999999998\n1 failed, 41 passed"
 )
-
-
-class _Agent:
-    """Writes Claude Code's format, with token counts that follow from the text."""
-
-    def __init__(self, folder: str, project: str, startup: int, parent: "_Agent | None" = None):
-        self._random = random.Random(f"{project} {startup}")
-        self.session: str = parent.session if parent else self._id()
-        self.context = self._startup = startup
-        self._cached = 0
-        self._last: str | None = None
-        self._envelope: Json = {"sessionId": self.session, "cwd": f"/demo/{project}"}
-        self.path = os.path.join(folder, project, f"{self.session}.jsonl")
-        if parent:
-            self._envelope.update(isSidechain=True, agentId="a1de3c07")
-            stem = os.path.join(folder, project, self.session, "subagents", "agent-a1de3c07")
-            os.makedirs(os.path.dirname(stem))
-            with open(f"{stem}.meta.json", "w", encoding="utf-8") as meta:
-                json.dump({"agentType": "Explore"}, meta)
-            self.path = f"{stem}.jsonl"
-        os.makedirs(os.path.dirname(self.path), exist_ok=True)
-
-    def prompt(self, text: str, ago_ms: int = 0, **extra: object) -> None:
-        self._write("user", ago_ms, message={"role": "user", "content": text}, **extra)
-        self.context += len(text) // _BYTES_PER_TOKEN
-
-    def call(
-        self, tool: str, arguments: Json, result: str, ago_ms: int, failed: bool = False
-    ) -> None:
-        if self.context > _COMPACTS_AT:
-            self._compact(ago_ms)
-        call_id, thought = self._id(), self._code(self._random.randint(2, 30))
-        blocks = [
-            {"type": "thinking", "thinking": thought},
-            {"type": "text", "text": f"Next, {tool}."},
-            {"type": "tool_use", "id": call_id, "name": tool, "input": arguments},
-        ]
-        output = len(json.dumps(blocks)) // _BYTES_PER_TOKEN
-        usage = {
-            "input_tokens": 3,
-            "cache_read_input_tokens": self._cached,
-            "cache_creation_input_tokens": self.context - self._cached - 3,
-            "output_tokens": output,
-        }
-        model = "claude-sonnet-4-6"
-        message = {"id": self._id(), "model": model, "content": blocks, "usage": usage}
-        took_ms = self._random.randint(20, 4_000 if tool == "Bash" else 300)
-        self._write("assistant", ago_ms + took_ms, message=message, requestedModel=model)
-        answer = {
-            "type": "tool_result",
-            "tool_use_id": call_id,
-            "content": result,
-            "is_error": failed,
-        }
-        self._write("user", ago_ms, message={"role": "user", "content": [answer]})
-        self._cached = self.context
-        self.context += output + len(result) // _BYTES_PER_TOKEN
-
-    def work(self, ago_ms: int = 0) -> None:
-        choose = self._random
-        path, word = choose.choice(_FILES), choose.choice(_WORDS)
-        lines = min(900, int(choose.lognormvariate(4.7, 0.9)))
-        tool, arguments, result = choose.choice(
-            [
-                *[("Read", {"file_path": path}, self._code(lines * 2))] * 2,
-                ("Grep", {"pattern": f"def {word}"}, self._code(lines // 3)),
-                ("Bash", {"command": f"pytest -q tests/test_{word}.py"}, self._code(lines // 2)),
-                (
-                    "Edit",
-                    {"file_path": path, "new_string": self._code(25)},
-                    "The file was updated.",
-                ),
-            ]
-        )
-        self.call(tool, arguments, result, ago_ms)
-
-    def _compact(self, ago_ms: int) -> None:
-        details = {"trigger": "auto", "preTokens": self.context}
-        self._write("system", ago_ms + 5_000, subtype="compact_boundary", compactMetadata=details)
-        self.context, self._cached = self._startup, 0
-        summary = f"Moving checkout to the new payment API. Edited {', '.join(_FILES[:9])}.\n"
-        self.prompt(summary + self._code(150), isCompactSummary=True, ago_ms=ago_ms + 5_000)
-
-    def _code(self, lines: int) -> str:
-        words = self._random.choices
-        return "\n".join("    {}_{} = {}.{}({})".format(*words(_WORDS, k=5)) for _ in range(lines))
-
-    def _id(self) -> str:
-        return str(uuid.UUID(int=self._random.getrandbits(128), version=4))
-
-    def _write(self, kind: str, ago_ms: int, **fields: object) -> None:
-        parent, self._last = self._last, self._id()
-        at = iso_time(now() - ago_ms)
-        record = {"type": kind, "uuid": self._last, "parentUuid": parent, "timestamp": at}
-        with open(self.path, "a", encoding="utf-8") as transcript:
-            transcript.write(json.dumps({**record, **self._envelope, **fields}) + "\n")
+# As real ones do, it leaves out what the user ruled out. The note gives that back.
+_SUMMARY = (
+    "The task is to move checkout to the new payment API. The cart, order and invoice endpoints"
+    " in src/api/ now call the new client, and their tests pass. Still to do: the models for"
+    " prices and tax, and removing the old client."
+)
 
 
 def play(folder: str) -> Iterator[None]:
     """Write a past, and then one more moment at each step: a warning, a loop, a compaction."""
-    shop, billing = _Agent(folder, "shop-api", 24_000), _Agent(folder, "billing", 19_000)
-    gap_ms = 12_000
-    shop.prompt("Move checkout to the new payment API.", ago_ms=62 * gap_ms)
-    shop.prompt("Never touch the migrations folder.", ago_ms=61 * gap_ms)
-    billing.prompt("Fix the rounding in invoices.", ago_ms=61 * gap_ms)
-    for step in range(60, 0, -1):
-        if shop.context < 105_000:
-            shop.work(step * gap_ms)
-        if step % 3 == 0:
-            billing.work(step * gap_ms)
+    checkout, billing = _checkout(folder), _billing(folder)
+    refunds = _refunds(folder)
     yield
-    explore = _Agent(folder, "shop-api", 14_000, shop)
+    explore = checkout.subagent("Find callers of the old client", 14_000)
     explore.prompt("Find every caller of the old payment client.")
     steps_after_compaction = 0
     for step in range(200):
-        before = shop.context
-        shop.work()
+        is_full = checkout.context > checkout.COMPACTS_AT
+        if is_full:
+            checkout.compact(_SUMMARY)
+        checkout.work()
         if step < 10:
             explore.work()
+        if step == 2:
+            refunds.ask("Should a partial refund give back the shipping cost too?")
         if 4 <= step < 14 and step % 2 == 0:
-            billing.call("Bash", {"command": "pytest -x"}, _FAILURE, 0, failed=True)
-        steps_after_compaction += bool(steps_after_compaction or shop.context < before)
+            billing.call("Bash", {"command": "pytest -x"}, _FAILURE, failed=True)
+        steps_after_compaction += bool(steps_after_compaction or is_full)
         yield
         if steps_after_compaction > 6:
             return
+
+
+def _checkout(folder: str) -> DemoClaude:
+    """A long run: it has compacted once, and a break has cost it its cache."""
+    agent = DemoClaude(folder, "/demo/shop-api", 24_000, "payment-api")
+    agent.ago_ms = 75 * _MINUTE_MS
+    agent.prompt("Move checkout to the new payment API. Never touch the migrations folder.")
+    agent.name("Move checkout to the new payment API")
+    _work_until(agent, 80_000)
+    agent.say("The cart and order endpoints use the new client. Shall I go on with invoices?")
+    agent.ago_ms -= _MINUTE_MS
+    agent.prompt("Yes. Keep amounts in whole cents, because the API rejects fractions.")
+    _work_until(agent, agent.COMPACTS_AT)
+    agent.compact(_SUMMARY)
+    _work_until(agent, 90_000)
+    agent.say("Invoices are done, and the tests pass. The price and tax models are next.")
+    agent.ago_ms = 4 * _MINUTE_MS
+    agent.prompt("Back from lunch. Do the models, then remove the old client.")
+    _work_until(agent, 105_000)
+    agent.ago_ms = 0
+    return agent
+
+
+def _billing(folder: str) -> DemoCodex:
+    agent = DemoCodex(folder, "/demo/billing", 13_000)
+    agent.ago_ms = 6 * _MINUTE_MS
+    agent.begin("fix/rounding")
+    agent.prompt("Fix the rounding in invoices")
+    _work_until(agent, 55_000)
+    agent.ago_ms = 0
+    return agent
+
+
+def _refunds(folder: str) -> DemoClaude:
+    """A second agent in the same repository."""
+    agent = DemoClaude(folder, "/demo/shop-api/.worktrees/refunds", 23_000, "refunds")
+    agent.ago_ms = 4 * _MINUTE_MS
+    agent.prompt("Customers should be able to return only some items of an order.")
+    agent.name("Add partial refunds")
+    _work_until(agent, 45_000)
+    agent.ago_ms = 0
+    return agent
+
+
+def _work_until(agent: DemoAgent, tokens: int) -> None:
+    while agent.context <= tokens:
+        agent.ago_ms = max(0, agent.ago_ms - _STEP_MS)
+        agent.work()

@@ -11,6 +11,7 @@ from ctxwatch.formats.values import MAX_COUNT, mapping, name
 STARTED = "started"  # a session begins or resumes
 STEP = "step"  # a request follows, and the agent can be told something
 STOP = "stop"  # the turn is over: text for the agent would start it again
+ASKING = "asking"  # the user is asked for permission: any answer would be taken as a decision
 COMPACTING = "compacting"
 SUMMARISED = "summarised"
 COMPACTED = "compacted"

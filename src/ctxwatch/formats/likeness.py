@@ -33,7 +33,7 @@ _FAILURE_SUMMARY = (
 _PRINTERS = ("echo", "printf", "true", "date", "pwd", "Write-Output", "Write-Host")
 _PRINTING_SCRIPT = r"""\w+ -[ce] ["'](?:print|console\.log)\([^()]*\)["']$"""
 _LOOK_UP = r"\$\{?(?!RANDOM|SECONDS)[A-Z]"  # of an environment variable
-_ASKING_TOOLS = ("AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user")
+ASKING_TOOLS = ("AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user")
 
 
 def of_reply(text: str) -> Sketch:
@@ -43,7 +43,7 @@ def of_reply(text: str) -> Sketch:
 def of_call(tool: str, action: str, arguments: Any, label: str) -> Sketch:
     if action == ev.EDIT:
         return _of_edit(arguments), ""
-    if tool in _ASKING_TOOLS or (type(arguments) is dict and _needs_approval(arguments)):
+    if tool in ASKING_TOOLS or (type(arguments) is dict and _needs_approval(arguments)):
         return 0, ev.ASKS
     if action == ev.COMMAND and len(label) <= _SHORT_CHARS:
         return _of_command(label)

@@ -16,6 +16,7 @@ from ctxwatch.core.loop_words import loop_summary, wording_of
 from ctxwatch.core.projects import project_of
 from ctxwatch.core.wording import HANDOFF_MARK, short_count
 from ctxwatch.hooks.run_state import LiveRun, OnError
+from ctxwatch.sources import questions
 
 Words = tuple[str, str]  # for the user, and for the agent
 
@@ -36,6 +37,10 @@ def words_for(call: HookCall, on_error: OnError, before_handoff: Callable[[], No
         return _SILENCE
     if not call.run_id:
         raise CtxwatchError("the input has no session_id")
+    if call.moment == hooks.ASKING:
+        questions.note(call.client, call.run_id, call.transcript)
+        return _SILENCE
+    questions.drop(call.run_id)
     if call.moment == hooks.SUMMARISED:
         if live.settings.hook_handoff:
             live.leave_note("summary", {"text": call.summary})

@@ -112,7 +112,7 @@ def describe(
             "ended_at": iso_time(tracker.ended_at) if tracker.ended_at else None,
             "live": is_live,
             "ending": None if is_live else ending(gauge),
-            "activity": one_line(running.get(run.id, "")) or None,
+            "activity": _activity(monitor, running) if is_live else None,
             "waiting_on": _waiting_on(monitor, running, show) if is_live else None,
             "cache_clock": monitor.cache_clock(workspace.state) if is_live else None,
             "plan_limits": limits_of_run(workspace, monitor) if is_live else [],
@@ -125,6 +125,12 @@ def describe(
     }
 
 
+def _activity(monitor: Monitor, running: dict[str, str]) -> str | None:
+    """What the client says that it is doing. Else only an open question in its transcript tells."""
+    said = one_line(running.get(monitor.run.id, ""))
+    return said or ("waiting" if monitor.loops.is_asking else None)
+
+
 def _waiting_on(
     monitor: Monitor, running: dict[str, str], show: Callable[[str], str]
 ) -> AwaitedCall | None:
@@ -133,7 +139,7 @@ def _waiting_on(
     if call is None or monitor.tracker.ended_at or now() - call.at < _LONG_WAIT_MS:
         return None
     # A subagent's prompt for permission shows in its session's status.
-    if running.get(run.id) == "idle" or running.get(run.session_id) == "waiting":
+    if running.get(run.id) in ("idle", "waiting") or running.get(run.session_id) == "waiting":
         return None
     return {
         "tool": show(call.tool),

@@ -19,6 +19,7 @@ from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.live.audiences import Editions
 from ctxwatch.reports.live.feed import News
 from ctxwatch.server.workers import ReportPool
+from ctxwatch.sources.discovery import running_sessions
 from ctxwatch.store.database import StoreError
 
 _POLL_S = 0.2  # for other processes' writes; the follower signals its own
@@ -192,7 +193,8 @@ class Broadcast:
     ) -> tuple[dict[str, Json], list[tuple[EventSink, tuple[str, Json, str]]]] | None:
         """The overviews by audience, and the events for the sinks."""
         workspace, follower = self._pool.workspace(), self._pool.follower
-        version = (workspace.store_version(), set(viewers))
+        # What a client is doing is in no transcript, so no change of the store tells of it.
+        version = (workspace.store_version(), running_sessions(), set(viewers))
         state = (version, follower.status, workspace.settings, follower.errors)
         if state == self._seen and time.monotonic() < self._seen_at + _REFRESH_S:
             return None

@@ -13,6 +13,7 @@ from ctxwatch.core.settings import Settings
 from ctxwatch.formats.compressed import SUFFIX
 from ctxwatch.formats.source import Found
 from ctxwatch.formats.values import timestamp
+from ctxwatch.sources import questions
 from ctxwatch.sources.opening import ending_of
 from ctxwatch.sources.transcript import stamp_of
 
@@ -111,4 +112,10 @@ def last_record_at(path: str, tail_bytes: int = _TAIL_BYTES) -> int | None:
 
 
 def running_sessions() -> dict[str, str]:
-    return {k: v for agent in all_agents() for k, v in agent.running_sessions().items()}
+    """By id, each with its activity: "busy", "idle" or "waiting" for the user, where known."""
+    asking = {
+        question.run_id: "waiting"
+        for question in questions.pending()
+        if (last_record_at(question.transcript) or 0) <= question.at
+    }
+    return asking | {k: v for agent in all_agents() for k, v in agent.running_sessions().items()}

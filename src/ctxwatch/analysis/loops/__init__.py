@@ -14,6 +14,7 @@ from ctxwatch.analysis.loops.turns import CompactionThrash, SameReply
 from ctxwatch.analysis.scale import Scale
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Event, Item, Json, Request, Rewind
+from ctxwatch.formats.likeness import ASKING_TOOLS
 from ctxwatch.formats.reader import cut_between_words
 
 WITHIN_CALLS = 10
@@ -57,16 +58,24 @@ class LoopDetector:
     @property
     def awaited(self) -> Step | None:
         """The oldest call of the latest reply that has no result, unless the user must answer."""
+        calls = self._unanswered()
+        # An edit takes no time, so one without a result is waiting for permission.
+        if any(call.action == ev.EDIT or call.trait == ev.ASKS for call in calls):
+            return None
+        return calls[0] if calls else None
+
+    @property
+    def is_asking(self) -> bool:
+        """Whether the latest reply has put a question to the user, which has no answer yet."""
+        return any(call.tool in ASKING_TOOLS for call in self._unanswered())
+
+    def _unanswered(self) -> list[Step]:
         calls = [
             Step(*self._open[call_id][:7], at=at, trait=trait)
             for call_id, (at, _, trait) in self._begun.items()
             if at >= self._moved_on_at
         ]
-        calls = [call for call in calls if call.reply == calls[-1].reply]
-        # An edit takes no time, so one without a result is waiting for permission.
-        if any(call.action == ev.EDIT or call.trait == ev.ASKS for call in calls):
-            return None
-        return calls[0] if calls else None
+        return [call for call in calls if call.reply == calls[-1].reply]
 
     def feed(self, event: Event) -> Json | None:
         """Returns an episode at the moment that it begins. Later calls go on updating it."""

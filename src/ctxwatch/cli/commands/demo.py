@@ -41,12 +41,12 @@ def demo(
         folder = os.path.join(scratch, "transcripts")
         script = play(folder)
         next(script)
-        due_at = time.monotonic() + _STEP_S / speed
+        due_at = stepped_at = time.monotonic() + _STEP_S / speed
 
         def is_over() -> bool:
-            nonlocal due_at
+            nonlocal due_at, stepped_at
             while time.monotonic() >= due_at and next(script, "ended") != "ended":
-                due_at += _STEP_S / speed
-            return once and time.monotonic() > due_at + _LINGER_S
+                due_at, stepped_at = due_at + _STEP_S / speed, time.monotonic()
+            return once and time.monotonic() > max(due_at, stepped_at) + _LINGER_S
 
         watch(folders=named_folders(folder), is_demo=True, is_over=is_over)

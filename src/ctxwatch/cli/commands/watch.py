@@ -20,11 +20,11 @@ from ctxwatch.reports.runs import live_runs
 from ctxwatch.server.access import LOOPBACK, Access, own_token
 from ctxwatch.server.browser import open_in_browser
 from ctxwatch.server.hosting import Dashboard
-from ctxwatch.sources.discovery import Folder
+from ctxwatch.sources.discovery import Folder, running_sessions
 from ctxwatch.store.database import StoreError
 
 _REFRESH_S = 10  # with no change, runs still age and leave
-_CHECK_S = 0.5
+_CHECK_S = 0.25
 _FRAME_S = 0.1
 
 
@@ -77,7 +77,7 @@ def _scenes(
         version = None
         with suppress(StoreError):  # the follower tells of it
             version = workspace.store_version()
-        state = (status, settings.current(), follower.errors, version, place)
+        state = (status, settings.current(), follower.errors, version, place, running_sessions())
         if not status.has_looked or (state == shown and time.monotonic() < shown_at + _REFRESH_S):
             continue
         shown_at, shown = time.monotonic(), state

@@ -47,7 +47,7 @@ def outlook(run: Json, gauge: Gauge) -> list[Text]:
         return [*parts, text(f"looping: {loop_words(gauge['loop'])}", "bold red")]
     if run["waiting_on"]:
         return [*parts, text(waiting_words(run["waiting_on"]), "bold yellow")]
-    return [*parts, text(countdown(gauge))]
+    return [*parts, text(countdown(gauge, with_requests=not is_waiting(run)))]
 
 
 def _with_owner(name: str, run: Json, own_user: str | None) -> str:

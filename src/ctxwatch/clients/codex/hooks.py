@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from ctxwatch.clients.hooks import STEP, STOP, Dialect, HookCall
+from ctxwatch.clients.hooks import ASKING, STEP, STOP, Dialect, HookCall
 from ctxwatch.core.events import Json
 from ctxwatch.formats.values import name
 
@@ -14,6 +14,7 @@ class CodexDialect(Dialect):
         "UserPromptSubmit": STEP,
         "PostToolUse": STEP,
         "Stop": STOP,
+        "PermissionRequest": ASKING,
     }
     most_bytes = 9_800  # it cuts the middle out of 2,500 tokens, at four bytes each
 

@@ -4,6 +4,7 @@ import os
 from typing import ClassVar
 
 from ctxwatch.clients.hooks import (
+    ASKING,
     STEP,
     STOP,
     Dialect,
@@ -14,7 +15,12 @@ from ctxwatch.core.events import Json
 
 class GeminiDialect(Dialect):
     client = "gemini"
-    events: ClassVar = {"BeforeAgent": STEP, "AfterTool": STEP, "AfterAgent": STOP}
+    events: ClassVar = {
+        "BeforeAgent": STEP,
+        "AfterTool": STEP,
+        "AfterAgent": STOP,
+        "Notification": ASKING,
+    }
     compact_command = "/compress"
     units_per_second = 1000
 
@@ -28,6 +34,8 @@ class GeminiDialect(Dialect):
             elif working:
                 call.transcript = working[0]
                 call.run_id = os.path.splitext(os.path.basename(working[0]))[0]
+        elif call.moment == ASKING and payload.get("notification_type") != "ToolPermission":
+            call.moment = None
         return call
 
 
