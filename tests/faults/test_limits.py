@@ -115,7 +115,7 @@ def enforced():
         "Calls that wait to be read": "sdk.background._MAX_WAITING_JOBS",
         "Events that wait for the store": "sdk.recorder._MAX_UNSTORED_EVENTS",
         "Waiting for either, in `flush()` and at exit": "sdk.background.WAIT_S",
-        "Nesting of an object in a snapshot": "compat.praisonai.snapshots.assemble._MAX_DEPTH",
+        "Nesting of an object in a snapshot": "formats.plain._MAX_DEPTH",
         "A pause that `Retry-After` asks for": "store.outbox.LONGEST_PAUSE_S",
         "A webhook's answer": "alerts.destinations.TIMEOUT_S",
     }

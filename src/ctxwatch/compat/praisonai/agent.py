@@ -10,10 +10,10 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from importlib import import_module
 from typing import Any
 
-from ctxwatch.compat.praisonai.snapshots.assemble import plain
 from ctxwatch.core.events import Json, now
 from ctxwatch.formats.model_api.answers import CHAT, RESPONSES
 from ctxwatch.formats.model_api.requests import encode
+from ctxwatch.formats.plain import plain
 from ctxwatch.sdk.background import harmless, reader
 from ctxwatch.sdk.tap import http_client_of, tap, wait_for_reader, watcher_on
 from ctxwatch.sdk.watcher import Exchange, Watcher

@@ -1,10 +1,7 @@
 """Makes a snapshot from messages, and works out its ledger where none is given."""
 
-import dataclasses
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from enum import Enum
 from typing import Any
 
 from ctxwatch.analysis.ledger import share
@@ -17,9 +14,9 @@ from ctxwatch.compat.praisonai.snapshots.models import (
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Json
 from ctxwatch.formats.model_api.parts import Part, decoded_arguments, definition_of, parts_of
+from ctxwatch.formats.plain import plain
 from ctxwatch.formats.values import compact_json
 
-_MAX_DEPTH = 50
 # PraisonAI's estimate, so that budgets tuned to it still hold.
 _PER_ASCII, _PER_OTHER = 0.25, 1.3
 _PER_LIST, _PER_MESSAGE, _PER_CALL, _PER_IMAGE = 3, 4, 10, 85
@@ -29,31 +26,6 @@ _SEGMENTS = {
 }
 _LEVELS = ((1.0, "CRITICAL"), (0.9, "WARNING"), (0.8, "NOTICE"))
 _TOOL_OUTPUTS_LEVEL = 0.9
-
-
-def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
-    """A copy that JSON can hold, also of the providers' own message objects."""
-    if isinstance(value, Enum):
-        value = value.value
-    if value is None or type(value) in (str, int, bool):
-        return value
-    if isinstance(value, float) and math.isfinite(value):
-        return float(value)
-    if id(value) in within or len(within) > _MAX_DEPTH:
-        return "[nested too deeply]"
-    within = (*within, id(value))
-    if isinstance(value, Mapping):
-        return {str(key): plain(each, within) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(each, within) for each in value]
-    if not isinstance(value, type):
-        if callable(dump := getattr(value, "model_dump", None)):
-            return plain(dump(exclude_none=True), within)
-        if dataclasses.is_dataclass(value):
-            return plain(
-                {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}, within
-            )
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def plain_arguments(arguments: Any) -> Any:

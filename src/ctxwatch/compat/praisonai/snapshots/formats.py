@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
-from ctxwatch.compat.praisonai.snapshots.assemble import plain, plain_arguments, plain_messages
+from ctxwatch.compat.praisonai.snapshots.assemble import plain_arguments, plain_messages
 from ctxwatch.compat.praisonai.snapshots.ignore import IgnoredFiles
 from ctxwatch.compat.praisonai.snapshots.models import ContextSnapshot, Format
 from ctxwatch.core import events as ev
@@ -15,6 +15,7 @@ from ctxwatch.core.events import Json
 from ctxwatch.core.settings import load_settings
 from ctxwatch.core.wording import Redact, one_line, printable_lines
 from ctxwatch.formats.model_api.parts import Part, decoded_arguments, is_system, parts_of, result_in
+from ctxwatch.formats.plain import plain
 from ctxwatch.formats.values import compact_json, string
 from ctxwatch.redact import REDACTED, Redactor
 

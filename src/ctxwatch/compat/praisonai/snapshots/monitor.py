@@ -10,7 +10,6 @@ from typing import Any, Self
 
 from ctxwatch.compat.praisonai.snapshots.assemble import (
     estimate_ledger,
-    plain,
     plain_messages,
     snapshot_of,
 )
@@ -35,6 +34,7 @@ from ctxwatch.compat.praisonai.snapshots.paths import StrPath, checked_path, wri
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import one_line, plural
+from ctxwatch.formats.plain import plain
 
 Capture = Callable[[], ContextSnapshot]
 
