@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ctxwatch.core.events import Json, Request
-from ctxwatch.formats.model_api import bedrock
+from ctxwatch.formats.model_api import bedrock, converse, gemini
 from ctxwatch.formats.model_api.parts import decoded_arguments
-from ctxwatch.formats.model_api.requests import decode
+from ctxwatch.formats.model_api.requests import decode, encode
 from ctxwatch.formats.model_api.usage import messages_request, tier_of
 from ctxwatch.formats.sse import EventStream
 from ctxwatch.formats.values import count, mapping, mappings, name, string
 
 CHAT, RESPONSES, MESSAGES = "chat/completions", "responses", "messages"
+GEMINI, CONVERSE = "generateContent", "converse"
 # Claude on Vertex AI and on Bedrock, which name the model in the path and not in the body.
 _CLOUD_PATH = re.compile(
     r"/models/([^/]+):(?:rawPredict|streamRawPredict)$"
@@ -21,7 +22,8 @@ _CLOUD_PATH = re.compile(
 _KEPT_RESPONSE_PATH = re.compile(r"/responses/([^/]+)(/cancel)?$")
 _OPENAI_SERVER_CALLS = ("web_search_call", "file_search_call", "code_interpreter_call", "mcp_call")
 _TOO_LONG = (
-    rb"(?i)context[_ ](?:length|window|limit)|prompt is too long|maximum (?:number of )?tokens"
+    rb"(?i)context[_ ]?(?:length|window|limit)|(?:prompt|input) is too long"
+    rb"|maximum (?:number of )?tokens"
 )
 
 
@@ -57,6 +59,12 @@ def response_fetched_by(method: str, path: str) -> str:
     return found[1] if found and method == ("POST" if found[2] else "GET") else ""
 
 
+def readable_request(endpoint: str, data: bytes) -> bytes:
+    """A request's body in one of the dialects that `PromptReader` reads."""
+    translate = _TRANSLATIONS.get(endpoint)
+    return bytes(encode(translate(mapping(decode(data))))) if translate else data
+
+
 def read_answer(endpoint: str, status: int, data: bytes) -> Answer:
     if status >= 300:
         return Answer(failed=True, too_long=bool(re.search(_TOO_LONG, data)))
@@ -65,7 +73,7 @@ def read_answer(endpoint: str, status: int, data: bytes) -> Answer:
         whole = mapping(decode(data)) if data.lstrip()[:1] == b"{" else assemble(_events(data))
     except ValueError:
         return Answer(failed=True)
-    return read(whole)._replace(model=name(whole.get("model")))
+    return read(whole)._replace(model=name(whole.get("model") or whole.get("modelVersion")))
 
 
 def _events(data: bytes) -> Iterator[Json]:
@@ -172,6 +180,23 @@ def _read_message(whole: Json) -> Answer:
     return Answer(name(whole.get("id")), (message,), request, summed_calls=summed_calls)
 
 
+def _read_converse(whole: Json) -> Answer:
+    return _read_message(converse.answer_as_message(whole))
+
+
+def _read_gemini(whole: Json) -> Answer:
+    usage, request = whole.get("usageMetadata"), None
+    if context := _tokens(usage, "promptTokenCount"):
+        cached = min(context, _tokens(usage, "cachedContentTokenCount"))
+        # What Google's own tools fetched is billed as input, and does not stay in the window.
+        fresh = context - cached + _tokens(usage, "toolUsePromptTokenCount")
+        thoughts = _tokens(usage, "thoughtsTokenCount")
+        output = _tokens(usage, "candidatesTokenCount") + thoughts
+        request = Request("", 0, None, context, output, fresh, 0, cached)
+        request = request._replace(unsent_output_tokens=thoughts)
+    return Answer(name(whole.get("responseId")), tuple(gemini.reply_in(whole)), request)
+
+
 def _openai_usage(whole: Json, sent: str, produced: str) -> Request | None:
     usage = mapping(whole.get("usage"))
     context, output = _tokens(usage, sent), _tokens(usage, produced)
@@ -183,7 +208,13 @@ def _openai_usage(whole: Json, sent: str, produced: str) -> Request | None:
     # Only the Responses API sends reasoning back in the next request.
     unsent = reasoning if sent == "prompt_tokens" else 0
     request = Request("", 0, None, context, output, context - cached - written, written, cached)
-    return request._replace(unsent_output_tokens=unsent, tier=tier_of(whole.get("service_tier")))
+    # LiteLLM passes on how long Anthropic keeps what was written.
+    lifetimes = mapping(usage.get(f"{sent}_details")).get("cache_creation_token_details")
+    return request._replace(
+        cache_creation_1h_tokens=min(written, _tokens(lifetimes, "ephemeral_1h_input_tokens")),
+        unsent_output_tokens=unsent,
+        tier=tier_of(whole.get("service_tier")),
+    )
 
 
 def _tokens(usage: Any, key: str) -> int:
@@ -197,4 +228,7 @@ _DIALECTS = {
     CHAT: (_assemble_chat, _read_chat),
     RESPONSES: (_assemble_response, _read_response),
     MESSAGES: (_assemble_message, _read_message),
+    GEMINI: (gemini.assemble, _read_gemini),
+    CONVERSE: (converse.assemble, _read_converse),
 }
+_TRANSLATIONS = {GEMINI: gemini.request_as_messages, CONVERSE: converse.request_as_messages}

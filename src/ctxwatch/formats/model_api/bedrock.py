@@ -1,4 +1,4 @@
-"""Unwraps the binary event stream in which Amazon Bedrock sends Anthropic's events."""
+"""Unwraps the binary event stream in which Amazon Bedrock sends a model's events."""
 
 import json
 import struct
@@ -23,6 +23,8 @@ def payloads(data: bytes) -> Iterator[bytes]:
         if length < _PRELUDE.size + _CHECKSUM_BYTES:
             return
         payload = data[start + _PRELUDE.size + headers : start + length - _CHECKSUM_BYTES]
-        with suppress(ValueError, KeyError, TypeError):  # an error's frame, or half of one
-            yield b64decode(json.loads(payload)["bytes"])
+        with suppress(ValueError, TypeError):  # half a frame
+            event = json.loads(payload)
+            # Converse's events are the payloads themselves. InvokeModel wraps the model's own.
+            yield b64decode(event["bytes"]) if "bytes" in event else payload
         start += length
