@@ -8,12 +8,10 @@ import pytest
 
 from ctxwatch.compat.canary.updates import read_update
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import End, now
-from ctxwatch.core.settings import Settings
+from ctxwatch.core.events import now
 from ctxwatch.formats.mcp.traffic import Traffic
 from ctxwatch.proxy import capture, frames
-from ctxwatch.sdk.background import Worker, writer
-from ctxwatch.sdk.recorder import BackgroundRecorder
+from ctxwatch.sdk.background import Worker
 from ctxwatch.search.terms import terms_of
 from tests.proxy.support import Wire, posix_only, proxied
 from tests.support.command import contexts, failure, report
@@ -90,7 +88,7 @@ def test_proxied_messages_that_no_store_takes(home, capfd):
         line = json.dumps({"id": number, "method": "tools/call", "params": params}).encode()
         taking.take(frames.Frame(frames.FROM_CLIENT, now() * 10**6, line))
 
-    assert 56 << 20 < taking._run.recorder.buffered_bytes <= 64 << 20
+    assert 32 << 20 <= taking._saver.buffer.bytes < 41 << 20
     taking.finish()
     assert "20 messages without recording" in capfd.readouterr().err  # with their lost answers
 
@@ -119,10 +117,15 @@ def test_calls_that_wait_in_the_sdk():
         may_go_on.set()
 
 
-def test_events_that_wait_for_the_store(monkeypatch):
-    monkeypatch.setattr(writer, "submit", lambda _: None)  # as if it waited for a lock
-    recorder = BackgroundRecorder(Settings())
-    recorder.add("run", [End(1)] * 100_001)
-
-    with pytest.raises(CtxwatchError, match="calls go unrecorded"):
-        recorder.add("run", [End(1)])
+def test_the_bytes_of_calls_that_wait_in_the_sdk():
+    worker, may_go_on = Worker("test"), threading.Event()
+    worker.submit(may_go_on.wait)
+    try:
+        for _ in range(2):
+            worker.submit(int, size=65 << 20)
+        with pytest.raises(CtxwatchError, match="faster than they can be recorded"):
+            worker.submit(int, size=1)
+    finally:
+        may_go_on.set()
+    assert worker.wait(60)
+    worker.submit(int, size=1)

@@ -1,6 +1,4 @@
-"""The recorder's buffer, its retries, and batches that come twice."""
-
-from contextlib import contextmanager, nullcontext
+"""Batches that come twice."""
 
 import pytest
 from hypothesis import given, settings
@@ -9,10 +7,9 @@ from hypothesis import strategies as st
 from ctxwatch.actions.upkeep import forget
 from ctxwatch.alerts.sender import AlertSender
 from ctxwatch.core.events import Request, Run, now
-from ctxwatch.ingest.recorder import Recorder
+from ctxwatch.ingest.recorder import RunBatch
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import history, runs
-from ctxwatch.store.database import LockedError, StoreError
 from ctxwatch.store.opening import place_of
 from tests.support.command import contexts, eventually
 from tests.support.store import stored
@@ -35,9 +32,7 @@ def request(tokens):
 
 
 def send(workspace, events, batch_id, run_id="r"):
-    recorder = workspace.recorder
-    recorder.add(run_id, events, batch_id)
-    recorder.flush()
+    workspace.recorder.write_all([RunBatch(run_id, events, batch_id)])
 
 
 def stored_tokens(workspace, run_id="r"):
@@ -45,23 +40,20 @@ def stored_tokens(workspace, run_id="r"):
     return [event.context_tokens for event in events]
 
 
-def connecting_with(workspace, connect):
-    return Recorder(connect, lambda: workspace.settings, workspace.state)
-
-
 @settings(max_examples=25)
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(1, 4), st.booleans()), max_size=12))
 def test_each_batch_counts_once_for_its_run_however_it_is_repeated(workspace, sent):
-    recorder = workspace.recorder
+    recorder, batches = workspace.recorder, []
     for run_id in "ab":
         if earlier := runs.get(workspace.db, run_id):
             runs.delete(workspace.db, earlier)
-        recorder.add(run_id, [opening(run_id)])
+        batches.append(RunBatch(run_id, [opening(run_id)]))
     for run_id, number, flushes in sent:
-        recorder.add(run_id, [request(number)], f"batch-{number}")
+        batches.append(RunBatch(run_id, [request(number)], f"batch-{number}"))
         if flushes:
-            recorder.flush()
-    recorder.flush()
+            recorder.write_all(batches)
+            batches = []
+    recorder.write_all(batches)
 
     for run_id in "ab":
         own = [number for each, number, _ in sent if each == run_id]
@@ -82,47 +74,6 @@ def test_a_batch_that_came_before_its_run_can_be_sent_again(workspace):
     send(workspace, [request(200)], "early")
 
     assert stored_tokens(workspace) == [200]
-
-
-@pytest.mark.parametrize("has_committed", [False, True])
-def test_a_failed_flush_loses_and_doubles_nothing(workspace, has_committed):
-    outages = [StoreError("the connection was lost")]
-
-    @contextmanager
-    def connect():
-        if outages and not has_committed:
-            raise outages.pop()
-        yield workspace.db
-        if outages:
-            raise outages.pop()
-
-    workspace.recorder.write("r", [opening()])
-    recorder = connecting_with(workspace, connect)
-    recorder.add("r", [request(100)], "first")
-    with pytest.raises(StoreError):
-        recorder.flush(retry_s=60)  # only a locked store is waited for
-    recorder.add("r", [request(200)], "second")
-    recorder.flush()
-
-    assert stored_tokens(workspace) == [100, 200]
-    assert (recorder.buffered_events, recorder.buffered_bytes) == (0, 0)
-
-
-def test_a_locked_store_is_tried_again(workspace):
-    locks = [LockedError("locked")] * 3
-
-    def connect():
-        if locks:
-            raise locks.pop()
-        return nullcontext(workspace.db)
-
-    recorder = connecting_with(workspace, connect)
-    recorder.add("r", [opening(), request(100)])
-    with pytest.raises(LockedError):
-        recorder.flush()
-    recorder.flush(retry_s=60)
-
-    assert stored_tokens(workspace) == [100]
 
 
 def test_ids_expire_after_a_week_and_go_with_their_run(workspace):

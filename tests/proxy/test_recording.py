@@ -10,12 +10,10 @@ import pytest
 
 from ctxwatch.actions.upkeep import reset
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import TOOL_INPUTS, Item, now
+from ctxwatch.core.spool_files import SpoolFolder
 from ctxwatch.formats.mcp.traffic import Traffic, messages_in
-from ctxwatch.ingest.proxied import SharedRun
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import alerts
-from ctxwatch.store.database import StoreError
 from tests.proxy.support import (
     TOY,
     Wire,
@@ -220,7 +218,22 @@ def test_calls_wait_for_a_locked_store_and_the_traffic_does_not(home):
     assert (len(only_run()["tool_calls"]), wire.stderr) == (201, "")
 
 
-def test_what_cannot_be_saved_at_exit_is_counted_and_shown(home):
+def test_what_cannot_be_saved_at_exit_waits_in_the_spool(home):
+    with Wire(proxied(TOY)) as wire:
+        wire.greet()
+        eventually(lambda: proxy_runs() and only_run()["ledger"]["tool_definitions"] > 300)
+        with locked_store(home):
+            wire.call("say", text="kept")
+            assert wire.close() == 0
+            assert "Waiting: 2 proxied messages" in ctxwatch("status").out
+    assert "2 proxied messages not stored yet" in wire.stderr and "locked" in wire.stderr
+    assert (len(only_run()["tool_calls"]), only_run()["problems"]) == (1, [])
+    assert "Waiting" not in ctxwatch("status").out
+
+
+def test_what_not_even_the_spool_takes_is_counted_and_shown(home):
+    (home / "ctxwatch").mkdir(exist_ok=True)
+    (home / "ctxwatch/spool").touch()
     with Wire(proxied(TOY)) as wire:
         wire.greet()
         eventually(lambda: proxy_runs() and only_run()["ledger"]["tool_definitions"] > 300)
@@ -232,16 +245,16 @@ def test_what_cannot_be_saved_at_exit_is_counted_and_shown(home):
         assert "toy passed on 2 messages without recording" in text and "locked" in text
 
 
-def test_the_queue_is_bounded_and_a_50_mb_message_passes(home):
+def test_a_message_larger_than_the_buffer_outlasts_a_locked_store(home):
     with Wire(proxied(TOY)) as wire:
         wire.greet()
         with locked_store(home):
-            for letter in "ab":
-                assert text_of(wire.call("say", text=letter, times=50 << 20)) == letter * (50 << 20)
-            eventually(lambda: (home / "ctxwatch/state/proxy-losses").exists())
-    assert "2 messages without recording" in wire.stderr  # the first call and its result
-    (call,) = only_run()["tool_calls"]
-    assert call["result_tokens"] > 10_000_000
+            assert text_of(wire.call("say", text="a", times=50 << 20)) == "a" * (50 << 20)
+            wire.call("say", text="b")
+            eventually(lambda: sum(file.units for file in SpoolFolder().files()) == 4)
+    assert "without recording" not in wire.stderr
+    large, _ = only_run()["tool_calls"]
+    assert large["result_tokens"] > 10_000_000
 
 
 @posix_only
@@ -282,21 +295,3 @@ def test_a_broken_store_leaves_the_traffic_alone(home, fault):
         assert len(only_run()["tool_calls"]) == 1
     else:
         assert "without recording" in wire.stderr
-
-
-def test_a_batch_whose_commit_was_not_acknowledged_is_stored_once():
-    traffic, run = Traffic("toy", "", {}), SharedRun("session")
-    write = run._write
-
-    def unacknowledged(*arguments):
-        write(*arguments)
-        raise StoreError("the connection was lost")
-
-    run.add([Item("", "call", now(), TOOL_INPUTS, 2, "{}", tool="echo", call_id="1")])
-    with pytest.MonkeyPatch.context() as monkeypatch, pytest.raises(StoreError):
-        monkeypatch.setattr(run, "_write", unacknowledged)
-        run.flush(traffic)
-    run.flush(traffic)
-    run.close()
-
-    assert len(report("show", run.id)["tool_calls"]) == 1

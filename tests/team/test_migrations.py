@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from ctxwatch.core.events import Run, now
+from ctxwatch.ingest.recorder import RunBatch
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store.database import StoreError
 from ctxwatch.store.postgres import Postgres
@@ -58,9 +59,8 @@ def test_a_recorder_needs_no_new_grant_for_a_new_table(team, monkeypatch):
     monkeypatch.setenv("CTXWATCH_DATABASE_URL", team.replace("//team:", login))
 
     with Workspace() as workspace:
-        recorder = workspace.recorder
-        recorder.add("r", [Run("r", "r", "openai", now())], "first")
-        recorder.flush()
+        opening = Run("r", "r", "openai", now())
+        workspace.recorder.write_all([RunBatch("r", [opening], "first")])
 
     assert query(team, "SELECT batch FROM batch_ids") == [("first",)]
 

@@ -92,6 +92,7 @@ def catch_up_for_search(
     if run:
         stored = catch_up_run(workspace, run, on_progress)
         return stored.run.id, index_for_search(workspace.db, stored.key)
+    workspace.catch_up_spool()
     files = heads_in(workspace, project) if project else heads(workspace)
     read_transcripts(workspace, files, on_progress=on_progress)
     return None, index_for_search(workspace.db, None, _scope(workspace, project, all_users))

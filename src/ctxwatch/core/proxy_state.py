@@ -1,4 +1,7 @@
-"""A proxy's files beside the store: copies of shortened results, and what it could not record."""
+"""A proxy's files beside the store: copies of shortened results, and what it could not record.
+
+The SDK counts its losses there too.
+"""
 
 import json
 import os
@@ -9,6 +12,8 @@ from typing import NamedTuple
 from ctxwatch.core.files import write_private
 from ctxwatch.core.state import State, has_types
 from ctxwatch.core.wording import plural
+
+SDK = "sdk"  # in place of a proxy's session id
 
 
 class Drop(NamedTuple):
@@ -22,13 +27,15 @@ class Drop(NamedTuple):
     reason: str
 
     def describe(self) -> str:
+        if self.session_id == SDK:
+            return f"the SDK left {plural(self.messages, 'call')} unrecorded: {self.reason}"
         count = plural(self.messages, "message")
         return f"the proxy of {self.server} passed on {count} without recording: {self.reason}"
 
 
 class ProxyState(State):
-    def save_drop(self, drop: Drop) -> None:
-        name = f"{drop.since}-{os.getpid()}.json"
+    def save_drop(self, drop: Drop, counter_id: str) -> None:
+        name = f"{drop.since}-{counter_id}.json"
         write_private(os.path.join(self._folder, "proxy-losses", name), json.dumps(drop))
 
     def drops(self, since: int) -> list[Drop]:

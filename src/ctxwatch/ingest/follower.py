@@ -17,6 +17,7 @@ from ctxwatch.ingest.expiry import alert_on_expiring_caches
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.index.update import Indexer
 from ctxwatch.ingest.share import ShareThread
+from ctxwatch.ingest.spool import deliver_waiting
 from ctxwatch.sources.discovery import Folder, folders_of, is_within, scan, scan_path
 from ctxwatch.store import damage, spending
 from ctxwatch.store.database import RebuiltError
@@ -27,6 +28,7 @@ _FIRST_LOOK_BYTES = 8 << 20
 _RESCAN_S = 30  # notifications do not cross links, nor come from every file system
 _IDLE_S = 0.5
 _EXPIRY_CHECK_S = 5
+_SPOOL_CHECK_S = 2
 _POLLED_AT_LEAST = 20  # the latest changed files, which an idle client may still hold open
 _RETRY_S = 2
 _GIVE_WAY_S = 0.3  # at most, for each batch, so that no reader can hold history up for good
@@ -132,7 +134,7 @@ class Follower:
         known = self._rescan(backlog)
         backlog.catch_up_live(_FIRST_LOOK_BYTES)
         self._publish(backlog, len(known))
-        scanned_at, check_at = time.monotonic(), 0.0
+        scanned_at, check_at, deliver_at = time.monotonic(), 0.0, 0.0
         with closing(Changes(self.folders)) as changes:
             while not self._stopping.is_set() and self.settings.current() == settings:
                 if self._db.file_generation() != file_generation:
@@ -140,6 +142,9 @@ class Follower:
                 paths = changes.take(0 if backlog.stage else _IDLE_S)
                 if time.monotonic() - scanned_at > _RESCAN_S:
                     known, scanned_at = self._rescan(backlog), time.monotonic()
+                if time.monotonic() >= deliver_at:
+                    deliver_waiting(settings, _IDLE_S)
+                    deliver_at = time.monotonic() + _SPOOL_CHECK_S
                 known |= self._notice(backlog, paths | self._poll.changed())
                 if not backlog.stage:
                     if settings.cache_alert_tokens and time.monotonic() >= check_at:

@@ -1,18 +1,14 @@
 """The way into the store for every source of events.
 
-A source that must not wait for the store calls `add`, and later `flush`. One that saves something
-of its own with the events, such as a cursor, opens a transaction and calls `write` inside it.
+One that saves something of its own with the events, such as a cursor, opens a transaction and calls
+`write` inside it. One that must not wait for the store puts a `Buffer` in front.
 """
 
-import threading
-import time
-from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from ctxwatch.alerts.sender import wake_senders
-from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Event, Item, now
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
@@ -20,7 +16,7 @@ from ctxwatch.ingest.record import Copy as Copy
 from ctxwatch.ingest.record import OvertakenError as OvertakenError
 from ctxwatch.ingest.record import record, record_text
 from ctxwatch.store import batch_ids, runs, spending, texts
-from ctxwatch.store.database import Database, LockedError
+from ctxwatch.store.database import Database
 from ctxwatch.store.opening import place_of
 from ctxwatch.store.runs import StoredRun
 
@@ -42,7 +38,7 @@ class RunBatch(NamedTuple):
 
 
 class Recorder:
-    """Any thread may `add`. Only one at a time may flush or write."""
+    """For one thread at a time."""
 
     def __init__(
         self,
@@ -51,45 +47,11 @@ class Recorder:
         state: State,
     ) -> None:
         self._connect, self._settings, self._state = connect, settings, state
-        self._lock = threading.Lock()
-        self._buffer: deque[RunBatch] = deque()
-        self.buffered_events = self.buffered_bytes = 0  # for the source to set its limit by
 
     @classmethod
     def on(cls, db: Database, settings: Settings, state: State) -> "Recorder":
         """For a connection that the caller keeps open."""
         return cls(lambda: nullcontext(db), lambda: settings, state)
-
-    def add(self, run_id: str, events: Sequence[Event], batch_id: str | None = None) -> None:
-        """Buffer events until the next `flush`. It never touches the store."""
-        batch = RunBatch(run_id, events, batch_id)
-        with self._lock:
-            self._buffer.append(batch)
-            self._count(batch, +1)
-
-    def drop_oldest(self, max_bytes: int) -> int:
-        """Shrink the buffer to a size. Returns the number of events that were dropped."""
-        with self._lock:
-            before = self.buffered_events
-            while self.buffered_bytes > max_bytes:
-                self._count(self._buffer.popleft(), -1)
-            return before - self.buffered_events
-
-    def flush(
-        self, retry_s: float = 0, write: Callable[[list[RunBatch]], None] | None = None
-    ) -> None:
-        """Store the buffer in one transaction. If that fails, it is kept for the next flush.
-
-        A locked store is tried again for `retry_s`. A source that can choose the run only under
-        the store's lock passes a `write` of its own.
-        """
-        deadline = time.monotonic() + retry_s
-        while True:
-            try:
-                return self._flush_once(write or self.write_all)
-            except LockedError:
-                if time.monotonic() >= deadline:
-                    raise
 
     def write(
         self,
@@ -157,23 +119,6 @@ class Recorder:
         """Store the text of events, each with its run id, whose numbers are stored already."""
         with self._connect() as db:
             record_text(db, self._settings(), events, source)
-
-    def _flush_once(self, write: Callable[[list[RunBatch]], None]) -> None:
-        with self._lock:
-            batches, self._buffer = list(self._buffer), deque()
-            self.buffered_events = self.buffered_bytes = 0
-        try:
-            write(batches)
-        except (CtxwatchError, OSError):
-            with self._lock:  # ahead of what was added meanwhile
-                for batch in reversed(batches):
-                    self._buffer.appendleft(batch)
-                    self._count(batch, +1)
-            raise
-
-    def _count(self, batch: RunBatch, sign: int) -> None:
-        self.buffered_events += sign * len(batch.events)
-        self.buffered_bytes += sign * batch.size
 
 
 def _without_repeats(db: Database, batches: list[RunBatch]) -> list[RunBatch]:

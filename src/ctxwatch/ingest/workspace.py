@@ -1,5 +1,6 @@
 """What every report draws on: the settings, the store, and the means to bring it up to date."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,7 @@ from ctxwatch.core.events import Json, Trigger, Window
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.projects import ProjectNames
 from ctxwatch.core.settings import Settings, load_settings
+from ctxwatch.core.spool_files import SpoolFolder
 from ctxwatch.core.state import State
 from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 from ctxwatch.core.wording import Redact, snippet
@@ -29,6 +31,7 @@ from ctxwatch.store.shared_state import SharedState
 
 # `status` imports this much of live runs (about a second), and previews the rest from their ends.
 _LIVE_BYTES = 64 << 20
+_LIVE_DELIVERY_S = 1.0
 
 
 class Workspace:
@@ -144,6 +147,7 @@ class Workspace:
         self, *, with_text: bool = False, on_progress: Callable[[Backlog], None] | None = None
     ) -> list[Found]:
         """Read all that is new in every transcript. Returns the transcripts."""
+        self.catch_up_spool()
         generation = None  # start again if another process repairs the store meanwhile
         while generation != (generation := self.db.file_generation()):
             backlog, found = self._backlog(with_text)
@@ -157,9 +161,17 @@ class Workspace:
 
     def catch_up_live(self) -> tuple[list[Found], list[Monitor]]:
         """Read what is new in live runs alone. Also returns previews of those too long for now."""
+        self.catch_up_spool(_LIVE_DELIVERY_S)
         backlog, found = self._backlog(with_text=False)
         backlog.catch_up_live(_LIVE_BYTES)
         return found, backlog.previews
+
+    def catch_up_spool(self, within_s: float = math.inf) -> None:
+        """Store what the SDK and the proxies could not."""
+        if SpoolFolder().files():
+            from ctxwatch.ingest.spool import deliver_waiting  # seldom needed, and slow to import
+
+            deliver_waiting(self.settings, within_s)
 
     def catch_up_text(self, path: str) -> None:
         importer = Importer(self.db, self.settings, self.state)

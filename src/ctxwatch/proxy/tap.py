@@ -14,6 +14,7 @@ from contextlib import suppress
 
 from ctxwatch.proxy import frames, processes
 from ctxwatch.proxy.frames import Frame
+from ctxwatch.proxy.pipes import warn
 
 MAX_QUEUED_BYTES = 128 << 20
 _BYTES_PER_ENTRY = 200
@@ -90,11 +91,11 @@ class Tap:
             except subprocess.TimeoutExpired:
                 recorder.kill()
                 recorder.wait()
-        from ctxwatch.proxy.drops import DropCounter
+        from ctxwatch.core.drops import DropCounter
 
         with self._lock:
             count = self._dropped + sum(bool(pieces) for *_, pieces in self._queue)
-        DropCounter("").add(self._name, max(1, count), "the recorder stopped early")
+        DropCounter("", warn).add(max(1, count), "the recorder stopped early", self._name)
 
     def _ask(self, kind: bytes, pieces: list[bytes]) -> bytes:
         with self._asking:

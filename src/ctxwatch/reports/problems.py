@@ -5,7 +5,8 @@ import os
 from ctxwatch.alerts.destinations import destinations_of
 from ctxwatch.clients.proxy import PROXY, idle_ms
 from ctxwatch.core.events import Json, now
-from ctxwatch.core.proxy_state import ProxyState
+from ctxwatch.core.proxy_state import SDK, ProxyState
+from ctxwatch.core.spool_files import SpoolFolder, amount_in, store_key
 from ctxwatch.core.wording import one_line, plural
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.sources.discovery import Folder
@@ -13,6 +14,7 @@ from ctxwatch.store import outbox, sources
 from ctxwatch.store.runs import StoredRun
 
 _NAMED_FILES = 3
+_SDK_DROPS_SHOWN_MS = 86_400_000  # a program may have run overnight
 
 
 def transcript_problems(workspace: Workspace) -> list[Json]:
@@ -50,7 +52,7 @@ def trouble_lines(workspace: Workspace) -> list[str]:
     lines = [f"Not read: {each['path']}: {each['problems'][0]}" for each in unread[:_NAMED_FILES]]
     if len(unread) > _NAMED_FILES:
         lines.append(f"Not read: {len(unread) - _NAMED_FILES} more; `ctxwatch sync` lists them.")
-    lines += recent_drops(workspace)
+    lines += recent_drops(workspace) + _spool_lines(workspace)
     for waiting in alert_backlog(workspace):
         reason = waiting["error"] or "`ctxwatch` or `ctxwatch sync` delivers them"
         count = plural(waiting["alerts"], "alert")
@@ -60,13 +62,31 @@ def trouble_lines(workspace: Workspace) -> list[str]:
 
 def drops_since(workspace: Workspace, since: int) -> list[str]:
     """Messages that a proxy passed on and could not record."""
-    return [workspace.show(drop.describe(), 400) for drop in ProxyState().drops(since)]
+    drops = (drop for drop in ProxyState().drops(since) if drop.session_id != SDK)
+    return [workspace.show(drop.describe(), 400) for drop in drops]
 
 
 def recent_drops(workspace: Workspace) -> list[str]:
-    """The drops within the proxy's idle timeout, for views of live runs."""
-    since = now() - idle_ms(workspace.settings)
-    return [f"Missing: {drop}" for drop in drops_since(workspace, since)]
+    """For views of live runs: a proxy's within its idle timeout, and the SDK's within a day."""
+    proxied = drops_since(workspace, now() - idle_ms(workspace.settings))
+    recent = ProxyState().drops(now() - _SDK_DROPS_SHOWN_MS)
+    called = [workspace.show(drop.describe(), 400) for drop in recent if drop.session_id == SDK]
+    return [f"Missing: {drop}" for drop in (*proxied, *called)]
+
+
+def _spool_lines(workspace: Workspace) -> list[str]:
+    folder, own = SpoolFolder(), store_key(workspace.settings.database_url)
+    files = folder.files()
+    amounts = {
+        "`ctxwatch sync` stores them": amount_in([each for each in files if each.store == own]),
+        "they are for another store, so run `ctxwatch sync` with that one's settings": amount_in(
+            [each for each in files if each.store != own]
+        ),
+    }
+    place = one_line(folder.path)
+    return [
+        f"Waiting: {amount} in {place}: {remedy}" for remedy, amount in amounts.items() if amount
+    ]
 
 
 def drops_of(workspace: Workspace, stored: StoredRun) -> list[str]:

@@ -1,22 +1,27 @@
-"""Two threads that keep ctxwatch's work, and its failures, out of the caller's way.
+"""Three threads that keep ctxwatch's work, and its failures, out of the caller's way.
 
-One reads the calls. The other writes the store, so that a locked store delays no gauge.
+One reads the calls. One writes the store, so that a locked store delays no gauge. The third moves
+events to the spool while that one is stuck.
 """
 
 import atexit
+import heapq
 import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from queue import SimpleQueue
+from itertools import count
+from queue import Empty, SimpleQueue
 
 from ctxwatch.core.errors import CtxwatchError
 
 # No caller and no exit waits longer than this for one of the threads.
 WAIT_S = 10.0
 _MAX_WAITING_JOBS = 10_000
+_MAX_WAITING_BYTES = 128 << 20
 _MAX_COMPLAINTS = 50
 
 _log = logging.getLogger("ctxwatch")
@@ -40,6 +45,10 @@ def harmless() -> Iterator[None]:
         complain(error)
 
 
+class OverloadedError(CtxwatchError):
+    """A worker has too much waiting to take more."""
+
+
 class Worker:
     def __init__(self, name: str) -> None:
         self._name = name
@@ -48,7 +57,8 @@ class Worker:
             os.register_at_fork(after_in_child=self._reset)  # the child has no such thread
 
     def _reset(self) -> None:
-        self._jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[Callable[[], object], int, float]] = SimpleQueue()
+        self._waiting_bytes = 0
         self._starting = threading.RLock()
         self._thread: threading.Thread | None = None
 
@@ -59,30 +69,53 @@ class Worker:
                 self._thread.start()
                 _finish_with_child_process()
 
-    def submit(self, job: Callable[[], object]) -> None:
+    def submit(self, job: Callable[[], object], *, size: int = 0, after_s: float = 0) -> None:
+        """`size` is the bytes that the job holds."""
         self.start()
-        if self._jobs.qsize() > _MAX_WAITING_JOBS:
-            raise CtxwatchError("calls come faster than they can be recorded, and some are not")
-        self._jobs.put(job)
+        is_full = size and self._waiting_bytes > _MAX_WAITING_BYTES
+        if is_full or self._jobs.qsize() > _MAX_WAITING_JOBS:
+            raise OverloadedError("calls come faster than they can be recorded")
+        self._waiting_bytes += size
+        self._jobs.put((job, size, after_s and time.monotonic() + after_s))
 
     def wait(self, timeout: float = WAIT_S) -> bool:
-        """Until all that was submitted is done. False if that took too long."""
+        """Until all that was submitted without a delay is done. False if that took too long."""
         if self._thread in (None, threading.current_thread()):
             return True
         done = threading.Event()
-        self._jobs.put(done.set)
+        self._jobs.put((done.set, 0, 0))
         return done.wait(timeout)
 
     def _run(self) -> None:
-        while True:
+        for job in self._due_jobs():
             # Not even a callback's sys.exit() may end the thread.
             try:
-                self._jobs.get()()
+                job()
             except BaseException as error:
                 complain(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+            del job  # it may be all that keeps a watcher's runs from ending
+
+    def _due_jobs(self) -> Iterator[Callable[[], object]]:
+        delayed: list[tuple[float, int, Callable[[], object]]] = []
+        for number in count():
+            wait_s = delayed[0][0] - time.monotonic() if delayed else None
+            if wait_s is not None and wait_s <= 0:
+                yield heapq.heappop(delayed)[2]
+                continue
+            try:
+                job, size, due_at = self._jobs.get(timeout=wait_s)
+            except Empty:
+                continue
+            if due_at:
+                heapq.heappush(delayed, (due_at, number, job))
+            else:
+                yield job
+            self._waiting_bytes -= size
+            del job
 
 
 reader, writer = Worker("ctxwatch-reader"), Worker("ctxwatch-writer")
+spooler = Worker("ctxwatch-spooler")
 
 
 def at_exit(action: Callable[[], object]) -> Callable[[], object]:

@@ -1,6 +1,8 @@
 """The runs, gauges and alerts of one watched client or agent."""
 
+import os
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,11 +15,21 @@ from ctxwatch.core.events import now
 from ctxwatch.core.gauge import Gauge
 from ctxwatch.core.settings import Settings, load_settings
 from ctxwatch.core.wording import snippet
-from ctxwatch.formats.model_api.answers import Answer, read_answer
+from ctxwatch.formats.model_api.answers import Answer, read_answer, readable_request
 from ctxwatch.formats.model_api.requests import Prompt, PromptReader
+from ctxwatch.ingest.buffer import EXIT_RETRY_S
 from ctxwatch.ingest.conversations import MAX_RUNS, Conversations, TrackedRun
 from ctxwatch.redact import Redactor
-from ctxwatch.sdk.background import WAIT_S, at_exit, complain, harmless, reader, writer
+from ctxwatch.sdk.background import (
+    WAIT_S,
+    OverloadedError,
+    at_exit,
+    complain,
+    harmless,
+    reader,
+    spooler,
+    writer,
+)
 from ctxwatch.sdk.recorder import recorder_for
 from ctxwatch.store import alerts
 
@@ -65,6 +77,7 @@ class Observer(Protocol):
 
 _Callback = TypeVar("_Callback", bound=Callable[[Alert], object])
 _open: set[Conversations] = set()
+_unused: Counter[int] = Counter()  # by process: the watchers of bare clients that saw no call
 
 
 class Watcher:
@@ -84,11 +97,13 @@ class Watcher:
         self._pending: dict[str, tuple[Prompt, TrackedRun]] = {}  # background responses, by id
         self._callbacks: list[Callable[[Alert], object]] = []
         self._is_closed = False
+        self._target_id = 0  # of the object that it was made for
+        self._awaits_use = False
         _open.add(self._runs)
         # End the runs when the client is collected: a program may make one for each request.
         weakref.finalize(self, _end, self._runs).atexit = False
-        reader.start()
-        writer.start()
+        for worker in (reader, writer, spooler):  # none can start during the exit
+            worker.start()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # a copy of an agent is watched along with it
@@ -120,19 +135,31 @@ class Watcher:
 
     def flush(self, timeout: float = WAIT_S) -> bool:
         """Wait until all calls so far are in the store. False if they are not."""
-        return reader.wait(timeout) and self._recorder.flush(timeout)
+        return reader.wait(timeout) and self._recorder.flush(timeout, timeout)
 
     def close(self) -> None:
         """Stop watching, and end the runs."""
         self._is_closed = True
         _end(self._runs)
-        self.flush()
+        if reader.wait():
+            self._recorder.flush(WAIT_S, EXIT_RETRY_S)
 
-    def _sending(self, request: bytes, model: str = "") -> bool:
+    def _await_use(self) -> None:
+        self._awaits_use = True
+        _unused[os.getpid()] += 1
+
+    def _note_use(self) -> None:
+        if self._awaits_use:
+            self._awaits_use = False
+            _unused[os.getpid()] -= 1
+
+    def _sending(self, request: bytes, model: str = "", endpoint: str = "") -> bool:
         """Queues the request for the reader. Returns whether the caller must wait for that."""
         with harmless():
             if not self._is_closed and self._observer.wants_requests:
-                reader.submit(partial(self._read_request, request, model))
+                reader.submit(
+                    partial(self._read_request, request, model, endpoint), size=len(request)
+                )
                 return self._observer.blocks_caller
         return False
 
@@ -140,12 +167,18 @@ class Watcher:
         """As `_sending`, for a finished call."""
         with harmless():
             if not self._is_closed:
-                reader.submit(partial(self._read_exchange, exchange, now()))
+                job = partial(self._read_exchange, exchange, now())
+                try:
+                    reader.submit(job, size=len(exchange.request))
+                except OverloadedError as error:
+                    self._recorder.count_dropped_call(str(error))
+                    return False
                 return self._observer.blocks_caller
         return False
 
-    def _read_request(self, request: bytes, model: str) -> None:
-        prompt, live = self._runs.find(self._prompts.read(request, model), now())
+    def _read_request(self, request: bytes, model: str, endpoint: str) -> None:
+        sent = self._prompts.read(readable_request(endpoint, request), model)
+        prompt, live = self._runs.find(sent, now())
         self._observer.on_request(live, prompt)
 
     def _read_exchange(self, call: Exchange, answered_at: int) -> None:
@@ -153,7 +186,7 @@ class Watcher:
             return
         answer = read_answer(call.endpoint, call.status, call.read_body())
         if not call.fetched:
-            sent = self._prompts.read(call.request, call.model)
+            sent = self._prompts.read(readable_request(call.endpoint, call.request), call.model)
             prompt, live = self._runs.find(sent, call.sent_at)
         elif answer.is_pending or not answer.id:
             return
@@ -181,6 +214,10 @@ class Watcher:
 
     def _gauge_of(self, live: TrackedRun) -> Gauge:
         return live.monitor.gauge(lambda text: snippet(text, self._redact, 200))
+
+
+def unused_watchers() -> bool:
+    return _unused[os.getpid()] > 0
 
 
 def _end(runs: Conversations) -> None:

@@ -1,0 +1,131 @@
+"""Writes batches to the spool, and delivers what is there to the store.
+
+Any process may deliver, and several at once: each goes in order, a file is deleted only after its
+commit, and the store skips a batch whose id it knows.
+"""
+
+import json
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any, get_args
+
+import msgspec
+
+from ctxwatch.core.drops import DropCounter
+from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.events import End, Event, Item
+from ctxwatch.core.proxy_state import SDK
+from ctxwatch.core.settings import Settings
+from ctxwatch.core.spool_files import SpoolFile, SpoolFolder, store_key
+from ctxwatch.core.state import State
+from ctxwatch.ingest.masking import without_secrets
+from ctxwatch.ingest.proxied import Server, SharedRun
+from ctxwatch.ingest.recorder import Recorder, RunBatch
+from ctxwatch.redact import Redactor
+from ctxwatch.store.database import Database, RefusedError
+from ctxwatch.store.opening import place_of
+
+# Nobody who delivers waits long for a lock, since the spool keeps until the next try.
+LOCK_WAIT_S = 0.25
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Event)}
+
+
+def units_in(batches: Sequence[RunBatch], server: Server | None) -> int:
+    """A proxy's messages, or else the SDK's calls."""
+    if server:
+        return sum(len(batch.events) for batch in batches)
+    return sum(type(batch.events[-1]) is not End for batch in batches)
+
+
+def write_to_spool(
+    folder: SpoolFolder, settings: Settings, batches: Sequence[RunBatch], server: Server | None
+) -> None:
+    """The text is as its store would have it: redacted for a team's."""
+    redact = Redactor(settings.redact_patterns) if settings.database_url else None
+
+    def encoded(events: Sequence[Event]) -> list[tuple[str, Event]]:
+        return [(type(e).__name__, without_secrets(e, redact) if redact else e) for e in events]
+
+    document = {
+        "batches": [(batch.run_id, encoded(batch.events), batch.id) for batch in batches],
+        "server": server and server._replace(definitions=())._asdict(),
+        "definitions": encoded(server.definitions if server else ()),
+    }
+    store, source = store_key(settings.database_url), "proxy" if server else SDK
+    folder.add(store, source, units_in(batches, server), json.dumps(document))
+
+
+def deliver_waiting(settings: Settings, within_s: float = math.inf) -> None:
+    """For a reader of the store. What cannot be delivered now stays, and `status` names it."""
+    folder = SpoolFolder()
+    if folder.files(store_key(settings.database_url)):
+        with suppress(CtxwatchError, OSError), closing(place_of(settings).open(LOCK_WAIT_S)) as db:
+            deliver(folder, db, settings, State(), time.monotonic() + within_s)
+
+
+def deliver(
+    folder: SpoolFolder, db: Database, settings: Settings, state: State, deadline: float = math.inf
+) -> None:
+    """All files for this store, or those up to the deadline. Raises at the first that must wait."""
+    recorder = Recorder.on(db, settings, state)
+    shared_runs: dict[tuple[str, str], SharedRun] = {}
+    for file in folder.files(store_key(settings.database_url)):
+        try:
+            batches, server = _read(file)
+        except FileNotFoundError:  # another process has delivered it
+            continue
+        except (ValueError, TypeError, KeyError, RecursionError):
+            batches, server = [], None
+            refused, reason = file.units, "a file of the spool was damaged"
+        else:
+            write: Callable[[Sequence[RunBatch]], None] = recorder.write_all
+            if server:
+                run = shared_runs.setdefault(server[:2], SharedRun(db, lambda: settings, state))
+                write = partial(run.write, server)
+            left_out, reason = write_what_is_accepted(write, batches)
+            refused = units_in(left_out, server)
+        with suppress(OSError):  # then another process deletes it, and counts
+            os.unlink(file.path)
+            if refused:
+                drops = DropCounter(server.session_id if server else file.source, lambda _: None)
+                drops.add(refused, reason, server.name if server else "a server")
+        if time.monotonic() > deadline:
+            return
+
+
+def write_what_is_accepted(
+    write: Callable[[Sequence[RunBatch]], None], batches: Sequence[RunBatch]
+) -> tuple[list[RunBatch], str]:
+    """Returns the batches that no retry can store, and why, so that they do not block the rest."""
+    try:
+        write(batches)
+    except Exception as error:
+        if isinstance(error, CtxwatchError | OSError) and not isinstance(error, RefusedError):
+            raise
+        if len(batches) <= 1:
+            return list(batches), f"the store refused them: {error}"
+        half = len(batches) // 2
+        earlier, reason = write_what_is_accepted(write, batches[:half])
+        later, later_reason = write_what_is_accepted(write, batches[half:])
+        return earlier + later, reason or later_reason
+    return [], ""
+
+
+def _read(file: SpoolFile) -> tuple[list[RunBatch], Server | None]:
+    with open(file.path, encoding="utf-8") as stream:
+        document = json.load(stream)
+    batches = [RunBatch(run, _events(events), id) for run, events, id in document["batches"]]
+    if not (server := document["server"]):
+        return batches, None
+    definitions = tuple(e for e in _events(document["definitions"]) if type(e) is Item)
+    return batches, Server(*map(server.get, Server._fields))._replace(definitions=definitions)
+
+
+def _events(rows: list[Any]) -> list[Event]:
+    """A newer version's kinds and fields are ignored, as they are in the store."""
+    known = ((_KINDS[name], fields) for name, fields in rows if name in _KINDS)
+    return [msgspec.convert(fields[: len(kind._fields)], kind) for kind, fields in known]
