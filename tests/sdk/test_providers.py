@@ -1,9 +1,7 @@
 """What providers do on their side, through the official clients and a mock transport."""
 
 import json
-import struct
 from base64 import b64encode
-from zlib import crc32
 
 import anthropic
 import httpx2
@@ -11,6 +9,7 @@ import openai
 import pytest
 
 import ctxwatch
+from tests.sdk.event_stream import frame
 from tests.sdk.programs import contexts, stored_runs, user
 from tests.support.command import report
 from tests.support.prices import iteration, list_price
@@ -97,16 +96,8 @@ def test_vertex():
     assert list_price("claude-opus-5", 190_000, 10) == cost()
 
 
-def frame(event):
-    """A message of Amazon's event stream encoding."""
-    named = {b":event-type": b"chunk", b":message-type": b"event"}
-    headers = b"".join(
-        struct.pack(f">B{len(k)}sBH{len(v)}s", len(k), k, 7, len(v), v) for k, v in named.items()
-    )
-    payload = json.dumps({"bytes": b64encode(json.dumps(event).encode()).decode()}).encode()
-    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
-    whole = prelude + struct.pack(">I", crc32(prelude)) + headers + payload
-    return whole + struct.pack(">I", crc32(whole))
+def chunk(event):
+    return frame("chunk", {"bytes": b64encode(json.dumps(event).encode()).decode()})
 
 
 def bedrock_stream(answer):
@@ -116,7 +107,7 @@ def bedrock_stream(answer):
         {"type": "content_block_start", "index": 0, "content_block": {**block, "text": ""}},
         {"type": "content_block_delta", "index": 0, "delta": {**block, "type": "text_delta"}},
     ]
-    return httpx2.Response(200, content=b"".join(map(frame, events)))
+    return httpx2.Response(200, content=b"".join(map(chunk, events)))
 
 
 @pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])

@@ -23,6 +23,9 @@ REGISTRY = {
     "anthropic": "ctxwatch.clients.programs:AnthropicProgram",
     "opentelemetry": "ctxwatch.clients.programs:TracedProgram",
     "custom": "ctxwatch.clients.programs:ReportingProgram",
+    "google-genai": "ctxwatch.clients.programs:GenAIProgram",
+    "bedrock": "ctxwatch.clients.programs:BedrockProgram",
+    "litellm": "ctxwatch.clients.programs:LiteLLMProgram",
     "praisonai": "ctxwatch.clients.programs:PraisonAgent",
 }
 

@@ -43,3 +43,18 @@ class ReportingProgram(_Program):
 class PraisonAgent(_Program):
     name = "praisonai"
     title = "PraisonAI"
+
+
+class GenAIProgram(_Program):
+    name = "google-genai"
+    title = "Google Gen AI SDK"
+
+
+class BedrockProgram(_Program):
+    name = "bedrock"
+    title = "Bedrock"
+
+
+class LiteLLMProgram(_Program):
+    name = "litellm"
+    title = "LiteLLM"

@@ -1,21 +1,39 @@
 """Listens to an `openai` or `anthropic` client through the event hooks of its HTTP client.
 
-The hooks only copy bytes. They are parsed on the reader's thread, so the caller is not delayed.
+Many clients may share one HTTP client, so each request carries the watcher of the client that made
+it. The hooks only copy bytes. They are parsed on the reader's thread, so the caller is not delayed.
 """
 
+import re
 import sys
 import weakref
-from collections.abc import AsyncIterator, Iterator
-from functools import cache, partial
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from functools import cache, partial, wraps
+from importlib import import_module
 from inspect import iscoroutinefunction
 from typing import Any
 
 from ctxwatch.core.events import now
 from ctxwatch.formats.model_api.answers import RESPONSES, endpoint_of, model_in, response_fetched_by
-from ctxwatch.sdk.background import at_exit, harmless, reader
+from ctxwatch.sdk.background import harmless, reader
+from ctxwatch.sdk.calls import (
+    IS_COPY,
+    WATCHER,
+    Call,
+    say_unrecorded,
+    wait_for_reader,
+    watcher_for_call,
+    watcher_of,
+    wrap_method,
+)
 from ctxwatch.sdk.watcher import Exchange, Watcher
 
-_unfinished: "weakref.WeakSet[_Tee]" = weakref.WeakSet()
+# Endpoints that make a model answer, in a form that is not read.
+_UNREAD_PATH = re.compile(r"/(completions|complete|batches|responses/compact|threads/.*runs)$")
+_WITH_WEBSOCKETS = {"responses": "Responses", "realtime": "Realtime"}
+
+_sent_at: "weakref.WeakKeyDictionary[Any, int]" = weakref.WeakKeyDictionary()
 
 
 def http_client_of(client: object) -> Any:
@@ -24,86 +42,118 @@ def http_client_of(client: object) -> Any:
     return http if isinstance(getattr(http, "event_hooks", None), dict) else None
 
 
-def watcher_on(http: Any) -> Watcher | None:
-    owners = (getattr(hook, "__self__", None) for hook in http.event_hooks["response"])
-    watchers = (owner.watcher for owner in owners if isinstance(owner, _Hooks))
-    return next(watchers, None)
+def tap(client: object) -> None:
+    wrap_method(type(client), "_build_request", _build_request)
+    for name in ("copy", "with_options"):
+        wrap_method(type(client), name, _copy)
+    if hasattr(client, "websocket_base_url"):
+        _warn_on_websockets()
 
 
-def tap(http: Any, watcher: Watcher) -> None:
-    hooks = _Hooks(watcher)
-    is_async = iscoroutinefunction(http.send)
-    ours = {
-        "request": hooks.on_request_async if is_async else hooks.on_request,
-        "response": hooks.on_response_async if is_async else hooks.on_response,
-    }
-    # Copy the lists, which the caller may own. Our hooks go last, to see what the others changed.
-    http.event_hooks = {
-        event: [*filter(_is_callers, http.event_hooks[event]), hook] for event, hook in ours.items()
-    }
-
-
-def _is_callers(hook: object) -> bool:
-    return not isinstance(getattr(hook, "__self__", None), _Hooks)
-
-
-async def wait_for_reader() -> None:
-    from anyio import to_thread
-
+def _build_request(build: Callable[..., Any], client: Any, /, *args: Any, **kwargs: Any) -> Any:
+    request = build(client, *args, **kwargs)
     with harmless():
-        await to_thread.run_sync(reader.wait)
+        if watcher := watcher_for_call(client):
+            _add_hooks(client._client)  # each time: a copy may have another, and hooks get replaced
+            request.extensions[WATCHER] = watcher  # the transport ignores it
+    return request
 
 
-class _Hooks:
-    def __init__(self, watcher: Watcher) -> None:
-        self.watcher = watcher
-        self._sent_at: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+def _copy(make: Callable[..., Any], client: Any, /, *args: Any, **kwargs: Any) -> Any:
+    copy = make(client, *args, **kwargs)
+    with harmless():
+        vars(copy).update({WATCHER: watcher_of(client), IS_COPY: True})
+        tap(copy)
+    return copy
 
-    def on_request(self, request: Any) -> None:
-        if self._note_request(request):
-            reader.wait()
 
-    async def on_request_async(self, request: Any) -> None:
-        if self._note_request(request):
-            await wait_for_reader()
+@cache
+def _warn_on_websockets() -> None:
+    def warning(connect: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(connect)
+        def warned(resource: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if watcher_for_call(resource._client):
+                say_unrecorded("calls over a WebSocket")
+            return connect(resource, *args, **kwargs)
 
-    def on_response(self, response: Any) -> None:
-        if self._note_response(response):
-            reader.wait()
+        return warned
 
-    async def on_response_async(self, response: Any) -> None:
-        if self._note_response(response):
-            await wait_for_reader()
+    for module, name in _WITH_WEBSOCKETS.items():
+        with suppress(ImportError, AttributeError):  # an older version has no such calls
+            resources = import_module(f"openai.resources.{module}")
+            for each in (getattr(resources, name), getattr(resources, f"Async{name}")):
+                each.connect = warning(each.connect)
 
-    def _note_request(self, request: Any) -> bool:
-        """Returns whether the caller must wait for the reader, as `_note_response` does."""
-        with harmless():
-            path = request.url.path
-            if response_fetched_by(request.method, path):
-                self._sent_at[request] = now()
-            elif request.method == "POST" and endpoint_of(path):
-                self._sent_at[request] = now()
-                is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
-                return not is_retry and self.watcher._sending(request.content, model_in(path))
-        return False
 
-    def _note_response(self, response: Any) -> bool:
-        with harmless():
-            request, watcher = response.request, self.watcher
-            sent_at, path = self._sent_at.pop(request, None), request.url.path
-            fetched = response_fetched_by(request.method, path)
-            endpoint = RESPONSES if fetched else endpoint_of(path)
-            if not sent_at or not endpoint or response.is_redirect or watcher._is_closed:
-                return False
-            sent = (endpoint, request.content, sent_at, response.status_code)
-            call = partial(Exchange, *sent, model=model_in(path), fetched=fetched)
-            if response.is_closed:  # an earlier hook has read it, or a mock transport made it
-                return watcher._answered(call(partial(bytes, response.content)))
-            chunks: list[bytes] = []
-            library = _library_of(type(response))
-            body = partial(_decoded, library, response.headers.get("content-encoding"), chunks)
-            response.stream = _tee_type(library)(response.stream, chunks, watcher, call(body))
-        return False
+def _add_hooks(http: Any) -> None:
+    ours: dict[str, Callable[[Any], Any]] = {"request": _on_request, "response": _on_response}
+    if iscoroutinefunction(http.send):
+        ours = {"request": _on_request_async, "response": _on_response_async}
+    hooks = http.event_hooks
+    if any(hook not in hooks[event] for event, hook in ours.items()):
+        # Copy the lists, which the caller may own. Ours go last, to see what the others changed.
+        http.event_hooks = {
+            event: [*(each for each in hooks[event] if each is not hook), hook]
+            for event, hook in ours.items()
+        }
+
+
+def _on_request(request: Any) -> None:
+    if _note_request(request):
+        reader.wait()
+
+
+async def _on_request_async(request: Any) -> None:
+    if _note_request(request):
+        await wait_for_reader()
+
+
+def _on_response(response: Any) -> None:
+    if call := _note_response(response):
+        call.end()
+
+
+async def _on_response_async(response: Any) -> None:
+    if call := _note_response(response):
+        await call.end_async()
+
+
+def _note_request(request: Any) -> bool:
+    """Returns whether the caller must wait for the reader."""
+    with harmless():
+        watcher: Watcher | None = request.extensions.get(WATCHER)
+        if not watcher:
+            return False
+        path = request.url.path
+        if response_fetched_by(request.method, path):
+            _sent_at[request] = now()
+        elif request.method == "POST" and endpoint_of(path):
+            _sent_at[request] = now()
+            is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
+            return not is_retry and watcher._sending(request.content, model_in(path))
+        elif request.method == "POST" and (unread := _UNREAD_PATH.search(path)):
+            say_unrecorded(f"calls to /{re.sub('/.*runs', '', unread[1])}")
+    return False
+
+
+def _note_response(response: Any) -> Call | None:
+    """Returns the call if its answer is whole already."""
+    with harmless():
+        request = response.request
+        if not (sent_at := _sent_at.pop(request, None)) or response.is_redirect:
+            return None
+        watcher, path = request.extensions[WATCHER], request.url.path
+        fetched = response_fetched_by(request.method, path)
+        endpoint = endpoint_of(path) or RESPONSES
+        sent = (endpoint, request.content, sent_at, response.status_code)
+        exchange = partial(Exchange, *sent, model=model_in(path), fetched=fetched)
+        if response.is_closed:  # an earlier hook has read it, or a mock transport made it
+            return Call(watcher, exchange(partial(bytes, response.content)))
+        chunks: list[bytes] = []
+        library = _library_of(type(response))
+        body = partial(_decoded, library, response.headers.get("content-encoding"), chunks)
+        response.stream = _tee_type(library)(response.stream, chunks, Call(watcher, exchange(body)))
+    return None
 
 
 def _library_of(response_type: type) -> Any:
@@ -126,12 +176,8 @@ def _decoded(library: Any, encoding: str | None, chunks: list[bytes]) -> bytes:
 class _Tee:
     """A response's stream, which keeps a copy of what the caller reads."""
 
-    def __init__(self, stream: Any, chunks: list[bytes], watcher: Watcher, call: Exchange) -> None:
-        vars(self).update(_stream=stream, _chunks=chunks)
-        # It runs once: at the end, or when the caller drops the stream without closing it.
-        self._hand_over = weakref.finalize(self, watcher._answered, call)
-        self._hand_over.atexit = False
-        _unfinished.add(self)
+    def __init__(self, stream: Any, chunks: list[bytes], call: Call) -> None:
+        vars(self).update(_stream=stream, _chunks=chunks, _call=call)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self).get("_stream"), name)
@@ -145,16 +191,12 @@ class _Tee:
         return _AsyncChunks(aiter(self._stream), self._chunks)
 
     def close(self) -> None:
-        waits = self._hand_over()
         self._stream.close()
-        if waits:
-            reader.wait()
+        self._call.end()
 
     async def aclose(self) -> None:
-        waits = self._hand_over()
         await self._stream.aclose()
-        if waits:
-            await wait_for_reader()
+        await self._call.end_async()
 
 
 class _AsyncChunks:
@@ -179,11 +221,3 @@ class _AsyncChunks:
 @cache
 def _tee_type(library: Any) -> type[_Tee]:
     return type("Tee", (_Tee, library.SyncByteStream, library.AsyncByteStream), {})
-
-
-@at_exit
-def _hand_over_unfinished() -> None:
-    for tee in list(_unfinished):
-        if found := tee._hand_over.detach():  # a finalizer no longer runs during the exit
-            _, answered, arguments, _ = found
-            answered(*arguments)

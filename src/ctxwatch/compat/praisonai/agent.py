@@ -15,11 +15,10 @@ from ctxwatch.formats.model_api.answers import CHAT, RESPONSES
 from ctxwatch.formats.model_api.requests import encode
 from ctxwatch.formats.plain import plain
 from ctxwatch.sdk.background import harmless, reader
-from ctxwatch.sdk.tap import http_client_of, tap, wait_for_reader, watcher_on
+from ctxwatch.sdk.calls import WATCHER, recorded_here, wait_for_reader, watcher_of
+from ctxwatch.sdk.litellm_tap import request_of
+from ctxwatch.sdk.tap import http_client_of, tap
 from ctxwatch.sdk.watcher import Exchange, Watcher
-
-WATCHER = "_ctxwatch_watcher"  # the attribute of whatever is watched
-_SENT = ("model", "messages", "input", "instructions", "tools", "max_tokens", "max_output_tokens")
 
 
 def is_agent(target: object) -> bool:
@@ -27,9 +26,8 @@ def is_agent(target: object) -> bool:
     return module is not None and isinstance(target, module.Agent)
 
 
-def tap_agent(agent: Any, watcher: Watcher) -> None:
+def tap_agent(agent: Any) -> None:
     _wrap_agent_class()
-    vars(agent)[WATCHER] = watcher
     agent._unified_dispatcher = None  # it holds the client of earlier turns
 
 
@@ -73,20 +71,16 @@ def _tapped_client_type() -> Any:
         def get(owner: Any) -> Any:
             client = made_by(owner)  # the async one is made anew for each event loop
             with harmless():
-                http, watcher = http_client_of(client), watcher_of(owner)
-                if http and watcher and watcher_on(http) is not watcher:
-                    tap(http, watcher)
+                watcher = watcher_of(owner)
+                if watcher and watcher_of(client) is not watcher and http_client_of(client):
+                    vars(client)[WATCHER] = watcher
+                    tap(client)
             return client
 
         return property(get)
 
     clients = {name: tapping(getattr(base, name).fget) for name in ("sync_client", "async_client")}
     return type(base.__name__, (base,), clients)
-
-
-def watcher_of(owner: object) -> Watcher | None:
-    watcher: Watcher | None = getattr(owner, "__dict__", {}).get(WATCHER)
-    return watcher
 
 
 def tap_llm(llm: object, watcher: Watcher) -> None:
@@ -113,7 +107,8 @@ def _watched(call: Callable[..., Any]) -> Callable[..., Any]:
         if exchange.begin():
             reader.wait()
         try:
-            response = call(llm, *args, **kwargs)
+            with recorded_here():
+                response = call(llm, *args, **kwargs)
         except Exception as error:
             exchange.end_and_wait(error)
             raise
@@ -133,7 +128,8 @@ def _watched_async(call: Callable[..., Any]) -> Callable[..., Any]:
         if exchange.begin():
             await wait_for_reader()
         try:
-            response = await call(llm, *args, **kwargs)
+            with recorded_here():
+                response = await call(llm, *args, **kwargs)
         except Exception as error:
             exchange.end(error)
             raise
@@ -152,9 +148,7 @@ class _LlmCall:
     def __init__(self, watcher: Watcher, params: Json) -> None:
         self._watcher, self._sent_at = watcher, now()
         self._endpoint = CHAT if "messages" in params else RESPONSES
-        sent = {key: params[key] for key in _SENT if params.get(key) is not None}
-        sent["model"] = str(sent.get("model", "")).rpartition("/")[2]
-        self._request = bytes(encode(plain(sent)))  # now, as the agent goes on to change its list
+        self._request = request_of(params)
 
     @classmethod
     def of(cls, llm: object, args: tuple[Any, ...], kwargs: Json) -> "_LlmCall | None":

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from msgspec import Raw
 
-from ctxwatch.clients.programs import AnthropicProgram, OpenAIProgram, PraisonAgent
+from ctxwatch.clients.programs import PraisonAgent
 from ctxwatch.compat.praisonai import agent as praison
 from ctxwatch.compat.praisonai.snapshots.assemble import (
     estimate_ledger,
@@ -28,8 +28,9 @@ from ctxwatch.core import events as ev
 from ctxwatch.formats.model_api.answers import Answer
 from ctxwatch.formats.model_api.requests import Prompt, decode
 from ctxwatch.ingest.conversations import TrackedRun
-from ctxwatch.sdk import tap
-from ctxwatch.sdk.background import harmless, reader
+from ctxwatch.sdk.background import complain, harmless, reader
+from ctxwatch.sdk.calls import IS_COPY, WATCHER, watcher_of
+from ctxwatch.sdk.targets import Tappable, refusal_of, tappables_in
 from ctxwatch.sdk.watcher import Alert, Watcher
 
 _Target = TypeVar("_Target")
@@ -44,18 +45,26 @@ def watch(
     window: int | None = None,
     write_mode: WriteMode | None = None,
 ) -> _Target:
-    """Record the model calls of an `openai` or `anthropic` client or a PraisonAI Agent.
+    """Record the model calls of a provider's client, of LiteLLM, or of a framework's model.
 
     Returns the same object. Watching it again only applies the arguments given.
     """
-    client, is_agent = _client_name(target), praison.is_agent(target)
+    if not (tappables := _tappables_in(target)):
+        raise ContextError(refusal_of(target))
+    client, is_agent = tappables[0].client, praison.is_agent(target)
     if window is not None and (type(window) is not int or window < 1):
         raise ContextError(f"window must be a positive number of tokens, not {window!r}")
-    found = _found_watcher(target)
-    is_new = found is None or found._is_closed
-    if write_mode or (monitor and is_new):
+    found = _open_watcher_of(tappables)
+    original = None
+    if found and label and found._runs.label != label and found._target_id != id(target):
+        if is_agent or all(vars(each.owner).get(IS_COPY) for each in tappables):
+            original, found = found, None  # a copy, which now goes its own way
+        elif found._runs.label:
+            complain(ContextError(_shared_client(label, found)))
+            label = None
+    if write_mode or (monitor and not found):
         write_mode = resolve_settings({"write_mode": write_mode}).get("write_mode")
-    watching = Watcher(client, _MonitorObserver()) if is_new or not found else found
+    watching = found or _new_watcher(target, client, original)
     runs, observer = watching._runs, cast(_MonitorObserver, watching._observer)
     label = label or runs.label or (getattr(target, "name", None) if is_agent else None)
     runs.label = label and str(label).encode(errors="replace").decode()
@@ -67,36 +76,52 @@ def watch(
         observer.monitor, monitor._wait_for_feed = monitor, reader.wait
     if on_alert and on_alert not in watching._callbacks:
         watching.on_alert(on_alert)
-    if is_new:
-        with harmless():
-            owner = target if is_agent else tap.http_client_of(target)
-            (praison.tap_agent if is_agent else tap.tap)(owner, watching)
+    for each in tappables:
+        if _open_watcher_of([each]) in (None, original):
+            vars(each.owner).update({WATCHER: watching, IS_COPY: False})
+            with harmless():
+                each.tap()
+    if not found and not is_agent and tappables[0].owner is target:
+        watching._await_use()
     return target
 
 
 def watcher(target: object) -> Watcher:
     """The Watcher of a watched client or agent: its gauge, its runs and its alerts."""
-    if found := _found_watcher(target):
+    watchers = (watcher_of(each.owner) for each in _tappables_in(target))
+    if found := next(filter(None, watchers), None):
         return found
     raise ContextError(f"this {type(target).__name__} is not watched: call ctxwatch.watch on it")
 
 
-def _found_watcher(target: object) -> Watcher | None:
-    http = None if praison.is_agent(target) else tap.http_client_of(target)
-    return tap.watcher_on(http) if http else praison.watcher_of(target)
-
-
-def _client_name(target: object) -> str:
+def _tappables_in(target: object) -> list[Tappable]:
     if praison.is_agent(target):
-        return PraisonAgent.name
-    packages = {each.__module__.partition(".")[0] for each in type(target).__mro__}
-    for name in (OpenAIProgram.name, AnthropicProgram.name):
-        if name in packages and tap.http_client_of(target):
-            return name
-    raise ContextError(
-        "watch takes a client of `openai` or `anthropic`, or a PraisonAI Agent,"
-        f" not {type(target).__name__}"
+        return [Tappable(PraisonAgent.name, target, partial(praison.tap_agent, target))]
+    return tappables_in(target)
+
+
+def _open_watcher_of(tappables: list[Tappable]) -> Watcher | None:
+    watchers = (watcher_of(each.owner) for each in tappables)
+    return next((each for each in watchers if each and not each._is_closed), None)
+
+
+def _shared_client(label: str, other: Watcher) -> str:
+    return (
+        f"what is watched as {label!r} has the same client as {other._runs.label!r}, so its calls"
+        " are recorded under that label. Give each a client of its own"
     )
+
+
+def _new_watcher(target: object, client: str, original: Watcher | None) -> Watcher:
+    """That of a copy starts with the arguments that its original was watched with."""
+    observer = _MonitorObserver()
+    watching = Watcher(client, observer)
+    watching._target_id = id(target)
+    if original:
+        observer.monitor = original.monitor
+        observer.write_mode = cast(_MonitorObserver, original._observer).write_mode
+        watching._runs.window, watching._callbacks = original._runs.window, [*original._callbacks]
+    return watching
 
 
 class _MonitorObserver:
