@@ -171,6 +171,21 @@ def test_test_fails_if_any_check_does(script, check):
     assert check in done.stderr.splitlines()[-1]
 
 
+def test_the_frameworks_are_installed_once_and_only_on_request(script, project):
+    (project / "tests/frameworks").mkdir()
+    for name in ("requirements.txt", "package.json"):
+        (project / "tests/frameworks" / name).touch()
+    (project / ".tools/frameworks/python").mkdir(parents=True)
+    runs = [script("test", *flags, "-x") for flags in ([], ["--frameworks"], ["--frameworks"])]
+
+    assert ["frameworks are being installed" in done.stderr for done in runs] == [
+        False,
+        True,
+        False,
+    ]
+    assert len({done.stdout for done in runs}) == 1  # pytest does not get the flag
+
+
 @pytest.mark.parametrize("path", sorted(BOOTSTRAP.glob("*.py")), ids=lambda path: path.name)
 def test_bootstrap_keeps_to_the_syntax_of_python_3_9(path):
     source = path.read_text(encoding="utf-8")

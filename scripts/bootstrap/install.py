@@ -36,19 +36,16 @@ def install_project(uv: Path, *, dev: bool) -> None:
 
 def install_agent_clients() -> None:
     """Failure is not fatal here: each test that lacks its client skips or fails by itself."""
-    _install_from_npm(
-        ".", "The real agent clients", "1.4 GB", "@anthropic-ai/claude-code", "opencode-ai"
-    )
+    manifests, folder = ROOT / "tests/agents", TOOLS / "node"
+    with_scripts = ("@anthropic-ai/claude-code", "opencode-ai")
+    install_from_npm(manifests, folder, "The real agent clients", "1.4 GB", *with_scripts)
     # In a folder of its own, so that its newer Node.js runs none of the others.
-    _install_from_npm("pi", "pi and its Node.js", "0.4 GB", "node")
+    install_from_npm(manifests / "pi", folder / "pi", "pi and its Node.js", "0.4 GB", "node")
 
 
-def _install_from_npm(subfolder: str, what: str, size: str, *with_scripts: str) -> None:
+def install_from_npm(source: Path, folder: Path, what: str, size: str, *with_scripts: str) -> None:
     """Only `with_scripts` run their install scripts: others compile or download optional parts."""
-    manifest, folder = (
-        ROOT / "tests/agents" / subfolder / "package.json",
-        TOOLS / "node" / subfolder,
-    )
+    manifest = source / "package.json"
     stamp = Stamp(folder / "node_modules/set-up.stamp", [manifest])
     if stamp.is_current():
         return

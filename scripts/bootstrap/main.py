@@ -32,12 +32,17 @@ def run(arguments: list[str]) -> int:
 
 
 def test(arguments: list[str]) -> int:
+    from frameworks import install_frameworks
     from get_uv import find_or_install_uv
 
     uv = find_or_install_uv()
     install_project(uv, dev=True)
     install_agent_clients()
     install_database_servers()
+    if "--frameworks" in arguments:
+        arguments.remove("--frameworks")
+        install_frameworks(uv)
+        os.environ["TEST_FRAMEWORKS"] = "1"  # without which tests/frameworks skips
     return run_checks(uv, arguments)
 
 

@@ -90,6 +90,7 @@ def openai_answer(exchange: Exchange) -> Answer:
     reply, items = exchange.reply, list(_openai_items(exchange))
     response = {
         "id": exchange.id("resp"),
+        "created_at": 1,
         "status": "completed",
         "output": items,
         "usage": {
@@ -125,7 +126,7 @@ def _openai_items(exchange: Exchange) -> Iterator[Json]:
             "summary": [{"type": "summary_text", "text": reply.thinking}],
         }
     if reply.text:
-        content = [{"type": "output_text", "text": reply.text}]
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
         yield {"type": "message", "id": exchange.id("msg"), "role": "assistant", "content": content}
     for call_id, tool in exchange.tool_calls().items():
         call = {"call_id": call_id, "name": tool.name}
