@@ -32,6 +32,7 @@ def commands(history, peers_python):
         "telemetry": ["telemetry"],
         "bar": ["desktop_bar"],
         "team": ["team"],
+        "team-http": ["team_http"],
         "scale": ["scale", "--keep", history.parent],
     }
 

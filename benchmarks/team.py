@@ -75,9 +75,9 @@ def start_server(stack, home, url):
     return int(first_match(process, r"http://.*:(\d+)/")[1]), folder, psutil.Process(process.pid)
 
 
-def listen(port, unseen, delays):
+def listen(port, unseen, delays, token=TOKEN):
     """`unseen` holds, by run, the tokens and the time of each request that was written."""
-    headers = {"Authorization": f"Bearer {TOKEN}"}
+    headers = {"Authorization": f"Bearer {token}"}
     url = f"ws://127.0.0.1:{port}/api/v1/live"
     options = {"additional_headers": headers, "max_size": None, "proxy": None}
     with suppress(ConnectionClosed), connect(url, **options) as socket:

@@ -1,32 +1,69 @@
 """Starting, listing and stopping the sharing of projects with a team."""
 
+from collections.abc import Callable
 from contextlib import closing
 
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json, now
+from ctxwatch.core.settings import Settings
 from ctxwatch.core.wording import iso_time
-from ctxwatch.ingest.share import Share, load_shares, save_shares, sync_shares
+from ctxwatch.ingest.share.link import address_of, open_team, shared_project, sync_shares
+from ctxwatch.ingest.share.server_team import server_address
+from ctxwatch.ingest.share.shares import Share, load_shares, save_shares
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.store import copies
-from ctxwatch.store.opening import Place
+from ctxwatch.store.database import StoreError
 
 
-def start_sharing(workspace: Workspace, project: str, url: str, with_text: bool) -> Json:
-    """Sharing again with the same database only changes whether text goes too, from now on."""
-    if workspace.settings.database_url:
+def start_sharing(
+    workspace: Workspace,
+    project: str,
+    url: str,
+    get_token: Callable[[str | None], str],
+    *,
+    with_text: bool,
+    is_open: bool,
+    allows_http: bool,
+) -> Json:
+    """Sharing again with the same team, at any address, carries on where the share stands.
+
+    `get_token` is called for a server only, with the token that is saved for it, if any.
+    """
+    settings, at = workspace.settings, now()
+    if settings.database_url:
         raise CtxwatchError("share forwards from a local store, and database_url is set here")
-    with closing(Place(url=url).open()) as team:
-        copies.check_rights(team)
-        name = team.name
-    shares, at = {share.project: share for share in load_shares()}, now()
+    share, shares = Share(project, url.strip(), at), {each.project: each for each in load_shares()}
+    if share.is_through_server:
+        url = server_address(url, allows_http=allows_http)
+        saved = next((each.token for each in shares.values() if each.url == url), None)
+        share = share._replace(url=url, token=_checked(get_token(saved)))
+    with closing(open_team(share, settings)) as team:
+        greeting = team.greet()
+        joined = team.join(shared_project(share), is_open)
     earlier = shares.get(project)
-    if not earlier or Place(url=earlier.url).name != name:
-        earlier = Share(project, url, at)
-    shares[project] = Share(
-        project, url, earlier.since, (earlier.text_since or at) if with_text else None
-    )
-    save_shares(shares.values())
-    return _describe(shares[project])
+    if not earlier or not _leads_to(earlier, address_of(share), greeting.store, settings):
+        earlier = share
+    text_since = (earlier.text_since or at) if with_text else None
+    shares[project] = share._replace(since=earlier.since, text_since=text_since)
+    # A new token replaces the old one for all of this server's projects.
+    save_shares(s._replace(token=share.token) if s.url == share.url else s for s in shares.values())
+    return _describe(shares[project]) | {"user": greeting.user, "open": joined.is_open}
+
+
+def _checked(token: str) -> str:
+    token = token.strip()
+    if not (token and token.isascii() and token.isprintable()) or " " in token:
+        raise CtxwatchError("that is no token: paste just what `ctxwatch user add` printed")
+    return token
+
+
+def _leads_to(earlier: Share, address: str, store: str, settings: Settings) -> bool:
+    try:
+        if address_of(earlier) == address:
+            return True
+        with closing(open_team(earlier, settings)) as team:
+            return team.greet().store == store
+    except StoreError:
+        return False
 
 
 def stop_sharing(project: str) -> Json:
@@ -51,7 +88,7 @@ def list_shares(workspace: Workspace) -> list[Json]:
 def _describe(share: Share) -> Json:
     return {
         "project": share.project,
-        "database": Place(url=share.url).name,
+        "database": address_of(share),
         "since": iso_time(share.since),
         "text": share.text_since is not None,
     }

@@ -65,7 +65,7 @@ def target_of(workspace: Workspace, stored: StoredRun) -> Target:
             f"this run was recorded by {one_line('@'.join(stored.origin))}, and hooks read only"
             " the pins on their own machine: pin it there"
         )
-    return Target(stored.run, stored.project, obstacle)
+    return Target(stored.run, stored.folder, obstacle)
 
 
 def _obstacle_to(workspace: Workspace, run: Run, transcript: str | None) -> str | None:
@@ -148,7 +148,7 @@ def pins_of_project(workspace: Workspace, project: str, *, with_runs: bool) -> l
     for owner in dict.fromkeys(owner for _, owner in workspace.state.all_user_pins()):
         if with_runs and owner.scope == "run":
             stored = runs.get(workspace.db, owner.name)
-            owners += [owner] if stored is None or stored.project == project else []
+            owners += [owner] if stored is None or stored.folder == project else []
     return _pins_of(workspace, owners)
 
 

@@ -111,6 +111,7 @@ class Naming(NamedTuple):
     rank: int = TITLED  # by the client, unless the user chose it
     branch: str | None = None  # "" for none
     cwd: str | None = None  # where the user prompts it, which changes if it is resumed elsewhere
+    works_in: str | None = None  # the agent's own folder, which also follows its `cd`
 
 
 class Round(NamedTuple):

@@ -42,7 +42,7 @@ def place_of_folder(cwd: str) -> Place:
         if os.path.isabs(cwd) and os.path.exists(cwd):
             cwd = os.fsencode(os.path.realpath(cwd)).decode(errors="replace")
     checkout = checkout_of(cwd)
-    worktrees = os.path.dirname(_git_folder(checkout))
+    worktrees = os.path.dirname(git_folder(checkout))
     if worktrees != checkout and os.path.basename(worktrees) == "worktrees":
         shared = os.path.dirname(worktrees)  # ".git", or a bare repository
         is_hidden = os.path.basename(shared).startswith(".")
@@ -66,7 +66,7 @@ def is_inside(folder: str, other: str) -> bool:
 
 def branch_of(cwd: str) -> str | None:
     """The one that is checked out there now."""
-    head = _first_line(os.path.join(_git_folder(checkout_of(cwd)), "HEAD"))
+    head = _first_line(os.path.join(git_folder(checkout_of(cwd)), "HEAD"))
     branch = head.partition("ref: refs/heads/")[2]
     return None if branch in ("", ".invalid") else branch  # a reftable's HEAD says nothing
 
@@ -80,7 +80,7 @@ def mark_of(project: str) -> str | None:
     return f"{status.st_ino} {status.st_mtime_ns}"
 
 
-def _git_folder(checkout: str) -> str:
+def git_folder(checkout: str) -> str:
     """In a worktree or a submodule, `.git` is a file that names it."""
     own = os.path.join(checkout, ".git")
     named = _first_line(own).partition("gitdir: ")[2]

@@ -12,9 +12,10 @@ from ctxwatch.core.events import Run
 from ctxwatch.core.files import working_folder
 from ctxwatch.core.origin import Origin
 from ctxwatch.core.projects import Place, is_gone, is_inside, mark_of, project_of
+from ctxwatch.core.repository import repository_of
 from ctxwatch.core.state import PinOwner, State
 from ctxwatch.sources.projects import place_of_run
-from ctxwatch.store import moves, runs
+from ctxwatch.store import moves, repositories, runs
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun
 
@@ -24,11 +25,12 @@ def begin_in_project(
 ) -> StoredRun:
     """As `runs.begin`, for a run of this machine."""
     parent = runs.get(db, run.parent_id) if run.parent_id else None
-    place = first = place_of_run(run, parent.project if parent else None)
+    place = first = place_of_run(run, parent.folder if parent else None)
     former = moves.former_project(db, parent.key) if parent else None
+    earlier = None
     if not parent and run.cwd and is_gone(run.cwd):
         if earlier := runs.get(db, run.id):  # more was known of the folder then
-            place = first = earlier.place
+            place = first = Place(earlier.folder, earlier.worktree)
         elif (project := present_folder(moves.known(db, origin), run.cwd)) != run.cwd:
             place, former = Place(project, first.worktree), first.project
     stored = runs.begin(db, run, place, source, origin)
@@ -37,8 +39,25 @@ def begin_in_project(
     if place.project and not parent and (mark := mark_of(place.project)):
         moves.set_mark(db, stored.key, mark)
         _follow_mark(db, state, origin, place.project, mark)
+    if db.is_shared:
+        stored = _in_repository(db, stored, parent or earlier)
     runs.hand_project_down(db, stored)
     return stored
+
+
+def _in_repository(db: Database, stored: StoredRun, relative: StoredRun | None) -> StoredRun:
+    """Puts a run into the project of its parent or its earlier self, or else of its repository."""
+    if (folder := stored.project) is None:
+        return stored
+    if relative and relative.project and relative.project != relative.folder:
+        project = relative.project
+    elif repository := repository_of(folder):
+        project = repositories.project_for(db, folder, repository)
+    else:
+        return stored
+    repositories.place(db, stored.key, folder, project)
+    repositories.gather(db, stored.origin.user, folder, project)
+    return stored._replace(project=project)
 
 
 def present_folder(known: Mapping[str, str], folder: str) -> str:
@@ -55,7 +74,7 @@ def follow_rename_here(db: Database, state: State, origin: Origin) -> None:
 
 
 def follow_resumed(db: Database, state: State, stored: StoredRun, cwd: str) -> None:
-    old = stored.project
+    old = stored.folder
     if stored.run.parent_id or not old or not is_gone(old) or not os.path.isdir(cwd):
         return
     new = project_of(cwd)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ctxwatch.alerts.causes import FRESH_MS, AlertWatch
 from ctxwatch.alerts.destinations import destinations_of
-from ctxwatch.analysis.limits import Evidence, gather_evidence
+from ctxwatch.analysis.limits import Evidence, Limits, gather_evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import agent_named
 from ctxwatch.clients.self_reported import SELF_REPORTED
@@ -22,7 +22,7 @@ from ctxwatch.ingest.naming import first_names, update_names
 from ctxwatch.ingest.takeover import take_over_from_spans
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import last_record_at
-from ctxwatch.store import alerts, history, outbox, runs, spending, texts
+from ctxwatch.store import alerts, history, outbox, runs, spending, texts, visits
 from ctxwatch.store.database import Database
 from ctxwatch.store.outbox import Destination
 from ctxwatch.store.runs import RunUpdate, StoredRun
@@ -40,6 +40,7 @@ class Copy(NamedTuple):
     project: str | None
     origin: Origin
     worktree: str | None = None
+    limits: Mapping[str, Limits] | None = None  # by run id, as they are known there
 
 
 def record(
@@ -76,7 +77,7 @@ def record(
             if stored is None:  # it was forgotten
                 continue
             if type(run) is Run and (source or copy):
-                take_over_from_spans(db, stored)
+                take_over_from_spans(db, stored, viewer)
             if type(run) is Run:
                 of_run[0] = first_names(stored, is_local=copy is None)
             update_names(db, settings, stored, of_run)
@@ -84,8 +85,12 @@ def record(
                 each.cwd for each in of_run if type(each) is Naming and each.cwd and source
             ):
                 follow_resumed(db, state, stored, cwd)
+            if not db.is_shared:  # only a local store is shared from
+                visits.add(db, stored.key, _visits_in(of_run))
             of_run[:] = [event for event in of_run if type(event) is not Naming]
-            update, fresh_alerts = _analyse(db, evidence, state, stored, of_run)
+            limits = copy.limits.get(run_id) if copy and copy.limits else None
+            known_of_it = evidence._replace(recorded=limits) if limits else evidence
+            update, fresh_alerts = _analyse(db, known_of_it, state, stored, of_run)
             for key in fresh_alerts if sends_alerts else ():
                 outbox.enqueue(db, key, _destinations(db, settings, is_copy=copy is not None))
                 has_alerts = True
@@ -108,10 +113,10 @@ def record_text(
         return
     viewer = UNRESTRICTED if source else db.viewer
     with db.writing(*by_run), db.viewed_by(UNRESTRICTED):
-        for run_id, of_run in by_run.items():
-            if (stored := runs.get(db, run_id)) and stored.source == source:
-                viewer.check_change(stored.origin.user, run_id)
-                texts.add(db, ((stored, event) for event in of_run if type(event) is Item))
+        found = [stored for stored in runs.by_id(db, by_run).values() if stored.source == source]
+        for stored in found:
+            viewer.check_change(stored.origin.user, stored.run.id)
+        texts.add(db, ((s, e) for s in found for e in by_run[s.run.id] if type(e) is Item))
 
 
 def _by_run(
@@ -125,6 +130,11 @@ def _by_run(
     for run_id, event in events:
         by_run.setdefault(run_id, []).append(event)
     return by_run
+
+
+def _visits_in(events: list[Event]) -> list[tuple[int, str]]:
+    namings = (event for event in events if type(event) is Naming)
+    return [(each.at, folder) for each in namings if (folder := each.works_in or each.cwd)]
 
 
 def _without_own_lessons(batches: Iterable[list[Event]], evidence: Evidence) -> Evidence:

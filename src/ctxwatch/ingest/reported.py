@@ -11,7 +11,7 @@ from ctxwatch.store.runs import StoredRun
 
 
 def own_run(workspace: Workspace, run_id: str, client: str) -> StoredRun | None:
-    """The run with this id, if it exists. Raises if it is another client's or user's."""
+    """The run with this id, if it exists. Raises if it is another client's, or another's notes."""
     stored = runs.get(workspace.db, run_id)
     if stored and stored.run.client != client:
         title = client_named(stored.run.client).title
@@ -19,10 +19,10 @@ def own_run(workspace: Workspace, run_id: str, client: str) -> StoredRun | None:
             raise CtxwatchError(f"{run_id!r} is the id of an {title} run: choose another id")
         raise CtxwatchError(f"{run_id!r} is a watched run of {title}, which is read-only here")
     # Agents pick names like "default", and a team's members would mix and clear each other's notes.
-    if stored and client == MEMORY and workspace.own_user not in (None, stored.origin.user):
+    is_admin = workspace.viewer.user is not None and workspace.viewer.is_admin
+    is_anothers = stored and workspace.own_user not in (None, stored.origin.user)
+    if stored and client == MEMORY and is_anothers and not is_admin:
         raise CtxwatchError(f"{run_id!r} is a session of {stored.origin.user}: choose another id")
-    if stored:
-        workspace.viewer.check_change(stored.origin.user, run_id)
     return stored
 
 

@@ -6,7 +6,6 @@ import secrets
 import socket
 import sys
 from contextlib import suppress
-from ipaddress import ip_address
 from typing import NamedTuple
 
 from ctxwatch.core.errors import CtxwatchError
@@ -46,13 +45,6 @@ def own_token(settings: Settings) -> str:
         if (token := read_text(path).strip()).isascii() and token.isalnum():
             return token
     raise CtxwatchError(f"{path} holds no token of letters and digits: delete it to get a new one")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def listen(host: str, port: int, remedy: str) -> socket.socket:

@@ -21,7 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
 from ctxwatch.core.settings import SettingsWatch
-from ctxwatch.server import api, forms, operations, pages, reading_api, sign_out
+from ctxwatch.server import api, forms, operations, pages, reading_api, sharing, sign_out
 from ctxwatch.server.access import Access
 from ctxwatch.server.broadcast import Broadcast
 from ctxwatch.server.guard import MAX_REQUEST_BYTES, Extension, Guard, explain
@@ -120,6 +120,7 @@ def build_app(
     for extension in extensions:
         extension.add_routes(app)
     app.include_router(operations.router)
+    app.include_router(sharing.router)
     app.include_router(sign_out.router)
     app.router.routes.append(Route("/mcp", app.state.mcp))  # a mount would redirect to /mcp/
     app.include_router(pages.router)

@@ -148,7 +148,10 @@ class Broadcast:
                     is_syncing = self._pool.follower.status.stage not in (None, READING_LIVE)
                     frame_s = _SYNC_FRAME_S if is_syncing else _FRAME_S
                     # Sleep as long as the poll took, so that polling never starves recording.
-                    await asyncio.sleep(max(frame_s, min(time.monotonic() - began, _SYNC_FRAME_S)))
+                    # For members it does twice the work, and so rests twice as long.
+                    rest_s = min(time.monotonic() - began, _SYNC_FRAME_S)
+                    has_members = not all(each.is_admin for each in self._viewers.values())
+                    await asyncio.sleep(max(frame_s, rest_s * (2 if has_members else 1)))
             except CtxwatchError as error:  # no gauge is better than a stale one
                 self._seen = None
                 failed = {"runs": [], "troubles": [str(error)]}

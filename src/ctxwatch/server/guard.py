@@ -16,11 +16,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ctxwatch.core.addresses import is_loopback
 from ctxwatch.core.errors import ForbiddenError, NotFoundError
 from ctxwatch.core.events import Json
 from ctxwatch.core.viewer import UNRESTRICTED
+from ctxwatch.ingest.share import wire
 from ctxwatch.server import pages
-from ctxwatch.server.access import Access, is_loopback
+from ctxwatch.server.access import Access
 from ctxwatch.server.identities import Identities, RevokedError
 from ctxwatch.server.operations import HEALTH
 from ctxwatch.server.workers import as_response
@@ -252,13 +254,13 @@ def _bearer(request: HTTPConnection) -> str:
 def _limit_body(scope: Scope, receive: Receive) -> Receive:
     """Refuses a large body before it is buffered. MCP and Socket.IO have limits of their own."""
     size = 0
+    most = wire.MAX_BODY_BYTES if scope["path"].startswith(f"{wire.PREFIX}/") else MAX_REQUEST_BYTES
 
     async def counting() -> Message:
         nonlocal size
         message = await receive()
-        if (size := size + len(message.get("body", b""))) > MAX_REQUEST_BYTES:
-            limit = f"{MAX_REQUEST_BYTES >> 20} MB"
-            raise HTTPException(413, f"the body is larger than the limit of {limit}")
+        if (size := size + len(message.get("body", b""))) > most:
+            raise HTTPException(413, f"the body is larger than the limit of {most >> 20} MB")
         return message
 
     return counting if scope["type"] == "http" and scope["path"].startswith("/api/") else receive

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from starlette.types import ASGIApp
 
+from ctxwatch.core.addresses import is_loopback
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.ingest.follower import Follower
 from ctxwatch.server import pidfile
-from ctxwatch.server.access import Access, PortTakenError, is_loopback, listen, url_of
+from ctxwatch.server.access import Access, PortTakenError, listen, url_of
 
 _ANOTHER_PORT = "choose another with `ctxwatch serve --port N` or `ctxwatch config set port N`"
 _PIDFILE_WAIT_S = 0.3  # for the pidfile of a ctxwatch that took the port a moment ago

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from statistics import median
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from ctxwatch.core.projects import checkout_of
 from ctxwatch.core.settings import Settings, settings_despite_mistakes, settings_path
 from ctxwatch.core.wording import iso_time, plural, snippet, utc_minute
 from ctxwatch.formats.values import version_numbers
+from ctxwatch.ingest.share.link import address_of, open_team
+from ctxwatch.ingest.share.shares import load_shares
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.redact import Redactor
 from ctxwatch.reports.problems import transcript_problems
@@ -27,7 +29,7 @@ from ctxwatch.setup.settings_file import SettingsFile
 from ctxwatch.sources.discovery import folders_of, scan
 from ctxwatch.sources.tail import monitors_from_ends
 from ctxwatch.store import damage
-from ctxwatch.store.database import RebuiltError
+from ctxwatch.store.database import DeniedError, RebuiltError
 from ctxwatch.store.index import index_of
 from ctxwatch.store.opening import place_of
 
@@ -87,6 +89,7 @@ def diagnose() -> Json:
         Diagnosis("Added to contexts", OK, said),
         *_check_store(settings),
         *_check_queue(settings),
+        *_check_shares(settings),
     ]
     redact = Redactor(settings.redact_patterns)
     return {
@@ -269,3 +272,23 @@ def _check_queue(settings: Settings) -> Iterator[Diagnosis]:
         yield Diagnosis("Alert queue", WARNING, str(error), fix)
     else:
         yield Diagnosis("Alert queue", OK, f"{name_of(settings.redis_url)} answers")
+
+
+def _check_shares(settings: Settings) -> Iterator[Diagnosis]:
+    try:
+        shares = () if settings.database_url else load_shares()
+    except CtxwatchError as error:
+        yield Diagnosis("Share", FAULT, str(error), "Do that: until then, nothing is shared.")
+        return
+    for share in shares:
+        try:
+            with closing(open_team(share, settings)) as team:
+                whose = f"{address_of(share)} takes it as {team.greet().user}"
+        except DeniedError as error:
+            fix = "Ask an admin for access, and run `ctxwatch share URL` in that folder again."
+            yield Diagnosis("Share", FAULT, f"{share.project}: {error}", fix)
+        except CtxwatchError as error:
+            fix = "Check the network, and that it runs. What waits here is sent once it answers."
+            yield Diagnosis("Share", WARNING, f"{share.project}: {error}", fix)
+        else:
+            yield Diagnosis("Share", OK, f"{share.project}: {whose}")

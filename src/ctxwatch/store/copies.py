@@ -1,8 +1,11 @@
 """The cursors of `share`: how much of a run the local store has, and how much a team's has."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ctxwatch.store.database import Database
+
+_COPIES = "SELECT id, copies.reading, events, last_text FROM copies JOIN runs ON runs.key = run"
 
 
 class Extent(NamedTuple):
@@ -26,30 +29,24 @@ def originals(db: Database, project: str, since: int) -> dict[str, Extent]:
     }
 
 
-def of_project(db: Database, project: str, user: str) -> dict[str, Extent]:
-    rows = db.rows(
-        """SELECT id, copies.reading, events, last_text FROM copies JOIN runs ON runs.key = run
-        WHERE project = ? AND user_name = ?""",
-        [project, user],
-    )
+def of_project(db: Database, project: str, folder: str, user: str) -> dict[str, Extent]:
+    """Also those that were sent from this folder while it had another remote."""
+    query = f"{_COPIES} WHERE (project = ? OR folder = ?) AND user_name = ?"
+    return {run_id: Extent(*rest) for run_id, *rest in db.rows(query, [project, folder, user])}
+
+
+def extents(db: Database, run_ids: Iterable[str]) -> dict[str, Extent]:
+    rows = db.rows_among(f"{_COPIES} WHERE id IN", [*run_ids])
     return {run_id: Extent(*rest) for run_id, *rest in rows}
 
 
-def extent_of(db: Database, run_id: str) -> Extent | None:
-    row = db.row(
-        """SELECT copies.reading, events, last_text FROM copies JOIN runs ON runs.key = run
-        WHERE id = ?""",
-        [run_id],
-    )
-    return Extent(*row) if row else None
-
-
-def note(db: Database, run_id: str, generation: str, last_text: int) -> None:
-    db.execute(
-        """INSERT INTO copies SELECT key, ?, ? FROM runs WHERE id = ?
+def note(db: Database, cursors: Iterable[tuple[str, str, int]]) -> None:
+    """Each is a run's id, its generation and its last text."""
+    db.execute_many(
+        """INSERT INTO copies VALUES ((SELECT key FROM runs WHERE id = ?), ?, ?)
         ON CONFLICT (run) DO UPDATE SET reading = excluded.reading,
             last_text = excluded.last_text""",
-        [generation, last_text, run_id],
+        cursors,
     )
 
 

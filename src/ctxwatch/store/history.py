@@ -8,6 +8,7 @@ fields and the kinds of event that they do not know.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 from zlib import crc32
 
@@ -55,6 +56,18 @@ def events_of(db: Database, stored: StoredRun) -> Iterator[Event]:
 def events_after(db: Database, stored: StoredRun, seen: int) -> Iterator[Event] | None:
     """The events after the first `seen`. None if a re-import has invalidated that cursor."""
     return events_after_each(db, [(stored, seen)])[0]
+
+
+def some_events(db: Database, stored: StoredRun, start: int, most: int) -> list[Event]:
+    """From any position, also one within a batch."""
+    rows = db.rows(
+        """SELECT seq, batch FROM events WHERE run = ? AND seq < ?
+            AND seq >= (SELECT MAX(seq) FROM events WHERE run = ? AND seq <= ?) ORDER BY seq""",
+        [stored.key, start + most, stored.key, start],
+    )
+    skipped = start - rows[0][0] if rows else 0
+    events = _readable(db, stored, (batch for _, batch in rows))
+    return list(islice(events, skipped, skipped + most))
 
 
 def events_after_each(

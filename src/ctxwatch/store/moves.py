@@ -4,6 +4,7 @@ from ctxwatch.core.origin import Origin
 from ctxwatch.store.database import Database
 
 _OWN = "user_name = ? AND host = ?"
+_FOLDER = "COALESCE(folder, project)"  # see repositories.py
 
 
 def set_mark(db: Database, key: int, mark: str | None) -> None:
@@ -24,13 +25,14 @@ def former_project(db: Database, key: int) -> str | None:
 
 def others_marked(db: Database, origin: Origin, project: str, mark: str) -> list[str]:
     """The other folders that this repository has been seen in."""
-    query = f"SELECT DISTINCT project FROM runs WHERE project_mark = ? AND project <> ? AND {_OWN}"
+    query = f"""SELECT DISTINCT {_FOLDER} FROM runs
+        WHERE project_mark = ? AND {_FOLDER} <> ? AND {_OWN}"""
     return [other for (other,) in db.rows(query, [mark, project, *origin])]
 
 
 def known(db: Database, origin: Origin) -> dict[str, str]:
     """By each former folder, the project's present one."""
-    query = f"SELECT DISTINCT moved_from, project FROM runs WHERE moved_from > '' AND {_OWN}"
+    query = f"SELECT DISTINCT moved_from, {_FOLDER} FROM runs WHERE moved_from > '' AND {_OWN}"
     return dict(db.rows(query, origin))
 
 
@@ -41,10 +43,15 @@ def note(db: Database, key: int, former: str) -> None:
 
 def move(db: Database, origin: Origin, old: str, new: str, mark: str | None) -> None:
     """All runs of a project, or with `mark` those of one repository that was in its folder."""
-    query = f"SELECT key, project_mark FROM runs WHERE project = ? AND {_OWN} ORDER BY key"
+    query = f"SELECT key, project_mark FROM runs WHERE {_FOLDER} = ? AND {_OWN} ORDER BY key"
     with db.writing(f"project {old}"):
         for key, own_mark in db.rows(query, [old, *origin]):
             if mark in (None, own_mark):
                 note(db, key, old)
-                db.execute("UPDATE runs SET project = ? WHERE key = ?", [new, key])
+                db.execute(
+                    "UPDATE runs SET project = ? WHERE key = ? AND folder IS NULL", [new, key]
+                )
+                db.execute(
+                    "UPDATE runs SET folder = ? WHERE key = ? AND folder IS NOT NULL", [new, key]
+                )
                 db.mark_changed(key)

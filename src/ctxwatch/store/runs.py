@@ -15,7 +15,7 @@ from ctxwatch.store.database import Database, Row, encode
 
 _SELECT = """SELECT key, id, session_id, client, started_at, parent_id, cwd, label, project, source,
     updated_at, events, text_pruned_before, changed, checkpoint, user_name, host, reading,
-    title, title_rank, titled_at, branch, worktree FROM runs"""
+    title, title_rank, titled_at, branch, worktree, COALESCE(folder, project) FROM runs"""
 RUNLESS_SPANS_MS = 86_400_000  # how long spans are kept that belong to no run
 _EARLIER_RUNS = 10
 _LEAST_ID_CHARS = 4  # a shorter word would begin some id by chance
@@ -35,6 +35,7 @@ class StoredRun(NamedTuple):
     generation: str  # the column `reading`: new whenever the run is read from its start
     names: Names
     worktree: str | None
+    folder: str | None  # its project on its own machine: see repositories.py
     is_withheld: bool = False  # the viewer gets its numbers only
 
     def check_readable(self) -> None:
@@ -67,7 +68,7 @@ def _select(db: Database, condition: str, values: Sequence[Any]) -> list[StoredR
 def _from_row(db: Database, row: Row) -> StoredRun:
     source = None if row[9] is None else os.fsdecode(row[9])
     rest = (*row[10:14], db.decode(row[14]), Origin(*row[15:17]), row[17])
-    named = (Names(*row[18:22]), row[22])
+    named = (Names(*row[18:22]), *row[22:24])
     stored = StoredRun._make([row[0], Run(*row[1:8]), row[8], source, *rest, *named, False])
     return stored if db.viewer.may_read(stored.origin.user, stored.project) else _withheld(stored)
 
@@ -110,9 +111,10 @@ def names(db: Database) -> dict[int, tuple[str, str]]:
 
 
 def by_source(db: Database) -> dict[str, tuple[Run, str | None]]:
-    """The first run of each transcript that has been read, with its project."""
+    """The first run of each transcript that has been read, with its project's folder."""
     rows = db.rows(
-        """SELECT source, project, id, session_id, client, started_at, parent_id, cwd, label
+        """SELECT source, COALESCE(folder, project),
+            id, session_id, client, started_at, parent_id, cwd, label
         FROM runs WHERE source IS NOT NULL AND (? OR user_name = ?) ORDER BY key DESC""",
         [db.viewer.is_admin, db.viewer.user],
     )
@@ -202,7 +204,7 @@ def newest_main_run(
     db: Database, place: Place, user: str | None, not_of: str = ""
 ) -> StoredRun | None:
     """Of the project, if it has none in this worktree. The client `not_of` is passed over."""
-    condition = "project = ? AND user_name = COALESCE(?, user_name) AND client <> ?"
+    condition = "? IN (project, folder) AND user_name = COALESCE(?, user_name) AND client <> ?"
     order = "ORDER BY parent_id IS NOT NULL, COALESCE(worktree, '') <> ?, updated_at DESC LIMIT 1"
     values = [place.project, user, not_of, place.worktree or ""]
     return next(iter(_select(db, f"{condition} {order}", values)), None)
@@ -210,6 +212,9 @@ def newest_main_run(
 
 def _project_condition(db: Database, project: str) -> tuple[str, list[Any]]:
     named = [each for each in projects(db) if is_named(each, project)]
+    if db.is_shared:  # a member may have it in another folder
+        folders = db.rows("SELECT DISTINCT folder, project FROM runs WHERE folder <> project")
+        named += (name for folder, name in folders if is_named(folder, project))
     condition = f"project IN ({', '.join('?' * len(named)) or 'NULL'})"
     return f"({condition} OR project IS NULL)" if project == NO_PROJECT else condition, list(named)
 
@@ -268,7 +273,7 @@ def begin(db: Database, run: Run, place: Place, source: str | None, origin: Orig
             label = excluded.label, project = excluded.project, source = excluded.source,
             user_name = excluded.user_name, host = excluded.host, reading = excluded.reading,
             worktree = excluded.worktree, events = 0, checkpoint = excluded.checkpoint,
-            title = NULL, title_rank = 0, titled_at = 0, branch = NULL""",
+            title = NULL, title_rank = 0, titled_at = 0, branch = NULL, folder = NULL""",
         [*run, place.project, path, run.at, *origin, os.urandom(8).hex(), place.worktree],
     )
     stored = _select(db, "id = ?", [run.id])[0]
@@ -305,9 +310,9 @@ def hand_project_down(db: Database, parent: StoredRun) -> None:
     for each in family(db, parent)[1:] if parent.project else ():
         if each.project != parent.project and each.origin.user == parent.origin.user:
             db.execute(
-                """UPDATE runs SET project = ?, worktree = NULL,
+                """UPDATE runs SET project = ?, folder = NULLIF(?, ?), worktree = NULL,
                 moved_from = (SELECT moved_from FROM runs WHERE key = ?) WHERE key = ?""",
-                [parent.project, parent.key, each.key],
+                [parent.project, parent.folder, parent.project, parent.key, each.key],
             )
             db.mark_changed(each.key)
 
@@ -327,6 +332,7 @@ def delete(db: Database, stored: StoredRun) -> None:
     with db.writing(stored.run.id):
         key = [stored.key]
         db.execute("DELETE FROM outbox WHERE alert IN (SELECT key FROM alerts WHERE run = ?)", key)
+        db.execute("DELETE FROM visits WHERE run = ?", key)
         for table in ("alerts", "texts", "events", "requests", "copies", "batch_ids", "charges"):
             db.execute(f"DELETE FROM {table} WHERE run = ?", key)
         release_spans(db, stored.key)

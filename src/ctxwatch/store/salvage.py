@@ -15,7 +15,7 @@ from ctxwatch.core.wording import plural
 from ctxwatch.store.damage import is_damage
 from ctxwatch.store.database import Database, Row, StoreError
 
-_OF_RUNS = ("events", "requests", "texts", "alerts", "batch_ids", "span_runs")
+_OF_RUNS = ("events", "requests", "texts", "alerts", "visits", "batch_ids", "span_runs")
 _TABLES = ("runs", *_OF_RUNS, "outbox", "budget_sessions")
 _JSON_COLUMNS = ("checkpoint", "batch", "details")
 _TYPES = {"INTEGER": int, "BIGINT": int, "TEXT": str, "BLOB": bytes}

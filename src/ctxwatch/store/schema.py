@@ -251,6 +251,20 @@ CREATE INDEX span_runs_by_group ON span_runs (grp);
 CREATE INDEX span_runs_by_conversation ON span_runs (conversation);
 """
 
+_SHARING = """
+-- See visits.py.
+CREATE TABLE visits (
+    run BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    folder TEXT NOT NULL,
+    PRIMARY KEY (run, at, folder)
+);
+
+-- See repositories.py. Both stay empty outside a team's store.
+CREATE TABLE repositories (address TEXT PRIMARY KEY, project TEXT NOT NULL);
+ALTER TABLE runs ADD COLUMN folder TEXT;
+"""
+
 MIGRATIONS: tuple[Migration, ...] = (
     (_RUNS_AND_EVENTS,),
     (
@@ -262,5 +276,6 @@ MIGRATIONS: tuple[Migration, ...] = (
         _CHARGES,
         _ACCOUNTS,
         _SPANS,
+        _SHARING,
     ),
 )

@@ -17,6 +17,10 @@ def is_any_forgotten(db: Database, run_ids: Collection[str]) -> bool:
     return db.row(query, list(run_ids)) is not None
 
 
+def drop_pins(db: Database, run_id: str) -> None:
+    db.execute("DELETE FROM pins WHERE run_id = ?", [run_id])
+
+
 class SharedState(State):
     """It writes this machine's files too, which are all that its hooks read."""
 
@@ -58,7 +62,7 @@ class SharedState(State):
 
     def clear(self, run_id: str) -> None:
         self._check_change(run_id)
-        self._db().execute("DELETE FROM pins WHERE run_id = ?", [run_id])
+        drop_pins(self._db(), run_id)
         super().clear(run_id)
 
     def forget(self, run_id: str) -> None:

@@ -1,6 +1,6 @@
 """The text of items, as their transcripts have it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ctxwatch.core.events import LABELLED, TOOL_INPUTS, Item
@@ -164,10 +164,11 @@ def count_before(db: Database, at: int) -> int:
     return int(db.value("SELECT COUNT(*) FROM texts WHERE at < ? AND part = 0", [at]))
 
 
-def prune(db: Database, before: int) -> None:
-    """Drop older text, and keep it from coming back when a transcript is read again."""
-    spans.drop_held_text(db)
-    found = db.rows("SELECT key, id FROM runs")
+def prune(db: Database, before: int, only: Container[str] | None = None) -> None:
+    """Drop older text, of all runs or `only` these, and keep it from being read in again."""
+    if only is None:
+        spans.drop_held_text(db)
+    found = [row for row in db.rows("SELECT key, id FROM runs") if only is None or row[1] in only]
     for start in range(0, len(found), _PAGE):
         keys, run_ids = zip(*found[start : start + _PAGE], strict=True)
         listed = ", ".join(map(str, keys))

@@ -79,7 +79,7 @@ def recall(
     db, files = workspace.db, heads(workspace)
     found = identify(workspace, caller, files)
     own = found.stored if found else None
-    project = None if all_projects else (own and own.project) or caller.project
+    project = None if all_projects else (own and own.folder) or caller.project
     if not (project or all_projects or own):
         raise CtxwatchError("this call comes from no known project: set all_projects to search all")
     only = own.key if own and not (project or all_projects) else None

@@ -10,11 +10,12 @@ from ctxwatch.cli import output
 from ctxwatch.cli.assembly import web_app
 from ctxwatch.cli.options import NoRedact
 from ctxwatch.cli.views.exporters import exporter_lines
+from ctxwatch.core.addresses import is_loopback
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.core.settings.contextpulse import adopt_environment
 from ctxwatch.ingest.follower import Follower
-from ctxwatch.server.access import LOOPBACK, Access, is_loopback, own_token
+from ctxwatch.server.access import LOOPBACK, Access, own_token
 from ctxwatch.server.hosting import Dashboard, ExtraPort
 
 _CHECK_S = 1.0

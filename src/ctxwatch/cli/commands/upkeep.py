@@ -45,8 +45,12 @@ def sync(*, no_text: bool = False, as_json: AsJson = False) -> None:
             first, *others = file["problems"]
             print(f"{file['path']}: {first}" + (f" (and {len(others)} more)" if others else ""))
     for share in () if as_json else report["shares"]:
-        state = f"waits: {share['error']}" if share["error"] else "is up to date."
+        lacking = f"leaves out {plural(len(share['skipped']), 'run')}:"
+        state = lacking if share["skipped"] else "is up to date."
+        state = f"waits: {share['error']}" if share["error"] else state
         print(one_line(f"Sharing {share['project']} {state}"))
+        for run_id, why in share["skipped"].items():
+            print(one_line(f"Not sent: {run_id}, as {why}."))
 
 
 def forget(

@@ -99,6 +99,9 @@ class ClaudeReader(Reader):
             self.emit_facts(run, version=name(record.get("version")))
         if record.get("gitBranch") != run.get("branch"):
             self.emit_place(run, branch=record.get("gitBranch"))
+        if (folder := name(record.get("cwd"))) and folder != run.get("works_in"):
+            run["works_in"] = folder
+            self.emit(ev.Naming(at, works_in=folder))
         previous, run["last"] = run.get("last"), uuid
         if "removed" in self.state and self.run_id == self.state["session"]:
             self._read_queued(kind, record, at)

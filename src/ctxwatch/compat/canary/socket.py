@@ -9,10 +9,10 @@ from starlette.websockets import WebSocket
 
 from ctxwatch.clients.self_reported import CANARY_HOOK
 from ctxwatch.compat.canary.updates import overlay_entry, read_update, record_update, update_of
+from ctxwatch.core.addresses import is_loopback
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.wording import iso_time
-from ctxwatch.server.access import is_loopback
 from ctxwatch.server.broadcast import Broadcast, Frame
 from ctxwatch.server.guard import Extension
 from ctxwatch.server.workers import ReportPool

@@ -42,7 +42,10 @@ def start_run(
         session = budget_sessions.get(db, session_id)
         if session is None:
             raise NotFoundError(f"unknown session {session_id!r}: call cp_start_session first")
-        if own_run(workspace, run_id, BUDGET) is None:
+        budget_sessions.check_change(db, session_id)
+        if stored := own_run(workspace, run_id, BUDGET):
+            workspace.viewer.check_change(stored.origin.user, run_id)
+        else:
             run = opening(workspace, Run(run_id, session_id, BUDGET, now(), cwd=cwd, label=label))
             workspace.recorder.write(run_id, [run, Facts(window=session.limit)])
             budget_sessions.set_end(db, session_id, None)

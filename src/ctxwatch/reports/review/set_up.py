@@ -140,7 +140,7 @@ def _part(each: RunCharge, tokens: int) -> RunCharge:
 
 def _on_disk(scope: Scope, latest: StoredRun) -> tuple[list[str], Paste | None]:
     """What in this machine's files can explain the load, and how to switch off an idle server."""
-    folder = latest.project
+    folder = latest.folder
     is_here = latest.origin == own_origin(scope.workspace.settings)
     if not folder or not is_here or not os.path.isdir(folder):
         return [], None
