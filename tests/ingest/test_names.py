@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.command import ctxwatch, failure, report
-from tests.support.transcripts import LONG_AGO, Claude, Codex, Gemini
+from tests.support.transcripts import LONG_AGO, Claude, Codex, Gemini, Log
 
 KEY = "sk-ant-api03-" + "Zq8x" * 22
 
@@ -125,3 +125,15 @@ def test_run_takes_words_of_a_title():
     said = failure("show", "login")
     assert "s2 (Fix the login page)" in said and "s3 (Fix the login page again)" in said
     assert "no run 'zebra'" in failure("show", "zebra")
+
+
+def test_codex_renames_a_thread_in_its_index_alone(home):
+    Codex().message("user", "Add VAT to invoices.").tokens(900, 900)
+    index = Log(home / ".codex" / "session_index.jsonl").raw(b"junk\n")
+    for title in ("Add VAT", "VAT " + KEY):
+        index.write(
+            {"id": "t1", "thread_name": title, "updated_at": "2026-01-05T10:00:00.4116269Z"}
+        )
+        assert report("status")[0]["run"]["title"] == title.replace(KEY, "[REDACTED]")
+
+    assert report("sync")["updated_runs"] == 0

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ctxwatch.core.events import REPORTED, Facts, Json, Run, Trigger, Window
+from ctxwatch.core.events import REPORTED, Facts, Json, Naming, Run, Trigger, Window
 from ctxwatch.core.wording import one_line
 from ctxwatch.formats.reader import Reader
 from ctxwatch.formats.source import Found, Source
@@ -152,6 +152,13 @@ class Agent(Client, ABC):
         """That of a subagent's parent, where the path tells it."""
         return None
 
+    def titles(self) -> dict[str, Naming]:
+        """By run id, those that it keeps outside the sessions. A `Reader` emits the others."""
+        return {}
+
     def running_sessions(self) -> dict[str, str]:
-        """The sessions known to be open now, each with what the client says it is doing."""
+        """The sessions known to be open now, each "busy", "idle" or "waiting" for the user.
+
+        A watcher asks several times a second.
+        """
         return {}

@@ -16,6 +16,7 @@ from ctxwatch.ingest.changes import Changes, Poll
 from ctxwatch.ingest.expiry import alert_on_expiring_caches
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.index.update import Indexer
+from ctxwatch.ingest.outside_titles import adopt_titles, outside_titles
 from ctxwatch.ingest.share import ShareThread
 from ctxwatch.ingest.spool import deliver_waiting
 from ctxwatch.sources.discovery import Folder, folders_of, is_within, scan, scan_path
@@ -135,6 +136,7 @@ class Follower:
         backlog.catch_up_live(_FIRST_LOOK_BYTES)
         self._publish(backlog, len(known))
         scanned_at, check_at, deliver_at = time.monotonic(), 0.0, 0.0
+        titled: object = None
         with closing(Changes(self.folders)) as changes:
             while not self._stopping.is_set() and self.settings.current() == settings:
                 if self._db.file_generation() != file_generation:
@@ -147,6 +149,8 @@ class Follower:
                     deliver_at = time.monotonic() + _SPOOL_CHECK_S
                 known |= self._notice(backlog, paths | self._poll.changed())
                 if not backlog.stage:
+                    if titled != (titled := (outside_titles(), len(known))):
+                        adopt_titles(self._db, settings, State())
                     if settings.cache_alert_tokens and time.monotonic() >= check_at:
                         alert_on_expiring_caches(self._db, settings, State())
                         check_at = time.monotonic() + _EXPIRY_CHECK_S

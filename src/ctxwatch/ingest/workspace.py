@@ -8,7 +8,7 @@ from typing import Any
 from ctxwatch.analysis.limits import Evidence, Limits, gather_evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.core import prices
-from ctxwatch.core.events import Json, Trigger, Window
+from ctxwatch.core.events import Json, Trigger, Window, now
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.projects import ProjectNames
 from ctxwatch.core.settings import Settings, load_settings
@@ -20,9 +20,10 @@ from ctxwatch.formats.source import Found
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.moves import follow_rename_here
+from ctxwatch.ingest.outside_titles import adopt_titles
 from ctxwatch.ingest.recorder import Recorder
 from ctxwatch.redact import Redactor
-from ctxwatch.sources.discovery import folders_of, scan
+from ctxwatch.sources.discovery import LIVE_MS, folders_of, scan
 from ctxwatch.store import runs, spending
 from ctxwatch.store.database import Database
 from ctxwatch.store.opening import place_of
@@ -154,6 +155,7 @@ class Workspace:
             while backlog.step():
                 if on_progress:
                     on_progress(backlog)
+        adopt_titles(self.db, self.settings, self.state)
         follow_rename_here(self.db, self.state, own_origin(self.settings))
         if backlog.done_bytes:
             spending.rates(self.db, spending.models(self.db))
@@ -164,6 +166,7 @@ class Workspace:
         self.catch_up_spool(_LIVE_DELIVERY_S)
         backlog, found = self._backlog(with_text=False)
         backlog.catch_up_live(_LIVE_BYTES)
+        adopt_titles(self.db, self.settings, self.state, now() - LIVE_MS)
         return found, backlog.previews
 
     def catch_up_spool(self, within_s: float = math.inf) -> None:

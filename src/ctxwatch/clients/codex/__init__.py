@@ -7,7 +7,7 @@ from ctxwatch.clients.base import Agent, McpIdentity, part
 from ctxwatch.clients.codex import limits
 from ctxwatch.clients.codex.folders import homes as homes
 from ctxwatch.clients.todos import TodoTool as TodoTool
-from ctxwatch.core.events import THINKING, Facts, Json, Run, Trigger, Window
+from ctxwatch.core.events import THINKING, Facts, Json, Naming, Run, Trigger, Window
 from ctxwatch.formats.reader import Reader as Reader
 
 _RECORD_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
@@ -52,6 +52,11 @@ class Codex(Agent):
         from ctxwatch.clients.codex.rollouts import later_rollouts
 
         return later_rollouts(path)
+
+    def titles(self) -> dict[str, Naming]:
+        from ctxwatch.clients.codex.titles import thread_names
+
+        return thread_names()
 
     def windows(self, facts: Facts, cwd: str | None) -> list[Window]:
         return limits.windows(facts, cwd)
