@@ -5,8 +5,8 @@ import time
 import pytest
 
 from tests.support.command import report
-from tests.support.transcripts import Claude
 from tests.support.services import everything_in
+from tests.support.transcripts import Claude
 
 
 @pytest.mark.parametrize("options", [(), ("--text",)])
