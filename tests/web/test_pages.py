@@ -63,7 +63,7 @@ def test_now_goes_from_empty_to_live_without_a_reload(page, fresh):
     expect(runs).to_have_text([re.compile("Warning.*busy.*130k / 200k.*15k"), re.compile("calm")])
     expect(runs.first).to_contain_text("Compacts in 37k")
     expect(runs.first).to_contain_text("compacts at 167k")
-    expect(card(page, "Alerts")).to_contain_text(re.compile("busy.*Claude Code is filling up"))
+    expect(card(page, "Alerts")).to_contain_text(re.compile("Claude Code is filling up.*busy"))
     calm.loop("pytest -x", 31_000)
     expect(runs.first).to_have_text(re.compile("Looping.*calm.*pytest -x"))
     page.reload()

@@ -20,6 +20,7 @@ def test_what_failed_to_load_comes_once_the_server_is_back(page, home, installed
         page.goto(server.url)
         expect(page.get_by_role("article")).to_contain_text("30k")
     expect(connection).to_have_text("Disconnected")
+    expect(page.get_by_text("1 live run when ctxwatch last answered")).to_be_visible()
     page.get_by_role("article").get_by_role("link").click()
     expect(page.get_by_text("ctxwatch does not answer.", exact=True)).to_be_visible()
     session.call("echo meanwhile", 50_000)

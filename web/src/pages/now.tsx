@@ -1,5 +1,5 @@
 import { runPath } from "../api.ts";
-import { useClock } from "../live.ts";
+import { useClock, useLive } from "../live.ts";
 import { Badge, Card, Heading, Quiet, Tokens } from "../parts/basics.tsx";
 import { useCaptions } from "../parts/captions.ts";
 import { OriginFilters } from "../parts/filters.tsx";
@@ -51,6 +51,7 @@ function filtered(all: Overview, address: URL): Overview {
 
 export function Now({ overview: all, address }: PageProps) {
   useClock();
+  const isStale = useLive().link === "lost";
   const overview = filtered(all, address);
   const { runs } = overview, ids = new Set(runs.map((entry) => entry.run.id));
   // The server lists each run's subagents right after it.
@@ -67,11 +68,16 @@ export function Now({ overview: all, address }: PageProps) {
   if (!overview.run_count && !runs.length) return <Welcome overview={overview} />;
   const trouble = overview.troubles.at(0);
   const state = troubled ? `${troubled} need${troubled > 1 ? "" : "s"} attention` : "all is well";
+  const note = isStale
+    ? `${plural(runs.length, "live run")} when ctxwatch last answered`
+    : runs.length
+    ? `${plural(runs.length, "live run")} · ${state}`
+    : "No live runs";
   return (
     <>
       <Heading
         title="Now"
-        note={runs.length ? `${plural(runs.length, "live run")} · ${state}` : "No live runs"}
+        note={note}
       >
         {all.team_user !== null && (
           <OriginFilters
@@ -194,8 +200,9 @@ function Alerts({ overview }: { overview: Overview }) {
               <span class={`badge ${alert.is_current ? alert.kind : ""}`}>
                 <Icon name={alert.kind} />
               </span>
-              {alert.is_current ? <b>{alert.title}</b> : <span>{alert.title}</span>}
+              {alert.is_current ? <b>{alert.headline}</b> : <span>{alert.headline}</span>}
               <time class="muted small">{age(alert.at)}</time>
+              <p class="small cut" title={alert.subject}>{alert.subject}</p>
               <p class="muted small">{alert.text}</p>
             </a>
           </li>
