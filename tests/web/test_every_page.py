@@ -108,13 +108,25 @@ def test_every_page_fits_passes_axe_and_works_by_keyboard(page, busy):
     page.get_by_label("Token").fill(busy.token)
     page.keyboard.press("Enter")
     page.errors.clear()  # the refusals
-    for path, last in PAGES.items():
+    handle = busy.get("/api/v1/runs/live")["tool_calls"][1]["result_handle"]
+    for path, last in {**PAGES, f"/runs/live?item={handle}": ["dialog pre"]}.items():
         page.evaluate(NAVIGATE, path)
         for selector in last:
             page.wait_for_selector(selector)
         expect(page.locator("[aria-busy=true]").or_(page.get_by_text("Loading…"))).to_have_count(0)
         faults += [f"{path}: {fault}" for fault in inspect(page)]
+    page.evaluate(NAVIGATE, "/compare")
+    page.get_by_role("combobox").first.click()
+    page.get_by_role("option").first.wait_for()
+    faults += [f"an open picker: {fault}" for fault in page.evaluate("axeFaults({})")]
     assert not faults, "\n".join(faults)
+
+
+def test_so_does_the_page_before_the_first_run(page, fresh):
+    page.goto(fresh.url)
+    page.wait_for_selector(".folders")
+    equip(page)
+    assert inspect(page) == []
 
 
 def test_the_inspection_finds_planted_faults(page):

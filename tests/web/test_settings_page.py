@@ -1,5 +1,8 @@
 """The Settings page. What a form saves is tested in alerts/test_settings_form.py."""
 
+import re
+from pathlib import Path
+
 from playwright.sync_api import expect
 
 from tests.web.test_pages import visit
@@ -45,3 +48,10 @@ def test_settings_are_refused_at_their_field_and_nothing_is_lost(page, fresh, we
         200_000,
         topics[1:],
     ]
+
+    file = Path(fresh.command("config")["path"])
+    file.write_text("warning_percent = 99\n", "utf-8")
+    mistake = page.get_by_text("must be below critical_percent")
+    expect(mistake).to_have_text([re.compile(re.escape(str(file)))])
+    save("Warning", "65")
+    expect(mistake).to_have_count(0)

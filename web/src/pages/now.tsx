@@ -261,7 +261,7 @@ function Welcome({ overview }: { overview: Overview }) {
       <p>
         To see how it looks first, run <kbd>ctxwatch demo</kbd>
       </p>
-      {overview.folders.length > 0 && <h3>Watching these folders</h3>}
+      {overview.folders.length > 0 && <h2>Watching these folders</h2>}
       <dl class="folders">
         {overview.folders.map((folder) => (
           <div key={folder.path}>
@@ -276,7 +276,7 @@ function Welcome({ overview }: { overview: Overview }) {
       <p class="muted small">
         Elsewhere? <kbd>ctxwatch config set transcripts FOLDER</kbd>
       </p>
-      <h3>For an agent that sends OpenTelemetry</h3>
+      <h2>For an agent that sends OpenTelemetry</h2>
       <p class="exporter">
         <code>export OTEL_EXPORTER_OTLP_ENDPOINT={location.origin}</code>
         <br />

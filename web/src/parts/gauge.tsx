@@ -61,18 +61,6 @@ export function Countdown({ gauge }: { gauge: Gauge }) {
   );
 }
 
-/** In place of the countdown, for a run that is no longer live. */
-export function Ending({ gauge }: { gauge: Gauge }) {
-  const limit = gauge.compacts_at ? "its compaction point" : "a full window";
-  return (
-    <strong>
-      {gauge.tokens_left > 0
-        ? `Stopped ${short(gauge.tokens_left)} short of ${limit}`
-        : `Stopped at ${limit}`}
-    </strong>
-  );
-}
-
 /** As `LIKELY_TO_FIT` in analysis/forecast.py. */
 const LIKELY_TO_FIT = 0.9;
 

@@ -1,5 +1,5 @@
 import { Badge, Figure, Tokens } from "../parts/basics.tsx";
-import { BudgetBar, Countdown, Ending, Fullness } from "../parts/gauge.tsx";
+import { BudgetBar, Countdown, Fullness } from "../parts/gauge.tsx";
 import type { Detail, Entry } from "../shapes.ts";
 import { age, cost, day, duration, itemName, short, signed, sourceWords, whole } from "../words.ts";
 import { placeIn } from "./places.ts";
@@ -30,7 +30,7 @@ export function Summary({ detail, entry: { run, gauge } }: { detail: Detail; ent
         </div>
         <BudgetBar gauge={gauge} labelled />
         <div class="outlook">
-          {run.live ? <Countdown gauge={gauge} /> : <Ending gauge={gauge} />}
+          {run.live ? <Countdown gauge={gauge} /> : <strong>{run.ending}</strong>}
         </div>
         <p class="muted small">{[gauge.note, ...sources].join(" ").trim()}</p>
         {last && (
