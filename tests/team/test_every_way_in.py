@@ -206,6 +206,18 @@ def test_every_table_with_her_words_is_scoped_or_blanked(server):
     assert holding - never_shown == SCOPED_TABLES.keys() | blanked
 
 
+def test_a_member_gets_the_same_numbers_as_the_owner(server):
+    def numbers(name):
+        shown, review = (
+            ask(server, server.tokens[name], "GET", f"/api/v1/{path}").json()
+            for path in ("runs/watched", "review")
+        )
+        figures = [shown["run"]["cost_usd"], shown["requests"], shown["ledger"], review["cost_usd"]]
+        return [*figures, shown["gauge"]["loop"]["count"], review["run_count"]]
+
+    assert numbers("bo") == numbers("bo") == numbers("ann")  # the second time from the caches
+
+
 def in_order(table):
     """What only reads comes first, while ann's runs are as they were planted."""
     listed = (name for name, way in table.items() if way.rule != SOCKET)

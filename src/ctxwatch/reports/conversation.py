@@ -44,9 +44,9 @@ _DROPS = {
 }
 
 
-def conversation_of(workspace: Workspace, replay: Replay) -> Json:
+def conversation_of(workspace: Workspace, replay: Replay, is_withheld: bool = False) -> Json:
     """Without the items' text, but for the start of each message."""
-    writer = _Writer(workspace, replay)
+    writer = _Writer(workspace, replay, "Text withheld" if is_withheld else "No text is kept")
     turns = turns_of(replay)
     first = 1 if turns and turns[0].prompt else 0
     return {"turns": [writer.turn(number, turn) for number, turn in enumerate(turns, first)]}
@@ -65,7 +65,8 @@ def handles_holding(workspace: Workspace, stored: StoredRun, words: str) -> list
 
 
 class _Writer:
-    def __init__(self, workspace: Workspace, replay: Replay) -> None:
+    def __init__(self, workspace: Workspace, replay: Replay, untitled: str) -> None:
+        self._untitled = untitled
         self._redact = workspace.redact
         self._show: Callable[..., str] = cache(workspace.show)
         self._rates_for = cache(workspace.rates_of)
@@ -81,7 +82,7 @@ class _Writer:
         prices = [cost_of(request, self._rates_for) for request in turn.paid]
         dollars = [price.total for price in prices if price]
         if turn.prompt:
-            title = self._show(turn.prompt.entry.label, _TITLE_CHARS) or "No text is kept"
+            title = self._show(turn.prompt.entry.label, _TITLE_CHARS) or self._untitled
         else:
             title = "Before any prompt"
         times = [row.item.at for row in turn.rows if isinstance(row, Exchange)]

@@ -19,6 +19,7 @@ from ctxwatch.store.runs import StoredRun
 PAGE_CHARS = 50_000
 _PROSE, _NOTE = "prose", "note"
 _NO_TEXT = "No text is kept: it was not logged, or was pruned."
+_WITHHELD = "Withheld: its owner has not opened this project's text to the team."
 _TONES = {"+": "added", "-": "removed", "@": "heading", "*": "heading"}
 # The parts of a window that are no item, by kind: a title, and what they are.
 _UNITEMISED = {
@@ -90,7 +91,7 @@ def _parts(workspace: Workspace, stored: StoredRun, row: Json) -> Iterator[tuple
         heading = {ev.TOOL_INPUTS: "Input", ev.TOOL_RESULTS: "Result"}.get(kind, "Text")
         text = workspace.redact(item.text or "") if item else ""
         if item is None:
-            parts = [CallPart(heading, _NOTE, _NO_TEXT)]
+            parts = [CallPart(heading, _NOTE, _WITHHELD if stored.is_withheld else _NO_TEXT)]
         elif kind == ev.TOOL_INPUTS:
             calls = client.calls or CallFormat(client.edit_keys)
             parts = calls.parts_of(item.tool, row["action"], text)

@@ -6,6 +6,7 @@ import { LiveBadge } from "../parts/liveness.tsx";
 import { originOf } from "../parts/origin.tsx";
 import { Reader } from "../parts/reader.tsx";
 import { Subagents } from "../parts/subagents.tsx";
+import { Withheld } from "../parts/withheld.tsx";
 import { useDraftParam, useParam, useTitle } from "../router.ts";
 import { CallsPerTool, Waterfall } from "../run/calls.tsx";
 import { WindowContents } from "../run/contents.tsx";
@@ -39,6 +40,7 @@ export function RunPage({ overview, address }: PageProps) {
   return (
     <div class={isTalk ? "run-page filling" : "run-page"}>
       <RunHeading {...{ run, overview }} />
+      <Withheld run={run} />
       <nav class="views" aria-label="Views of the run">
         <a href={runPath(run.id)} aria-current={isTalk ? undefined : "page"}>Overview</a>
         <a
@@ -108,7 +110,7 @@ function Figures(
         <Advice detail={detail} />
         <CallsPerTool detail={detail} />
       </div>
-      <PinsAndNote key={run.id} {...{ run, version }} />
+      {!run.text_withheld && <PinsAndNote key={run.id} {...{ run, version }} />}
       <Compactions detail={detail} />
       <Waterfall detail={detail} />
       {detail.children.length > 0 && (

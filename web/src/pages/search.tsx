@@ -3,6 +3,7 @@ import { useApi, withQuery } from "../api.ts";
 import { Card, Heading, Pending, Quiet, Swatch } from "../parts/basics.tsx";
 import { useCaptions } from "../parts/captions.ts";
 import { Marked, openItem, Reader } from "../parts/reader.tsx";
+import { SearchReach } from "../parts/withheld.tsx";
 import { addressWith, go, useTitle } from "../router.ts";
 import { placeIn } from "../run/places.ts";
 import type { Caption, Choices, Hits, MarkedHit } from "../shapes.ts";
@@ -66,6 +67,7 @@ export function Search({ address, overview }: PageProps) {
           )}
           <button type="submit" class="primary">Search</button>
         </form>
+        {all_users && <SearchReach overview={overview} />}
         {path && !found && <Pending error={error} />}
         {found && <Results {...{ found, page, q }} isStale={Boolean(stale)} />}
       </div>

@@ -99,7 +99,7 @@ class CachedRun:
     def conversation(self, workspace: Workspace) -> Json:
         if self._conversation is None:
             replay = self.replay or stored_history(workspace, self.stored.run.id).replay
-            self._conversation = conversation_of(workspace, replay)
+            self._conversation = conversation_of(workspace, replay, self.stored.is_withheld)
         return self._conversation
 
 

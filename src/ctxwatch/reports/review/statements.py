@@ -9,9 +9,20 @@ from ctxwatch.core import prices
 from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.store import charges, history, runs, spending
+from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun
 
 _NEVER = 1 << 62
+
+
+class _Wordless(dict[int, tuple[str, Statement]]):
+    """By run, with its stamp."""
+
+    def __init__(self, db: Database) -> None:
+        super().__init__()
+
+    def close(self) -> None:
+        self.clear()
 
 
 class Statements:
@@ -31,12 +42,21 @@ class Statements:
         """Only a run that has changed, or that lies partly outside the period, is replayed."""
         saved = charges.saved(self._db, [stored.key for stored in self.runs])
         for stored in self.runs:
+            if stored.is_withheld:
+                saved[stored.key] = self._wordless(stored)
             stamp, body = saved.get(stored.key, ("", None))
             statement = Statement(*body) if stamp == self.stamp_of(stored) else None
             if statement and all(at in self._period for at in statement.span):
                 yield stored, statement._replace(charges=[Charge(*c) for c in statement.charges])
             else:
                 yield stored, self.work_out(stored, self._period)
+
+    def _wordless(self, stored: StoredRun) -> tuple[str, Statement]:
+        """The saved statement names commands and files, so a member's is kept in memory instead."""
+        kept, stamp = self._db.companion(_Wordless), self.stamp_of(stored)
+        if stored.key not in kept or kept[stored.key][0] != stamp:
+            kept[stored.key] = stamp, self.work_out(stored)
+        return kept[stored.key]
 
     def stamp_of(self, stored: StoredRun) -> str:
         """Changes with anything that a run's statement depends on."""
