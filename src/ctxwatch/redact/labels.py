@@ -77,6 +77,8 @@ _LOOSE_SEPARATORS = "|".join(
         rf"[,(:=]?(?:{NEXT_LINE})+",
         r"[)\]]? (?:\|\||\?\?|\?:|or) |:-?|[:=] ?\$\{\w+:[-=]?",  # a default
         _LIST_START,
+        r">|\)\.(?:fill|type|send_?[kK]eys)\(",  # an XML element's text, or a form's field
+        rf" +\\+{NEXT_LINE}| = {QUOTE}\[REDACTED\]{QUOTE} -> ",  # a continued line, or a change
         rf"(?: [\w\[\]()@.:/'\x80-\xff-]+){{0,5}}"
         rf"(?:{_IS}|'s | (?:was|to|be|-|->|{any_of('→')}) | ?{_COLON} ?)",
     ]
@@ -128,14 +130,16 @@ def _mentioned_secrets(data: bytes, found: Iterator[Match]) -> Iterator[Span]:
         label = _parse_label(data, match)
         if not label:
             continue
-        is_in_code = label.separator.lstrip().startswith((b"(", b",", b"||", b"??"))
+        is_in_code = label.separator.lstrip().startswith((b"(", b")", b",", b"||", b"??"))
         if is_in_code and not label.opening_quote and label.separator != b",":
             continue  # a variable
         value = data[start:end]
         if not label.opening_quote:
             value = value[: bare_value_end(value, 0)].rstrip(b"?*")
         if values.is_random(value, _SHORTEST_MENTIONED[label.strength]) and not (
-            is_placeholder(value) or values.is_expression(value) or value.startswith((b"-", b"//"))
+            is_placeholder(value)
+            or values.is_expression(value)
+            or value.startswith((b"-", b"//", b"?"))
         ):
             yield Span(start, start + len(value))
             if matches(_LIST_START, label.separator):
@@ -254,7 +258,8 @@ def _ends_a_statement(data: bytes, label: Label, span: Span) -> bool:
         return True
     is_last = end_of(r"[.,;!](?:\s|\\|$)", data, span.end) > span.end or _ends_line(data, span.end)
     is_word = matches(r"[A-Za-z]{5,}!?", word) and not values.describes(word.rstrip(b"!"))
-    return label.strength is Strength.PASSWORD and is_last and is_word
+    is_english = label.separator.startswith(b" is ")  # only its adjectives are known
+    return label.strength is Strength.PASSWORD and is_english and is_last and is_word
 
 
 def _judge_word(data: bytes, label: Label, span: Span) -> tuple[Span, bool]:

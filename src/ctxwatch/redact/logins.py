@@ -32,6 +32,7 @@ _PASSWORD_OPTIONS = {
     r"lftp": r"-u [\w.@-]+,",
     r"sqlplus": r"\w+/",
     r"htpasswd": r"-\w*b\w* \S+ \w+ ",
+    r"rabbitmqctl": r"(?:add_user|change_password) \S+ ",
     r"ConvertTo-SecureString": r"(?:-String )?",
 }
 _OPTION = "|".join(
@@ -45,11 +46,16 @@ _PIPED = (
     rf"(?:echo|printf)(?: -n)? (?:{QUOTE})?(?:\w+:)?({_TEXT})(?:{QUOTE})? \| (?:sudo )?"
     r"(?:[^|\n\"]{0,80}--(?:password-stdin|with-token)|sudo -S|chpasswd)"
 )
-_PGPASS = rf"(?:[\w.-]+|\*):(?:\d{{4,5}}|\*):(?:[A-Za-z_][\w-]*|\*):[A-Za-z_][\w.@-]*:({_TEXT})"
-# A user, then a password, as the last arguments of a call that signs in.
-_SIGN_IN = (
-    r"(?i:log_?in|sign_?in\w*|auth(?:enticate)?|credentials?|connect(?:ion)?|bind\w*)(?: ?= ?)?\("
-    rf"(?:[^()\r\n,]{{1,80}}, ?){{1,3}}?{QUOTE}({_TEXT}){QUOTE}(?:\)|, ?{QUOTE}\w+{QUOTE}\))"
+_ARGUMENTS = r"(?:[^()\r\n,]{1,80}, ?){1,3}"
+_LITERAL = rf"{QUOTE}({_TEXT}){QUOTE}"
+_SIGN_IN = r"(?i:log_?in|sign_?in\w*|auth(?:enticate)?|credentials?|connect(?:ion)?|bind\w*)"
+# In each, group 1 is a secret if it looks generated. The first is a line of .pgpass.
+_PLACES = (
+    rf"(?:[\w.-]+|\*):(?:\d{{4,5}}|\*):(?:[A-Za-z_][\w-]*|\*):[A-Za-z_][\w.@-]*:({_TEXT})",
+    rf"{_SIGN_IN}(?: ?= ?)?\({_ARGUMENTS}{_LITERAL}\)",
+    rf"{_SIGN_IN}\({_ARGUMENTS}{_LITERAL}, ?{QUOTE}\w+{QUOTE}\)",  # before a database's name
+    rf"(?:jwt\.(?:sign|verify|encode|decode)|createHmac)\([^\r\n]{{1,80}}?, {_LITERAL}",
+    r"""(?i:log ?in|sign ?in|credentials|creds):? (?:\w+ ){0,3}[\w.@-]+ ?/ ?([^\s"'\\/]+)""",
 )
 
 
@@ -92,6 +98,5 @@ LOGIN_RULES = (
     Rule(_CURL_USER, _curl_passwords),
     Rule(rf"(?:{_OPTION})({QUOTE})?", _command_passwords),
     Rule(_PIPED, _literals),
-    Rule(_PGPASS, _random_literals),
-    Rule(_SIGN_IN, _random_literals),
+    *(Rule(place, _random_literals) for place in _PLACES),
 )

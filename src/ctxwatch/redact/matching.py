@@ -66,7 +66,7 @@ _ORDINARY_WORDS = """
     wrong empty expired failed error ok found valid unknown undefined default hidden masked changed
     too only same value name option flag argument parameter field file here instead please enter
     str string bytes int bool boolean number text object secretstr varchar read write inherit
-    auth credentials
+    auth credentials files compat
     """
 ORDINARY_WORDS = frozenset(_ORDINARY_WORDS.encode().split())
 

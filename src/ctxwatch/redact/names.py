@@ -30,7 +30,7 @@ _KEY_KINDS = "api|secret|access|private|account|signing|encryption|master|licens
 _MORE_WORDS = r"(?:[A-Z_\d-][\w-]*|\.(?:prod|stag|dev|test)\w*)?"
 NAME = (
     r"(?i:(?:pass(?:word|wd|[_-]?phrase|code)|secret|credential"
-    rf"|(?:{_KEY_KINDS})[_ -]?key)s?|pass|pwd?|psk|token|auth(?:orization)?|client-key-data"
+    rf"|(?:{_KEY_KINDS})[_ -]?key)s?|pass|pwd?|psk|bearer|token|auth(?:orization)?|client-key-data"
     rf"|{FOREIGN_PASSWORD}){_MORE_WORDS}"
 )
 # So common that a pattern should ask for a likely value too.
@@ -50,7 +50,9 @@ _TELLING_WORDS = {
         rf"secrets? (?:key base )?|(?:{_KEY_KINDS}) ?keys? "
         r"|(?:access|auth|api|refresh|bearer|session|security|private|bot) ?token "
     ),
-    Strength.AMBIGUOUS: r"token |auth |authorization |credentials? |\b(?:pwd?|pass|psk) |key data ",
+    Strength.AMBIGUOUS: (
+        r"token |bearer |auth |authorization |credentials? |\b(?:pwd?|pass|psk) |key data "
+    ),
     Strength.WEAK: r"\w ?keys? |\w (?:pat|salt) |tokens |signature |^(?:sig|code|sessionid|appid) ",
 }
 _WHICH_ONE = (
@@ -64,7 +66,8 @@ _PROPERTY = (
     r"|seconds|minutes|hours|days|ms|at|age|field|input|label|text|title|hint|placeholder|message"
     r"|msg|error|policy|regex|re|pattern|prefix|suffix|header|param|env|var|enabled|required|mode"
     r"|method|provider|backend|class|algorithm|alg|hash|hasher|digest|version|region|address"
-    r"|stdin|template|command|cmd|prompt|user|username|email|domain|scope|issuer|audience) $"
+    r"|sock|socket|stdin|template|command|cmd|prompt"
+    r"|user|username|email|domain|scope|issuer|audience) $"
 )
 _MOST_LATER_WORDS = 4  # with more, the telling word is part of a sentence or of a random string
 # Before it: `resetPassword` is an action, and `test_wrong_password` a test.

@@ -10,6 +10,7 @@ from ctxwatch.redact.labels import LABEL_RULES
 from ctxwatch.redact.logins import LOGIN_RULES
 from ctxwatch.redact.matching import (
     LINE_BREAK,
+    NEXT_LINE,
     ORDINARY_WORDS,
     QUOTE,
     VALUE_CHARACTER,
@@ -102,6 +103,9 @@ _SECRETS_IN_CONTEXT = {
     "SQL": (
         r"(?:(?i:identified (?:with \w+ )?by|(?:with|encrypted|login) password)|PASSWORD)"
         r""" '([^\s'"\\][^'"\r\n]*)'"""
+    ),
+    "AWS parameter": (
+        rf"SecureString{QUOTE},(?:{NEXT_LINE}| )?{QUOTE}Value{QUOTE}: ?{QUOTE}({VALUE_CHARACTER}+)"
     ),
     "netrc": rf"machine \S+(?:\s|\\+n)+login \S+(?:\s|\\+n)+password ({VALUE_CHARACTER}+)",
 }

@@ -4,10 +4,11 @@ from ctxwatch.redact.matching import JUDGED_BYTES, ORDINARY_WORDS, looks_generat
 from ctxwatch.redact.names import FOREIGN_PASSWORD, words_of
 
 NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?"
-_PATH = r"(?:~|\.\.?)?/[\w.-]+(?:/(?:[a-z_.-]+\d{0,2})?)+"
+_PATH = r"(?:~|\.\.?)?/[\w.-]+(?:/(?:[a-z_.-]+\d{0,2})?)+|/(?:tmp|run|var|etc|home|Users)/\S+"
 _EXPRESSION = "|".join(
     [
         r"[=:>|\[{(].*",  # the rest of an operator, or a collection
+        r"\?[a-z]+",  # as in the shell's ${NAME:?required}
         _PATH,
         r"[&*!]{0,2}(?:[A-Za-z_]+|[A-Za-z]\w*\.\w+)(?:(?:\??\.|::|->)[A-Za-z_]\w*)*(?:[(\[]|<[A-Za-z&])"
         r"(?:[^)\]]|[)\]]+[^\w)\]])*[)\]]*",  # a call, an index or a generic type
@@ -18,7 +19,7 @@ _EXPRESSION = "|".join(
 )
 _TYPE_ENDINGS = (
     "Str|String|Bytes|Type|Field|Input|Token|Key|Client|Provider|Config|Credentials?|Error"
-    "|Exception|Service|Handler|Scheme|Schema|Options|Manager|Auth|Bearer|Request|Response"
+    "|Array|Buffer|Exception|Service|Handler|Scheme|Schema|Options|Manager|Auth|Bearer|Request|Response"
 )
 # What code calls a secret, or its type.
 _CODE_WORD = (
@@ -31,8 +32,8 @@ _TERM = "|".join(
     [
         r"(?i:(?:sha|md|aes|rsa|base|utf|argon|pbkdf|[hre]s|oauth|ed|x|erc|iso|rfc|tls|v|u?int"
         r"|python|win|line)[_-]?v?\d+[a-z]{0,3}\d?(?:[_.-]\w{1,6}){0,2})",
-        r"[a-z]{2,}\d{0,2}(?:[_.:/-](?:[a-z]{2,}\d{0,2}|v?\d{1,2}))+",  # `oauth2_scheme`
-        r"[a-z]+\d?(?:[A-Z][a-z]{2,}\d?)+",  # the same in camel case
+        r"[a-z]{2,}\d{0,2}(?:[_.:/-](?:[a-z]{2,}\d?|v?\d{1,2}|\w*(?:32|64|256)))+",
+        r"[a-z]+\d?(?:[A-Z][a-z]{2,}\d?)+",  # words in camel case
         r"[\w/-]+\.[a-z]{1,4}(?::\d+)*|[\d.-]+[a-z]{0,10}|\d{4}-\d\d-\d\dT[\d:.]+Z?",
         r"#[[:xdigit:]]{6}|[[:xdigit:]]{1,4}(?::[[:xdigit:]]{0,4})+",  # a colour, an address
         NUMBER,
