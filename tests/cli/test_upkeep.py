@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from ctxwatch.core.state import State
 from tests.hooks.calls import hook
 from tests.support.command import contexts, failure, report
@@ -69,3 +71,20 @@ def test_prune_drops_the_old_notes_of_hooks(home):
     assert [word in noted() for word in words] == [True] * 4
     report("prune", "--older-than", "30d")
     assert [word in noted() for word in words] == [False, False, True, True]
+
+
+@pytest.mark.sqlite_only("it is about the files beside the store")
+def test_prune_clears_old_state_folders_and_backups_and_keeps_new_ones(home):
+    old = [home / "ctxwatch" / name for name in ("state/runs/a/said/x", "backups/a.bak")]
+    kept = [home / "ctxwatch" / name for name in ("state/runs/b/said/x", "backups/b.bak")]
+    receipt = home / "ctxwatch" / "backups" / "a.receipt"
+    for path in (*old, *kept, receipt):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    for path in (*old, receipt):
+        os.utime(path, (LONG_AGO, LONG_AGO))
+
+    report("prune", "--older-than", "1d")
+
+    assert [path.exists() for path in (old[0].parents[1], old[1])] == [False, False]
+    assert all(path.exists() for path in (*kept, receipt))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxwatch.actions.upkeep import forget
+from ctxwatch.actions.deleting import forget
 from ctxwatch.alerts.sender import AlertSender
 from ctxwatch.core.events import Request, Run, now
 from ctxwatch.ingest.recorder import RunBatch

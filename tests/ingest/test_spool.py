@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxwatch.actions.upkeep import forget, reset
+from ctxwatch.actions.deleting import forget
+from ctxwatch.actions.upkeep import reset
 from ctxwatch.core import events as ev
 from ctxwatch.core import spool_files
 from ctxwatch.core.drops import DropCounter

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
-from ctxwatch.actions.upkeep import forget, prune
+from ctxwatch.actions.deleting import forget, prune
 from ctxwatch.core.events import End, now
 from ctxwatch.ingest.record import record
 from ctxwatch.ingest.workspace import Workspace

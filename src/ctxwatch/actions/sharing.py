@@ -7,6 +7,7 @@ from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.wording import iso_time
+from ctxwatch.ingest.share import take_backs
 from ctxwatch.ingest.share.link import address_of, open_team, shared_project, sync_shares
 from ctxwatch.ingest.share.server_team import server_address
 from ctxwatch.ingest.share.shares import Share, load_shares, save_shares
@@ -72,6 +73,7 @@ def stop_sharing(project: str) -> Json:
     if project not in shares:
         raise NotFoundError(f"{project} is not shared: `ctxwatch share` lists what is")
     stopped = shares.pop(project)
+    take_backs.note_stop(stopped)
     save_shares(shares.values())
     return _describe(stopped)
 

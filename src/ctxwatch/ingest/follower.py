@@ -19,6 +19,7 @@ from ctxwatch.ingest.index.update import Indexer
 from ctxwatch.ingest.outside_titles import adopt_titles, outside_titles
 from ctxwatch.ingest.share import ShareThread
 from ctxwatch.ingest.spool import deliver_waiting
+from ctxwatch.ingest.wiping import finish_owed_wipe
 from ctxwatch.sources.discovery import Folder, folders_of, is_within, scan, scan_path
 from ctxwatch.store import damage, spending
 from ctxwatch.store.database import RebuiltError
@@ -169,6 +170,7 @@ class Follower:
                 self._publish(backlog, len(known))
 
     def _rescan(self, backlog: Backlog) -> set[str]:
+        finish_owed_wipe(self._db)
         found = scan(self.folders)
         backlog.add(found)
         live = set(backlog.live_paths)

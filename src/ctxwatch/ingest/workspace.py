@@ -22,6 +22,7 @@ from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.moves import follow_rename_here
 from ctxwatch.ingest.outside_titles import adopt_titles
 from ctxwatch.ingest.recorder import Recorder
+from ctxwatch.ingest.wiping import finish_owed_wipe
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import LIVE_MS, folders_of, scan
 from ctxwatch.store import runs, spending
@@ -182,6 +183,7 @@ class Workspace:
             pass
 
     def _backlog(self, with_text: bool) -> tuple[Backlog, list[Found]]:
+        finish_owed_wipe(self.db)
         backlog = Backlog(Importer(self.db, self.settings, self.state), with_text=with_text)
         found = scan(folders_of(self.settings))
         backlog.add(found)

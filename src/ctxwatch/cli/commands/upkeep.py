@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, Token
 
-from ctxwatch.actions import upkeep
+from ctxwatch.actions import deleting, upkeep
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
 from ctxwatch.core.errors import CtxwatchError
@@ -69,7 +69,7 @@ def forget(
         raise CtxwatchError("name the run to forget")
     with Workspace() as workspace:
         output.catch_up(workspace)
-        going = upkeep.to_forget(workspace, run)
+        going = deleting.to_forget(workspace, run)
         run_id, *subagents = going["forgotten"]
         named = one_line(run_id) + (f" ({going['title']})" if going["title"] else "")
         named += f" and its {plural(len(subagents), 'subagent')}" if subagents else ""
@@ -83,11 +83,9 @@ def forget(
                 f"no run has the id {run!r}, which is only a word in the title of {named}:"
                 " to forget that run, give its id or add --yes"
             )
-        report = upkeep.forget(workspace, run_id)
-    for line in upkeep.reminders():
-        output.remark(line)
+        report = deleting.forget(workspace, run_id)
     kept = "If its client keeps a transcript, that is still there."
-    return output.print_report(report, as_json, f"Forgot {named}. {kept}")
+    return _tell(report, as_json, f"Forgot {named}. {kept}")
 
 
 def _age_ms(_: Any, tokens: Sequence[Token]) -> int:
@@ -116,14 +114,19 @@ def prune(
     with Workspace() as workspace:
         output.catch_up(workspace)
         if not dry_run and not yes and output.is_at_terminal():
-            going = upkeep.prune(workspace, older_than, dry_run=True)
+            going = deleting.prune(workspace, older_than, dry_run=True)
             if going["items"]:
                 output.confirm(f"Drop {_pruned(going)} for good?")
-        report = upkeep.prune(workspace, older_than, dry_run)
-    for line in upkeep.reminders() if report["items"] else ():
-        output.remark(line)
+        report = deleting.prune(workspace, older_than, dry_run)
     line = f"{'Would drop' if dry_run else 'Dropped'} {_pruned(report)}."
-    output.print_report(report, as_json, line)
+    _tell(report, as_json, line)
+
+
+def _tell(report: Json, as_json: bool, success: str) -> None:
+    if as_json or not report["remains"]:
+        output.print_report(report, as_json, success)
+    if report["remains"]:
+        raise CtxwatchError(f"not all is deleted. Still there: {' Also '.join(report['remains'])}")
 
 
 def _pruned(report: Json) -> str:

@@ -1,11 +1,13 @@
 """Keeps the shares up to date while ctxwatch watches."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import Settings
+from ctxwatch.ingest.share import take_backs
 from ctxwatch.ingest.share.link import ShareLink
 from ctxwatch.ingest.share.shares import Share, load_shares
 from ctxwatch.store.database import StoreError
@@ -15,6 +17,7 @@ SERVER_PAUSE_S = 1.0  # between one laptop's requests, which a whole team's serv
 _IDLE_S = 1.0
 _LOOK_S = 0.3
 _RETRY_S = 3.0
+_TAKE_BACK_S = 15.0
 
 
 class ShareThread:
@@ -23,6 +26,7 @@ class ShareThread:
         self._place = place
         self._settings = settings
         self._stopping = threading.Event()
+        self._take_back_at = 0.0
 
     def start(self) -> None:
         if not self._place.url:  # a daemon thread: the next start resumes an interrupted copy
@@ -34,12 +38,18 @@ class ShareThread:
     def _run(self) -> None:
         while not self._stopping.is_set():
             try:
+                self._take_back()
                 if shares := load_shares():
                     self._follow(shares, self._settings())
                 self.errors = ()
             except CtxwatchError as error:
                 self.errors = (str(error),)
             self._stopping.wait(_IDLE_S)
+
+    def _take_back(self) -> None:
+        if time.monotonic() >= self._take_back_at:
+            take_backs.settle(self._settings())
+            self._take_back_at = time.monotonic() + _TAKE_BACK_S
 
     def _follow(self, shares: list[Share], settings: Settings) -> None:
         """Until the shares or the settings change. One team's outage holds up no other."""
@@ -49,6 +59,7 @@ class ShareThread:
             links: dict[Share, ShareLink] = {}
             seen, errors = None, list[str]()
             while load_shares() == shares and self._settings() == settings:
+                self._take_back()
                 if seen != (seen := db.version_of_data()) or errors:
                     errors = []
                     for share in shares:

@@ -1,0 +1,149 @@
+"""`forget` and `prune`. Each reports under `remains` what it could not delete, and why."""
+
+import mmap
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from ctxwatch.clients.self_reported import BUDGET, SELF_REPORTED
+from ctxwatch.core.events import Json, now
+from ctxwatch.core.files import data_folder
+from ctxwatch.core.proxy_state import ProxyState
+from ctxwatch.core.wording import iso_time
+from ctxwatch.ingest import wiping
+from ctxwatch.ingest.share import take_backs
+from ctxwatch.ingest.share.link import address_of
+from ctxwatch.ingest.share.shares import Share, load_shares
+from ctxwatch.ingest.share.take_backs import TakeBack
+from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.lookup import find_run, history_in_file, is_path
+from ctxwatch.store import budget_sessions, copies, damage, runs, texts
+from ctxwatch.store.index import index_of
+from ctxwatch.store.runs import StoredRun
+
+_NOTES_WITH_TEXT = ("checkpoint", "summary")  # of those that hooks leave
+_LATER = "The next `ctxwatch sync`, or a running watcher, finishes this."
+
+
+def to_forget(workspace: Workspace, name: str) -> Json:
+    """What `forget` would delete: the ids, the named run's first, and that run's title."""
+    if is_path(name):
+        run_id = history_in_file(workspace, name).replay.monitor.run.id
+    else:
+        run_id = find_run(workspace, name).run.id
+    root = runs.get(workspace.db, run_id)
+    ids = [each.run.id for each in runs.family(workspace.db, root)] if root else [run_id]
+    title = root.names.shown(workspace.redact).title if root else None
+    is_id = name.lower() in run_id.lower() or is_path(name)
+    # One word may be a script's id of a run that is gone, and must not hit another by chance.
+    is_guess = not is_id and len(name.split()) == 1 and name != title
+    return {"forgotten": ids, "title": title, "is_guess": is_guess}
+
+
+def forget(workspace: Workspace, run_id: str) -> Json:
+    """Delete a run and its subagents for good. Their transcripts stay, and are passed over."""
+    db = workspace.db
+    root = runs.get(db, run_id)
+    # All locks at once: a recorder may hold a subagent's, and wait for its parent's.
+    with db.writing(run_id, *(each.run.id for each in (runs.family(db, root) if root else []))):
+        root = runs.get(db, run_id)
+        family = runs.family(db, root) if root else []
+        forgotten = list(dict.fromkeys([run_id, *(each.run.id for each in family)]))
+        wiping.owe_wipe()
+        out_of_reach = _owe_copies(workspace, family)
+        # No transcript can bring back what an agent reported itself, so its id is free again.
+        is_reported = root is not None and root.run.client in SELF_REPORTED
+        for each_id in forgotten:
+            (workspace.state.clear if is_reported else workspace.state.forget)(each_id)
+        for stored in family:
+            runs.delete(db, stored)
+            if stored.run.client == BUDGET and not runs.of_session(
+                db, stored.run.session_id, BUDGET
+            ):
+                budget_sessions.delete(db, stored.run.session_id)
+    set_aside = [folder for folder in damage.notes() if _mentions(folder, run_id)]
+    return {"forgotten": forgotten, "remains": _finish(workspace, True, set_aside) + out_of_reach}
+
+
+def _owe_copies(workspace: Workspace, family: list[StoredRun]) -> list[str]:
+    """Have each team give these runs back. Returns the copies that a stopped share has left."""
+    db, run_ids, reached = workspace.db, {each.run.id for each in family}, set()
+    stopped = [] if db.is_shared else take_backs.stopped_shares()
+    for share in _shares(workspace):
+        if copied := copies.originals(db, share.project, 0).keys() & run_ids:
+            since = min([share.since, *(s.since for s in stopped if s.project == share.project)])
+            if any(each.updated_at >= since for each in family):
+                take_backs.owe(TakeBack(share, tuple(copied)))
+                reached.add(address_of(share))
+    left = {
+        each.address
+        for each in stopped
+        if family and family[0].run.at <= each.until
+        if copies.originals(db, each.project, each.since).keys() & run_ids
+    }
+    remedy = "before `share --stop`: share the project there again, and sync."
+    return [f"the copy sent to {address} {remedy}" for address in sorted(left - reached)]
+
+
+def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
+    """Drop the text of older items, and older files beside the store. All numbers stay."""
+    db, before = workspace.db, max(0, now() - age_ms)
+    items = texts.count_before(db, before)
+    report = {"before": iso_time(before), "items": items, "dry_run": dry_run, "remains": []}
+    if dry_run:
+        return report
+    has_old_words = wiping.is_wipe_owed() or not index_of(db).runs() <= runs.names(db).keys()
+    wiping.owe_wipe()
+    for share in _shares(workspace):
+        if share.text_since and share.text_since < before:
+            take_backs.owe(TakeBack(share, text_before=before))
+    texts.prune(db, before)
+    ProxyState().prune(before)
+    workspace.state.drop_notes_before(before, _NOTES_WITH_TEXT)
+    _drop_files_before(before)
+    set_aside = list(damage.notes()) if items else []
+    return report | {"remains": _finish(workspace, bool(items) or has_old_words, set_aside)}
+
+
+def _shares(workspace: Workspace) -> list[Share]:
+    return [] if workspace.db.is_shared else load_shares()
+
+
+def _finish(workspace: Workspace, with_index: bool, set_aside: list[str]) -> list[str]:
+    unfinished = take_backs.settle(workspace.settings)
+    if reason := wiping.wipe(workspace.db, with_index=with_index):
+        unfinished.append(f"its traces in the store's files ({reason})")
+    return [
+        *(f"{each}. {_LATER}" for each in unfinished),
+        *(f"a damaged store that was set aside: delete {folder} too." for folder in set_aside),
+    ]
+
+
+def _mentions(folder: str, run_id: str) -> bool:
+    """A text index does not spell out ids, so it is taken to hold any run."""
+    for path in Path(folder).glob("*.db*"):
+        with (
+            suppress(OSError, ValueError),  # ValueError: it is empty
+            path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            if path.name == "index.db" or data.find(run_id.encode(errors="replace")) >= 0:
+                return True
+    return False
+
+
+def _drop_files_before(before: int) -> None:
+    """Runs' folders in `state/`, unless they hold pins, and the backups of clients' settings."""
+
+    def is_old(path: Path) -> bool:
+        return path.is_dir() or path.stat().st_mtime * 1000 < before
+
+    home = Path(data_folder())
+    for folder in home.glob("state/runs/*"):
+        with suppress(FileNotFoundError):
+            if all(map(is_old, folder.rglob("*"))) and not any(folder.glob("pins/*")):
+                shutil.rmtree(folder)
+    for backup in home.glob("backups/*.bak"):
+        with suppress(FileNotFoundError):
+            if is_old(backup):
+                backup.unlink()
