@@ -12,6 +12,7 @@ MAIN, SUMMARY, SIDE = "main", "summary", "side"
 # Phrases that give away each client's request for a summary.
 SUMMARY_REQUEST = re.compile(
     r"detailed summary of|CONTEXT CHECKPOINT COMPACTION|<state_snapshot>"
+    r"|</conversation>\s+(Create|Here)"
     r"|\A(<conversation>|# Conversation)\n"
 )
 # A scripted summary should hold this, which tells a message that quotes it from such a request.

@@ -12,7 +12,7 @@ from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.index.update import index_for_search
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import History, find_run, history_in_file, is_path, stored_history
-from ctxwatch.sources.discovery import folders_of, is_within
+from ctxwatch.sources.discovery import folders_of, is_within, key_for
 from ctxwatch.store import runs
 from ctxwatch.store.runs import StoredRun
 
@@ -46,7 +46,7 @@ def catch_up_run(
 ) -> StoredRun:
     """A run with all its text, by its id, the start of one, or the path of its transcript."""
     if is_path(name) and runs.get(workspace.db, name) is None:
-        path = os.path.realpath(os.path.expanduser(name))
+        path = key_for(os.path.realpath(os.path.expanduser(name)))
         name = history_in_file(workspace, path).replay.monitor.run.id
         if workspace.db.is_shared and not is_within(path, folders_of(workspace.settings)):
             raise CtxwatchError(

@@ -46,6 +46,7 @@ class Evidence(NamedTuple):
     listed_window: Callable[[str], int | None] = lambda model: None
     # By run id, what the client told a hook or the status line: the `model`, its `window`, and
     # the range that the client's percentage leaves for the window that it `works_to`.
+    # A plugin may also tell where it `compacts_at`.
     reported: Callable[[str], Json] = lambda run_id: {}
     # For a run that another machine records: the limits that it worked out and stored.
     recorded: Limits | None = None
@@ -160,9 +161,12 @@ def _roundest(low: int, high: int) -> int:
 
 
 def _trigger(run: Run, tracker: Tracker, evidence: Evidence, window: Window) -> Trigger:
-    known: list[Trigger] = evidence.consult(
-        client_named(run.client).triggers, tracker.facts, run.cwd, window
-    )
+    report = evidence.reported(run.id)
+    point = report.get("compacts_at")
+    if type(point) is int and point >= 0 and is_same_model(report.get("model"), tracker.facts):
+        known = [Trigger(point or None, ev.REPORTED)]
+    else:
+        known = evidence.consult(client_named(run.client).triggers, tracker.facts, run.cwd, window)
     if tokens := evidence.settings.for_model(tracker.facts.model, "compacts_at"):
         known = [Trigger(tokens, ev.FROM_SETTINGS), *known]
     return choose_trigger(run, tracker, window, known, evidence.compactions)

@@ -127,8 +127,11 @@ def _learned(
     nearest = min(usable, key=lambda c: (abs(_version_position(c.version) - own), -c.at)).version
     latest = sorted(c for c in usable if c.version == nearest)[-LEARN_FROM_LAST:]
     lowest = min(latest, key=lambda compaction: compaction.tokens)
-    if agree(lowest.tokens, usual) and lowest.tokens > (usual or 0) and window.source in _KNOWN:
-        return None  # it only overshot the default
+    if agree(lowest.tokens, usual) and lowest.tokens > (usual or 0):  # it only overshot the default
+        if window.source in _KNOWN:
+            return None
+        if window.source == ev.LISTED:
+            return Trigger(usual, ev.LEARNED)
     # Two in one other project may share a cause that is that project's alone.
     is_confirmed = agree(lowest.tokens, usual) or any(
         lowest.project in (project, "") or c.project != lowest.project for c in seconds(lowest)

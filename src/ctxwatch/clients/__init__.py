@@ -14,6 +14,7 @@ REGISTRY = {
     "copilot": "ctxwatch.clients.copilot:Copilot",
     "claude-desktop": "ctxwatch.clients.claude_desktop:ClaudeDesktop",
     "cursor": "ctxwatch.clients.cursor:Cursor",
+    "opencode": "ctxwatch.clients.opencode:OpenCode",
     "proxy": "ctxwatch.clients.proxy:Proxy",
     "mcp-memory": "ctxwatch.clients.self_reported:MemorySession",
     "mcp-budget": "ctxwatch.clients.self_reported:BudgetRun",

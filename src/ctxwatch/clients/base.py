@@ -118,7 +118,7 @@ class Agent(Client, ABC):
 
     @abstractmethod
     def folders(self) -> list[str]:
-        """Where its sessions lie, at any depth."""
+        """Where its sessions lie, at any depth. A database is named itself."""
 
     @abstractmethod
     def is_transcript(self, path: str) -> bool:
@@ -131,6 +131,10 @@ class Agent(Client, ABC):
     def reader_type(self) -> type[Reader]:
         reader: type[Reader] = load(f"{self.__module__}.{self.reader}")
         return reader
+
+    def is_database(self, path: str) -> bool:
+        """Whether a file, wherever it lies, is a SQLite database of this client's sessions."""
+        return False
 
     def sessions_in(self, file: Found) -> Iterable[Found]:
         """A database holds several, each with a key of the form "PATH#SESSION"."""

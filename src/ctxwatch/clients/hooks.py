@@ -15,6 +15,7 @@ ASKING = "asking"  # the user is asked for permission: any answer would be taken
 COMPACTING = "compacting"
 SUMMARISED = "summarised"
 COMPACTED = "compacted"
+REPORTING = "reporting"  # the client only tells something: nobody can be answered
 
 CLIENT_TIMEOUT_S = 15  # what `install` asks a client to allow; hooks give up sooner by themselves
 
@@ -34,6 +35,9 @@ class HookCall:
         self.model = self.requested_model.partition("[")[0]  # without a variant such as "[1m]"
         size = mapping(payload.get("context_window")).get("context_window_size")
         self.window = size if type(size) is int and 0 < size < MAX_COUNT else None
+        self.compacts_at: int | None = None  # where the client tells it; 0 for nowhere
+        # The client's process while the session waits for its user, and 0 once it no longer does.
+        self.waiting_process: int | None = None
         self.summary = ""
         self.follows_tool = "Tool" in self.event  # in every client's names for its events
 

@@ -44,6 +44,7 @@ class Host(ABC):
     server_variables_key = "env"
     has_hook_groups = True  # whether an event lists groups of hooks, or the hooks themselves
     hook_file_fields: ClassVar[Json] = {}  # what its file of hooks needs beside them
+    allows_trailing_commas = False  # in its JSON
     refreshes_status_line = True  # whether that takes a `refreshInterval`
 
     @abstractmethod

@@ -12,6 +12,7 @@ from ctxwatch.core.projects import checkout_of
 from ctxwatch.formats.values import mapping
 
 _STRING_OR_COMMENT = r'(?s)("(?:[^"\\]|\\.)*")|//[^\r\n]*|/\*.*?\*/'
+_STRING_OR_TRAILING_COMMA = r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])'
 _parsed: dict[str, tuple[tuple[int, int], Json]] = {}
 
 
@@ -64,6 +65,18 @@ def load_json(path: str) -> Json:
     return _load(path, _json_with_comments)
 
 
+def load_jsonc(path: str) -> Json:
+    return _load(path, parse_jsonc)
+
+
+def parse_jsonc(text: str) -> Any:
+    """JSON that may have comments and trailing commas."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return json.loads(without_trailing_commas(text))
+
+
 def load_toml(path: str) -> Json:
     return _load(path, _toml)
 
@@ -95,6 +108,11 @@ def without_comments(text: str) -> str:
     return re.sub(
         _STRING_OR_COMMENT, lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text
     )
+
+
+def without_trailing_commas(text: str) -> str:
+    """As `without_comments`, with each comma before a closing bracket blanked too."""
+    return re.sub(_STRING_OR_TRAILING_COMMA, lambda found: found[1] or " ", without_comments(text))
 
 
 def positive_number(value: Any) -> float | None:

@@ -33,7 +33,14 @@ _FAILURE_SUMMARY = (
 _PRINTERS = ("echo", "printf", "true", "date", "pwd", "Write-Output", "Write-Host")
 _PRINTING_SCRIPT = r"""\w+ -[ce] ["'](?:print|console\.log)\([^()]*\)["']$"""
 _LOOK_UP = r"\$\{?(?!RANDOM|SECONDS)[A-Z]"  # of an environment variable
-ASKING_TOOLS = ("AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user")
+ASKING_TOOLS = (
+    "AskUserQuestion",
+    "ExitPlanMode",
+    "request_user_input",
+    "ask_user",
+    "question",
+    "plan_exit",
+)
 
 
 def of_reply(text: str) -> Sketch:
@@ -108,11 +115,12 @@ def _of_edit(arguments: Any) -> int:
     The unchanged lines around them cancel out. It is 0 where the old text is not given.
     """
     if type(arguments) is dict:
-        old, new = arguments.get("old_string"), arguments.get("new_string")
+        old = arguments.get("old_string", arguments.get("oldString"))
+        new = arguments.get("new_string", arguments.get("newString"))
         if type(old) is str and type(new) is str and len(old) + len(new) <= _MAX_EDIT_CHARS:
             added, removed = _bytes(new).split(b"\n"), _bytes(old).split(b"\n")
             return (sum(map(crc32, added)) - sum(map(crc32, removed))) % LIKENESSES
-        arguments = arguments.get("input") or arguments.get("patch")
+        arguments = arguments.get("input") or arguments.get("patch") or arguments.get("patchText")
     if type(arguments) is not str or len(arguments) > _MAX_EDIT_CHARS:
         return 0
     lines, signs = _bytes(arguments).split(b"\n"), {b"+": 1, b"-": -1}

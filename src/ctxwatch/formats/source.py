@@ -1,5 +1,6 @@
 """The contract for reading another program's session, be it a file or rows of a database."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
@@ -19,6 +20,11 @@ class Found(NamedTuple):
     size: int  # the `offset` that a cursor has at its end
     modified_at: int
     stamp: str  # as `Source.stamp`
+
+
+def file_of(key: str) -> str:
+    """The file that holds a session: the key itself, or the database that it names."""
+    return key if "#" not in key or os.path.exists(key) else key.rpartition("#")[0]
 
 
 class Batch(NamedTuple):

@@ -41,6 +41,9 @@ def words_for(call: HookCall, on_error: OnError, before_handoff: Callable[[], No
         questions.note(call.client, call.run_id, call.transcript)
         return _SILENCE
     questions.drop(call.run_id)
+    live.keep_report()
+    if call.moment == hooks.REPORTING:
+        return _SILENCE
     if call.moment == hooks.SUMMARISED:
         if live.settings.hook_handoff:
             live.leave_note("summary", {"text": call.summary})

@@ -45,12 +45,20 @@ class LiveRun:
         except CtxwatchError as error:
             self._on_error(error)
 
+    def keep_report(self) -> None:
+        """What the client tells and does not log."""
+        call = self.call
+        if call.waiting_process is not None:
+            self.state.note_waiting(call.run_id, call.waiting_process)
+
     def report_window(self, works_to: list[int] | None = None) -> None:
         """Keep what the client said of its window, for this call and for every other view."""
         call, known = self.call, self._report
         if not call.window:
             return
         report: Json = {"window": call.window, "model": call.model}
+        if call.compacts_at is not None:
+            report["compacts_at"] = call.compacts_at
         match known.get("works_to") if report.items() <= known.items() else None:
             case [int(low), int(high)]:
                 new_low, new_high = works_to or (low, high)

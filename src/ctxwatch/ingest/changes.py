@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
-from ctxwatch.formats.source import Found
+from ctxwatch.formats.source import Found, file_of
 from ctxwatch.sources.discovery import Folder
 from ctxwatch.sources.transcript import stamp_of
 
@@ -29,10 +29,18 @@ class Poll:
 
     def __init__(self) -> None:
         self._stamps: dict[str, str] = {}  # the most recently active last
+        self._databases: dict[str, list[str]] = {}  # each with its last two stamps
         self._checked_at = 0.0
+
+    def watch_database(self, path: str) -> None:
+        """Also one that does not exist yet. Its changes go to a log beside it, which stays open."""
+        self._databases.setdefault(path, ["", ""])
 
     def watch(self, files: Iterable[Found]) -> None:
         for file in files:
+            if (path := file_of(file.path)) != file.path:
+                self.watch_database(path)
+                continue
             self._stamps.pop(file.path, None)
             self._stamps[file.path] = file.stamp
         for path in list(self._stamps)[:-_MOST_POLLED]:
@@ -47,7 +55,19 @@ class Poll:
                 paths |= {path} if stamp_of(os.stat(path)) != stamp else set()
             except OSError:
                 del self._stamps[path]
+        for path, stamps in self._databases.items():
+            stamp = _stamp_if_there(path) + _stamp_if_there(f"{path}-wal")
+            # Reported twice, since a commit shows only a moment after the log has grown.
+            paths |= {path} if stamps != [stamp, stamp] else set()
+            stamps[:] = stamps[1], stamp
         return paths
+
+
+def _stamp_if_there(path: str) -> str:
+    try:
+        return stamp_of(os.stat(path))
+    except OSError:
+        return ""
 
 
 class Changes:

@@ -11,6 +11,7 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import Settings, SettingsWatch
 from ctxwatch.core.state import State
+from ctxwatch.formats.source import file_of
 from ctxwatch.ingest.backlog import Backlog
 from ctxwatch.ingest.changes import Changes, Poll
 from ctxwatch.ingest.expiry import alert_on_expiring_caches
@@ -72,6 +73,7 @@ class Follower:
         self._helpers = ExitStack()
         self._indexer: Indexer | None = None
         self._poll = Poll()
+        self._stamps: dict[str, str] = {}  # of the sessions, when each was last seen
         self._readers = 0
         self._way = threading.Condition()
 
@@ -173,6 +175,10 @@ class Follower:
         finish_owed_wipe(self._db)
         found = scan(self.folders)
         backlog.add(found)
+        self._stamps = {each.path: each.stamp for each in found}
+        for folder in self.folders:
+            if folder.agent and folder.agent.is_database(folder.path):
+                self._poll.watch_database(folder.path)
         live = set(backlog.live_paths)
         self._poll.watch([*found[:_POLLED_AT_LEAST][::-1], *(e for e in found if e.path in live)])
         return {each.path for each in found}
@@ -185,10 +191,13 @@ class Follower:
             if is_within(path, [folder])
             for each in scan_path(folder, path)
         ]
-        self._poll.watch(each for each in found if each.path in paths)
-        if changed := [each for each in found if each.path in paths]:
+        named = [each for each in found if file_of(each.path) in paths]
+        self._poll.watch(each for each in named if each.path in paths)
+        # A change to a database concerns few of its sessions.
+        if changed := [each for each in named if self._stamps.get(each.path) != each.stamp]:
             backlog.add(changed, just_changed=True)
-        if in_folders := [each for each in found if each.path not in paths]:
+            self._stamps.update((each.path, each.stamp) for each in changed)
+        if in_folders := [each for each in found if file_of(each.path) not in paths]:
             backlog.add(in_folders)
         return {each.path for each in found}
 

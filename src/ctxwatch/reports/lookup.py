@@ -16,7 +16,8 @@ from ctxwatch.core.names import has_words
 from ctxwatch.core.projects import place_of_folder
 from ctxwatch.core.wording import short_id
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.sources.opening import first_run_in, replay_source
+from ctxwatch.sources.discovery import key_for
+from ctxwatch.sources.opening import exists, first_run_in, replay_source
 from ctxwatch.sources.projects import project_of_run
 from ctxwatch.store import history, runs, sources, texts
 from ctxwatch.store.database import Database
@@ -41,7 +42,7 @@ def is_path(name: str | None) -> bool:
     # Words of a title may hold a slash too, as "fix src/cart.py" does, but not in the first.
     first_word = name.partition(" ")[0]
     looks_like_one = "/" in first_word or os.sep in first_word or name.endswith((".json", ".jsonl"))
-    return looks_like_one or os.path.isfile(name)
+    return looks_like_one or exists(name)
 
 
 def find_run(workspace: Workspace, name: str | None) -> StoredRun:
@@ -134,7 +135,7 @@ def with_text(
 
 
 def history_in_file(workspace: Workspace, path: str) -> History:
-    path = os.path.abspath(os.path.expanduser(path))
+    path = key_for(os.path.abspath(os.path.expanduser(path)))
     begin = partial(Replay, evidence=workspace.evidence())
     replays, problems = replay_source(path, begin)
     run = replays[0].monitor.run

@@ -9,7 +9,7 @@ from ctxwatch.core.proxy_state import SDK, ProxyState
 from ctxwatch.core.spool_files import SpoolFolder, amount_in, store_key
 from ctxwatch.core.wording import one_line, plural
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.sources.discovery import Folder
+from ctxwatch.sources.discovery import Folder, is_there
 from ctxwatch.store import outbox, sources
 from ctxwatch.store.runs import StoredRun
 
@@ -26,7 +26,7 @@ def transcript_problems(workspace: Workspace) -> list[Json]:
             "unread": not has_run,
         }
         for path, found, has_run in sources.with_problems(workspace.db)
-        if os.path.exists(path)
+        if is_there(path)
     ]
 
 

@@ -126,7 +126,7 @@ def _check_host(host: Host, timings: list[Json]) -> Iterator[Diagnosis]:
             if scope and parts[0].places == host.places(None):  # the project is the home folder
                 continue
             try:
-                document = SettingsFile(path).document()
+                document = SettingsFile(path).document(host)
             except CtxwatchError as error:
                 if is_readable:
                     yield Diagnosis(host.title, FAULT, str(error), "Mend that file.")

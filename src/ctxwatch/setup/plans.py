@@ -11,7 +11,7 @@ from ctxwatch.clients.install import Host, hosts
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.setup.bar_launcher import BAR, BarPlan
 from ctxwatch.setup.documents import Document
-from ctxwatch.setup.json_document import JsonDocument
+from ctxwatch.setup.jsonc_document import JsoncDocument
 from ctxwatch.setup.parts import InstallChoices, InstallPart, parts_by_file
 from ctxwatch.setup.plugin_file import PluginDocument
 from ctxwatch.setup.settings_file import SettingsFile
@@ -26,7 +26,7 @@ class Change:
     def __init__(self, path: str, parts: list[InstallPart], choices: InstallChoices | None) -> None:
         self.path = path
         self.backup: str | None = None
-        self._parts = parts
+        self._parts, self._host = parts, parts[0].host
         self._choices = choices
         self._work_out()
 
@@ -40,7 +40,7 @@ class Change:
             t.strip() and "\n" not in t.strip() for t in texts
         ):
             # All on one line, the change could not be made out.
-            data = (JsonDocument(self.path, text).data for text in texts)
+            data = (JsoncDocument(self.path, text).data for text in texts)
             texts = [json.dumps(each, indent=2, ensure_ascii=False) for each in data]
         before, after = (text.splitlines() for text in texts)
         return list(difflib.unified_diff(before, after, n=1, lineterm=""))[2:]
@@ -61,7 +61,7 @@ class Change:
 
     def _work_out(self) -> None:
         self._file = file = SettingsFile(self.path)
-        removed = file.document()
+        removed = file.document(self._host)
         removed.original = _parsed_like(removed, file.original())
         for part in self._parts:
             part.remove(removed)
@@ -70,13 +70,13 @@ class Change:
         is_as_left, before = file.undone()
         undone = _parsed_like(removed, before or "") if is_as_left else None
         # What the file needs for our hooks' sake is no sign of the user's own content.
-        ignored = dict.fromkeys(self._parts[0].host.hook_file_fields)
+        ignored = dict.fromkeys(self._host.hook_file_fields)
         # One file can hold several installs, such as the user's and a project's.
         if undone and _filled(removed.data | ignored) == _filled(undone.data | ignored):
             self._without_us = before
         self._text, self.remarks = self._without_us, []
         if self._choices:
-            document = file.document()
+            document = file.document(self._host)
             for part in self._parts:
                 part.add(document, self._choices)
                 self.remarks += part.remarks(document)

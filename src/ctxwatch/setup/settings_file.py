@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from ctxwatch.clients.install import Host
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import blake2b
 from ctxwatch.core.files import (
@@ -24,6 +25,7 @@ from ctxwatch.formats.values import string
 from ctxwatch.setup import plugin_file
 from ctxwatch.setup.documents import Document, TomlDocument
 from ctxwatch.setup.json_document import JsonDocument
+from ctxwatch.setup.jsonc_document import JsoncDocument
 from ctxwatch.setup.text_edits import without_changes
 
 
@@ -47,10 +49,11 @@ class SettingsFile:
         stem = f"{os.path.basename(path).lstrip('.')}-{name}"
         self._kept_at = os.path.join(data_folder(), "backups", stem)
 
-    def document(self) -> Document:
+    def document(self, host: Host) -> Document:
         if self.path.endswith(plugin_file.ENDINGS):
             return plugin_file.PluginDocument(self.path, self.text or "")
-        kind = TomlDocument if self.path.endswith(".toml") else JsonDocument
+        of_json = JsoncDocument if host.allows_trailing_commas else JsonDocument
+        kind = TomlDocument if self.path.endswith(".toml") else of_json
         return kind(self.path, self.text or "")
 
     def is_current(self) -> bool:

@@ -11,10 +11,10 @@ from ctxwatch.clients import all_agents
 from ctxwatch.clients.base import Agent
 from ctxwatch.core.settings import Settings
 from ctxwatch.formats.compressed import SUFFIX
-from ctxwatch.formats.source import Found
+from ctxwatch.formats.source import Found, file_of
 from ctxwatch.formats.values import timestamp
 from ctxwatch.sources import questions
-from ctxwatch.sources.opening import ending_of
+from ctxwatch.sources.opening import ending_of, first_run_in
 from ctxwatch.sources.transcript import stamp_of
 
 LIVE_MS = 30 * 60 * 1000
@@ -33,6 +33,8 @@ class Folder(NamedTuple):
     def is_transcript(self, path: str) -> bool:
         if self.agent:
             return self.agent.is_transcript(path)
+        if owner_of_database(path):
+            return True
         if os.path.basename(os.path.dirname(path)) in _side_files() or path.endswith(_side_files()):
             return False
         is_carried_on = path.endswith(".json") and os.path.exists(f"{path}l")
@@ -64,6 +66,28 @@ def _side_files() -> tuple[str, ...]:
     return tuple(name for agent in all_agents() for name in agent.side_files)
 
 
+def owner_of_database(path: str) -> Agent | None:
+    is_json = path.endswith((".json", ".jsonl"))  # nearly every file, and quickly told
+    return None if is_json else next((a for a in all_agents() if a.is_database(path)), None)
+
+
+def is_there(key: str) -> bool:
+    """Whether a transcript, or a session of a database, can still be found."""
+    file = file_of(key)
+    if file == key:
+        return os.path.exists(key)
+    return any(found.path == key for found in scan_path(Folder(file), file))
+
+
+def key_for(path: str) -> str:
+    """A path as the user typed it. A database stands for its latest session that is no subagent."""
+    if not owner_of_database(path):
+        return path
+    keys = [found.path for found in scan([Folder(path)])]
+    runs = zip(keys, map(first_run_in, keys), strict=True)
+    return next((key for key, run in runs if run and not run.parent_id), f"{path}#")
+
+
 def scan(folders: list[Folder]) -> list[Found]:
     """All transcripts, the latest changed first."""
     found = {each.path: each for folder in folders for each in scan_path(folder, folder.path)}
@@ -80,7 +104,8 @@ def scan_path(folder: Folder, path: str) -> Iterator[Found]:
             status = os.stat(path)
             if stat.S_ISREG(status.st_mode) and folder.is_transcript(path):
                 file = Found(path, status.st_size, status.st_mtime_ns // 10**6, stamp_of(status))
-                yield from folder.agent.sessions_in(file) if folder.agent else (file,)
+                agent = folder.agent or owner_of_database(path)
+                yield from agent.sessions_in(file) if agent else (file,)
             elif stat.S_ISDIR(status.st_mode) and (status.st_dev, status.st_ino) not in seen:
                 seen.add((status.st_dev, status.st_ino))  # links may lead in a circle
                 with os.scandir(path) as entries:

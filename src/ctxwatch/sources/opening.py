@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from ctxwatch.clients import all_agents
+from ctxwatch.clients import agent_named, all_agents
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
 from ctxwatch.core.events import Event, Json, Run
-from ctxwatch.formats.source import Source
+from ctxwatch.formats.source import Source, file_of
 from ctxwatch.sources.transcript import Transcript
 
 if TYPE_CHECKING:
@@ -27,14 +27,15 @@ def open_source(
     key: str, cursor: Json | None = None, *, keeps_text: bool = True, hook_of: str | None = None
 ) -> Source:
     """`hook_of` names the client whose hook is reading, on a budget of time and memory."""
-    for agent in all_agents() if "#" in key else ():
+    agents = filter(None, [agent_named(hook_of)]) if hook_of else all_agents()
+    for agent in agents if "#" in key else ():
         if source := agent.open_session(key, cursor, keeps_text=keeps_text):
             return source
     return Transcript(key, cursor, keeps_text=keeps_text, hook_of=hook_of)
 
 
 def exists(key: str) -> bool:
-    return os.path.isfile(key) or os.path.isfile(key.rpartition("#")[0])
+    return os.path.isfile(file_of(key))
 
 
 def replay_source(

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ctxwatch.core.wording import plural
+from ctxwatch.formats.source import file_of
 from ctxwatch.store.damage import is_damage
 from ctxwatch.store.database import Database, Row, StoreError
 
@@ -42,7 +43,7 @@ def salvage(old: sqlite3.Connection, new: Database, old_bytes: int) -> str:
     only_here = [
         whole
         for whole, (source,) in zip(is_whole, sources, strict=True)
-        if source is None or not os.path.exists(source)
+        if source is None or not os.path.exists(file_of(source))
     ]
     return _in_words(len(only_here), only_here.count(False), holed)
 
