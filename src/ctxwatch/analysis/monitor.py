@@ -112,7 +112,9 @@ class Monitor:
         episode = self.loops.current
         loop = describe_loop(episode, show) if episode else None
         gauge = gauge_of(self.tracker, self.limits, self.evidence.settings, loop)
-        gauge["note"] = gauge["note"] or client_named(self.run.client).gauge_note
+        client = client_named(self.run.client)
+        if not (client.tells_usage and gauge["measured"]):
+            gauge["note"] = gauge["note"] or client.gauge_note
         if gap := self.tracker.facts.gap:
             from ctxwatch.core.gauge_words import GAP_NOTES  # no hook's run has one
 

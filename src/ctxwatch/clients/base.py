@@ -73,6 +73,7 @@ class Client:
     counts_whole_history = False
     # A caveat that is shown on its gauges.
     gauge_note: str | None = None
+    tells_usage = False  # to its hooks, and not in its log: the caveat is then for estimates only
     # The calls that it pays for and logs no usage of, in words. They are named beside a cost.
     unlogged_calls = ""
 
@@ -142,6 +143,10 @@ class Agent(Client, ABC):
 
     def open_session(self, key: str, cursor: Json | None, *, keeps_text: bool) -> Source | None:
         """One that `sessions_in` found in a database. None for any other key."""
+        return None
+
+    def told_run_of(self, path: str) -> str | None:
+        """For a client that `tells_usage`: the run whose reports belong in this transcript."""
         return None
 
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:

@@ -38,6 +38,9 @@ class HookCall:
         self.compacts_at: int | None = None  # where the client tells it; 0 for nowhere
         # The client's process while the session waits for its user, and 0 once it no longer does.
         self.waiting_process: int | None = None
+        # The latest request's context: 0 just after a compaction, None where it is not told.
+        self.used: int | None = None
+        self.compaction = ""  # "auto" or "manual", for one that begins now and will not be logged
         self.summary = ""
         self.follows_tool = "Tool" in self.event  # in every client's names for its events
 
@@ -45,8 +48,7 @@ class HookCall:
 class StatusCall(HookCall):
     version: str | None = None
     is_before_first_request = False
-    # The latest request's context: 0 just after a compaction, None where it is not told.
-    used: int | None = None
+    columns: int | None = None  # that the line may take, where the client says
     works_to: list[int] | None = None  # the range of windows that fit the client's own percentage
     # When the prompt cache goes cold (0 if there is none) and its lifetime, where the client says.
     cache: tuple[int, int] | None = None

@@ -45,6 +45,7 @@ class Host(ABC):
     has_hook_groups = True  # whether an event lists groups of hooks, or the hooks themselves
     hook_file_fields: ClassVar[Json] = {}  # what its file of hooks needs beside them
     allows_trailing_commas = False  # in its JSON
+    has_shell_for_status_line = True  # else its command is only split into words
     refreshes_status_line = True  # whether that takes a `refreshInterval`
 
     @abstractmethod

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -26,6 +26,17 @@ class SeenCompaction(NamedTuple):
     at: int
     tokens: int
     project: str = ""  # a hash of its folder; unknown in the rows of older versions
+
+
+class ToldUsage(NamedTuple):
+    """What a client that logs no usage told a hook or the status line. 0 and "" are unknown."""
+
+    at: int
+    transcript_bytes: int
+    used: int
+    window: int
+    model: str
+    compaction: str  # its trigger, if one began
 
 
 class Pin(NamedTuple):
@@ -195,6 +206,29 @@ class State:
     def reported(self, run_id: str) -> Json:
         """What the client has told a hook or the status line about a run's window."""
         return self.note(run_id, "reported")
+
+    def told_usage_file(self, run_id: str) -> str:
+        return os.path.join(self._run_folder(run_id), "usage.jsonl")
+
+    def add_told_usage(self, run_id: str, told: ToldUsage) -> None:
+        """One short write at the end, so that concurrent processes need no lock."""
+        make_private_folder(self._run_folder(run_id))
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        with open(os.open(self.told_usage_file(run_id), flags, 0o600), "wb") as file:
+            file.write(f"{json.dumps(told)}\n".encode())
+
+    def told_usage(self, run_id: str, offset: int) -> Iterator[tuple[int, ToldUsage]]:
+        """From a byte offset on, each with the offset after it."""
+        with suppress(FileNotFoundError), open(self.told_usage_file(run_id), "rb") as file:
+            file.seek(offset)
+            for line in file:
+                offset += len(line)
+                try:
+                    row = json.loads(line)
+                except (ValueError, RecursionError):
+                    continue
+                if has_types(row, int, int, int, int, str, str):
+                    yield offset, ToldUsage(*row)
 
     def note_waiting(self, run_id: str, process: int) -> None:
         """A run waits for its user, for as long as this process lives. 0 ends the wait."""

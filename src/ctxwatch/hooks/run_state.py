@@ -3,16 +3,18 @@
 Hooks import this module, so it stays light.
 """
 
+import os
 from collections.abc import Callable
 
 from ctxwatch.analysis.limits import gather_evidence, is_same_model
 from ctxwatch.analysis.monitor import Monitor
+from ctxwatch.clients import client_named
 from ctxwatch.clients.hooks import HookCall, StatusCall
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Compaction, Facts, Json, Request, Run, now
 from ctxwatch.core.gauge import CacheClock, Gauge
 from ctxwatch.core.settings import Mistake, settings_despite_mistakes
-from ctxwatch.core.state import State
+from ctxwatch.core.state import State, ToldUsage
 from ctxwatch.core.wording import snippet
 from ctxwatch.sources.opening import exists, open_source
 from ctxwatch.sources.tail import Tail
@@ -50,6 +52,23 @@ class LiveRun:
         call = self.call
         if call.waiting_process is not None:
             self.state.note_waiting(call.run_id, call.waiting_process)
+        if (call.used or call.compaction) and client_named(call.client).tells_usage:
+            self._keep_usage()
+
+    def _keep_usage(self) -> None:
+        """A status line repeats its figure, also while a compaction makes it untrue."""
+        call, figure = self.call, {"used": self.call.used}
+        if not call.compaction:
+            if figure == self.state.note(call.run_id, "told"):
+                return
+            self.leave_note("told", figure)
+        size = os.path.getsize(call.transcript) if exists(call.transcript) else 0
+        told = ToldUsage(now(), size, call.used or 0, call.window or 0, call.model, call.compaction)
+        try:
+            if call.run_id and not self.is_forgotten:
+                self.state.add_told_usage(call.run_id, told)
+        except (CtxwatchError, OSError) as error:
+            self._on_error(error)
 
     def report_window(self, works_to: list[int] | None = None) -> None:
         """Keep what the client said of its window, for this call and for every other view."""
@@ -113,6 +132,7 @@ def status_gauge(
     It comes with the cache's clock, and the settings that it had to do without.
     """
     live = LiveRun(call, on_error)
+    live.keep_report()
     monitor = live.read()
     if monitor and call.is_before_first_request:
         has_begun = monitor.tracker.request_id or monitor.tracker.compactions

@@ -38,6 +38,7 @@ def answer(job: Job) -> str:
         return json.dumps(gauge)
     columns = os.environ.get("COLUMNS", "")
     width = int(columns) if columns.isdecimal() and int(columns) else 80
+    width = call.columns + _MARGIN if call.columns else width
     return status_line(
         gauge, width, has_colour=not os.environ.get("NO_COLOR"), mistake_in=mistake_in, clock=clock
     )

@@ -52,6 +52,7 @@ class Poll:
         self._checked_at, paths = time.monotonic(), set()
         for path, stamp in list(self._stamps.items()):
             try:
+                # A stamp that also stands for a client's reports never matches, and so is checked.
                 paths |= {path} if stamp_of(os.stat(path)) != stamp else set()
             except OSError:
                 del self._stamps[path]

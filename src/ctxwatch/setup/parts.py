@@ -183,9 +183,11 @@ class StatusLine(InstallPart):
         present = document.get(self._COMMAND[:1])
         setting = self._hidden() if present is None else mapping(present)
         other = self._other_in(setting)
-        if shells.embeds_status_line(other):
+        if shells.embeds_status_line(other) or (other and not self.host.has_shell_for_status_line):
             return
-        if other:
+        if not self.host.has_shell_for_status_line:
+            command = shells.without_shell(choices.launcher, "statusline")
+        elif other:
             command = self.shell.feeding_both(other, choices.launcher)
         else:
             command = self.shell.command(choices.launcher, "statusline")
@@ -216,6 +218,10 @@ class StatusLine(InstallPart):
 
     def remarks(self, document: Document) -> list[str]:
         if not self.program(document):
+            if not shells.embeds_status_line(string(document.get(self._COMMAND))):
+                return [
+                    "Your status line is left as it is. Pass its input to `ctxwatch statusline`."
+                ]
             return ["Your status line already runs ctxwatch, and is left as it is."]
         if self._other_in(document.get(self._COMMAND[:1])):
             return ["Your status line is kept. ctxwatch's shows below it."]

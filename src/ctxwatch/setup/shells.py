@@ -17,6 +17,7 @@ from ctxwatch.clients import all_agents
 _OWN_VARIABLES = ("CTXWATCH_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 _OURS = r"""(?:^|[\s/\\'"])ctxwatch(?:\.exe)?['"]? """
 _HOOK = re.compile(
+    r"""(?:env (?:'[^']*' |\w+=\S* )+)?"""
     r"""(?:\w+=(?:'[^']*'|"[^"]*"|[^\s'"])* |\$env:\w+ = '(?:[^']|'')*'; )*(?:try \{ )?(?:& )?"""
     r"""(?P<program>(?:'[^']*'|"[^"]*"|[^\s'";&|])+)(?P<module> -P -m ctxwatch)?"""
     r" (?P<command>hook [\w-]+|statusline)"
@@ -117,6 +118,15 @@ class PowerShell(Shell):
 
 
 POSIX, POWERSHELL = Posix(), PowerShell()
+
+
+def without_shell(launcher: Launcher, arguments: str) -> str:
+    """For a client that only splits a command into words. Windows has no `env` for variables."""
+    program, *rest = launcher.words
+    if sys.platform == "win32":
+        return shlex.join([program.replace("\\", "/"), *rest, arguments])
+    variables = [f"{name}={value}" for name, value in launcher.variables.items()]
+    return shlex.join([*["env"] * bool(variables), *variables, program, *rest, arguments])
 
 
 def program_in(command: object) -> str | None:

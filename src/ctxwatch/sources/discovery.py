@@ -15,6 +15,7 @@ from ctxwatch.formats.source import Found, file_of
 from ctxwatch.formats.values import timestamp
 from ctxwatch.sources import questions
 from ctxwatch.sources.opening import ending_of, first_run_in
+from ctxwatch.sources.told_usage import with_reports
 from ctxwatch.sources.transcript import stamp_of
 
 LIVE_MS = 30 * 60 * 1000
@@ -105,6 +106,9 @@ def scan_path(folder: Folder, path: str) -> Iterator[Found]:
             if stat.S_ISREG(status.st_mode) and folder.is_transcript(path):
                 file = Found(path, status.st_size, status.st_mtime_ns // 10**6, stamp_of(status))
                 agent = folder.agent or owner_of_database(path)
+                for each in [agent] if agent else all_agents():
+                    if run_id := each.told_run_of(path):
+                        file = file._replace(stamp=with_reports(file.stamp, run_id))
                 yield from agent.sessions_in(file) if agent else (file,)
             elif stat.S_ISDIR(status.st_mode) and (status.st_dev, status.st_ino) not in seen:
                 seen.add((status.st_dev, status.st_ino))  # links may lead in a circle

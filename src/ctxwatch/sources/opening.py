@@ -27,10 +27,13 @@ def open_source(
     key: str, cursor: Json | None = None, *, keeps_text: bool = True, hook_of: str | None = None
 ) -> Source:
     """`hook_of` names the client whose hook is reading, on a budget of time and memory."""
-    agents = filter(None, [agent_named(hook_of)]) if hook_of else all_agents()
-    for agent in agents if "#" in key else ():
-        if source := agent.open_session(key, cursor, keeps_text=keeps_text):
+    for agent in filter(None, [agent_named(hook_of)]) if hook_of else all_agents():
+        if "#" in key and (source := agent.open_session(key, cursor, keeps_text=keeps_text)):
             return source
+        if run_id := agent.told_run_of(key):
+            from ctxwatch.sources.told_usage import ToldTranscript
+
+            return ToldTranscript(key, cursor, run_id, keeps_text=keeps_text, hook_of=hook_of)
     return Transcript(key, cursor, keeps_text=keeps_text, hook_of=hook_of)
 
 

@@ -85,7 +85,7 @@ class Transcript(Source):
         return digest.hexdigest()
 
     def continues(self, stamp: str, fingerprint: str) -> bool:
-        was, is_now = stamp.split(), self.stamp().split()
+        was, is_now = stamp.split(), stamp_of(self._status).split()
         is_rewritten = was and (was[0] != is_now[0] or was[1] == is_now[1])  # its id, or its size
         if was != is_now and (is_rewritten or "document" in self.cursor):
             return False

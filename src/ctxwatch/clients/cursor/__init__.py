@@ -8,6 +8,7 @@ from ctxwatch.clients.todos import TodoTool as TodoTool
 from ctxwatch.core.events import ASSUMED, Facts, Json, Run, Trigger, Window
 from ctxwatch.formats.config_files import home
 from ctxwatch.formats.reader import Reader as Reader
+from ctxwatch.formats.reader import stem_of
 from ctxwatch.formats.values import keyword
 
 TRANSCRIPTS, SUBAGENTS = "agent-transcripts", "subagents"
@@ -19,9 +20,14 @@ class Cursor(Agent):
     edit_keys = ("old_string", "new_string", "contents")
     bytes_per_token = 3.5
     tokens_per_item = 10
-    gauge_note = "Cursor logs no token counts and no tool results, so its gauge is a low estimate."
+    gauge_note = (
+        "Cursor logs no token counts and no tool results, so its gauge is a low estimate."
+        " Its CLI tells the counts to the status line: run `ctxwatch install cursor`."
+    )
     reader = "reader:CursorReader"
     logs_tool_results = False
+    tells_usage = True
+    hooks = part("hooks:CursorDialect")
     host = part("install:CursorHost")
     mcp = McpIdentity("cursor", loads_on_demand=True)
 
@@ -36,6 +42,10 @@ class Cursor(Agent):
             return bool(record["type"] == "turn_ended")
         role = keyword(record.get("role"))
         return role in ("user", "assistant") and type(record.get("message")) is dict
+
+    def told_run_of(self, path: str) -> str | None:
+        is_main = self.is_transcript(path) and os.path.basename(os.path.dirname(path)) != SUBAGENTS
+        return stem_of(path) if is_main else None
 
     def subagent_files(self, path: str, run: Run) -> Iterable[str]:
         here = os.path.dirname(path)
