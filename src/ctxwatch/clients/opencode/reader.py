@@ -49,7 +49,7 @@ class OpenCodeReader(Reader):
             self.run_id, parent = name(session["id"]), name(session["parent_id"]) or None
             at = session["time_created"] if type(session["time_created"]) is int else 1
             cwd, label = name(session["directory"]) or None, name(title) if parent else None
-            state.update(run=self.run_id, began=at, at=at, cwd=cwd, window=[], late=0)
+            state.update(run=self.run_id, began=at, at=at, cwd=cwd, sizes={}, late=0)
             self.emit(Run(self.run_id, name(session["root"]), "opencode", at, parent, cwd, label))
             self.emit_facts(state, version=name(session["version"]))
         if (checksum := crc32(title.encode())) != state.get("title", 0):
@@ -180,18 +180,18 @@ class OpenCodeReader(Reader):
         asked = state.pop("compaction", {})
         is_auto, is_overflow = asked.get("auto"), bool(asked.get("overflow"))
         before, summarising = self._bill_summary(message)
-        ids = [message_id for message_id, _ in state["window"]]
+        ids = list(state["sizes"]) if asked.get("tail") else []
         tail = ids.index(asked["tail"]) if asked.get("tail") in ids else 0
-        kept = state["window"] = state["window"][tail:] if asked.get("tail") else []
+        kept = state["sizes"] = {each: state["sizes"][each] for each in ids[tail:]}
         texts = (string(p.get("text")) for _, p in message.parts if p.get("type") == "text")
         summary = "\n\n".join(texts)
-        kept_bytes = sum(size for _, size in kept) + len(summary)
+        kept_bytes = sum(kept.values()) + len(summary)
         self.emit(
             Compaction(
                 *(message.id, at, ("auto" if is_auto else "manual") if asked else None),
                 tokens_before=before if is_auto and not is_overflow else None,
                 tokens_after=kept_bytes // _BYTES_PER_TOKEN if kept else None,
-                kept_records=tuple(message_id for message_id, _ in kept),
+                kept_records=tuple(kept),
                 summarising_request=summarising,
                 after_error=is_overflow,
                 inherited=self._is_copy,
@@ -219,10 +219,11 @@ class OpenCodeReader(Reader):
 
     def _note_size(self, message_id: str, size: int) -> None:
         """For a compaction, which names only the first of the messages that it keeps."""
+        sizes = self.state["sizes"]
         if size:
-            window = dict(self.state["window"])
-            window[message_id] = window.get(message_id, 0) + size
-            self.state["window"] = [list(each) for each in window.items()][-_MOST_KEPT_MESSAGES:]
+            sizes[message_id] = sizes.get(message_id, 0) + size
+        if len(sizes) > _MOST_KEPT_MESSAGES:
+            del sizes[next(iter(sizes))]
 
 
 def _round_of(info: Json) -> Round:

@@ -14,7 +14,7 @@ from ctxwatch.clients.opencode.reader import Message, OpenCodeReader
 from ctxwatch.clients.opencode.tools import Pruning, pruning_of
 from ctxwatch.core.events import Json, blake2b
 from ctxwatch.formats.jsonl import MAX_LINE_BYTES, TOO_LONG, parse
-from ctxwatch.formats.source import Batch, Source
+from ctxwatch.formats.source import BATCH_BYTES, Batch, Source
 from ctxwatch.formats.values import mapping, name
 
 _MOST_PROBLEMS = 50
@@ -114,7 +114,8 @@ class Session(Source):
         prunings = self._prunings(db)
         for at, message_id, data in rows:
             if is_new := message_id not in cursor["open"]:
-                if has_advanced and max(read_bytes, self.offset - start) >= most_bytes:
+                is_full = self.offset - start >= most_bytes or read_bytes >= BATCH_BYTES
+                if has_advanced and is_full:
                     return True
                 self._prune(reader, prunings, before=at)
                 cursor["last"], has_advanced = [at, message_id], True
