@@ -211,6 +211,6 @@ def test_install_keeps_comments_and_trailing_commas_and_wraps_servers(home):
     write(path, path.read_text("utf-8").replace("mine", "ours"))
     done("uninstall", "opencode")
     assert "".join(path.read_text("utf-8").split()) == "".join(
-        theirs.replace("mine", "ours").replace('"-v",', '"-v"').split()
+        theirs.replace("mine", "ours").split()
     )
     assert not plugin.exists()

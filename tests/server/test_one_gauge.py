@@ -16,6 +16,7 @@ from tests.mcp_server.support import in_process
 from tests.server.served import SECRET, serving
 from tests.server.test_newer_writer import execute, rewrite
 from tests.support.command import gauge, report
+from tests.support.opencode import Session
 from tests.support.transcripts import Claude, Codex, Gemini, prose
 
 
@@ -42,12 +43,20 @@ def cursor(home):
     return log.say("assistant", use("Read", path="a")), {"measured": False, "status": "ok"}
 
 
+def opencode(home):
+    log = Session()
+    log.prompt("Go.")
+    log.reply(130_000, "Done.")
+    return log, {"used": 130_000, "window": 200_000, "compacts_at": 168_000, "status": "warning"}
+
+
 # Each client's run, and the event at which its hook warns.
 RUNS = {
     "claude-code": (claude_code, "PostToolBatch"),
     "codex": (codex, "PostToolUse"),
     "gemini": (gemini, "AfterTool"),
     "cursor": (cursor, None),
+    "opencode": (opencode, "Idle"),
 }
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from itertools import chain
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from ctxwatch.clients import agent_named, all_agents
@@ -27,7 +28,9 @@ def open_source(
     key: str, cursor: Json | None = None, *, keeps_text: bool = True, hook_of: str | None = None
 ) -> Source:
     """`hook_of` names the client whose hook is reading, on a budget of time and memory."""
-    for agent in filter(None, [agent_named(hook_of)]) if hook_of else all_agents():
+    own = filter(None, [agent_named(hook_of or "")])
+    # For a plain file, a hook loads no client but its own.
+    for agent in own if hook_of and "#" not in key else chain(own, all_agents()):
         if "#" in key and (source := agent.open_session(key, cursor, keeps_text=keeps_text)):
             return source
         if run_id := agent.told_run_of(key):
