@@ -149,7 +149,9 @@ def test_a_codex_profile_cannot_be_seen_but_its_compaction_teaches(home, subfold
 
 
 def test_the_tested_versions_are_those_that_these_tests_run():
-    text = (Path(__file__).parent / "package.json").read_text(encoding="utf-8")
-    pinned = dict(re.findall(r'/(claude-code|codex|gemini)(?:-cli)?": "(.+?)"', text))
+    pinned = json.loads((Path(__file__).parent / "package.json").read_bytes())["dependencies"]
 
-    assert {n: h.tested_version for n, h in hosts().items() if h.tested_version} == pinned
+    for name, host in hosts().items():
+        package = re.compile(rf"(@[\w-]+/)?{name}(-cli|-ai|-coding-agent)?")
+        versions = [version for each, version in pinned.items() if package.fullmatch(each)]
+        assert versions == ([host.tested_version] if host.tested_version else [])
