@@ -142,7 +142,7 @@ def test_a_prompt_for_permission_shows_as_waiting(home, project):
                 eventually(lambda: activities() == ["waiting"])
                 [asked] = api.get("/permission").json()
                 api.post(f"/permission/{asked['id']}/reply", json={"reply": "once"})
-                eventually(lambda: activities() == [None])
+                eventually(lambda: activities() != ["waiting"])
 
 
 def test_it_works_on_once_ctxwatch_is_deleted(home, project):

@@ -149,7 +149,9 @@ def test_a_codex_profile_cannot_be_seen_but_its_compaction_teaches(home, subfold
 
 
 def test_the_tested_versions_are_those_that_these_tests_run():
-    pinned = json.loads((Path(__file__).parent / "package.json").read_bytes())["dependencies"]
+    pinned = {}
+    for manifest in Path(__file__).parent.rglob("package.json"):
+        pinned |= json.loads(manifest.read_bytes())["dependencies"]
 
     for name, host in hosts().items():
         package = re.compile(rf"(@[\w-]+/)?{name}(-cli|-ai|-coding-agent)?")

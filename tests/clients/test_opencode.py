@@ -1,7 +1,6 @@
 """OpenCode's sessions. tests/agents/test_opencode.py has the real client."""
 
 import json
-import os
 
 import pytest
 
@@ -186,13 +185,13 @@ def test_a_hook_finds_the_end_of_a_long_session_and_names_a_loop(home):
     assert (gauge("ses_1")["window"], gauge("ses_1")["compacts_at"]) == (50_000, 49_000)
 
 
-def test_a_run_waits_for_its_user_until_it_is_answered_or_its_client_is_gone():
+def test_a_run_waits_for_its_user_until_it_is_answered():
     log = Session()
     log.prompt("Go.")
     log.session = log.id
-    for process, activity in ((os.getpid(), "waiting"), (0, None), (2**31 - 1, None)):
-        assert hook(log, "Waiting", "opencode", waiting_process=process) == ("", "")
-        assert report("status")[0]["run"]["activity"] == activity
+    for event, is_waiting in (("Asking", True), ("Answered", False)):
+        assert hook(log, event, "opencode") == ("", "")
+        assert (report("status")[0]["run"]["activity"] == "waiting") == is_waiting
 
 
 def test_install_keeps_comments_and_trailing_commas_and_wraps_servers(home):

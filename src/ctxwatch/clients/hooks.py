@@ -36,8 +36,6 @@ class HookCall:
         size = mapping(payload.get("context_window")).get("context_window_size")
         self.window = size if type(size) is int and 0 < size < MAX_COUNT else None
         self.compacts_at: int | None = None  # where the client tells it; 0 for nowhere
-        # The client's process while the session waits for its user, and 0 once it no longer does.
-        self.waiting_process: int | None = None
         # The latest request's context: 0 just after a compaction, None where it is not told.
         self.used: int | None = None
         self.compaction = ""  # "auto" or "manual", for one that begins now and will not be logged

@@ -230,20 +230,6 @@ class State:
                 if has_types(row, int, int, int, int, str, str):
                     yield offset, ToldUsage(*row)
 
-    def note_waiting(self, run_id: str, process: int) -> None:
-        """A run waits for its user, for as long as this process lives. 0 ends the wait."""
-        path = os.path.join(self._folder, "waiting", f"{_name_for(run_id)}.json")
-        if process:
-            write_private(path, json.dumps([run_id, process, now()]))
-        else:
-            with suppress(FileNotFoundError):
-                os.unlink(path)
-
-    def waiting(self) -> list[tuple[str, int, int]]:
-        """Each with its client's process, and since when."""
-        rows = self._rows_in(os.path.join(self._folder, "waiting"))
-        return [(row[0], row[1], row[2]) for row in rows if has_types(row, str, int, int)]
-
     def claim(self, run_id: str, key: str) -> bool:
         """True for the first caller with this key, in whichever process, and never again."""
         folder = os.path.join(self._run_folder(run_id), "said")
@@ -260,7 +246,6 @@ class State:
         import shutil
 
         shutil.rmtree(self._run_folder(run_id), ignore_errors=True)
-        self.note_waiting(run_id, 0)
 
     def forget(self, run_id: str) -> None:
         import shutil

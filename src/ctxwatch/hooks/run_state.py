@@ -50,8 +50,6 @@ class LiveRun:
     def keep_report(self) -> None:
         """What the client tells and does not log."""
         call = self.call
-        if call.waiting_process is not None:
-            self.state.note_waiting(call.run_id, call.waiting_process)
         if (call.used or call.compaction) and client_named(call.client).tells_usage:
             self._keep_usage()
 

@@ -4,10 +4,10 @@ import os
 from contextlib import suppress
 from typing import ClassVar
 
-from ctxwatch.clients.hooks import COMPACTING, REPORTING, STEP, STOP, Dialect, HookCall
+from ctxwatch.clients.hooks import ASKING, COMPACTING, REPORTING, STEP, STOP, Dialect, HookCall
 from ctxwatch.clients.opencode import folders, limits
 from ctxwatch.core.events import Json
-from ctxwatch.formats.values import count, mapping
+from ctxwatch.formats.values import mapping
 
 
 class OpenCodeDialect(Dialect):
@@ -17,13 +17,13 @@ class OpenCodeDialect(Dialect):
         "AfterTools": STEP,
         "Idle": STOP,
         "Compacting": COMPACTING,
-        "Waiting": REPORTING,
+        "Asking": ASKING,
+        "Answered": REPORTING,
     }
 
     def read(self, payload: Json) -> HookCall:
         call = super().read(payload)
         call.transcript = _key_of(call.session_id)
-        call.waiting_process = count(payload.get("waiting_process"))
         limit = mapping(payload.get("limit"))
         if window := limits.window_of(limit):
             call.window = window

@@ -7,8 +7,7 @@ export const Ctxwatch = async ({ client, directory }) => {
   const hook = async (event, session) => {
     const { id, limit } = models.get(session) ?? {};
     const told = { hook_event_name: event, session_id: session, cwd: directory };
-    const waiting_process = [...asking.values()].includes(session) ? process.pid : 0;
-    const { toUser, toAgent } = await ask({ ...told, model: id, limit, compaction, waiting_process });
+    const { toUser, toAgent } = await ask({ ...told, model: id, limit, compaction });
     if (toUser) client.tui.showToast({ body: { message: toUser, variant: "warning" } }).catch(() => {});
     return toAgent;
   };
@@ -48,7 +47,8 @@ export const Ctxwatch = async ({ client, directory }) => {
     if (type === "session.idle") asking.forEach((of, id) => of === sessionID && asking.delete(id));
     else if (/^(permission|question)\.asked$/.test(type)) asking.set(id, sessionID);
     else if (!asking.delete(requestID)) return;
-    reported = reported.then(() => hook(type === "session.idle" ? "Idle" : "Waiting", sessionID)).catch(() => {});
+    const state = () => ([...asking.values()].includes(sessionID) ? "Asking" : "Answered");
+    reported = reported.then(() => hook(type === "session.idle" ? "Idle" : state(), sessionID)).catch(() => {});
   };
 
   const hooks = {
