@@ -128,6 +128,7 @@ def test_numbers_come_without_text_until_it_is_asked_for(home):
 
     report("sync")
     assert stored("SELECT body FROM texts ORDER BY key") == [("Use tabs.",), ("Done.",)]
+    assert report("runs")[0]["run"]["title"] == "Use tabs."
 
 
 def test_live_runs_come_first_then_numbers_then_text(monkeypatch):

@@ -20,7 +20,7 @@ from ctxwatch.store import runs
 
 def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog], None]) -> Json:
     change = runs.last_change(workspace.db)
-    found = workspace.catch_up(with_text=with_text, on_progress=on_progress)
+    found = workspace.catch_up(with_text=with_text, with_titles=with_text, on_progress=on_progress)
     if with_text:
         from ctxwatch.ingest.index.update import update_index
 

@@ -56,6 +56,10 @@ def naming_in(prompt: Item, text: str) -> Naming | None:
     return Naming(prompt.at, words, ev.FIRST_WORDS if is_telling else ev.FEW_WORDS)
 
 
+def without_title(event: Event) -> Event:
+    return event._replace(title=None) if type(event) is Naming else event
+
+
 def has_words(text: str, words: str) -> bool:
     """Whether it holds each of them, in any order and any case."""
     folded = text.casefold()

@@ -11,6 +11,7 @@ from itertools import chain, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
+from ctxwatch.core.names import without_title
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
 from ctxwatch.formats.source import BATCH_BYTES, READER_VERSION, Batch, Source
@@ -46,6 +47,7 @@ class Importer:
         self.settings = settings
         self.state = state
         self.bytes_read = 0
+        self.takes_titles = True  # with the numbers. Else they come with the text.
         self._recorder = Recorder.on(db, settings, state)
         # As `read_together` last stored them. Loading one costs more than reading a few lines.
         self._cached: dict[str, Bookmark] = {}
@@ -130,6 +132,8 @@ class Importer:
                 behind, source.keeps_text = (None if with_text else {}), with_text
                 source.restart()
             batch = self._read(source, BATCH_BYTES)
+            if not self.takes_titles:
+                batch.events[:] = [(run_id, without_title(e)) for run_id, e in batch.events]
             stamp = "" if batch.has_more else stamp
             after = Bookmark(bookmark.revision, stamp, source.fingerprint(), source.cursor, behind)
             return _Update(path, batch, after, source.problems)

@@ -35,3 +35,16 @@ def update_names(
             names = names.after(event)
     if names != stored.names:
         runs.set_names(db, stored.key, names.shown(Redactor(settings.redact_patterns)))
+
+
+def add_late_title(
+    db: Database, settings: Settings, stored: StoredRun, events: Sequence[Event]
+) -> None:
+    """From text that follows its numbers. A title that is newer, or as good, has come already."""
+    rank, at = stored.names.rank, stored.names.titled_at
+    offered: list[Event] = [
+        event._replace(branch=None) if type(event) is Naming else event
+        for event in events
+        if type(event) is not Naming or event.rank > rank or event.at > at
+    ]
+    update_names(db, settings, stored, offered)

@@ -18,7 +18,7 @@ from ctxwatch.core.state import State
 from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 from ctxwatch.ingest.masking import without_secrets
 from ctxwatch.ingest.moves import begin_in_project, follow_resumed
-from ctxwatch.ingest.naming import first_names, update_names
+from ctxwatch.ingest.naming import add_late_title, first_names, update_names
 from ctxwatch.ingest.takeover import take_over_from_spans
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import last_record_at
@@ -117,6 +117,8 @@ def record_text(
         for stored in found:
             viewer.check_change(stored.origin.user, stored.run.id)
         texts.add(db, ((s, e) for s in found for e in by_run[s.run.id] if type(e) is Item))
+        for stored in found if source else ():
+            add_late_title(db, settings, stored, by_run[stored.run.id])
 
 
 def _by_run(

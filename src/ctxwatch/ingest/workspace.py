@@ -146,17 +146,22 @@ class Workspace:
         return spending.rates(self._db, [model])[model]
 
     def catch_up(
-        self, *, with_text: bool = False, on_progress: Callable[[Backlog], None] | None = None
+        self,
+        *,
+        with_text: bool = False,
+        with_titles: bool = True,
+        on_progress: Callable[[Backlog], None] | None = None,
     ) -> list[Found]:
         """Read all that is new in every transcript. Returns the transcripts."""
         self.catch_up_spool()
         generation = None  # start again if another process repairs the store meanwhile
         while generation != (generation := self.db.file_generation()):
-            backlog, found = self._backlog(with_text)
+            backlog, found = self._backlog(with_text, with_titles)
             while backlog.step():
                 if on_progress:
                     on_progress(backlog)
-        adopt_titles(self.db, self.settings, self.state)
+        if with_titles:
+            adopt_titles(self.db, self.settings, self.state)
         follow_rename_here(self.db, self.state, own_origin(self.settings))
         if backlog.done_bytes:
             spending.rates(self.db, spending.models(self.db))
@@ -182,9 +187,11 @@ class Workspace:
         while importer.read_text(path):
             pass
 
-    def _backlog(self, with_text: bool) -> tuple[Backlog, list[Found]]:
+    def _backlog(self, with_text: bool, with_titles: bool = True) -> tuple[Backlog, list[Found]]:
         finish_owed_wipe(self.db)
-        backlog = Backlog(Importer(self.db, self.settings, self.state), with_text=with_text)
+        importer = Importer(self.db, self.settings, self.state)
+        importer.takes_titles = with_titles
+        backlog = Backlog(importer, with_text=with_text)
         found = scan(folders_of(self.settings))
         backlog.add(found)
         return backlog, found
