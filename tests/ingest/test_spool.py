@@ -1,5 +1,6 @@
 """The buffer in front of the recorder, its spool, and who delivers that."""
 
+import json
 import os
 import threading
 from contextlib import contextmanager, suppress
@@ -172,7 +173,8 @@ def test_every_kind_of_event_comes_back_the_same(workspace):
     ]
     spool.write_to_spool(SpoolFolder(), workspace.settings, [RunBatch("r", events, "id")], None)
 
-    ((batch,), _) = spool._read(*SpoolFolder().files())
+    (file,) = SpoolFolder().files()
+    ((batch,), _) = spool._batches_in(json.loads(Path(file.path).read_text("utf-8")))
     assert [(type(each), each) for each in batch.events] == [(type(each), each) for each in events]
 
 

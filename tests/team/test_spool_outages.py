@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from ctxwatch import record
 from ctxwatch.core.spool_files import SpoolFolder
 from tests.agents.model import ScriptedModel
 from tests.proxy.support import TOY, Wire, proxied
@@ -195,3 +196,25 @@ def test_a_running_proxy_delivers_once_the_database_is_back(fragile, url):
         wire.call("say", text="after")
 
     assert len(only_run()["tool_calls"]) == 2
+
+
+def test_reported_requests_outlast_an_outage_in_their_conversation(fragile, url, caplog):
+    history = []
+
+    def ask(tokens):
+        history.append({"role": "user", "content": f"Step {tokens}: use {SECRET}."})
+        gauge = record("gpt-4o", {"input_tokens": tokens}, messages=history, reply=f"At {tokens}.")
+        history.append({"role": "assistant", "content": f"At {tokens}."})
+        return gauge and gauge["used"]
+
+    assert ask(100) == 100
+    fragile.kill()
+    assert [ask(200), ask(300), spooled()] == [None, None, 2]
+    assert "Step 300" in spools_text() and SECRET not in spools_text()
+    assert "a request is not stored yet" in caplog.text
+    fragile.start()
+    eventually(lambda: not spooled())
+    assert ask(400) == 400
+
+    assert (stored_contexts(), only_run()["compactions"]) == ([100, 200, 300, 400], [])
+    assert "Step 300" in everything_in(url) and SECRET not in everything_in(url)

@@ -10,17 +10,17 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from functools import partial
-from typing import Any, get_args
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args
 
 import msgspec
 
 from ctxwatch.core.drops import DropCounter
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import End, Event, Item
+from ctxwatch.core.events import End, Event, Item, Json
 from ctxwatch.core.proxy_state import SDK
 from ctxwatch.core.settings import Settings
-from ctxwatch.core.spool_files import SpoolFile, SpoolFolder, store_key
+from ctxwatch.core.spool_files import SpoolFolder, store_key
 from ctxwatch.core.state import State
 from ctxwatch.ingest.masking import without_secrets
 from ctxwatch.ingest.proxied import Server, SharedRun
@@ -29,9 +29,14 @@ from ctxwatch.redact import Redactor
 from ctxwatch.store.database import Database, RefusedError
 from ctxwatch.store.opening import place_of
 
+if TYPE_CHECKING:
+    from ctxwatch.formats.otlp.content import Sighting
+    from ctxwatch.ingest.telemetry.intake import Intake
+
 # Nobody who delivers waits long for a lock, since the spool keeps until the next try.
 LOCK_WAIT_S = 0.25
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Event)}
+_Batch = TypeVar("_Batch")
 
 
 def units_in(batches: Sequence[RunBatch], server: Server | None) -> int:
@@ -59,6 +64,15 @@ def write_to_spool(
     folder.add(store, source, units_in(batches, server), json.dumps(document))
 
 
+def write_report_to_spool(folder: SpoolFolder, settings: Settings, report: "Sighting") -> None:
+    """For a request of `ctxwatch.record`, whose events are worked out only in the store."""
+    from ctxwatch.ingest.telemetry.spooled import fields_of
+
+    redact = Redactor(settings.redact_patterns) if settings.database_url else str
+    text = json.dumps({"report": fields_of(report, redact)})
+    folder.add(store_key(settings.database_url), SDK, 1, text)
+
+
 def deliver_waiting(settings: Settings, within_s: float = math.inf) -> None:
     """For a reader of the store. What cannot be delivered now stays, and `status` names it."""
     folder = SpoolFolder()
@@ -71,35 +85,74 @@ def deliver(
     folder: SpoolFolder, db: Database, settings: Settings, state: State, deadline: float = math.inf
 ) -> None:
     """All files for this store, or those up to the deadline. Raises at the first that must wait."""
-    recorder = Recorder.on(db, settings, state)
-    shared_runs: dict[tuple[str, str], SharedRun] = {}
+    delivery = _Delivery(db, settings, state)
     for file in folder.files(store_key(settings.database_url)):
         try:
-            batches, server = _read(file)
+            with open(file.path, encoding="utf-8") as stream:
+                store = delivery.prepare(json.load(stream))
         except FileNotFoundError:  # another process has delivered it
             continue
         except (ValueError, TypeError, KeyError, RecursionError):
-            batches, server = [], None
-            refused, reason = file.units, "a file of the spool was damaged"
+            loss = _Loss(file.units, "a file of the spool was damaged")
         else:
-            write: Callable[[Sequence[RunBatch]], None] = recorder.write_all
-            if server:
-                run = shared_runs.setdefault(server[:2], SharedRun(db, lambda: settings, state))
-                write = partial(run.write, server)
-            left_out, reason = write_what_is_accepted(write, batches)
-            refused = units_in(left_out, server)
+            loss = store()
         with suppress(OSError):  # then another process deletes it, and counts
             os.unlink(file.path)
-            if refused:
-                drops = DropCounter(server.session_id if server else file.source, lambda _: None)
-                drops.add(refused, reason, server.name if server else "a server")
+            if loss.units:
+                session_id, name = loss.server[:2] if loss.server else (file.source, "a server")
+                DropCounter(session_id, lambda _: None).add(loss.units, loss.reason, name)
         if time.monotonic() > deadline:
             return
 
 
+class _Loss(NamedTuple):
+    units: int
+    reason: str
+    server: Server | None = None
+
+
+class _Delivery:
+    def __init__(self, db: Database, settings: Settings, state: State) -> None:
+        self._db, self._settings, self._state = db, settings, state
+        self._shared_runs: dict[tuple[str, str], SharedRun] = {}
+
+    def prepare(self, document: Json) -> Callable[[], _Loss]:
+        """Decodes a file, and returns what stores it."""
+        if "report" not in document:
+            return partial(self._store_batches, *_batches_in(document))
+        from ctxwatch.ingest.telemetry.spooled import SpooledSighting  # seldom needed
+
+        return partial(self._store_report, SpooledSighting(document["report"]))
+
+    def _store_batches(self, batches: list[RunBatch], server: Server | None) -> _Loss:
+        write: Callable[[Sequence[RunBatch]], None]
+        if server:
+            run = SharedRun(self._db, lambda: self._settings, self._state)
+            write = partial(self._shared_runs.setdefault(server[:2], run).write, server)
+        else:
+            write = Recorder.on(self._db, self._settings, self._state).write_all
+        refused, reason = write_what_is_accepted(write, batches)
+        return _Loss(units_in(refused, server), reason, server)
+
+    def _store_report(self, report: "Sighting") -> _Loss:
+        from ctxwatch.ingest.telemetry.spooled import OpenWorkspace
+
+        def write(reports: Sequence["Sighting"]) -> None:
+            self._intake.store(OpenWorkspace(self._db, self._settings), reports)
+
+        refused, reason = write_what_is_accepted(write, [report])
+        return _Loss(len(refused), reason)
+
+    @cached_property
+    def _intake(self) -> "Intake":
+        from ctxwatch.ingest.telemetry.intake import Intake
+
+        return Intake()
+
+
 def write_what_is_accepted(
-    write: Callable[[Sequence[RunBatch]], None], batches: Sequence[RunBatch]
-) -> tuple[list[RunBatch], str]:
+    write: Callable[[Sequence[_Batch]], None], batches: Sequence[_Batch]
+) -> tuple[list[_Batch], str]:
     """Returns the batches that no retry can store, and why, so that they do not block the rest."""
     try:
         write(batches)
@@ -115,9 +168,7 @@ def write_what_is_accepted(
     return [], ""
 
 
-def _read(file: SpoolFile) -> tuple[list[RunBatch], Server | None]:
-    with open(file.path, encoding="utf-8") as stream:
-        document = json.load(stream)
+def _batches_in(document: Json) -> tuple[list[RunBatch], Server | None]:
     batches = [RunBatch(run, _events(events), id) for run, events, id in document["batches"]]
     if not (server := document["server"]):
         return batches, None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from ctxwatch.alerts.sender import AlertSender
 from ctxwatch.core.drops import DropCounter
@@ -10,13 +11,17 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Event
 from ctxwatch.core.proxy_state import SDK
 from ctxwatch.core.settings import Settings
+from ctxwatch.core.spool_files import SpoolFolder
 from ctxwatch.core.state import State
 from ctxwatch.ingest.buffer import EXIT_RETRY_S, EXIT_WAIT_S, STALLED_AFTER_S, Buffer
 from ctxwatch.ingest.recorder import Recorder
-from ctxwatch.ingest.spool import LOCK_WAIT_S
+from ctxwatch.ingest.spool import LOCK_WAIT_S, write_report_to_spool
 from ctxwatch.sdk.background import at_exit, complain, spooler, writer
 from ctxwatch.store.database import LockedError
 from ctxwatch.store.opening import Place, place_of
+
+if TYPE_CHECKING:
+    from ctxwatch.formats.otlp.content import Sighting
 
 # Calls within this time share a transaction, and none of them competes with the writing.
 _GATHER_S = 0.25
@@ -29,7 +34,7 @@ class BackgroundRecorder:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._place, self._state = place_of(settings), State()
+        self._place, self._state, self._folder = place_of(settings), State(), SpoolFolder()
         self._reset()
         self._schedule_write()  # for what an earlier process has left in the spool
 
@@ -59,6 +64,17 @@ class BackgroundRecorder:
             self._buffer.spool()
         self._schedule_write()
         self._schedule_check()
+
+    def spool_report(self, report: "Sighting", error: Exception) -> None:
+        """Keep a request that `record` could not store, and go on trying."""
+        self._leave_parents_events()
+        try:
+            write_report_to_spool(self._folder, self.settings, report)
+        except (CtxwatchError, OSError) as spool_error:
+            self._drops.add(1, f"{error}; {spool_error}")
+        else:
+            _warn(f"a request is not stored yet: {error}. Kept in {self._folder.path}")
+            self._schedule_write()
 
     def count_dropped_call(self, reason: str) -> None:
         self._leave_parents_events()

@@ -1,21 +1,28 @@
 """`record`: the plain way in, for a program that no watcher or instrumentation covers."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.gauge import Gauge
-from ctxwatch.sdk.background import Worker, at_exit, complain, harmless
+from ctxwatch.core.settings import Settings, load_settings
+from ctxwatch.sdk.background import Worker, harmless
 from ctxwatch.sdk.recorder import recorder_for
+from ctxwatch.store.database import RefusedError, StoreError
+from ctxwatch.store.opening import place_of
 
 if TYPE_CHECKING:
     from ctxwatch.formats.otlp.content import Sighting
     from ctxwatch.ingest.telemetry.intake import Intake
 
+_LOCK_WAIT_S = 2.0  # the caller waits too, but gets a gauge only from the store
+
 _worker = Worker("ctxwatch-record")
 _intakes: "list[Intake]" = []  # one, made at the first call
-at_exit(_worker.wait)
+_stalled: set[int] = set()  # has this process's id while a request outlasts its caller's wait
 
 
 def record(
@@ -33,32 +40,58 @@ def record(
 ) -> Gauge | None:
     """Record one request to a model, and return the gauge of its run.
 
-    Wrong arguments raise ValueError. Any other trouble is logged, and gives None.
+    Wrong arguments raise ValueError. Any other trouble is logged, and gives None. A request that
+    the store cannot take now goes to the spool.
     """
     given = dict(locals())
     from ctxwatch.formats.otlp.plain import read_report  # a mere watcher has no use for these
 
     try:
-        report = read_report(json.dumps(given, default=_as_json).encode())
+        body = json.dumps(given, default=_as_json).encode()
+        report = read_report(body)
     except (CtxwatchError, TypeError) as error:
         raise ValueError(str(error)) from None
-    gauges: list[Gauge] = []
     with harmless():
-        _worker.submit(lambda: gauges.append(_store(report)))
+        settings = load_settings()
+        recorder = recorder_for(settings)  # whose sender delivers the alerts
+        outcome = _store_in_time(settings, report)
+        if not isinstance(outcome, Exception):
+            return outcome
+        if isinstance(outcome, RefusedError) or not isinstance(outcome, StoreError):
+            raise outcome
+        copy = read_report(body)  # the worker may still be using the first
+        copy.observation = report.observation
+        recorder.spool_report(copy, outcome)
+    return None
+
+
+def _store_in_time(settings: Settings, report: "Sighting") -> Gauge | Exception:
+    outcomes: list[Gauge | Exception] = []
+
+    def store() -> None:
+        try:
+            outcomes.append(_store(settings, report))
+        except Exception as error:
+            outcomes.append(error)
+
+    if os.getpid() not in _stalled:
+        _worker.submit(store)
         if not _worker.wait():
-            complain(CtxwatchError("the store is busy, so a request is recorded later"))
-    return gauges[0] if gauges else None
+            _stalled.add(os.getpid())
+            _worker.submit(_stalled.clear)
+    return outcomes[0] if outcomes else StoreError("the store does not answer")
 
 
-def _store(report: "Sighting") -> Gauge:
+def _store(settings: Settings, report: "Sighting") -> Gauge:
     from ctxwatch.ingest.telemetry.intake import Intake
     from ctxwatch.ingest.telemetry.plain import record_request
-    from ctxwatch.ingest.workspace import Workspace
+    from ctxwatch.ingest.telemetry.spooled import OpenWorkspace
 
     if not _intakes:
         _intakes.append(Intake())
-    with Workspace() as workspace:  # open only for now, so that no fork inherits a connection
-        recorder_for(workspace.settings)  # whose sender delivers the alerts
+    # Open only for now, so that no fork inherits a connection.
+    with closing(place_of(settings).open(_LOCK_WAIT_S)) as db:
+        workspace = OpenWorkspace(db, settings)
         stored = record_request(workspace, _intakes[0], report)
         return workspace.monitor_of(stored).gauge(workspace.show)
 
