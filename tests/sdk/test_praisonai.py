@@ -268,7 +268,15 @@ def test_signatures_are_praisonais(name):
         parameters = signature(function).parameters.values()
         return [(p.name, repr(p.default)) for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
 
-    if name in ("Alert", "ContextError", "Watcher", "add_context_arguments", "watch", "watcher"):
+    if name in (
+        "Alert",
+        "ContextError",
+        "Watcher",
+        "add_context_arguments",
+        "record",
+        "watch",
+        "watcher",
+    ):
         assert not hasattr(context, name)
     elif name == "ContextSegment":
         assert {s.name: s.value for s in ctxwatch.ContextSegment} == {

@@ -4,7 +4,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -151,7 +151,8 @@ def test_a_database_that_stalls_holds_up_neither_the_spool_nor_the_exit(fragile,
         stalled = [main, *main.children()]
         try:
             for each in stalled:
-                each.suspend()
+                with suppress(psutil.NoSuchProcess):
+                    each.suspend()
             program.ask(2)
             wire.call("say", text="kept")
             eventually(lambda: spooled() == 4)
@@ -159,7 +160,8 @@ def test_a_database_that_stalls_holds_up_neither_the_spool_nor_the_exit(fragile,
             assert wire.close() == 0
         finally:
             for each in stalled:
-                each.resume()
+                with suppress(psutil.NoSuchProcess):
+                    each.resume()
 
     by_client = {
         each["run"]["client"]: report("show", each["run"]["id"]) for each in report("runs")
