@@ -253,6 +253,8 @@ class Tracker:
 
     def _misses_growth(self, context: int) -> bool:
         """Whether a count barely moves, or has only the new part and not the cached rest."""
+        if context > self.base and not self.repeats:  # one that keeps rising is believed
+            return False
         added = self.expected_of_request - self.base
         barely_moves = abs(context - self.base) <= added * _STILL_SHARE
         is_new_part = abs(context - added) <= max(added // 3, _NEW_PART_MARGIN)
