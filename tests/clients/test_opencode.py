@@ -91,6 +91,15 @@ def test_a_compaction_keeps_its_tail_and_a_repeated_prompt_counts_once():
     assert report("handoff", "ses_1")["text"].count(RULE) == 1
 
 
+def test_an_edit_and_its_reverse_make_a_loop():
+    log = Session()
+    log.prompt("Go.")
+    for number, (old, new) in enumerate([("a = 1", "a = 2"), ("a = 2", "a = 1")] * 4):
+        edit = {"filePath": "tax.py", "oldString": old, "newString": new}
+        log.reply(9_000 + 200 * number, "", ("edit", edit, "Edit applied successfully."))
+    assert "revert" in gauge("ses_1")["loop"]["rule"]
+
+
 def test_a_pruned_result_leaves_the_window():
     log = Session()
     log.prompt("Go.")

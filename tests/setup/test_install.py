@@ -214,7 +214,7 @@ def test_a_dry_run_writes_nothing(home, settings, monkeypatch):
 
 def test_what_the_client_writes_while_we_ask_is_kept(home):
     path = write(home / ".cursor" / "mcp.json", {"a": 1})
-    (change,) = Plan(hosts()["cursor"], None, InstallChoices(shells.own_launcher())).changes
+    change = Plan(hosts()["cursor"], None, InstallChoices(shells.own_launcher())).changes[-1]
     write(path, {"a": 2})
     change.apply()
     assert (read(path)["a"], "mcpServers" in read(path)) == (2, True)

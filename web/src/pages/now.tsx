@@ -250,7 +250,7 @@ function Welcome({ overview }: { overview: Overview }) {
       <h1>Waiting for your first agent</h1>
       <p class="muted">
         {overview.team_user === null
-          ? "Start Claude Code, Codex or Gemini CLI in any folder. Its context window shows here at once, with no set-up."
+          ? "Start your coding agent in any folder. Its context window shows here at once, with no set-up."
           : (
             <>
               This is a team's store. Run <kbd>ctxwatch share URL</kbd>{" "}

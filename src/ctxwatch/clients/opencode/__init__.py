@@ -15,6 +15,7 @@ class OpenCode(Agent):
     title = "OpenCode"
     bytes_per_token = 3.4
     tokens_per_item = 20
+    edit_keys = ("oldString", "newString", "content")
     reader = "reader:OpenCodeReader"
     unlogged_calls = "OpenCode's unlogged calls for titles"
     folder_variable = "OPENCODE_CONFIG_DIR"
