@@ -70,6 +70,8 @@ def test_turns_have_their_requests_tokens_and_cost():
     ]
     assert [row["text"] for row in run.rows if row["is_jump"]] == ["cat big"]
     assert [row["text"] for row in run.rows if row["failed"]] == ["make"]
+    [compaction] = report("show", "s1")["compactions"]
+    assert "measured 30,100 tokens. About 400 more" in compaction["size_note"]
 
 
 def test_a_result_keeps_one_size_until_it_is_cleared_whole():
@@ -179,6 +181,7 @@ def test_a_lost_file_leads_to_its_text_and_not_to_its_edit():
         ("gemini", {"old_string": "a", "new_string": "b"}, "content"),
         ("cursor", {"old_string": "a", "new_string": "b"}, "contents"),
         ("copilot", {"old_str": "a", "new_str": "b"}, "file_text"),
+        ("opencode", {"oldString": "a", "newString": "b"}, "content"),
         ("pi", {"edits": [{"oldText": "a", "newText": "b"}]}, "content"),
     ],
 )

@@ -134,7 +134,6 @@ def enforced():
         "Time that `recall` spends on other runs": source("actions.agent.own_run._READING_S")
         + source("actions.agent.own_run._INDEXING_S"),
         "Rows in a page": in_schema("/runs", "limit"),
-        "The offset into search hits": in_schema("/search", "offset"),
         "Characters of an item in one answer": in_schema("/runs/{run}/items/{handle}", "limit"),
         "Runs in `/captions`": in_schema("/captions", "run", "maxItems"),
         "Waiting for a result to be shortened": source("proxy.frames.ANSWER_WITHIN_MS") / 1000,
@@ -366,7 +365,6 @@ def test_the_servers_limits(home):
         assert refusal("/settings", "PATCH", content=DEEP, headers=headers)[0] == 400
         for path, cause in {
             "/runs?limit=1001": "1000",
-            "/search?q=a&offset=1001": "1000",
             "/runs/a/items/b?limit=1000001": "1000000",
             "/captions?" + "run=a&" * 201: "200",
         }.items():

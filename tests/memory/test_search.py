@@ -73,11 +73,11 @@ def test_any_string_is_a_query(work):
         @given(st.lists(syntax | st.text(max_size=6), max_size=8).map("".join))
         def check(query):
             search(workspace, query)
-            hits = search(workspace, f"backoff {query}", limit=50)
+            hits = search(workspace, f"backoff {query}", limit=50).hits
             assert any("retry_with_backoff" in hit["text"] for hit in hits)
 
         check()
-        assert search(workspace, "backoff " * 100_000)
+        assert search(workspace, "backoff " * 100_000).hits
 
 
 @pytest.mark.parametrize("query", ["ECONNRESET_7731", "shard replica ECONNRESET_7731 lost"])

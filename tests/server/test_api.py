@@ -170,6 +170,16 @@ def test_a_kept_answer_follows_every_change_to_its_run(home):
         assert not agree(["cat other.txt", *calls[1:], "ls"])["compactions"][0]["lost"]
 
 
+def test_search_is_paged_and_says_whether_a_hit_is_exact(served):
+    """Each of the three runs has this prompt."""
+    first = served.ask("/api/v1/search?q=the+migrations&limit=2")
+    rest = served.ask(first.links["next"]["url"])
+    assert (first.headers["X-Total-Count"], first.headers["X-Exact-Match"]) == ("3", "true")
+    assert len({hit["run_id"] for hit in first.json() + rest.json()}) == 3
+    assert "next" not in rest.links
+    assert served.ask("/api/v1/search?q=--migrations").headers["X-Exact-Match"] == "false"
+
+
 def test_a_hit_leads_to_its_call_in_the_conversation(served):
     [hit] = served.get("/api/v1/hits?q=key")["hits"]
     assert (hit["source"], hit["pieces"][1]) == ("Result of Bash: cat notes.txt", "key")

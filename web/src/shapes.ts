@@ -80,6 +80,7 @@ export interface Compaction {
   after_requests: number;
   tokens_before: number;
   tokens_after: number | null;
+  size_note: string | null;
   encrypted: boolean;
   summary_handle: string | null;
   handoff_handle: string | null;

@@ -92,6 +92,7 @@ def past_of(
     contents = replay.ledger.contents()
     advice = advice_for(replay, [load for _, load in earlier.latest])
     show = lru_cache(_RECURRING_LABELS)(workspace.show)
+    sizes = [step.request.context_tokens for step in replay.steps]
     return {
         **startup_of(replay, earlier),
         "requests": [_request(step) for step in replay.steps],
@@ -103,7 +104,7 @@ def past_of(
         "drops": [drop._asdict() for drop in replay.drops],
         "cache": _cache(workspace, replay),
         "input_cost": _input_cost(workspace, costs),
-        "compactions": [_compaction(show, record) for record in replay.compactions],
+        "compactions": [_compaction(show, record, sizes) for record in replay.compactions],
         "loops": [describe_loop(loop, workspace.show) for loop in replay.loops],
         "advice": [_advice(show, each) for each in advice],
     }
@@ -216,7 +217,8 @@ def _latest_jump(workspace: Workspace, replay: Replay) -> Json | None:
     }
 
 
-def _compaction(show: Redact, record: CompactionRecord) -> Json:
+def _compaction(show: Redact, record: CompactionRecord, sizes: Sequence[int]) -> Json:
+    """`sizes` are those of the run's requests."""
     event, note = record.event, None
     if event.encrypted:
         note = "The summary is encrypted, so this is all that left the window."
@@ -228,12 +230,24 @@ def _compaction(show: Redact, record: CompactionRecord) -> Json:
         "after_requests": record.after_requests,
         "tokens_before": record.tokens_before,
         "tokens_after": record.tokens_after,
+        "size_note": _size_note(record, sizes),
         "encrypted": event.encrypted,
         "summary_handle": record.summary_handle,
         "handoff_handle": record.handoff_handle,
         "lost": [_lost(show, mention, record.handoff) for mention in record.lost or ()],
         "note": note,
     }
+
+
+def _size_note(record: CompactionRecord, sizes: Sequence[int]) -> str | None:
+    """Why the size before a compaction is not that of the request before it."""
+    last = sizes[record.after_requests - 1] if record.after_requests else None
+    if last is None or last >= record.tokens_before:
+        return None
+    return (
+        f"The request before it measured {last:,} tokens. About {record.tokens_before - last:,}"
+        " more had come in since, which the peak and the chart do not count."
+    )
 
 
 def _lost(show: Redact, mention: Mention, handoff: TextIndex) -> Json:

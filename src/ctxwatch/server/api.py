@@ -231,19 +231,23 @@ async def diff(pool: Pool, a: Names, b: Names) -> Any:
 @router.get("/search", response_model=list[shapes.Hit])
 async def search(
     pool: Pool,
+    request: Request,
     q: Annotated[str, Query(min_length=1)],
     run: str | None = None,
     project: str | None = None,
     all_users: bool = False,
     limit: Limit = 20,
-    offset: Annotated[int, Query(ge=0, le=1000)] = 0,
+    offset: Offset = 0,
 ) -> Any:
     """The best hits first, as `ctxwatch search --all-projects --json`."""
     place = {"run": run or None, "project": project or None}
     await pool.ask(lambda w: index_briefly(w, **place, all_users=all_users))
-    return await pool.answer(
-        lambda w: find(w, q, **place, all_users=all_users, limit=offset + limit)[offset:]
+    hits, page = await pool.ask(
+        lambda w: find(w, q, **place, all_users=all_users, limit=limit, offset=offset)
     )
+    response = _page(request, hits, page.total, offset)
+    response.headers["X-Exact-Match"] = "false" if page.lacks_exact else "true"
+    return response
 
 
 @router.get("/filters", response_model=shapes.Choices)

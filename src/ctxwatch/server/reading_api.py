@@ -10,7 +10,7 @@ from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.conversation import handles_holding
 from ctxwatch.reports.live.cache import CachedRun
 from ctxwatch.reports.reading import reading_of
-from ctxwatch.reports.recall.search import for_reading, search_page
+from ctxwatch.reports.recall.search import for_reading, search
 from ctxwatch.reports.runs import describe_stored
 from ctxwatch.server import shapes
 from ctxwatch.server.api import INTERNAL, Limit, Offset
@@ -137,7 +137,7 @@ async def hits(
     await pool.ask(index_briefly, None, within, all_users)
 
     def report(workspace: Workspace) -> Json:
-        found = search_page(
+        found = search(
             workspace, q, project=within, all_users=all_users, limit=limit, offset=offset
         )
         return for_reading(workspace, found, q)

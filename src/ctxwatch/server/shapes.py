@@ -143,6 +143,7 @@ class Compaction(BaseModel):
     after_requests: int
     tokens_before: int
     tokens_after: int | None
+    size_note: str | None = None
     encrypted: bool
     summary_handle: str | None
     handoff_handle: str | None = None

@@ -114,6 +114,7 @@ function Losses({ compaction, number, isLatest, isLinked, run }: {
       {isOpen && (
         <>
           <p class="muted">{verdictOn(compaction)}</p>
+          {compaction.size_note && <p class="muted small">{compaction.size_note}</p>}
           {groups(leading)}
           {routine.length > 0 && (
             <details

@@ -48,7 +48,7 @@ def search(
     with Workspace(redact=not no_redact) as workspace:
         with output.progress_bar() as on_progress:
             run, is_indexed = catch_up_for_search(workspace, run, project, all_users, on_progress)
-        found = reports.search_page(
+        found = reports.search(
             workspace,
             words,
             run=run,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ctxwatch.clients import client_named
 from ctxwatch.clients.calls import as_fields
@@ -47,7 +47,7 @@ class Found(NamedTuple):
         return f"Nothing holds the exact words “{words}”. These hold some of them, or like ones."
 
 
-def search_page(
+def search(
     workspace: Workspace,
     query: str,
     *,
@@ -67,11 +67,6 @@ def search_page(
     where = Filter(project, user=None if all_users else workspace.own_user)
     page = page_of_hits(db, query, texts.last_keys(db, key, where), offset, limit)
     return Found(_described(workspace, page.hits, query), page)
-
-
-def search(workspace: Workspace, query: str, **scope: Any) -> list[Json]:
-    """The hits of `search_page` alone."""
-    return search_page(workspace, query, **scope).hits
 
 
 def for_reading(workspace: Workspace, found: Found, query: str) -> Json:
