@@ -27,7 +27,7 @@ def session(fresh):
 
 def open_run(page, server, session):
     page.goto(server.url)
-    page.get_by_role("link", name="shop", exact=True).click()
+    page.get_by_role("article").get_by_role("link").click()
     expect(page).to_have_url(re.compile(session.id))
 
 
@@ -101,7 +101,6 @@ def test_each_loss_says_whether_the_note_gave_it_back(page, fresh, session, encr
         ["Rule 0lost", *(f"Rule {number}given back" for number in (2, 3, 4, 5)), "Show all 6"]
     )
     losses.get_by_role("button", name="Read the note").click()
-    expect(page.get_by_role("dialog")).to_contain_text("Handoff note")
     expect(page.get_by_role("dialog").locator("pre")).to_contain_text("The work so far")
     page.unroute_all(behavior="ignoreErrors")
 
@@ -112,11 +111,12 @@ def test_the_note_that_codex_got_opens_from_its_compaction(page, fresh):
     note = hook(log, "SessionStart", "codex").to_agent
     log.message("developer", note)
     page.goto(fresh.url)
-    page.get_by_role("link", name="billing", exact=True).click()
+    page.get_by_role("article").get_by_role("link").click()
     losses = card(page, "What each compaction lost")
     expect(losses.get_by_role("group")).to_contain_text(["Use tabs everywhere.given back"])
     losses.get_by_role("button", name="Read the note").click()
     expect(page.get_by_role("dialog").locator("pre")).to_have_text(note)
+    expect(page.get_by_role("dialog")).to_have_accessible_name("Handoff note")
 
 
 def test_another_machines_run_takes_no_pin(page, installed, postgres, home):

@@ -11,15 +11,17 @@ import { useMatches } from "./places.ts";
 import { useScrollPlace } from "./scroll_place.ts";
 
 const SPOKEN = ["user", "assistant", "summary"];
+const isClutter = ({ kind, text }: Row) =>
+  kind === "tool_definitions" || (kind === "thinking" && !text);
 const VIEWS: Record<string, [string, (row: Row) => boolean]> = {
-  "": ["The conversation", (row) => row.kind !== "tool_definitions"],
+  "": ["The conversation", (row) => !isClutter(row)],
   talk: ["Prompts and replies", (row) => SPOKEN.includes(row.kind) || row.kind === "compaction"],
   edits: ["Edits", (row) => row.action === "edit"],
   failed: ["Failed calls", (row) => row.failed],
   jumps: ["Jumps", (row) => row.is_jump],
   held: ["In the window", (row) => Boolean(row.who) && !row.absence],
   gone: ["Out of the window", (row) => Boolean(row.absence) || row.kind === "compaction"],
-  all: ["With tool definitions", () => true],
+  all: ["Everything", () => true],
 };
 
 /** A turn's heading, or one of its rows. */

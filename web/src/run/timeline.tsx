@@ -171,7 +171,6 @@ function option(
       lineStyle: { color: colour("muted"), type: "dotted" },
       label: {
         show: !isNarrow && drops.length <= 6,
-        position: "insideEndTop",
         formatter: `${DROP_CAUSES[each.cause] ?? "Dropped"} ${short(each.tokens)}`,
         color: colour("muted"),
       },
