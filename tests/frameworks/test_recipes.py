@@ -225,7 +225,7 @@ def test_litellm_whichever_way_it_is_called(serve, python):
         claude, hello = "anthropic/claude-haiku-4-5", [{"role": "user", "content": "Hello."}]
         completion(claude, hello)
         completion("gpt-4o", hello, client=ctxwatch.watch(openai.OpenAI(), "inner"))
-        list(completion("gpt-4o", hello, stream=True))
+        list(completion("gpt-4o", hello, stream=True, stream_options={"include_usage": True}))
         litellm.responses("Hello.", "gpt-4o")
         litellm.responses("Hello.", claude)
         list(litellm.responses("Hello.", claude, stream=True))
