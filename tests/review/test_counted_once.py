@@ -5,7 +5,7 @@ import itertools
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from ctxwatch.analysis.charges import statement_of
+from ctxwatch.analysis.charges import breakdown_of
 from ctxwatch.core import events as ev
 from ctxwatch.core import prices
 from ctxwatch.core.events import Compaction, Item, Removal, Request, Rewind, Run
@@ -83,7 +83,7 @@ def test_all_charges_together_are_within_the_bill():
     def check(steps):
         events, bill = played("r", steps)
         run, billed = Run("r", "r", "claude-code", START), [e for e in events if type(e) is Request]
-        charges = statement_of(run, events, billed, evidence, RATES.get).charges
+        charges = breakdown_of(run, events, billed, evidence, RATES.get).charges
         assert sum(charge.cost for charge in charges) <= bill + 1e-9
         kinds.update(charge.kind for charge in charges)
 

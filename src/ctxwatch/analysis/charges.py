@@ -46,7 +46,7 @@ class Charge(NamedTuple):
     cost: float
 
 
-class Statement(NamedTuple):
+class Breakdown(NamedTuple):
     charges: list[Charge]
     span: list[int]  # the times of the first and the last request; empty with none
     requests: int
@@ -64,14 +64,14 @@ class _Account:
         self.since = self.cost = 0.0  # the meter's reading up to which `cost` is settled
 
 
-def statement_of(
+def breakdown_of(
     run: Run,
     events: Iterable[Event],
     billed: Iterable[Request],
     evidence: Evidence,
     rates_for: RatesFor,
     may_loop: bool = True,
-) -> Statement:
+) -> Breakdown:
     """Only the requests in `billed` are charged, with the counts that they have there."""
     books = _Books(Monitor(run, evidence), may_loop, rates_for, {each.id: each for each in billed})
     for event in events:
@@ -115,7 +115,7 @@ class _Books:
         elif type(event) is Compaction:
             self._hold((HISTORY, ""), 0)
 
-    def close(self) -> Statement:
+    def close(self) -> Breakdown:
         charges = []
         for key, account in self._accounts.items():
             self._hold(key, 0)
@@ -124,7 +124,7 @@ class _Books:
         times, load = self._times, self._monitor.tracker.startup_load
         span = [min(times), max(times)] if times else []
         called = sorted(self._called)
-        return Statement(charges, span, len(times), load, called, self._short_writes_cost)
+        return Breakdown(charges, span, len(times), load, called, self._short_writes_cost)
 
     def _add(self, item: Item) -> None:
         entry, key = self._ledger.add(item), None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from ctxwatch.analysis.charges import Charge, Statement
+from ctxwatch.analysis.charges import Breakdown, Charge
 from ctxwatch.clients import client_named
 from ctxwatch.clients.remedies import Paste, Remedies
 from ctxwatch.ingest.workspace import Workspace
@@ -35,7 +35,7 @@ class Scope:
     """One client's runs under review, the latest first."""
 
     def __init__(
-        self, workspace: Workspace, client: str, runs: Sequence[tuple[StoredRun, Statement]]
+        self, workspace: Workspace, client: str, runs: Sequence[tuple[StoredRun, Breakdown]]
     ) -> None:
         self.workspace, self.runs = workspace, runs
         self.client, self._projects = client_named(client), workspace.project_names()
@@ -44,8 +44,8 @@ class Scope:
     def charges(self, kind: str) -> list[RunCharge]:
         return [
             RunCharge(stored, charge)
-            for stored, statement in self.runs
-            for charge in statement.charges
+            for stored, breakdown in self.runs
+            for charge in breakdown.charges
             if charge.kind == kind
         ]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ctxwatch.analysis.advice import MOST_OF_A_KIND
-from ctxwatch.analysis.charges import Statement
+from ctxwatch.analysis.charges import Breakdown
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
 from ctxwatch.core.filter import Filter
@@ -13,8 +13,8 @@ from ctxwatch.core.wording import iso_time
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.names import names_of
 from ctxwatch.reports.review import habits, set_up
+from ctxwatch.reports.review.breakdowns import RunsUnderReview
 from ctxwatch.reports.review.findings import Proposal, Scope, cost_by_run, cost_of, tokens_of
-from ctxwatch.reports.review.statements import Statements
 from ctxwatch.reports.usage import usage
 from ctxwatch.store.runs import StoredRun
 
@@ -25,11 +25,11 @@ _MOST_EVIDENCE = 5
 
 
 def review_of(workspace: Workspace, where: Filter) -> Json:
-    by_client: dict[str, list[tuple[StoredRun, Statement]]] = {}
-    for stored, statement in Statements(workspace, where):
-        if statement.requests:
-            by_client.setdefault(stored.run.client, []).append((stored, statement))
-    # After the statements, so that the bill has every request that they have.
+    by_client: dict[str, list[tuple[StoredRun, Breakdown]]] = {}
+    for stored, breakdown in RunsUnderReview(workspace, where):
+        if breakdown.requests:
+            by_client.setdefault(stored.run.client, []).append((stored, breakdown))
+    # After the breakdowns, so that the bill has every request that they have.
     bill = usage(workspace, "client", where)["totals"]
     least = max(MIN_COST_USD, MIN_SHARE * bill["cost_usd"])
     proposals = [

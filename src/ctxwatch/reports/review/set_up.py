@@ -35,9 +35,9 @@ _FILE_TOKENS = 200  # a smaller file explains nothing
 
 
 def unused_tools(scope: Scope) -> Iterator[Proposal]:
-    if sum(statement.requests for _, statement in scope.runs) < MIN_REQUESTS_TO_JUDGE_TOOLS:
+    if sum(breakdown.requests for _, breakdown in scope.runs) < MIN_REQUESTS_TO_JUDGE_TOOLS:
         return
-    called = {tool for _, statement in scope.runs for tool in statement.called}
+    called = {tool for _, breakdown in scope.runs for tool in breakdown.called}
     in_use = set(map(_server_of, called))
     unused = (each for each in scope.charges(kinds.DEFINITION) if by_subject(each) not in called)
     for server, charges in grouped(unused, lambda each: _server_of(by_subject(each))).items():
@@ -93,7 +93,7 @@ def startup(scope: Scope, proposed: Sequence[Proposal]) -> Iterator[Proposal]:
     explained: dict[int, int] = {}
     for stored, charge in (each for proposal in proposed for each in proposal.charges):
         explained[stored.key] = explained.get(stored.key, 0) + charge.tokens // charge.times
-    loads = {stored.key: statement.startup_load or 0 for stored, statement in scope.runs}
+    loads = {stored.key: breakdown.startup_load or 0 for stored, breakdown in scope.runs}
     of_main_runs = (each for each in scope.charges(kinds.STARTUP) if not each.stored.run.parent_id)
     for project, charges in grouped(of_main_runs, by_project).items():
         in_order = sorted((each.stored for each in charges), key=lambda stored: stored.run.at)
@@ -151,7 +151,7 @@ def _on_disk(scope: Scope, latest: StoredRun) -> tuple[list[str], Paste | None]:
         for file in sorted(sizes, key=lambda file: -sizes[file])[:_MOST_FILES]
         if sizes[file] >= _FILE_TOKENS
     ]
-    called = {_server_of(tool) for _, statement in scope.runs for tool in statement.called}
+    called = {_server_of(tool) for _, breakdown in scope.runs for tool in breakdown.called}
     # In a tool's name, clients replace the characters that their model's API refuses.
     servers = (re.sub(r"[^\w-]", "_", name) for name in scope.remedies.servers(folder))
     idle = [scope.show(name) for name in servers if name not in called and name != "ctxwatch"]

@@ -1,10 +1,10 @@
-"""The statements of the runs under review: the saved ones where they hold, else new ones."""
+"""The breakdowns of the runs under review: the saved ones where they hold, else new ones."""
 
 from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
 
-from ctxwatch.analysis.charges import VERSION, Charge, Statement, statement_of
+from ctxwatch.analysis.charges import VERSION, Breakdown, Charge, breakdown_of
 from ctxwatch.core import prices
 from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.workspace import Workspace
@@ -15,7 +15,7 @@ from ctxwatch.store.runs import StoredRun
 _NEVER = 1 << 62
 
 
-class _Wordless(dict[int, tuple[str, Statement]]):
+class _Wordless(dict[int, tuple[str, Breakdown]]):
     """By run, with its stamp."""
 
     def __init__(self, db: Database) -> None:
@@ -25,7 +25,7 @@ class _Wordless(dict[int, tuple[str, Statement]]):
         self.clear()
 
 
-class Statements:
+class RunsUnderReview:
     def __init__(self, workspace: Workspace, where: Filter) -> None:
         self._db, self._rates = workspace.db, cache(workspace.rates_of)
         self._evidence = workspace.evidence()
@@ -34,36 +34,36 @@ class Statements:
         self._copies = charges.copied_requests(self._db)
         self._looped = charges.runs_that_looped(self._db)
         settings = workspace.settings
-        # The same on all of a team's machines, unlike the price table's time of change.
+        # The price table goes by its version: its file's date differs between a team's machines.
         terms = (VERSION, version("genai-prices"), prices.LOOKUP_VERSION)
         self._terms = " ".join(map(str, (*terms, settings.loop_rule, settings.loop_count)))
 
-    def __iter__(self) -> Iterator[tuple[StoredRun, Statement]]:
+    def __iter__(self) -> Iterator[tuple[StoredRun, Breakdown]]:
         """Only a run that has changed, or that lies partly outside the period, is replayed."""
         saved = charges.saved(self._db, [stored.key for stored in self.runs])
         for stored in self.runs:
             if stored.is_withheld:
                 saved[stored.key] = self._wordless(stored)
             stamp, body = saved.get(stored.key, ("", None))
-            statement = Statement(*body) if stamp == self.stamp_of(stored) else None
-            if statement and all(at in self._period for at in statement.span):
-                yield stored, statement._replace(charges=[Charge(*c) for c in statement.charges])
+            breakdown = Breakdown(*body) if stamp == self.stamp_of(stored) else None
+            if breakdown and all(at in self._period for at in breakdown.span):
+                yield stored, breakdown._replace(charges=[Charge(*c) for c in breakdown.charges])
             else:
                 yield stored, self.work_out(stored, self._period)
 
-    def _wordless(self, stored: StoredRun) -> tuple[str, Statement]:
-        """The saved statement names commands and files, so a member's is kept in memory instead."""
+    def _wordless(self, stored: StoredRun) -> tuple[str, Breakdown]:
+        """The saved breakdown names commands and files, so a member's is kept in memory instead."""
         kept, stamp = self._db.companion(_Wordless), self.stamp_of(stored)
         if stored.key not in kept or kept[stored.key][0] != stamp:
             kept[stored.key] = stamp, self.work_out(stored)
         return kept[stored.key]
 
     def stamp_of(self, stored: StoredRun) -> str:
-        """Changes with anything that a run's statement depends on."""
+        """Changes with anything that a run's breakdown depends on."""
         copies = len(self._copies.get(stored.key, ()))
         return f"{self._terms} {stored.generation} {stored.events} {copies}"
 
-    def work_out(self, stored: StoredRun, period: range = range(-_NEVER, _NEVER)) -> Statement:
+    def work_out(self, stored: StoredRun, period: range = range(-_NEVER, _NEVER)) -> Breakdown:
         copies = self._copies.get(stored.key, ())
         requests = spending.requests_of(self._db, stored.key)
         billed = [each for each in requests if each.at in period and each.id not in copies]
@@ -72,4 +72,4 @@ class Statements:
         rates = {model: self._rates(model) if model else [] for model in models}
         events = history.events_of(self._db, stored) if billed else ()
         looped = stored.key in self._looped
-        return statement_of(stored.run, events, billed, self._evidence, rates.__getitem__, looped)
+        return breakdown_of(stored.run, events, billed, self._evidence, rates.__getitem__, looped)
