@@ -15,7 +15,7 @@ def prompt_prices(model: str, tier: str, at: int) -> Json:
     """
     rates, steps = prices.rates_of(model), []
     for above in sorted({-1, *prices.step_starts(rates)}):
-        token = Round(model, above + 1, 0, tier=tier)
+        token = Round(model, context_tokens=above + 1, output_tokens=0, tier=tier)
         written = token._replace(cache_creation_tokens=1)
         kinds = (
             token._replace(cache_read_tokens=1),

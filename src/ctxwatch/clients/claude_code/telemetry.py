@@ -78,7 +78,16 @@ def _read_call(span: Span, call: Observation, source: str) -> None:
     long_lived, speed = span.count("cache_creation_1h_tokens"), span.text("speed")
     tier = "" if speed == "normal" else tier_of(speed)
     if context := fresh + written + read:
-        call.usage = Round(None, context, output, fresh, written, read, long_lived, tier)
+        call.usage = Round(
+            model=None,
+            context_tokens=context,
+            output_tokens=output,
+            input_tokens=fresh,
+            cache_creation_tokens=written,
+            cache_read_tokens=read,
+            cache_creation_1h_tokens=long_lived,
+            tier=tier,
+        )
     call.model, call.version = span.text("model"), name(span.resource.get("service.version"))
     call.window = span.count("context_window_size")
     call.is_summariser = source == _SUMMARISER

@@ -306,6 +306,13 @@ def _counts_in(usage: Json, model: str | None) -> Round | None:
     context = count(usage.get("inputTokens"))
     read = min(context, count(usage.get("cacheReadTokens")))
     written = min(context - read, count(usage.get("cacheWriteTokens")))
-    billed = (context - read - written, written, read)
-    output = count(usage.get("outputTokens"))
-    return Round(name(usage.get("model")) or model, context, output, *billed) if context else None
+    if not context:
+        return None
+    return Round(
+        model=name(usage.get("model")) or model,
+        context_tokens=context,
+        output_tokens=count(usage.get("outputTokens")),
+        input_tokens=context - read - written,
+        cache_creation_tokens=written,
+        cache_read_tokens=read,
+    )

@@ -54,8 +54,17 @@ def counts_in(usage: Any, model: str | None) -> Round | None:
     keys = ("input", "output", "cacheWrite", "cacheRead", "cacheWrite1h")
     fresh, output, written, read, long_lived = (count(mapping(usage).get(key)) for key in keys)
     context = count(fresh + written + read)
-    billed = (fresh, written, read, min(written, long_lived))
-    return Round(model, context, output, *billed) if context else None
+    if not context:
+        return None
+    return Round(
+        model=model,
+        context_tokens=context,
+        output_tokens=output,
+        input_tokens=fresh,
+        cache_creation_tokens=written,
+        cache_read_tokens=read,
+        cache_creation_1h_tokens=min(written, long_lived),
+    )
 
 
 def calls_within(result: Json) -> tuple[InnerCall, ...]:

@@ -81,4 +81,14 @@ def usage_of(context: int, output: int, read: int, written: int, tier: str = "")
     if read + written > context:
         context += read + written
     fresh = context - read - written
-    return Round(None, context, output, fresh, written, read, 0, tier) if context else None
+    if not context:
+        return None
+    return Round(
+        model=None,
+        context_tokens=context,
+        output_tokens=output,
+        input_tokens=fresh,
+        cache_creation_tokens=written,
+        cache_read_tokens=read,
+        tier=tier,
+    )
