@@ -19,6 +19,16 @@ def gpt(second, context, read):
     return Request(f"r{second}", second * 1000, "gpt-5", context, 10, context - read, 0, read)
 
 
+def call(tool, action="", *, answered_after):
+    return [
+        Item("h", "r", 1, ev.TOOL_INPUTS, 9, tool=tool, action=action),
+        Item("h", "r", answered_after * 1000, ev.TOOL_RESULTS, 9),
+    ]
+
+
+DEFINITION, PROMPT = (Item("h", "r", 1, kind, 9) for kind in (ev.TOOL_DEFINITIONS, ev.USER))
+
+
 def rebuilds(*events):
     """Through a checkpoint at every event."""
     found, saved = [], "{}"
@@ -36,7 +46,12 @@ def rebuilds(*events):
         ([], 301, SONNET, "idle"),
         ([], 300, SONNET, "unknown"),
         ([], 301, "claude-opus-4-5", "model"),
-        ([Item("h", "r", 1, ev.TOOL_DEFINITIONS, 9)], 9, SONNET, "tools"),
+        (call("Bash", ev.COMMAND, answered_after=395), 400, SONNET, "slow_tool"),
+        (call("Bash", ev.COMMAND, answered_after=2), 400, SONNET, "idle"),
+        ([*call("Bash", ev.COMMAND, answered_after=395), PROMPT], 400, SONNET, "idle"),
+        (call("Edit", ev.EDIT, answered_after=395), 400, SONNET, "idle"),
+        ([DEFINITION], 9, SONNET, "tools"),
+        ([*call("ToolSearch", answered_after=1), DEFINITION], 9, SONNET, "tool_search"),
         ([Item("h", "r", 1, ev.SYSTEM_PROMPT, 9)], 9, SONNET, "instructions"),
         ([Removal(1, results_of=("c",))], 9, SONNET, "cleared"),
         ([Rewind(1, "r")], 9, SONNET, "rewind"),

@@ -1,6 +1,8 @@
 """Cost of runs, rebuilds and items, against a script that shares no code with ctxwatch."""
 
 import random
+import re
+import time
 from datetime import datetime
 
 import pytest
@@ -183,3 +185,97 @@ def test_diff_counts_subagents_in_every_sum():
         diff = report("diff", "a", name)
         assert [diff["b"][key] for key in ("requests", "tool_calls", "compactions")] == [3, 1, 1]
         assert [tool["name"] for tool in diff["tools"]] == ["Bash"]
+
+
+def test_diff_gives_the_same_reasons_in_either_order():
+    send(Claude("a", model=OPUS), 0, 100_000, output=0)
+    send(Claude("b", model=SONNET), 0, 150_000, output=0)
+
+    forth, back = report("diff", "a", "b"), report("diff", "b", "a")
+
+    # A million written tokens cost $6.25 on Opus, and $3.75 on Sonnet.
+    reasons = {"model": -0.1 * (6.25 - 3.75), "context": 0.05 * 3.75, "cache": 0, "output": 0}
+    assert forth["cost_reasons"] == {key: near(usd) for key, usd in reasons.items()}
+    assert back["cost_reasons"] == {key: near(-usd) for key, usd in reasons.items()}
+    why = "It saved $0.25 on model prices, but spent $0.19 more on carrying its context."
+    assert forth["cost_summary"] == f"Run B cost $0.06 less (10%). {why}"
+    assert back["cost_summary"] == f"Run A cost $0.06 less (10%). {why}"
+
+
+def test_diff_blames_the_cache_where_caching_is_off():
+    send(send(Claude("on", model=SONNET), 0, 50_000), 50_000, 0)
+    usage = {"input_tokens": 50_000, "cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
+    Claude("off", model=SONNET).reply(50_000, usage=usage).reply(50_000, usage=usage)
+
+    assert report("diff", "on", "off")["cost_reasons"]["cache"] == near(0.05 * (3 - 0.3))
+    assert report("show", "off")["cache"]["rebuilds"] == []
+
+
+def test_unfinished_output_counts_are_named_and_are_no_reason_in_diff():
+    for name, output in (("old", 3), ("new", 1_000)):
+        log = Claude(name, model=SONNET).prompt()
+        for number in range(4):
+            send(log, 0, 9_000 + 1_000 * number, output=output, content=prose(3_000, str(number)))
+
+    rows = report("usage", "--by", "run")["rows"]
+    assert {row["run"]: row["unfinished_output_runs"] for row in rows} == {"old": 1, "new": 0}
+    for command in ("usage", "usage --by run", "show old", "review", "diff old new"):
+        assert "logged too few" in " ".join(ctxwatch(*command.split()).out.split())
+    assert "4,012+" in ctxwatch("usage").out
+    assert "logged too few" not in " ".join(ctxwatch("show", "new").out.split())
+    assert report("show", log.path.with_name("old.jsonl"))["cost"]["own"]["unfinished_output_runs"]
+    assert "on output" not in report("diff", "old", "new")["cost_summary"]
+
+
+def test_usage_ranks_a_run_with_its_subagents_and_still_adds_up(monkeypatch):
+    title = "Move the checkout page to the new payment provider"
+    main = send(Claude("main", model=SONNET).prompt(title), 0, 8_000, output=0)
+    send(main.subagent("helper"), 0, 160_000, output=0)
+    send(Claude("alone", model=SONNET), 0, 80_000, output=0)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    usage = report("usage", "--by", "run")
+
+    assert [(row["run"], row["parent_id"], row["cost_usd"]) for row in usage["rows"]] == [
+        ("main", None, near(0.03)),
+        ("main:helper", "main", near(0.60)),
+        ("alone", None, near(0.30)),
+    ]
+    assert sum(row["cost_usd"] for row in usage["rows"]) == near(usage["totals"]["cost_usd"])
+    lines = ctxwatch("usage", "--by", "run").out.splitlines()
+    assert lines[1].startswith(title)
+    assert lines[1].endswith("$0.63 with subagents")
+    assert lines[3].startswith("└ ")
+
+
+def test_a_transcript_that_starts_midway_has_no_huge_start_up():
+    send(Claude(model=SONNET).prompt("Go on."), 0, 150_000)
+
+    earlier, startup, *_ = report("show", "s1")["input_cost"]["dearest"]
+
+    assert earlier["label"] == "earlier conversation"
+    assert earlier["tokens"] == pytest.approx(125_000, abs=20)
+    assert (startup["kind"], startup["tokens"]) == ("startup", 25_000)
+
+
+def test_the_items_that_are_not_listed_are_summed_by_kind():
+    log = send(Claude(model=SONNET).prompt(), 0, 5_000, output=0, content=[])
+    for number in range(21):
+        log.prompt(prose(12_000, str(number)))
+    send(log, 5_000, 84_000, output=0, content=[])
+
+    rows = [line.split() for line in ctxwatch("show", "s1").out.splitlines()]
+
+    # The start-up load and seven prompts are listed. Fourteen of 4,000 tokens remain.
+    assert ["$0.21", "your", "prompts", "all", "others"] in rows
+
+
+def test_status_and_show_say_whether_the_next_turn_fits_and_when_the_cache_goes_cold(monkeypatch):
+    send(Claude(start=time.time() - 600, model=SONNET).prompt(), 0, 80_000, hour=True, output=0)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    for command in ("status", "show s1"):
+        out = ctxwatch(*command.split()).out
+        assert re.search(r"ext turn fits: (over|about) 9\d% likely", out)
+        assert re.search(r"ache cold in (49|50) min, then next prompt \$0\.48", out)
+        assert max(map(len, out.splitlines())) <= 80

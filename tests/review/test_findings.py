@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.cli.test_spending import send
 from tests.support.command import ctxwatch, report
 from tests.support.store import stored
 from tests.support.transcripts import Claude, prose
@@ -193,7 +194,13 @@ def test_saved_charges_follow_the_run_and_go_with_it():
 
     assert numbers_alone["findings"][0]["tokens"] == 145_000
     ctxwatch("sync")
-    assert report("review") == numbers_alone
+    with_text = report("review")
+    for review in (numbers_alone, with_text):  # a run's title is the one thing that needs text
+        for named in review["dearest_runs"] + [
+            r for f in review["findings"] for r in f["evidence"]
+        ]:
+            del named["title"]
+    assert with_text == numbers_alone
     ctxwatch("forget", "s1")
     assert stored("SELECT run FROM charges") == []
 
@@ -204,6 +211,7 @@ def test_an_unpriced_model_is_named_and_not_called_frugal():
     printed = ctxwatch("review").out
     assert "home-made-1" in printed
     assert "little to save" not in printed
+    assert "$0.00" not in printed
 
 
 def test_names_from_transcripts_are_redacted_and_stay_text():
@@ -215,3 +223,99 @@ def test_names_from_transcripts_are_redacted_and_stay_text():
     assert "[red]" in printed
     assert secret not in printed
     assert "\x1b" not in printed
+
+
+def test_large_files_count_by_their_cost_though_each_was_read_once():
+    run = session().prompt().work(1)
+    for number in range(19):
+        run.read(f"/code/shop/f{number}.py", 7_000)
+
+    large = findings()["large_files"]
+    carried = 2 * sum(range(19))  # each later read takes two requests
+    assert large["cost_usd"] == pytest.approx(7_000 * (19 * WRITE + carried * READ), rel=0.01)
+    assert "again" not in large["title"]
+    assert "Above all" not in large["paste"]["text"]
+
+
+def test_an_hours_cache_is_not_advised_to_one_who_has_switched_to_it():
+    paused(600, days_ago=9)
+    assert findings()["cache_idle"]["paste"]
+    send(Claude("new").prompt(), 0, 20_000, hour=True)
+
+    idle = findings()["cache_idle"]
+    assert idle["paste"] is None
+    assert "already" in idle["action"]
+
+
+def test_a_slow_command_is_not_called_a_break():
+    run = session().prompt()
+    run.reply(70_000, content=[{"type": "tool_use", "id": "c", "name": "Bash", "input": {}}])
+    run.clock, run.sent = run.clock + 400, 0
+    run.prompt([{"type": "tool_result", "tool_use_id": "c", "content": "ok"}]).reply(70_000)
+
+    found = findings()
+    slow = found["cache_slow_tool"]
+    assert "cache_idle" not in found
+    assert slow["cost_usd"] == pytest.approx(70_000 * (WRITE - READ))
+    assert "break" not in slow["action"]
+    assert "promptCacheTtl" in slow["paste"]["text"]
+    assert "a tool call took 7 min" in ctxwatch("show", "s1").out
+
+
+def test_the_opening_says_where_the_money_went():
+    main = session().prompt().reply(70_000)
+    main.sent = 0  # a miss with no cause
+    main.reply(70_000)
+    send(main.subagent("helper"), 0, 100_000, output=0)
+    send(Claude("small", model="claude-haiku-4-5"), 0, 8_000, output=0)
+
+    review = report("review")
+    sonnet = pytest.approx(240_000 * WRITE + 20 * OUTPUT, abs=1e-4)
+    assert review["cost_parts"]["cache_write"] == pytest.approx(240_000 * WRITE + 0.01)
+    assert [each["cost_usd"] for each in review["models"]] == [
+        sonnet,
+        pytest.approx(0.01, abs=1e-4),
+    ]
+    assert [run["run_id"] for run in review["dearest_runs"]] == ["s1", "small"]
+    assert review["dearest_runs"][0]["cost_usd"] == sonnet
+    assert review["unexplained_rebuilds_usd"] == pytest.approx(70_000 * (WRITE - READ))
+    assert "cache_unknown" not in findings()
+    printed = ctxwatch("review").out
+    for words in ("cache writes $0.91", "claude-haiku-4-5 $0.01", "$0.90  s1 with subagents"):
+        assert words in printed
+
+
+def test_a_findings_cost_does_not_depend_on_which_others_are_shown():
+    memory = {"type": "instructions", "content": prose(9_000)}
+    session().record("attachment", attachment=memory).prompt().work(100, 60_000)
+    alone = findings()
+    send(Claude("dear", cwd="/code/other").prompt(), 0, 5_000, output=2_000_000)
+    beside_a_dear_run = findings()
+
+    assert ("instructions" in alone, "instructions" in beside_a_dear_run) == (True, False)
+    cost = (60_000 - 25_000 - 3_000) * (WRITE + 99 * READ)
+    for found in (alone, beside_a_dear_run):
+        assert found["startup_large"]["cost_usd"] == pytest.approx(cost, rel=0.01)
+        assert "explain 3k of the difference" in found["startup_large"]["finding"]
+
+
+def test_a_compaction_too_late_to_pay_does_not_cancel_one_that_would_have():
+    run = session().prompt().reply(20_000).reply(110_000).prompt("Next task.").work(101)
+    run.reply(190_000).prompt("Thanks.").work(1)
+
+    compaction = 110_000 * READ + 20_000 * WRITE + 4_000 * OUTPUT
+    saving = 70_000 * 102 * READ - compaction
+    assert findings()["dead_history"]["cost_usd"] == pytest.approx(saving, rel=0.01)
+
+
+def test_at_80_columns_findings_keep_their_indent_and_a_run_stays_with_its_cost(monkeypatch):
+    names = [f"{letter * 24}" for letter in "abc"]
+    for name in names:
+        paused(7_200, name, cwd="/code/" + "a-long-name-" * 4)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    printed = ctxwatch("review").out
+    heading, *rest = printed.split("\n\n")[2].splitlines()
+    assert heading.startswith("1. ")
+    assert all(line.startswith("   ") and len(line) <= 80 for line in rest)
+    assert all(f"{name} $0.24" in printed for name in names)

@@ -134,6 +134,14 @@ export interface DearItem {
   cost_usd: number;
 }
 
+export interface DearRun {
+  run_id: string;
+  title: string | null;
+  place: string;
+  cost_usd: number;
+  has_subagents: boolean;
+}
+
 export interface Delivery {
   channel: string;
   name: string;
@@ -360,6 +368,11 @@ export interface MarkedHit {
   pieces: string[];
 }
 
+export interface ModelCost {
+  model: string;
+  cost_usd: number;
+}
+
 export interface NewPin {
   scope: "run" | "project";
   text: string;
@@ -447,8 +460,13 @@ export interface Rebuild {
 
 export interface Review {
   cost_usd: number;
+  cost_parts: CostParts;
   unpriced_models: string[];
+  unfinished_output_runs: number;
   run_count: number;
+  models: ModelCost[];
+  dearest_runs: DearRun[];
+  unexplained_rebuilds_usd: number;
   findings_cost_usd: number;
   findings: ReviewFinding[];
 }
@@ -601,6 +619,7 @@ export interface Spent {
   cost_usd: number;
   cost_parts: CostParts;
   unpriced_models: string[];
+  unfinished_output_runs: number;
 }
 
 export interface Spread {
@@ -701,6 +720,7 @@ export interface UsageRow {
   cost_usd: number;
   cost_parts: CostParts;
   unpriced_models: string[];
+  unfinished_output_runs: number;
   day: string;
   model: string;
   project: string;
@@ -712,6 +732,8 @@ export interface UsageRow {
   branch: string | null;
   worktree: string | null;
   place: string;
+  parent_id: string | null;
+  with_subagents: FamilyCost | null;
 }
 
 export interface WindowItem {

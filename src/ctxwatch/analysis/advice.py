@@ -34,6 +34,14 @@ _FOR_REBUILDS = {
         "after a pause",
         "Compact before a break, or start a new session after it: a small window rebuilds cheaply.",
     ),
+    "slow_tool": (
+        "while a tool call ran or waited for approval",
+        "Have the agent run long commands in the background, and allow safe ones in advance.",
+    ),
+    "tool_search": (
+        "after the agent loaded more tools",
+        "Name the tools that it will need in your first prompt, while the window is small.",
+    ),
     "model": ("after a change of model", "Change the model at the start, or after a compaction."),
     "tools": ("after the tools changed", "Connect MCP servers before the session starts."),
 }

@@ -17,6 +17,11 @@ _STATED_CAUSES = {
     "tools_changed": "tools",
     "system_changed": "instructions",
 }
+# The tools with which an agent loads the definitions of further tools.
+_TOOL_SEARCHES = ("ToolSearch", "tool_search")
+# If such a call takes minutes, it was waiting for the user.
+_INSTANT_ACTIONS = (ev.READ, ev.EDIT, ev.SEARCH, ev.PLAN)
+PAUSES = ("idle", "slow_tool")  # the causes in which the cache expired
 
 RatesFor = Callable[[str], list[Json]]
 
@@ -26,7 +31,7 @@ class Rebuild(NamedTuple):
 
     request: Request
     tokens: int
-    cause: str  # "model", "idle", "tools", "instructions", "cleared", "rewind" or "unknown"
+    cause: str  # docs/cost.md lists them
     pause_ms: int  # since the request before
 
     @property
@@ -34,11 +39,7 @@ class Rebuild(NamedTuple):
         return self.request.at
 
     def cost(self, rates_for: RatesFor) -> float | None:
-        """The dollars paid beyond a hit. None if the model has no price."""
-        paid = self.request.rounds()[0]
-        rates = rates_for(paid.model) if paid.model else []
-        missed, hit = (cost_of_round(r, self.at, rates) for r in (paid, as_hit(paid, self.tokens)))
-        return missed.total - hit.total if missed and hit else None
+        return cost_of_miss(self.request, self.tokens, rates_for)
 
 
 class PromptCache:
@@ -46,48 +47,68 @@ class PromptCache:
 
     def __init__(self) -> None:
         self.tokens = 0  # what the next request could read from the cache
+        self.missed = 0  # what the latest request sent again, and did not read from the cache
         self.used_at = 0  # the latest request, from which the lifetime runs
         self.lifetime_ms: int | None = None  # shown by the latest write, where writes are billed
         self.model: str | None = None
         self.request_id: str | None = None
+        self.sent = 0  # by the latest request, cached or not
         self.has_hit = False
-        self.change = ""  # what altered the prompt's cached part since the latest request
+        # Since the latest request:
+        self.change = ""  # what altered the prompt's cached part
+        self.has_searched_tools = False
+        self.may_be_slow = False  # the agent made a call that can take long
+        self.result_at = 0  # when that was answered; 0 if the user has spoken after it
 
     def feed(self, event: Event) -> Rebuild | None:
         """Returns each rebuild once, with the first event of the request that made it."""
-        if type(event) is Request:
+        if type(event) is Item:
+            self._note(event)
+        elif type(event) is Request:
             return None if event.inherited else self._measure(event)
-        if type(event) in (Compaction, ev.Unmetered):
-            self.tokens = 0
-        elif type(event) is Item and event.kind == ev.TOOL_DEFINITIONS:
-            self.change = "tools"
-        elif type(event) is Item and event.kind == ev.SYSTEM_PROMPT and self.change != "tools":
-            self.change = "instructions"
+        elif type(event) in (Compaction, ev.Unmetered):
+            self.tokens = self.sent = 0
         elif type(event) is Removal:
             self.change = self.change or "cleared"
         elif type(event) is Rewind:
             self.change = self.change or "rewind"
         return None
 
+    def _note(self, item: Item) -> None:
+        if item.kind == ev.TOOL_DEFINITIONS:
+            self.change = "tools"
+        elif item.kind == ev.SYSTEM_PROMPT and self.change != "tools":
+            self.change = "instructions"
+        elif item.kind == ev.TOOL_INPUTS:
+            self.has_searched_tools |= item.tool in _TOOL_SEARCHES
+            self.may_be_slow |= item.action not in _INSTANT_ACTIONS and item.trait != ev.ASKS
+        elif item.kind == ev.TOOL_RESULTS and self.may_be_slow:
+            self.result_at = item.at
+        elif item.kind == ev.USER:
+            self.result_at = 0
+
     def _measure(self, request: Request) -> Rebuild | None:
         if request.id == self.request_id:
             return None
         read, written = request.cache_read_tokens, request.cache_creation_tokens
         self.has_hit = self.has_hit or read > 0
+        prompt = min(request.context_tokens, read + written + request.input_tokens)
         # Anthropic caches only what it bills as a write. Others cache the whole prompt unasked.
         bills_writes = written or self.lifetime_ms or "claude" in (request.model or "")
-        cacheable = min(request.context_tokens, read + written + request.input_tokens)
-        if bills_writes:
-            cacheable = min(cacheable, read + written)
-        missed = min(self.tokens, cacheable) - read
+        cacheable = min(prompt, read + written) if bills_writes else prompt
+        # With neither a write nor a hit, caching may be off: all is missed, and nothing rebuilt.
+        has_cache = written or self.has_hit
+        missed = min(self.tokens, cacheable) - read if has_cache else min(self.sent, prompt)
+        self.missed = missed if missed >= max(_MIN_TOKENS, _MIN_SHARE * self.tokens) else 0
         rebuild = None
-        # A provider that has shown neither a write nor a hit may have no cache at all.
-        if (written or self.has_hit) and missed >= max(_MIN_TOKENS, _MIN_SHARE * self.tokens):
+        if has_cache and self.missed:
             pause_ms = max(0, request.at - self.used_at)
             rebuild = Rebuild(request, missed, self._cause(request, pause_ms), pause_ms)
         self.lifetime_ms = request.cache_lifetime_ms or self.lifetime_ms
-        self.tokens = 0 if request.estimated else cacheable
-        self.used_at, self.request_id, self.change = request.at, request.id, ""
+        self.tokens, self.sent = (0, 0) if request.estimated else (cacheable, prompt)
+        self.used_at, self.request_id = request.at, request.id
+        self.change, self.result_at = "", 0
+        self.has_searched_tools = self.may_be_slow = False
         self.model = request.model or self.model
         return rebuild
 
@@ -95,18 +116,31 @@ class PromptCache:
         if request.model and self.model and request.model != self.model:
             return "model"
         if pause_ms > (self.lifetime_ms or _USUAL_LIFETIME_MS):
-            return "idle"
-        return _STATED_CAUSES.get(request.cache_miss) or self.change or "unknown"
+            waited_for_tool_ms = self.result_at - self.used_at
+            return "slow_tool" if 2 * waited_for_tool_ms > pause_ms else "idle"
+        cause = _STATED_CAUSES.get(request.cache_miss) or self.change or "unknown"
+        return "tool_search" if cause == "tools" and self.has_searched_tools else cause
 
 
-def as_hit(paid: Round, tokens: int) -> Round:
+def cost_of_miss(request: Request, tokens: int, rates_for: RatesFor) -> float | None:
+    """How much less it would have cost, had it read `tokens` more from the cache.
+
+    None if the model has no price.
+    """
+    billed = request.rounds()[0]
+    rates = rates_for(billed.model) if billed.model else []
+    missed, hit = (cost_of_round(r, request.at, rates) for r in (billed, as_hit(billed, tokens)))
+    return missed.total - hit.total if missed and hit else None
+
+
+def as_hit(billed: Round, tokens: int) -> Round:
     """The same round, had it read `tokens` more from the cache."""
-    written = paid.cache_creation_tokens
+    written = billed.cache_creation_tokens
     unwritten = min(tokens, written)
-    long_lived = paid.cache_creation_1h_tokens
-    return paid._replace(
-        cache_read_tokens=paid.cache_read_tokens + tokens,
+    long_lived = billed.cache_creation_1h_tokens
+    return billed._replace(
+        cache_read_tokens=billed.cache_read_tokens + tokens,
         cache_creation_tokens=written - unwritten,
         cache_creation_1h_tokens=max(0, long_lived - unwritten),  # those come first in a prompt
-        input_tokens=paid.input_tokens - (tokens - unwritten),
+        input_tokens=billed.input_tokens - (tokens - unwritten),
     )

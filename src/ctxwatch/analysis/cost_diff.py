@@ -1,9 +1,11 @@
 """Why one run cost more than another."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from statistics import median
+from typing import NamedTuple
 
-from ctxwatch.analysis.cache import RatesFor, Rebuild
+from ctxwatch.analysis.cache import RatesFor, cost_of_miss
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.core.events import Json, Request
 from ctxwatch.core.prices import cost_of
@@ -11,9 +13,9 @@ from ctxwatch.core.wording import money
 
 REASONS = {
     "cache": "cache misses",
-    "model": "the model's prices",
+    "model": "model prices",
     "output": "output",
-    "context": "carried context",
+    "context": "carrying its context",
 }
 NO_DIFFERENCE: Json = {
     "cheaper": None,
@@ -24,23 +26,87 @@ NO_DIFFERENCE: Json = {
 _CENT = 0.005  # what rounds to one
 
 
-def cost_by_reason(family: Iterable[Replay], model: str, rates_for: RatesFor) -> dict[str, float]:
-    """The cost of a run and its subagents, in parts that add up to it.
+class Bill(NamedTuple):
+    """The requests of a run and its subagents."""
 
-    All parts but `model` are at this model's standard prices, so that they compare between runs.
-    """
+    requests: list[tuple[Request, int]]  # each with the tokens that missed the cache
+    has_unfinished_output: bool
+
+    @classmethod
+    def of(cls, family: Sequence[Replay]) -> "Bill":
+        requests = [
+            (request, replay.cache_misses.get(request.id, 0))
+            for replay in family
+            for request in replay.steps.paid()
+        ]
+        return cls(requests, any(each.monitor.tracker.has_unfinished_output for each in family))
+
+    @property
+    def main_model(self) -> str:
+        return Counter(request.model or "" for request, _ in self.requests).most_common(1)[0][0]
+
+
+def compare_costs(a: Sequence[Bill], b: Sequence[Bill], rates_for: RatesFor) -> Json:
+    """Every request needs a price. Sets of runs go by their medians."""
+    bills = [*a, *b]
+    # The cheapest of the runs' main models is the yardstick, whichever side it is on.
+    parts = min(
+        (
+            [_cost_by_reason(bill, model, rates_for) for bill in bills]
+            for model in sorted({bill.main_model for bill in bills})
+        ),
+        key=lambda runs: -round(sum(run["model"] for run in runs), 6),
+    )
+    parts_a, parts_b = parts[: len(a)], parts[len(a) :]
+    cost_a, cost_b = (median(sum(run.values()) for run in side) for side in (parts_a, parts_b))
+    change = round(cost_b - cost_a, 6)
+    reasons = {
+        key: round(median(r[key] for r in parts_b) - median(r[key] for r in parts_a), 6) + 0.0
+        for key in REASONS
+    }
+    cheaper = "tie" if not change else "b" if change < 0 else "a"
+    noun = "run" if len(bills) == 2 else "side"
+    unfinished = [
+        f"{noun} {name}"
+        for name, side in (("A", a), ("B", b))
+        if any(bill.has_unfinished_output for bill in side)
+    ]
+    sentences = ["Both cost the same."]
+    if change:
+        subject = "Run" if noun == "run" else "The median run of side"
+        share = abs(change) / max(cost_a, cost_b)
+        savings = {key: each if change > 0 else -each for key, each in reasons.items()}
+        if unfinished:
+            del savings["output"]
+        sentences = [
+            f"{subject} {cheaper.upper()} cost {money(abs(change))} less ({share:.0%}).",
+            *_why(savings),
+        ]
+    if unfinished:
+        sentences.append(
+            f"The client logged too few output tokens for {' and '.join(unfinished)}, so output is"
+            " not compared, and the difference in cost is uncertain."
+        )
+    return {
+        "cheaper": cheaper,
+        "cost_change_usd": change,
+        "cost_reasons": reasons,
+        "cost_summary": " ".join(sentences),
+    }
+
+
+def _cost_by_reason(bill: Bill, model: str, rates_for: RatesFor) -> dict[str, float]:
+    """Parts that add up to the bill. All but `model` are at this model's standard prices."""
     parts = dict.fromkeys(REASONS, 0.0)
-    for replay in family:
-        missed = _missed_tokens(replay)
-        for request in replay.steps.paid():
-            alike = _as_sent_to(model, request)
-            paid, cost = cost_of(request, rates_for), cost_of(alike, rates_for)
-            if paid and cost:
-                miss = Rebuild(alike, missed.get(request.id, 0), "", 0).cost(rates_for) or 0
-                parts["model"] += paid.total - cost.total
-                parts["output"] += cost.output
-                parts["cache"] += miss
-                parts["context"] += cost.total - cost.output - miss
+    for request, missed in bill.requests:
+        repriced = _as_sent_to(model, request)
+        actual, cost = cost_of(request, rates_for), cost_of(repriced, rates_for)
+        if actual and cost:
+            miss = (missed and cost_of_miss(repriced, missed, rates_for)) or 0
+            parts["model"] += actual.total - cost.total
+            parts["output"] += cost.output
+            parts["cache"] += miss
+            parts["context"] += cost.total - cost.output - miss
     return parts
 
 
@@ -49,43 +115,14 @@ def _as_sent_to(model: str, request: Request) -> Request:
     return request._replace(model=model, tier="", extra_rounds=rounds)
 
 
-def _missed_tokens(replay: Replay) -> dict[str, int]:
-    """What a perfect cache would have served too. Unlike rebuilds, it covers having no cache."""
-    starts = {record.after_requests for record in replay.compactions}
-    missed, before = {}, 0
-    for number, (request, _) in enumerate(replay.steps):
-        repeated = 0 if number in starts else min(before, request.context_tokens)
-        uncached = request.input_tokens + request.cache_creation_tokens
-        missed[request.id] = max(0, min(uncached, repeated - request.cache_read_tokens))
-        before = request.context_tokens
-    return missed
-
-
-def compare_costs(a: Sequence[dict[str, float]], b: Sequence[dict[str, float]]) -> Json:
-    """Each run comes as its `cost_by_reason`. Sets of runs go by their medians."""
-    cost_a, cost_b = (median(sum(run.values()) for run in side) for side in (a, b))
-    change = round(cost_b - cost_a, 6)
-    reasons = {
-        key: round(median(run[key] for run in b) - median(run[key] for run in a), 6) + 0.0
-        for key in REASONS
-    }
-    cheaper = "tie" if not change else "b" if change < 0 else "a"
-    summary = "Both cost the same."
-    if change:
-        subject = "Run" if len(a) + len(b) == 2 else "The median run of side"
-        share = abs(change) / max(cost_a, cost_b)
-        summary = f"{subject} {cheaper.upper()} cost {money(abs(change))} less ({share:.0%})"
-        savings = {key: each if change > 0 else -each for key, each in reasons.items()}
-        ranked = sorted(savings.items(), key=lambda pair: -pair[1])
-        why = [
-            f"{money(abs(saved))} {'less' if saved > 0 else 'more'} for {REASONS[key]}"
-            for key, saved in ranked
-            if abs(saved) >= _CENT
-        ]
-        summary += f": {', '.join(why)}." if why else "."
-    return {
-        "cheaper": cheaper,
-        "cost_change_usd": change,
-        "cost_reasons": reasons,
-        "cost_summary": summary,
-    }
+def _why(savings: dict[str, float]) -> list[str]:
+    """Where the cheaper run saved, then where it lost some of that again."""
+    ranked = sorted(savings.items(), key=lambda pair: -abs(pair[1]))
+    saved = [f"{money(each)} on {REASONS[key]}" for key, each in ranked if each >= _CENT]
+    lost = [f"{money(-each)} more on {REASONS[key]}" for key, each in ranked if each <= -_CENT]
+    clauses = [
+        f"{verb} {' and '.join(parts)}"
+        for verb, parts in (("saved", saved), ("spent", lost))
+        if parts
+    ]
+    return [f"It {', but '.join(clauses)}."] if clauses else []

@@ -3,7 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
-from ctxwatch.analysis.tracker import MAX_STARTUP_TOKENS, USUAL_STARTUP_TOKENS, Tracker
+from ctxwatch.analysis.tracker import (
+    MAX_REPORTED_STARTUP_TOKENS,
+    MAX_STARTUP_TOKENS,
+    USUAL_STARTUP_TOKENS,
+    Tracker,
+)
 from ctxwatch.clients import client_named
 from ctxwatch.core import events as ev
 from ctxwatch.core.events import Compaction, Event, Item, Removal, Request, Rewind
@@ -16,6 +21,7 @@ _SLACK_TOKENS = 100
 _MAX_RESTORED_TOKENS = 50_000
 _SHORT_WINDOW = 500
 UNITEMISED_STARTUP = "not itemised by the client"
+_EARLIER_CONVERSATION = "earlier conversation"  # of a transcript that starts midway
 _STARTUP_KINDS = ev.PREAMBLE | {ev.STARTUP}
 # Why an entry is out of the window. The last is inferred from a drop that has no logged cause.
 COMPACTED, REMOVED, REWOUND, DROPPED = "compacted", "removed", "rewound", "dropped"
@@ -146,7 +152,9 @@ class Ledger:
         if self._startup is None:
             self._startup = Entry(ev.STARTUP, UNITEMISED_STARTUP)
             self._window.insert(0, self._startup)
-            self._add_tokens(self._startup, max(0, spare))
+            earlier = spare - USUAL_STARTUP_TOKENS if spare > MAX_REPORTED_STARTUP_TOKENS else 0
+            self._add_tokens(self._startup, max(0, spare - earlier))
+            self._add_unitemised(ev.UNATTRIBUTED, _EARLIER_CONVERSATION, earlier)
             self._enter(sent, estimates if spare >= 0 else share(max(0, growth), estimates))
         else:
             self._enter(sent, estimates)

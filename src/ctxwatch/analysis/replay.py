@@ -42,6 +42,7 @@ class Replay:
         self.changes_sent: dict[str, int] = {}
         self.cache = PromptCache()
         self.rebuilds: list[tuple[int, Rebuild]] = []  # each after so many steps
+        self.cache_misses: dict[str, int] = {}  # tokens, by request id
         self.compactions: list[CompactionRecord] = []
         self.drops: list[Drop] = []
         self._drop_cause = "unknown"
@@ -70,6 +71,8 @@ class Replay:
         if not is_known and (rebuild := self.cache.feed(event)):
             self.rebuilds.append((len(self.steps), rebuild))
             self.in_order.append(rebuild)
+        if type(event) is Request and self.cache.missed and event.id == self.cache.request_id:
+            self.cache_misses[event.id] = self.cache.missed
         self.ledger.feed(event)
         if loop := self.monitor.feed(event):
             self.loops.append(loop)

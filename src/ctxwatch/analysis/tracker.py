@@ -23,10 +23,13 @@ GROWTH_STEPS = 20
 # A larger first request is a transcript that begins mid-conversation, not a start-up load.
 MAX_STARTUP_TOKENS = 75_000
 USUAL_STARTUP_TOKENS = 25_000
-_MAX_REPORTED_STARTUP_TOKENS = 120_000  # higher, since a heavy load is worth reporting
+MAX_REPORTED_STARTUP_TOKENS = 120_000  # higher, since a heavy load is worth reporting
 # Older clients log a reply's output count before it is finished. A count below this share of
 # the reply's visible size is one of those.
 _FINISHED_OUTPUT_SHARE = 0.6
+# No text has this many bytes in a token, so a reply with more was logged before it was finished.
+_IMPOSSIBLE_BYTES_PER_TOKEN = 8
+_NOTABLE_UNCOUNTED_BYTES = 4_000
 _OUT_OF_ORDER_MS = 600_000
 _MAX_LATE_ITEMS = 500
 _MAX_REWIND_POINTS = 200
@@ -38,7 +41,7 @@ _STILL_SHARE = 0.01  # of what was added: a count that changes by less has not m
 _NEW_PART_MARGIN = 300  # tokens by which the estimate of a small step may be off
 # A "load" is a list of six counts that says what some items add to the window: output size,
 # output items, input size, input items, media tokens and preamble size.
-_INPUT_ITEMS, _PREAMBLE_SIZE = 3, 5
+_OUTPUT_SIZE, _INPUT_ITEMS, _PREAMBLE_SIZE = 0, 3, 5
 
 
 class Tracker:
@@ -80,6 +83,12 @@ class Tracker:
         # began with words. One that begins with a call may be the rest of a reply's parallel calls.
         self.unmetered = self.spoken_turns = 0
         self.is_models_turn = False
+        self.uncounted_output = 0  # bytes of replies that their output counts cannot cover
+
+    @property
+    def has_unfinished_output(self) -> bool:
+        """Whether so many output counts are unfinished that the cost of output is too low."""
+        return self.uncounted_output >= _NOTABLE_UNCOUNTED_BYTES
 
     @property
     def is_stalled(self) -> bool:
@@ -233,11 +242,14 @@ class Tracker:
         if not self.prefix and (self.startup is None or not self.measured):
             self.prefix = context
         if self.startup is None:
-            is_start = not sent[_INPUT_ITEMS] and context <= _MAX_REPORTED_STARTUP_TOKENS
+            is_start = not sent[_INPUT_ITEMS] and context <= MAX_REPORTED_STARTUP_TOKENS
             if is_start and self.first_prompt is not None:
                 self.startup_load = max(0, context - self.first_prompt)
             self.startup = max(0, context - self._estimate([*sent[:_PREAMBLE_SIZE], 0]))
         elif self.measured and not request.estimated:
+            if not (request.inherited or self.unmetered):
+                covered = _IMPOSSIBLE_BYTES_PER_TOKEN * self.output
+                self.uncounted_output += max(0, sent[_OUTPUT_SIZE] - covered)
             if self._misses_growth(context):
                 self.repeats += 1
                 self.unreported += self.expected_of_request - context

@@ -210,7 +210,14 @@ def _analyse(
     if db.is_shared:  # other machines lack the client's settings, and what its hooks were told
         checkpoint["limits"] = monitor.limits
     total = stored.events + len(events)
-    update = RunUpdate(stored.key, total, tracker.updated_at, tracker.startup_load, checkpoint)
+    update = RunUpdate(
+        stored.key,
+        total,
+        tracker.updated_at,
+        tracker.startup_load,
+        tracker.has_unfinished_output,
+        checkpoint,
+    )
     if monitor.lessons:  # before the commit: it is idempotent, and a crash must not lose it
         with db.writing(alerts.ORDER):
             state.learn(monitor.lessons)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from ctxwatch.analysis.cost_diff import NO_DIFFERENCE, compare_costs, cost_by_reason
+from ctxwatch.analysis.cost_diff import NO_DIFFERENCE, Bill, compare_costs
 from ctxwatch.analysis.diff import Side, are_enough, compare, compare_medians, spread_of
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.core.errors import CtxwatchError, NotFoundError
@@ -29,17 +29,14 @@ class _Measured(NamedTuple):
     figures: Json
     side: Side
     spent: Total
-    cost_by_reason: dict[str, float]
+    bill: Bill
 
 
 def sets_diff(workspace: Workspace, a: Iterable[History], b: Iterable[History]) -> Json:
     """With several runs on a side, tools and loops are those of the median run by tokens."""
-    model = None  # the first run's, at whose prices all are compared
     sets: tuple[list[_Measured], ...] = ([], [])
     for measured, histories in zip(sets, (a, b), strict=True):
-        for history in histories:
-            model = model or _main_model(history)
-            measured.append(_measure(workspace, history, model or ""))
+        measured += (_measure(workspace, history) for history in histories)
         measured.sort(key=lambda each: each.side.tokens)
     middle_a, middle_b = (each[(len(each) - 1) // 2] for each in sets)
     all_a, all_b = ([run.figures for run in each] for each in sets)
@@ -48,8 +45,10 @@ def sets_diff(workspace: Workspace, a: Iterable[History], b: Iterable[History]) 
         if times > 1:
             raise CtxwatchError(f"the run {one_line(run_id)} is named twice on one side")
     spread = _spread(all_a, all_b)
-    reasons = ([run.cost_by_reason for run in each] for each in sets)
-    costs = compare_costs(*reasons) if model and "cost_usd" in spread else NO_DIFFERENCE
+    costs = NO_DIFFERENCE
+    if "cost_usd" in spread:
+        bills_a, bills_b = ([run.bill for run in each] for each in sets)
+        costs = compare_costs(bills_a, bills_b, cache(workspace.rates_of))
     compared = compare(middle_a.side, middle_b.side, costs["cheaper"])
     if len(all_a + all_b) > 2:
         compared |= compare_medians(*(spread["tokens"][side]["median"] for side in "ab"))
@@ -100,7 +99,7 @@ def _caution(a: list[Json], b: list[Json], is_clear: bool) -> str:
     if not are_enough(len(a), len(b)):
         sentences.append(
             f"{plural(len(a), 'run')} against {len(b)} is too few to tell a change from chance."
-            " Give four a side."
+            " Compare at least four runs with four others."
         )
     elif not is_clear:
         sentences.append("The two sides overlap in tokens, so the difference may be chance.")
@@ -110,7 +109,7 @@ def _caution(a: list[Json], b: list[Json], is_clear: bool) -> str:
     return " ".join(sentences)
 
 
-def _measure(workspace: Workspace, history: History, model: str) -> _Measured:
+def _measure(workspace: Workspace, history: History) -> _Measured:
     """Every sum includes subagents, or a run that delegates everything would always win."""
     replay, stored = history.replay, history.stored
     family, tracker = _family(workspace, history), replay.monitor.tracker
@@ -143,13 +142,7 @@ def _measure(workspace: Workspace, history: History, model: str) -> _Measured:
         "loops": len(looping),
         "growth": [step.request.context_tokens for step in replay.steps],
     }
-    reasons = cost_by_reason(family, model, cache(workspace.rates_of))
-    return _Measured(figures, Side(tokens, calls, looping), total, reasons)
-
-
-def _main_model(history: History) -> str | None:
-    models = Counter(step.request.model for step in history.replay.steps)
-    return max(models, key=models.__getitem__, default=None)
+    return _Measured(figures, Side(tokens, calls, looping), total, Bill.of(family))
 
 
 def _family(workspace: Workspace, history: History) -> list[Replay]:

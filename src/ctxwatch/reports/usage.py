@@ -1,6 +1,6 @@
 """Tokens and cost, by day, model, project, client, run or user."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import cache
 from operator import add
@@ -13,7 +13,7 @@ from ctxwatch.core.events import Json, Round
 from ctxwatch.core.filter import Filter
 from ctxwatch.core.names import Names
 from ctxwatch.core.projects import Place
-from ctxwatch.core.wording import Redact
+from ctxwatch.core.wording import Redact, plural
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.names import names_of
 from ctxwatch.store import runs, spending
@@ -42,6 +42,7 @@ class Total:
         self._unpriced: set[str] = set()
         self._unpriced_tiers: set[str] = set()
         self._clients: set[str] = set()
+        self._unfinished: set[str] = set()  # the runs whose output counts are too low
 
     @classmethod
     def of(cls, totals: Iterable["Total"]) -> "Total":
@@ -54,6 +55,7 @@ class Total:
             whole._unpriced |= each._unpriced
             whole._unpriced_tiers |= each._unpriced_tiers
             whole._clients |= each._clients
+            whole._unfinished |= each._unfinished
         return whole
 
     def add(self, model: str, requests: int, billed: Round, cost: prices.Cost | None) -> None:
@@ -70,12 +72,18 @@ class Total:
         model = show(billed.model or "unknown")
         self.add(model, each.spent.requests, billed, each.cost)
         self._clients.add(each.spent.client)
+        if each.spent.has_unfinished_output:
+            self._unfinished.add(each.spent.run_id)
         if each.lacks_tier:
             self._unpriced_tiers.add(f"the {show(billed.tier)} tier of {model}")
 
+    @property
+    def dollars(self) -> float:
+        return _dollars(sum(self._picodollars))
+
     def brief(self) -> Json:
         """The cost alone: null where nothing has a price."""
-        cost = _dollars(sum(self._picodollars)) if self._has_price else None
+        cost = self.dollars if self._has_price else None
         return {"cost_usd": cost, "unpriced_models": sorted(self._unpriced)}
 
     def as_json(self) -> Json:
@@ -84,16 +92,20 @@ class Total:
             **dict(zip(TOKEN_COUNTS, self._counts, strict=True)),
             "total_tokens": sum(self._counts),
             "requests": self._requests,
-            "cost_usd": _dollars(sum(self._picodollars)),
+            "cost_usd": self.dollars,
             "cost_parts": dict(zip(prices.Cost._fields, parts, strict=True)),
             "unpriced_models": sorted(self._unpriced),  # their tokens count, and their cost not
+            "unfinished_output_runs": len(self._unfinished),
         }
 
     def left_out(self) -> list[str]:
         """What was paid for, and is missing from the cost."""
-        tiers = [f"the price difference of {tier}" for tier in sorted(self._unpriced_tiers)]
+        gaps = [f"the price difference of {tier}" for tier in sorted(self._unpriced_tiers)]
         unlogged = sorted({client_named(name).unlogged_calls for name in self._clients} - {""})
-        return [*tiers, *unlogged, *_NEVER_PRICED] if self._clients else []
+        if self._unfinished:
+            logged = f"{plural(len(self._unfinished), 'run')} whose client logged too few tokens"
+            gaps.insert(0, f"part of the output of {logged}")
+        return [*gaps, *unlogged, *_NEVER_PRICED] if self._clients else []
 
 
 def _dollars(picodollars: int) -> float:
@@ -140,36 +152,57 @@ def priced(db: Database, where: Filter, run_keys: Sequence[int] = ()) -> list[Pr
 
 def summed(workspace: Workspace, by: str, spendings: Iterable[Priced]) -> Json:
     rows: dict[str, Total] = {}
-    projects: dict[str, str | None] = {}
+    firsts: dict[str, spending.Spent] = {}
     show, redact = cache(workspace.show), cache(workspace.redact)
+    keys: dict[str, Callable[[spending.Spent], str]] = {
+        "day": lambda spent: datetime.fromtimestamp(spent.at / 1000).date().isoformat(),  # noqa: DTZ006
+        "model": lambda spent: show(spent.billed.model or "unknown"),
+        "project": lambda spent: redact(spent.project or ""),
+        "client": lambda spent: spent.client,
+        "run": lambda spent: spent.run_id,
+        "user": lambda spent: show(spent.user),
+    }
     for each in spendings:
-        spent = each.spent
-        key = {
-            "day": datetime.fromtimestamp(spent.at / 1000).date().isoformat(),  # noqa: DTZ006
-            "model": show(spent.billed.model or "unknown"),
-            "project": redact(spent.project or ""),
-            "client": spent.client,
-            "run": spent.run_id,
-            "user": show(spent.user),
-        }[by]
-        if key not in rows:
-            rows[key], projects[key] = Total(), spent.project
+        if (key := keys[by](each.spent)) not in rows:
+            rows[key], firsts[key] = Total(), each.spent
         rows[key].add_priced(each, show)
-    listed: list[Json] = [{by: key, **total.as_json()} for key, total in sorted(rows.items())]
-    if by != "day":
+    if by == "run":
+        listed = _run_rows(workspace, rows, firsts)
+    else:
+        listed = [{by: key, **total.as_json()} for key, total in sorted(rows.items())]
+    if by not in ("day", "run"):
         listed.sort(key=lambda row: -row["total_tokens"])
     if by == "project":
         names = workspace.project_names()
-        listed = [{**row, "project_name": names.name(projects[row[by]])} for row in listed]
-    if by == "run":
-        names, known = workspace.project_names(), runs.names_by_id(workspace.db, list(rows))
-        for row in listed:
-            own, place = known.get(row[by]) or (Names(), Place(projects[row[by]]))
-            row |= names_of(workspace, own, place, names)
-            row["project"] = row["project"] or ""
-        listed.sort(key=lambda row: -row["cost_usd"])
+        listed = [{**row, "project_name": names.name(firsts[row[by]].project)} for row in listed]
     totals = Total.of(rows.values())
     return {"by": by, "rows": listed, "totals": totals.as_json(), "left_out": totals.left_out()}
+
+
+def _run_rows(
+    workspace: Workspace, totals: dict[str, Total], firsts: dict[str, spending.Spent]
+) -> list[Json]:
+    """Each run is followed by its subagents, and ranks by what it cost with them."""
+    names, known = workspace.project_names(), runs.names_by_id(workspace.db, list(totals))
+    families: dict[str, list[str]] = {}
+    for run_id in sorted(totals, key=lambda each: (-totals[each].dollars, each)):
+        line = [run_id]  # it and its ancestors; a damaged transcript can make them a circle
+        while (parent := firsts[line[-1]].parent_id) in totals and parent not in line:
+            line.append(parent)
+        families.setdefault(line[-1], []).append(run_id)
+    wholes = {head: Total.of(totals[each] for each in family) for head, family in families.items()}
+    rows = []
+    for head in sorted(families, key=lambda each: (-wholes[each].dollars, each)):
+        for run_id in sorted(families[head], key=lambda each: each != head):
+            own, place = known.get(run_id) or (Names(), Place(firsts[run_id].project))
+            has_subagents = run_id == head and len(families[head]) > 1
+            row = {"run": run_id, **totals[run_id].as_json()}
+            row |= names_of(workspace, own, place, names)
+            row["project"] = row["project"] or ""
+            row["parent_id"] = firsts[run_id].parent_id
+            row["with_subagents"] = wholes[head].brief() if has_subagents else None
+            rows.append(row)
+    return rows
 
 
 def total_of(workspace: Workspace, replays: Iterable[Replay]) -> Total:
@@ -180,7 +213,16 @@ def total_of(workspace: Workspace, replays: Iterable[Replay]) -> Total:
         for request in replay.steps.paid():
             for number, billed in enumerate(request.rounds()):
                 spent = spending.Spent(
-                    request.at, 0, run.id, None, run.client, "", int(not number), billed
+                    at=request.at,
+                    run=0,
+                    run_id=run.id,
+                    project=None,
+                    client=run.client,
+                    user="",
+                    parent_id=run.parent_id,
+                    has_unfinished_output=replay.monitor.tracker.has_unfinished_output,
+                    requests=int(not number),
+                    billed=billed,
                 )
                 terms = (billed, request.at, rates_of(billed.model or ""))
                 total.add_priced(

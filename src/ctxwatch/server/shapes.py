@@ -221,6 +221,7 @@ class Spent(BaseModel):
     cost_usd: float
     cost_parts: CostParts
     unpriced_models: list[str]
+    unfinished_output_runs: int
 
 
 class RunCost(BaseModel):
@@ -325,6 +326,8 @@ class UsageRow(Spent):
     branch: str | None = None
     worktree: str | None = None
     place: str = ""
+    parent_id: str | None = None
+    with_subagents: FamilyCost | None = None
 
 
 class Usage(BaseModel):
@@ -536,10 +539,28 @@ class ReviewFinding(BaseModel):
     evidence: list[RunEvidence]
 
 
+class ModelCost(BaseModel):
+    model: str
+    cost_usd: float
+
+
+class DearRun(BaseModel):
+    run_id: str
+    title: str | None
+    place: str
+    cost_usd: float
+    has_subagents: bool
+
+
 class Review(BaseModel):
     cost_usd: float
+    cost_parts: CostParts
     unpriced_models: list[str]
+    unfinished_output_runs: int
     run_count: int
+    models: list[ModelCost]
+    dearest_runs: list[DearRun]
+    unexplained_rebuilds_usd: float
     findings_cost_usd: float
     findings: list[ReviewFinding]
 

@@ -58,6 +58,7 @@ class RunUpdate(NamedTuple):
     events: int
     updated_at: int
     startup_load: int | None
+    has_unfinished_output: bool
     checkpoint: Json
 
 
@@ -319,9 +320,13 @@ def hand_project_down(db: Database, parent: StoredRun) -> None:
 
 def save(db: Database, updates: Sequence[RunUpdate]) -> None:
     db.execute_many(
-        """UPDATE runs SET events = ?, updated_at = ?, startup_load = ?, checkpoint = ?
+        """UPDATE runs SET events = ?, updated_at = ?, startup_load = ?,
+            has_unfinished_output = ?, checkpoint = ?
         WHERE key = ?""",
-        ((*each[1:4], encode(each.checkpoint), each.key) for each in updates),
+        (
+            (*each[1:4], int(each.has_unfinished_output), encode(each.checkpoint), each.key)
+            for each in updates
+        ),
     )
     for each in updates:
         db.mark_changed(each.key)

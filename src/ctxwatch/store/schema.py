@@ -265,6 +265,11 @@ CREATE TABLE repositories (address TEXT PRIMARY KEY, project TEXT NOT NULL);
 ALTER TABLE runs ADD COLUMN folder TEXT;
 """
 
+_UNFINISHED_OUTPUT = """
+-- 1 if its replies are longer than their logged output counts allow.
+ALTER TABLE runs ADD COLUMN has_unfinished_output BIGINT NOT NULL DEFAULT 0;
+"""
+
 MIGRATIONS: tuple[Migration, ...] = (
     (_RUNS_AND_EVENTS,),
     (
@@ -277,5 +282,6 @@ MIGRATIONS: tuple[Migration, ...] = (
         _ACCOUNTS,
         _SPANS,
         _SHARING,
+        _UNFINISHED_OUTPUT,
     ),
 )

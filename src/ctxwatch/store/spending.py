@@ -25,6 +25,8 @@ class Spent(NamedTuple):
     project: str | None
     client: str
     user: str
+    parent_id: str | None
+    has_unfinished_output: bool  # its run has
     requests: int  # an extra round is none
     billed: Round  # their sum, with the context of one of them
 
@@ -116,7 +118,7 @@ def spent(
     counts = Round._fields[2:-1]
     rows: list[Any] = db.rows(
         f"""SELECT MIN(at), own.run, runs.id, project, client, user_name,
-            COUNT(*) - COUNT(round_of), model,
+            parent_id, has_unfinished_output, COUNT(*) - COUNT(round_of), model,
             MIN(context_tokens), {", ".join(f"SUM({count})" for count in counts)}, tier
         FROM requests AS own JOIN runs ON runs.key = own.run
         WHERE {condition} AND NOT EXISTS (
@@ -125,7 +127,7 @@ def spent(
                 AND other.context_tokens = own.context_tokens
                 AND other.at >= {where.since or 0:d}) -- or PostgreSQL would go through them all
         GROUP BY own.run, runs.id, at / {_SLOT_MS}, model, tier, project, client, user_name,
-            {step}""",
+            parent_id, has_unfinished_output, {step}""",
         values,
     )
-    return [Spent._make([*row[:7], Round(*row[7:])]) for row in rows]
+    return [Spent._make([*row[:7], bool(row[7]), row[8], Round(*row[9:])]) for row in rows]

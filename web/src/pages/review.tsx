@@ -4,10 +4,12 @@ import { Filter, filtersIn, RunFilters } from "../parts/filters.tsx";
 import { ToPaste } from "../parts/paste.tsx";
 import { Prose } from "../parts/prose.tsx";
 import { useParam, useTitle } from "../router.ts";
+import { PARTS } from "../run/cost.tsx";
 import type { Review, ReviewFinding } from "../shapes.ts";
 import { day, dollars, joined, plural, share, shortId } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
+const MOST_MODELS = 3;
 const PERIODS: [string, string][] = [["7", "Last 7 days"], ["30", "Last 30 days"], [
   "all",
   "All time",
@@ -44,6 +46,7 @@ export function ReviewPage({ overview, address }: PageProps) {
 
 function Findings({ review }: { review: Review }) {
   const { cost_usd: bill, findings_cost_usd: found, findings } = review;
+  const { unfinished_output_runs: unfinished, unexplained_rebuilds_usd: unexplained } = review;
   if (!review.run_count) {
     return (
       <section class="card empty">
@@ -56,15 +59,33 @@ function Findings({ review }: { review: Review }) {
     <>
       <Card title="The bill" note="At list prices">
         <dl class="figures">
-          <Figure name={plural(review.run_count, "run")}>{dollars(bill)}</Figure>
+          <Figure name={plural(review.run_count, "run")}>
+            {!bill && review.unpriced_models.length ? "no price" : dollars(bill)}
+          </Figure>
+          {bill > 0 && Object.entries(PARTS).map(([part, name]) => {
+            const cost = review.cost_parts[part as keyof typeof PARTS];
+            const isLow = part === "output" && unfinished > 0;
+            return (
+              <Figure key={part} name={name} note={share(cost, bill)}>
+                {dollars(cost)}
+                {isLow && "+"}
+              </Figure>
+            );
+          })}
           {findings.length > 0 && (
             <Figure name="In these findings">{dollars(found)} ({share(found, bill)})</Figure>
           )}
         </dl>
+        {bill > 0 && <Dearest review={review} />}
         <p class="muted small">
           {findings.length
-            ? "Each figure is what the thing cost, which is the most that a change can save. Nothing is counted twice."
+            ? "Each figure below is the most that its change could have saved. Nothing is counted twice."
             : bill > 0 && "Nothing stands out: there is little to save."}
+          {unfinished > 0 &&
+            ` Output cost more than shown: in ${
+              plural(unfinished, "run")
+            }, the client logged too few tokens.`}
+          {unexplained > 0 && ` Cache rebuilds with no logged cause added ${dollars(unexplained)}.`}
           {review.unpriced_models.length > 0 &&
             ` Left out, as no price is known: ${review.unpriced_models.join(", ")}.`}
         </p>
@@ -73,6 +94,31 @@ function Findings({ review }: { review: Review }) {
         <FindingCard key={finding.title + finding.runs[0]} {...{ finding, bill }} />
       ))}
     </>
+  );
+}
+
+function Dearest({ review }: { review: Review }) {
+  return (
+    <div class="dearest small">
+      <section aria-label="Dearest models">
+        <h3 class="muted">Dearest models</h3>
+        {review.models.slice(0, MOST_MODELS).map(({ model, cost_usd }) => (
+          <p key={model}>
+            <span class="cut">{model}</span>
+            <span class="number">{dollars(cost_usd)}</span>
+          </p>
+        ))}
+      </section>
+      <section aria-label="Dearest runs">
+        <h3 class="muted">Dearest runs, with their subagents</h3>
+        {review.dearest_runs.map((run) => (
+          <p key={run.run_id}>
+            <a class="cut" href={runPath(run.run_id)}>{run.title ?? run.place}</a>
+            <span class="number">{dollars(run.cost_usd)}</span>
+          </p>
+        ))}
+      </section>
+    </div>
   );
 }
 

@@ -16,13 +16,15 @@ import {
 import { placeIn } from "./places.ts";
 
 const MOST_ROWS = 6;
-const PARTS = {
+export const PARTS = {
   input: "Fresh input",
   cache_write: "Cache writes",
   cache_read: "Cache reads",
   output: "Output",
 } as const;
+const PAUSES: Record<string, string> = { idle: "Idle for", slow_tool: "A tool call took" };
 const CAUSES: Record<string, string> = {
+  tool_search: "The agent loaded more tools",
   model: "The model changed",
   tools: "The tools changed",
   instructions: "The system prompt changed",
@@ -31,7 +33,7 @@ const CAUSES: Record<string, string> = {
 };
 
 export const causeOf = ({ cause, pause_ms }: Rebuild) =>
-  cause === "idle" ? `Idle for ${duration(pause_ms)}` : CAUSES[cause] ?? "Unknown";
+  PAUSES[cause] ? `${PAUSES[cause]} ${duration(pause_ms)}` : CAUSES[cause] ?? "Unknown";
 export const extraCost = ({ cost_usd }: Rebuild) =>
   cost_usd === null ? "no price" : dollars(cost_usd);
 
@@ -145,8 +147,10 @@ function Rebuilds({ detail: { cache: { rebuilds }, cost: { own }, run } }: { det
 
 function DearestItems({ detail: { input_cost: spent, run } }: { detail: Detail }) {
   if (!spent?.cost_usd) return null;
-  const rest = spent.dearest.slice(MOST_ROWS)
-    .reduce((sum, item) => sum + item.cost_usd, spent.others_usd);
+  const others = { ...spent.by_component };
+  for (const item of spent.dearest.slice(0, MOST_ROWS)) others[item.kind] -= item.cost_usd;
+  const rest = Object.entries(others).filter(([, cost]) => cost >= 0.005)
+    .sort(([, a], [, b]) => b - a);
   return (
     <Card
       title="Dearest items"
@@ -184,13 +188,13 @@ function DearestItems({ detail: { input_cost: spent, run } }: { detail: Detail }
               <td class="number">{dollars(item.cost_usd)}</td>
             </tr>
           ))}
-          {rest > 0 && (
-            <tr class="muted">
-              <td colSpan={2}>All others</td>
+          {rest.map(([kind, cost]) => (
+            <tr class="muted" key={kind}>
+              <td colSpan={2}>All others: {(COMPONENTS[kind] ?? kind).toLowerCase()}</td>
               <td class="wide" />
-              <td class="number">{dollars(rest)}</td>
+              <td class="number">{dollars(cost)}</td>
             </tr>
-          )}
+          ))}
         </tbody>
       </table>
     </Card>

@@ -91,14 +91,14 @@ def diff(
         output.print_json(report)
     else:
         from ctxwatch.cli.views.diff import diff_page
-        from ctxwatch.cli.views.style import prose
+        from ctxwatch.cli.views.style import Hanging, prose
 
         console = output.console()
         for part in diff_page(report):
             console.print(part)
         console.print(report["summary"], style="bold", soft_wrap=True)
         if report["cost_summary"]:
-            console.print(report["cost_summary"], style="bold")
+            console.print(Hanging("", prose(report["cost_summary"], "bold")))
         if report["left_out"]:
             console.print(prose(f"Not included in cost: {'; '.join(report['left_out'])}.", "dim"))
         if report["caution"]:

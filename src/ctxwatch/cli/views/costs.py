@@ -5,11 +5,19 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from ctxwatch.cli.views import style
-from ctxwatch.cli.views.style import heading, prose, text
+from ctxwatch.cli.views.style import Hanging, heading, prose, text
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import money, plural
 
+PART_NAMES = {
+    "input": "fresh input",
+    "cache_write": "cache writes",
+    "cache_read": "cache reads",
+    "output": "output",
+}
+_PAUSES = {"idle": "idle for", "slow_tool": "a tool call took"}
 _CAUSES = {
+    "tool_search": "the agent loaded more tools",
     "model": "the model changed",
     "tools": "the tools changed",
     "instructions": "the system prompt changed",
@@ -27,17 +35,27 @@ def cost_table(detail: Json) -> Iterator[RenderableType]:
         rows = {"this run": cost["own"]}
         if cost["subagents"]:
             rows |= {"subagents": cost["subagents"], "total": total}
-        grid = style.table("", ">fresh input", ">cache writes", ">cache reads", ">output", ">all")
+        grid = style.table("", *(f">{name}" for name in PART_NAMES.values()), ">all")
         for name, spent in rows.items():
-            parts = (
-                money(part) if spent["cost_usd"] else "" for part in spent["cost_parts"].values()
-            )
+            parts = (part_cost(spent, part) if spent["cost_usd"] else "" for part in PART_NAMES)
             grid.add_row(name, *parts, text(style.dollars(spent), "bold"))
         yield grid
     if unpriced := total["unpriced_models"]:
         yield prose(f"No price is known for {', '.join(unpriced)}.", "dim")
     if total["cost_usd"]:
-        yield prose(f"Not included: {'; '.join(cost['left_out'])}.", "dim")
+        yield Hanging("", prose(f"Not included: {'; '.join(cost['left_out'])}.", "dim"))
+
+
+def part_cost(spent: Json, part: str) -> str:
+    """With a "+" after output that is known to be too low."""
+    is_low = part == "output" and spent["unfinished_output_runs"]
+    return money(spent["cost_parts"][part]) + ("+" if is_low else "")
+
+
+def unfinished_output_note(runs: int) -> str:
+    return (
+        f"Output cost more than shown: in {plural(runs, 'run')}, the client logged too few tokens."
+    )
 
 
 def rebuilds(detail: Json, most: int) -> Iterator[RenderableType]:
@@ -51,7 +69,7 @@ def rebuilds(detail: Json, most: int) -> Iterator[RenderableType]:
             f", {extra / own:.0%} of this run's cost" if extra <= own else ""
         )
     yield heading("Cache rebuilds", note)
-    grid = style.table("when", ">tokens", ">beyond a hit", "*cause")
+    grid = style.table("when", ">tokens", ">extra cost", "*cause")
     largest = sorted(found, key=lambda each: -each["tokens"])[:most]
     for each in sorted(largest, key=lambda each: each["after_requests"]):
         cost = "no price" if each["cost_usd"] is None else money(each["cost_usd"])
@@ -63,7 +81,8 @@ def rebuilds(detail: Json, most: int) -> Iterator[RenderableType]:
 
 
 def _cause(rebuild: Json) -> str:
-    if rebuild["cause"] != "idle":
+    if rebuild["cause"] not in _PAUSES:
         return _CAUSES.get(rebuild["cause"], "unknown")
     minutes = round(rebuild["pause_ms"] / 60_000)
-    return f"idle for {minutes} min" if minutes < 120 else f"idle for {round(minutes / 60)} h"
+    lasted = f"{minutes} min" if minutes < 120 else f"{round(minutes / 60)} h"
+    return f"{_PAUSES[rebuild['cause']]} {lasted}"

@@ -33,6 +33,7 @@ _LOSS_NAMES = {"prompt": "instruction"} | {
 }
 _FOLDED_LOSSES = ("file", "command")
 _NOTABLE_SHARE = 0.02  # of a jump; the calls that asked for its results fall below this
+_CENT = 0.005  # what rounds to one
 _SHOWN = {"items": 8, "compactions": 3, "losses": 3, "loops": 5, "rebuilds": 5, "problems": 10}
 
 
@@ -74,7 +75,7 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     run, gauge = detail["run"], detail["gauge"]
     client = " ".join(filter(None, (client_named(run["client"]).title, run["client_version"])))
     if run["title"]:
-        yield prose(run["title"], "bold")
+        yield style.Hanging("", prose(run["title"], "bold"), further_indent=2)
     facts = [run["parent_id"] and "subagent", style.branch_of(run)]
     place = prose(run["place"], "" if run["title"] else "bold")
     yield place.append(prose("".join(f" · {each}" for each in facts if each), "not bold"))
@@ -90,6 +91,8 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     if run["live"] and gauge["pending"]:
         outlook += f"; the next request adds about {short_count(gauge['pending'])}"
     yield prose(f"{outlook[0].upper()}{outlook[1:]}.")
+    for sentence in gauges.next_prompt(run, gauge):
+        yield prose(f"{sentence[0].upper()}{sentence[1:]}.")
     if gauge["loop"]:
         looping = "Looping" if run["live"] else "Was looping"
         yield prose(f"{looping}: {loop_words(gauge['loop'])}.", "bold red")
@@ -235,15 +238,19 @@ def _dearest(detail: Json, most: int) -> Iterator[RenderableType]:
     yield heading(
         "Dearest items", f"{money(spent['cost_usd'])} of input, shared out by estimated size"
     )
-    grid = style.table(">cost", ">tokens", ">requests", "", "*")
+    grid = style.table(">cost", ">tokens", ">requests", "kind", "*item")
     grid.columns[3].max_width = 24
+    others = Counter(spent["by_component"])
     for item in spent["dearest"][:most]:
         label = style.within_project(item["label"], detail["run"]["project"])
         label = "" if label == UNITEMISED_STARTUP else label  # its kind says so
         figures = (money(item["cost_usd"]), short_count(item["tokens"]), f"{item['requests']:,}")
         grid.add_row(*map(text, figures), _item_kind(item), text(label))
-    if rest := spent["others_usd"] + sum(item["cost_usd"] for item in spent["dearest"][most:]):
-        grid.add_row(money(rest), "", "", "all others", style="dim")
+        others[item["kind"]] -= item["cost_usd"]
+    for kind, dollars in others.most_common():
+        if dollars >= _CENT:
+            cells = (money(dollars), "", "", _component_name(kind), "all others")
+            grid.add_row(*map(text, cells), style="dim")
     yield grid
 
 

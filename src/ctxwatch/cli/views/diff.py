@@ -22,7 +22,7 @@ _FIGURES = {
     "compactions": "compactions",
     "loops": "loops",
 }
-_SUBAGENTS = "All figures include subagents, but for the start-up load and the peak."
+_SUBAGENTS = "All figures include subagents, except the start-up load and the peak."
 _DOLLARS = "${:,.2f}"
 
 

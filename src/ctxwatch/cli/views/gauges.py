@@ -11,7 +11,15 @@ from ctxwatch.cli.views.style import STATUS_COLOURS, drawable, text
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.gauge import Gauge
-from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent, waiting_words
+from ctxwatch.core.gauge_words import (
+    cache_words,
+    chance,
+    countdown,
+    figure,
+    loop_words,
+    percent,
+    waiting_words,
+)
 from ctxwatch.core.wording import one_line, plural, short_id, time_left, time_of
 from ctxwatch.reports.urgency import is_waiting
 
@@ -48,6 +56,15 @@ def outlook(run: Json, gauge: Gauge) -> list[Text]:
     if run["waiting_on"]:
         return [*parts, text(waiting_words(run["waiting_on"]), "bold yellow")]
     return [*parts, text(countdown(gauge, with_requests=not is_waiting(run)))]
+
+
+def next_prompt(run: Json, gauge: Gauge) -> list[str]:
+    """For a live run that the user prompts: whether a turn fits, and when the cache goes cold."""
+    if not run["live"] or run["parent_id"]:
+        return []
+    fits, clock = gauge["next_turn_fits"], run["cache_clock"]
+    words = [] if fits is None else [f"next turn fits: {chance(fits)} likely"]
+    return [*words, cache_words(clock, now())] if clock else words
 
 
 def _with_owner(name: str, run: Json, own_user: str | None) -> str:
@@ -107,6 +124,8 @@ def gauge_table(
         if run["with_subagents"] and run["with_subagents"]["cost_usd"]:
             parts.append(text(f"{style.dollars(run['with_subagents'])} with subagents", "dim"))
         lines += _flowed(Text.assemble("  ", figures), parts, width)
+        if forecasts := next_prompt(run, entry["gauge"]):
+            lines += _flowed(Text(), [text(each, "dim") for each in forecasts], width)
     hidden = len(entries) - len(shown)
     notes = [f"and {plural(hidden, 'more subagent')}"] if hidden else []
     return Group(*lines, *(style.prose(note, "dim") for note in notes + legend(entries)))

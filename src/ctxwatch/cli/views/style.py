@@ -1,8 +1,10 @@
 """Colours and shapes that all views share."""
 
 import sys
+from collections.abc import Iterator
 from datetime import datetime
 
+from rich.console import Console, ConsoleOptions
 from rich.table import Table
 from rich.text import Text
 
@@ -24,6 +26,7 @@ COMPONENT_COLOURS = {
     "unattributed": "color(240)",
 }
 _ASCII = str.maketrans("█▉▊▋▌▍▎▏▇▆▅▄▃▂▁░│┊╌└▼▽·–→…×◆", "#####|||###===_.|:-`v_-->~x*")
+_GLUE = "\u2800"  # stands for a space while wrapping, as rich breaks at a no-break space too
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
@@ -46,6 +49,26 @@ def prose(content: str, style: str = "") -> Text:
 
 def heading(title: str, note: str = "") -> Text:
     return Text.assemble("\n", (title, "bold"), (drawable(f"  {note}" if note else ""), "dim"))
+
+
+class Hanging:
+    """Text that wraps under its own start, after a lead such as "Do: " or an indent."""
+
+    def __init__(self, lead: str | Text, body: Text, further_indent: int = 0) -> None:
+        self._lead, self._body, self._further = Text.assemble(lead), body, further_indent
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        indent = self._lead.cell_len + self._further
+        lines = self._body.wrap(console, max(1, options.max_width - indent), overflow="fold")
+        for number, line in enumerate(lines):
+            line.rstrip()
+            line.plain = line.plain.replace(_GLUE, " ")
+            yield Text.assemble(" " * indent if number else self._lead, line)
+
+
+def unbroken(words: str) -> str:
+    """Words that `Hanging` keeps on one line."""
+    return words.replace(" ", _GLUE)
 
 
 def blocks(cells: float) -> str:

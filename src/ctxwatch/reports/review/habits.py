@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from ctxwatch.analysis import charges as kinds
 from ctxwatch.analysis import subjects
-from ctxwatch.analysis.advice import OUTSIZED_TOKENS
+from ctxwatch.analysis.cache import PAUSES
 from ctxwatch.clients.remedies import Paste
-from ctxwatch.core.wording import plural, short_count
+from ctxwatch.core.events import LONG_LIFETIME_MS
+from ctxwatch.core.wording import money, plural, short_count
 from ctxwatch.reports.review.findings import (
     Proposal,
     RunCharge,
@@ -19,9 +20,8 @@ from ctxwatch.reports.review.findings import (
     times_of,
 )
 
-_AGAIN_AND_AGAIN = 3
 _MOST_DETAILS = 4
-_LONG_WRITE_SURCHARGE = 2 / 1.25 - 1  # Anthropic's write for an hour, against that for 5 minutes
+_WORTHWHILE_SAVING = 0.1  # of what the pauses cost: for less, a longer cache is not advised
 
 # By cause: the title, when it happened, and what to do.
 _REBUILDS = {
@@ -29,6 +29,18 @@ _REBUILDS = {
         "The cache expired during pauses",
         "after a pause longer than the cache lasts",
         "Before a break, {compact} while the cache is warm. Back with a new task, {start_afresh}.",
+    ),
+    "slow_tool": (
+        "The cache expired during long tool calls",
+        "after a tool call that ran, or waited for approval, for longer than the cache lasts",
+        "Have the agent run long commands in the background and check on them every few minutes."
+        " Allow safe commands in advance.",
+    ),
+    "tool_search": (
+        "Loading more tools emptied the cache",
+        "after the agent had searched for a tool and loaded it",
+        "Name the tools that it will need in your first prompt, so that it loads them while the"
+        " window is small.",
     ),
     "model": (
         "Changing the model emptied the cache",
@@ -55,61 +67,65 @@ _REBUILDS = {
         "after a rewind",
         "To try another way from far back, {start_afresh}.",
     ),
-    "unknown": (
-        "The cache was lost for no logged reason",
-        "with no cause in the transcript",
-        "Open a run to see what you did just then: a resume, an upgrade, or a change of mode or"
-        " tools can do it. If nothing, it was the provider: {compact} sooner, to lose less.",
-    ),
 }
 # By kind of subject: the finding's kind, its title, and a standing instruction for the agent.
 _LARGE = {
     subjects.FILE: (
         "large_files",
-        "Large files are read again and again",
+        "Large files stayed in the window",
         "Search a large file first, and read only the lines you need.",
     ),
     subjects.COMMAND: (
         "large_commands",
-        "Commands print a lot, again and again",
+        "Long command output stayed in the window",
         "Narrow a command that prints a lot, or send its output to a file and search that.",
     ),
     subjects.TOOL: (
         "large_results",
-        "Tools return a lot, again and again",
+        "Large tool results stayed in the window",
         "Ask tools for less, with a limit, a filter or a length.",
     ),
 }
 
 
 def cache_rebuilds(scope: Scope) -> Iterator[Proposal]:
-    def cause_of(each: RunCharge) -> str:
-        return "idle" if each.charge.subject == kinds.SHORT_PAUSE else each.charge.subject
-
-    for cause, charges in grouped(scope.charges(kinds.CACHE), cause_of).items():
-        title, when, action = _REBUILDS.get(cause, _REBUILDS["unknown"])
+    by_cause = grouped(scope.charges(kinds.CACHE), by_subject)
+    pauses = [cause for cause in by_cause if cause in PAUSES]
+    for cause, charges in by_cause.items():
+        if cause not in _REBUILDS:
+            continue
+        title, when, action = _REBUILDS[cause]
         finding = (
-            f"{_times(charges).capitalize()}, about {short_count(mean_tokens(charges))} cached"
-            f" tokens were paid for in full again, {when}."
+            f"The cache had to be rebuilt {_times(charges)}, {when}."
+            f" {'That time' if times_of(charges) == 1 else 'Each time'}, about"
+            f" {short_count(mean_tokens(charges))} cached tokens were paid for again at full price."
         )
-        remedies, paste = scope.remedies, None
-        action = action.format(compact=remedies.compact, start_afresh=remedies.start_afresh)
-        if remedies.longer_cache and (saving := _saved_by_longer_cache(scope, charges)) > 0:
-            paste = remedies.longer_cache
-            action += (
-                f" Or keep the cache for an hour: that would have saved about ${saving:,.2f},"
-                " after its dearer writes."
-            )
-        yield Proposal(f"cache_{cause}", title, charges, finding, action, paste)
+        action = action.format(
+            compact=scope.remedies.compact, start_afresh=scope.remedies.start_afresh
+        )
+        # One setting covers both kinds of pause, so it is offered once, with the dearer kind.
+        more, paste = _longer_cache(scope, charges) if [cause] == pauses[:1] else ("", None)
+        yield Proposal(f"cache_{cause}", title, charges, finding, action + more, paste)
 
 
-def _saved_by_longer_cache(scope: Scope, charges: list[RunCharge]) -> float:
-    """0 unless it is a good part of the charges. The setting is not for subagents."""
-    short = [e for e in charges if e.charge.subject == kinds.SHORT_PAUSE]
-    writes = sum(s.short_writes_cost for stored, s in scope.runs if not stored.run.parent_id)
-    saving = cost_of(e for e in short if not e.stored.run.parent_id)
-    saving -= _LONG_WRITE_SURCHARGE * writes
-    return saving if saving > cost_of(charges) / 10 else 0
+def unexplained_rebuilds(scope: Scope) -> list[RunCharge]:
+    """They make no finding, as nothing can be advised."""
+    return [each for each in scope.charges(kinds.CACHE) if by_subject(each) not in _REBUILDS]
+
+
+def _longer_cache(scope: Scope, charges: list[RunCharge]) -> tuple[str, Paste | None]:
+    """What to add to the advice about a cache of an hour. The setting is not for subagents."""
+    main = [b for stored, b in scope.runs if not stored.run.parent_id and b.cache_lifetime_ms]
+    saving = sum(breakdown.hour_cache_saving for breakdown in main)
+    if not scope.remedies.longer_cache or saving <= _WORTHWHILE_SAVING * cost_of(charges):
+        return "", None
+    if max(main, key=lambda breakdown: breakdown.span[-1]).cache_lifetime_ms == LONG_LIFETIME_MS:
+        return " Your latest run already keeps its cache for an hour, which helps.", None
+    return (
+        " Or keep the cache for an hour. Writing to it then costs more, but in all you would have"
+        f" saved about {money(saving)}.",
+        scope.remedies.longer_cache,
+    )
 
 
 def large_results(scope: Scope) -> Iterator[Proposal]:
@@ -117,26 +133,27 @@ def large_results(scope: Scope) -> Iterator[Proposal]:
         groups = grouped(scope.charges(subject_kind), _source_of)
         # Nothing can be asked of the tool that only runs the model's scripts.
         groups.pop((None, scope.client.script_tool), None)
-        notable = [(source, group) for source, group in groups.items() if _is_notable(group)]
-        charges = [each for _, group in notable for each in group]
-        if times_of(charges) < _AGAIN_AND_AGAIN:
+        if not (charges := [each for group in groups.values() for each in group]):
             continue
         is_one_project = len(set(map(by_project, charges))) == 1
-        names, details = [], []
-        for (project, subject), group in notable[:_MOST_DETAILS]:
-            names.append(scope.show(subject))
+        sources, recurring, details = list(groups.items()), [], []
+        for (project, subject), group in sources[:_MOST_DETAILS]:
+            name = scope.show(subject)
             place = f" in {scope.name_of(project)}" if project and not is_one_project else ""
-            details.append(f"{names[-1]}{place}: {_sizes(group)}")
-        if others := [each for _, group in notable[_MOST_DETAILS:] for each in group]:
-            details.append(f"{len(notable) - len(names):,} more: {_sizes(others)}")
-        are_named = is_one_project or subject_kind != subjects.FILE
-        above_all = f" Above all: `{'`, `'.join(names)}`." if are_named else ""
+            details.append(f"{name}{place}: {_sizes(group)}")
+            # A standing instruction names only what is likely to come again where it is read.
+            if times_of(group) > 1 and not place:
+                recurring.append(f"`{name}`")
+        if others := [each for _, group in sources[_MOST_DETAILS:] for each in group]:
+            details.append(f"{len(sources) - _MOST_DETAILS:,} more: {_sizes(others)}")
+        above_all = f" Above all: {', '.join(recurring)}." if recurring else ""
+        times = times_of(charges)
         yield Proposal(
             kind,
             title,
             charges,
-            f"{plural(times_of(charges), 'large result')} stayed in the window, and every later"
-            f" request paid for them again. The dearest came from {names[0]}.",
+            f"The agent got {plural(times, 'result')} of {kinds.LARGE_TOKENS:,} tokens or more."
+            f" Every later request paid for {'it' if times == 1 else 'them'} again.",
             "Give the agent a standing instruction.",
             _standing_instruction(scope, charges, instruction + above_all),
             details,
@@ -146,10 +163,6 @@ def large_results(scope: Scope) -> Iterator[Proposal]:
 def _standing_instruction(scope: Scope, charges: list[RunCharge], text: str) -> Paste:
     is_one_project, remedies = len(set(map(by_project, charges))) == 1, scope.remedies
     return Paste(f"into {remedies.project_rules if is_one_project else remedies.own_rules}", text)
-
-
-def _is_notable(charges: list[RunCharge]) -> bool:
-    return times_of(charges) >= _AGAIN_AND_AGAIN or mean_tokens(charges) >= OUTSIZED_TOKENS
 
 
 def _sizes(charges: list[RunCharge]) -> str:
@@ -193,10 +206,10 @@ def dead_history(scope: Scope) -> Iterator[Proposal]:
             "dead_history",
             "Long runs carried their old history",
             charges,
-            f"{_times(charges).capitalize()}, a new prompt came on top of about"
-            f" {short_count(mean_tokens(charges))} tokens of earlier work, which every later"
-            " request read again. The figure is what compacting there would have saved, after its"
-            " own price, if the work needed no more than a summary.",
+            f"Compacting before {times_of(charges):,} of your prompts would have dropped about"
+            f" {short_count(mean_tokens(charges))} tokens of earlier work"
+            f"{' each time' if times_of(charges) > 1 else ''}, which every later request read"
+            " again. The figure is what that would have saved, if a summary was enough to go on.",
             f"When a task is done, {scope.remedies.compact}. For an unrelated one,"
             f" {scope.remedies.start_afresh}.",
             is_estimate=True,

@@ -82,14 +82,18 @@ def instructions(scope: Scope) -> Iterator[Proposal]:
                 "instructions",
                 f"{name} weighed on every request",
                 charges,
-                f"That is about {short_count(mean_tokens(charges))} tokens in"
-                f" {scope.name_of(project)}. Halving them saves half of this.",
+                f"Every request in {scope.name_of(project)} carried about"
+                f" {short_count(mean_tokens(charges))} tokens for this. Whatever share of that you"
+                " cut, you save the same share of the cost.",
                 action,
             )
 
 
 def startup(scope: Scope, proposed: Sequence[Proposal]) -> Iterator[Proposal]:
-    """The load above the project's earlier or a usual one, less what `proposed` explains."""
+    """The load above the project's earlier or a usual one, less what `proposed` explains.
+
+    That is taken off whether or not those proposals are large enough to be shown.
+    """
     explained: dict[int, int] = {}
     for stored, charge in (each for proposal in proposed for each in proposal.charges):
         explained[stored.key] = explained.get(stored.key, 0) + charge.tokens // charge.times
@@ -111,14 +115,20 @@ def startup(scope: Scope, proposed: Sequence[Proposal]) -> Iterator[Proposal]:
             if (excess := loads[each.stored.key] - floor - explained.get(each.stored.key, 0)) > 0
         ]
         details, paste = _on_disk(scope, in_order[-1])
+        itemised = min(load - floor, explained.get(in_order[-1].key, 0))
+        rest = "The transcripts do not itemise the difference."
+        if itemised:
+            rest = (
+                f"Instructions, skills or unused tools explain {short_count(itemised)} of the"
+                " difference. This figure is for the rest, which the transcripts do not itemise."
+            )
         yield Proposal(
             "startup_grown" if has_grown else "startup_large",
             f"The start-up load {'has grown' if has_grown else 'is large'}",
             above,
             f"A run in {scope.name_of(project)} starts with {short_count(load)} tokens before your"
             f" first word, {'up from' if has_grown else 'where a usual one has'}"
-            f" {short_count(floor)}. The transcripts do not itemise the difference."
-            + (" On disk now:" if details else ""),
+            f" {short_count(floor)}. {rest}" + (" On disk now:" if details else ""),
             "Look for MCP servers, plugins, skills and instruction files that you can do without."
             f" {scope.remedies.see_startup}".strip(),
             paste,
