@@ -23,7 +23,9 @@ def url_of(url):
     suffix = url.rpartition("/")[2]
     for role in ("reader", "recorder", "stranger"):
         query(url, f"CREATE ROLE {role}_{suffix} LOGIN PASSWORD '{PASSWORD}'")
-    (grants,) = re.findall(r"(?s)```sql(.*?)```", (CHECKOUT / "docs/teams.md").read_text("utf-8"))
+    (grants,) = re.findall(
+        r"(?s)```sql\s*(GRANT.*?)```", (CHECKOUT / "docs/teams.md").read_text("utf-8")
+    )
     query(url, re.sub("reader|recorder", rf"\g<0>_{suffix}", grants))
     return lambda role: url.replace("//team:", f"//{role}_{suffix}:")
 
@@ -32,7 +34,7 @@ def test_a_recorder_records_searches_and_forgets(url_of):
     with member("ann", url=url_of("recorder")):
         Claude(cwd=os.getcwd()).prompt("Plan okapi.").reply(125_000)
         assert [hit["run_id"] for hit in report("search", "okapi")] == ["s1"]
-        assert report("forget", "s1") == {"forgotten": ["s1"]}
+        assert report("forget", "s1") == {"forgotten": ["s1"], "remains": []}
 
 
 def test_a_reader_reads_and_changes_nothing(url, url_of):

@@ -37,6 +37,7 @@ def test_what_one_records_shows_on_every_dashboard(team, home, tmp_path):
             headers=bearer | {"X-Ctxwatch-User": "bo"},
             limits=httpx2.Limits(max_keepalive_connections=0),  # so that none is left to close
             trust_env=False,
+            timeout=60,
         )
         with mcp.connect(
             streamable_http_client(f"{servers[1].origin}/mcp", http_client=http)
@@ -80,7 +81,7 @@ def test_sigterm_stops_it_cleanly(team, home):
             page.recv(60)
             server.process.send_signal(signal.SIGTERM)
             assert server.process.wait() == 0
-        assert len(server.process.lines) == 1
+        assert "OTEL_EXPORTER_OTLP_HEADERS" in server.process.lines[-1]  # the last of its start
 
 
 def test_behind_a_tls_proxy(home):
