@@ -12,6 +12,7 @@ export interface Advice {
   finding: string;
   action: string;
   handle: string | null;
+  request: number | null;
 }
 
 export interface Alert {

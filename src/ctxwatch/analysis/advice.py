@@ -5,6 +5,7 @@ from statistics import median
 from typing import NamedTuple
 
 from ctxwatch.analysis.calls import ToolCall
+from ctxwatch.analysis.ledger import Entry
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.clients import client_named
 from ctxwatch.clients.proxy import split_name
@@ -54,6 +55,7 @@ class Advice(NamedTuple):
     finding: str  # says what the item did
     action: str
     handle: str | None = None
+    request: int | None = None  # the number of the request to look at, where no item is to blame
 
 
 def advice_for(replay: Replay, earlier_startups: Sequence[int] = ()) -> list[Advice]:
@@ -104,11 +106,14 @@ def _lines_read_again(replay: Replay) -> Iterator[Advice]:
 
 def _cache_rebuilds(replay: Replay) -> Iterator[Advice]:
     for cause, (when, action) in _FOR_REBUILDS.items():
-        sizes = [rebuild.tokens for _, rebuild in replay.rebuilds if rebuild.cause == cause]
-        if sum(sizes) >= REBUILT_TOKENS:
-            times = "once" if len(sizes) == 1 else f"{len(sizes)} times"
+        found = [(each.tokens, after + 1) for after, each in replay.rebuilds if each.cause == cause]
+        if (tokens := sum(size for size, _ in found)) >= REBUILT_TOKENS:
+            times = "once" if len(found) == 1 else f"{len(found)} times"
             finding = f"was rebuilt {times} {when}"
-            yield Advice("cache_rebuilt", "The prompt cache", sum(sizes), finding, action)
+            _, largest = max(found)
+            yield Advice(
+                "cache_rebuilt", "The prompt cache", tokens, finding, action, None, largest
+            )
 
 
 def _grown_startup(load: int | None, earlier: Sequence[int]) -> Iterator[Advice]:
@@ -122,6 +127,7 @@ def _grown_startup(load: int | None, earlier: Sequence[int]) -> Iterator[Advice]
             load - usual,
             f"is {load:,} tokens, up {load - usual:,} on this project's earlier runs",
             "Look for a new MCP server, plugin or skill, or a memory file that has grown.",
+            request=1,
         )
 
 
@@ -134,23 +140,25 @@ def _unused_definitions(replay: Replay) -> Iterator[Advice]:
     for call in replay.calls:
         used.update((call.name, script_tool) if call.script else (call.name,))
     in_window = dict(replay.ledger.contents())
-    groups: dict[str, list[int]] = {}
+    groups: dict[str, list[Entry]] = {}
     for tool, entry in replay.definitions.items():
         if tool not in used and entry in in_window:
-            groups.setdefault(_server_of(tool) or tool, []).append(in_window[entry])
-    for name, sizes in groups.items():
-        tokens = sum(sizes)
+            groups.setdefault(_server_of(tool) or tool, []).append(entry)
+    for name, entries in groups.items():
+        tokens = sum(in_window[entry] for entry in entries)
+        largest = max(entries, key=in_window.__getitem__).item
+        handle = largest.handle if largest else None
         cost = f"{tokens:,} tokens in every request"
         if name in replay.definitions:
             if tokens >= UNUSED_TOOL_TOKENS:
                 finding = f"was never called, and its definition takes {cost}"
                 action = "Deny this tool in the client's settings."
-                yield Advice("unused_tools", f"The tool {name}", tokens, finding, action)
+                yield Advice("unused_tools", f"The tool {name}", tokens, finding, action, handle)
         elif tokens >= UNUSED_SERVER_TOKENS:
-            finding = f"has {len(sizes)} tool(s) that were never called, which take {cost}"
+            finding = f"has {len(entries)} tool(s) that were never called, which take {cost}"
             in_use = any(_server_of(tool) == name for tool in used)
             action = f"Switch off {'those tools' if in_use else 'this server'} for this project."
-            yield Advice("unused_tools", f"The MCP server {name}", tokens, finding, action)
+            yield Advice("unused_tools", f"The MCP server {name}", tokens, finding, action, handle)
 
 
 def _server_of(tool: str) -> str | None:

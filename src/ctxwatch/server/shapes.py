@@ -189,6 +189,7 @@ class Advice(BaseModel):
     finding: str
     action: str
     handle: str | None
+    request: int | None = None
 
 
 class EarlierStartup(BaseModel):

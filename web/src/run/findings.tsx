@@ -2,11 +2,12 @@ import { Card, Quiet, Tokens } from "../parts/basics.tsx";
 import { openItem } from "../parts/reader.tsx";
 import type { Detail } from "../shapes.ts";
 import { withinProject } from "../words.ts";
+import { placeIn, requestPlace } from "./places.ts";
 
 export function Advice({ detail }: { detail: Detail }) {
   const actions = new Set(detail.advice.map((advice) => advice.action));
   const finding = (advice: Detail["advice"][0], index: number) => {
-    const { handle } = advice, name = withinProject(advice.item, detail.run.project);
+    const { handle, request } = advice, name = withinProject(advice.item, detail.run.project);
     return (
       <li key={index}>
         <Tokens count={advice.tokens} />
@@ -17,6 +18,8 @@ export function Advice({ detail }: { detail: Detail }) {
                 {name}
               </button>
             )
+            : request
+            ? <a class="link" href={placeIn(detail.run.id, requestPlace(request))}>{name}</a>
             : name}
           <p class="muted small">{advice.finding}</p>
         </div>
