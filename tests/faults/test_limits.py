@@ -41,7 +41,7 @@ def in_schema(path, parameter, bound="maximum"):
 
 def enforced():
     named = {
-        "A line, or a Gemini document": "formats.jsonl.MAX_LINE_BYTES",
+        "A line, a Gemini document, or a row of OpenCode's": "formats.jsonl.MAX_LINE_BYTES",
         "[Values](#values) in either": "formats.value_limit.MAX_VALUES",
         "A line that they read whole": "formats.jsonl.MAX_HOOK_LINE_BYTES",
         "An id, a name or a path": "formats.values._MAX_NAME_CHARS",

@@ -20,6 +20,7 @@ from ctxwatch.core.gauge_words import (
     percent,
     waiting_words,
 )
+from ctxwatch.core.projects import NO_PROJECT
 from ctxwatch.core.wording import one_line, plural, short_id, time_left, time_of
 from ctxwatch.reports.urgency import is_waiting
 
@@ -137,10 +138,13 @@ def _name_key(run: Json) -> tuple[str, ...]:
 
 def _heading(run: Json, own_user: str | None, width: int, *, has_namesake: bool) -> Text:
     """Where the room is short, the branch goes first and then the client."""
-    name = text(_with_owner(run["place"], run, own_user), "bold")
-    least = name.cell_len + min(_LEAST_TITLE_CELLS, len(run["title"] or "")) + 4
-    if run["title"]:
-        name.append(text(f"  {run['title']}", "not bold"))
+    place, title = run["place"], run["title"]
+    if place == NO_PROJECT and title:
+        place, title = title, None
+    name = text(_with_owner(place, run, own_user), "bold")
+    least = name.cell_len + min(_LEAST_TITLE_CELLS, len(title or "")) + 4
+    if title:
+        name.append(text(f"  {title}", "not bold"))
     when = activity(run) if activity(run) != "now" else None
     facts = [style.branch_of(run), client_named(run["client"]).title, when]
     facts.append(short_id(run["id"]) if has_namesake else None)
