@@ -67,6 +67,19 @@ def test_conversations_without_ids_are_told_apart_by_their_history():
 
 
 @one_engine
+@pytest.mark.parametrize("count", [2, 60])
+def test_agents_that_end_a_turn_with_the_same_words_keep_their_own_runs(count):
+    agents = [Traced() for _ in range(count)]
+    for number, agent in enumerate(agents, 1):
+        agent.history.append(said("user", f"Mend module {number}."))
+        agent.call(1000 * number, "pytest", {"module": number}, "All passed.")
+        agent.chat(1000 * number + 1, said("assistant", "Done."))
+        agent.turn(1000 * number + 2, "Now commit.", "Committed.")
+    take([span for agent in agents for span in agent.spans])
+    assert sorted(series()) == [[n, n + 1, n + 2] for n in range(1000, 1000 * count + 1, 1000)]
+
+
+@one_engine
 def test_a_summary_is_a_compaction_and_a_side_call_is_not():
     agent = Traced("order-7")
     for step in range(3):

@@ -115,10 +115,10 @@ class _Sorter:
         series = self._by_history(call, delegation) or self._by_setting(call, place)
         if series is None:
             series = self._begin(call, caller[1] if caller else None)
-        if series.last and series.last.said:
-            self._by_last_reply[series.last.said].remove(series)
-        if seen.said:
-            self._by_last_reply.setdefault(seen.said, []).append(series)
+        for mark in _reply_marks(series.last) if series.last else ():
+            self._by_last_reply[mark].remove(series)
+        for mark in _reply_marks(seen):
+            self._by_last_reply.setdefault(mark, []).append(series)
         if series not in (here := self._by_place.setdefault(place, []))[-_MOST_CANDIDATES:]:
             here.append(series)
         series.steps.append(seen)
@@ -170,8 +170,9 @@ class _Sorter:
         return None
 
     def _by_history(self, call: Call, delegation: str) -> Series | None:
-        setting = call.setting
-        for mark in call.seen.heard:
+        """Many agents may end with the same reply, so one with the same history comes first."""
+        setting, heard = call.setting, call.seen.heard
+        for mark in ("".join(heard), *heard):
             for series in reversed(self._by_last_reply.get(mark, [])[-_MOST_CANDIDATES:]):
                 # A subagent may be given its parent's history, or take up its own again.
                 is_same_agent = series.delegation == delegation or (
@@ -213,6 +214,11 @@ class _Sorter:
             self._by_conversation[seen.service, conversation] = series
         self._series.append(series)
         return series
+
+
+def _reply_marks(call: Observation) -> tuple[str, ...]:
+    """What the next call's history is looked up by: the reply with its history, and alone."""
+    return (call.said + call.history, call.said) if call.said else ()
 
 
 def _preamble_of(call: Observation) -> str:
