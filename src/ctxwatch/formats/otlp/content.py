@@ -20,6 +20,7 @@ from ctxwatch.formats.values import mapping
 # A shorter argument of a tool call may equal another conversation's first prompt by chance.
 _LEAST_TASK_CHARS = 16
 _MOST_TASKS = 8
+_USUALLY_NEW_MESSAGES = 8  # since the call before, with some to spare
 _SIZE_MARK = "#"
 
 Read = Callable[[Any], list[Part]]
@@ -49,20 +50,25 @@ def stated_size(part: Part) -> int | None:
 
 
 class Chain:
-    """Messages as JSON, each parsed on first use."""
+    """Messages as JSON, each parsed on first use. Mostly, only the last few are looked at."""
 
     def __init__(self, messages: Sequence[bytes | Raw], read: Read) -> None:
         self._messages, self._read = messages, read
         self._parsed: dict[int, list[Part]] = {}
-        self.nodes: list[str] = []
-        whole = sha256()
-        for message in messages:
-            whole.update(message)
-            self.nodes.append(whole.hexdigest()[:16])
+        self._nodes = self._nodes_from(max(0, len(messages) - _USUALLY_NEW_MESSAGES))
+
+    def __len__(self) -> int:
+        return len(self._messages)
 
     @property
     def head(self) -> str:
-        return self.nodes[-1] if self.nodes else ""
+        return self.node_at(len(self) - 1)
+
+    def node_at(self, index: int) -> str:
+        """Empty before the first message."""
+        if index >= 0 and index not in self._nodes:
+            self._nodes = self._nodes_from(0)
+        return self._nodes.get(index, "")
 
     def parts_at(self, index: int) -> list[Part]:
         if index not in self._parsed:
@@ -70,9 +76,16 @@ class Chain:
         return self._parsed[index]
 
     def backwards(self) -> Iterator[tuple[int, Part]]:
-        for index in reversed(range(len(self.nodes))):
+        for index in reversed(range(len(self))):
             for part in reversed(self.parts_at(index)):
                 yield index, part
+
+    def _nodes_from(self, start: int) -> dict[int, str]:
+        nodes, whole = {}, sha256(b"".join(self._messages[:start]))
+        for index in range(start, len(self)):
+            whole.update(self._messages[index])
+            nodes[index] = whole.hexdigest()[:16]
+        return nodes
 
 
 NO_CHAIN = Chain((), list)
@@ -110,7 +123,8 @@ class Sighting:
             if part.kind in (ev.ASSISTANT, ev.TOOL_INPUTS):
                 while index and _is_output(history.parts_at(index - 1)):
                     index -= 1
-                call.heard = (_mark([part], earlier), *history.nodes[max(0, index - 1) : index])
+                before = (history.node_at(index - 1),) if index else ()
+                call.heard = (_mark([part], earlier), *before)
                 return
             opening = opening or (part.text.strip() if part.kind == ev.USER else "")
         call.task = digest_of(opening) if len(opening) >= _LEAST_TASK_CHARS else ""
@@ -118,11 +132,11 @@ class Sighting:
     def new_nodes(self, known: Container[str]) -> dict[str, Node]:
         nodes = {}
         for chain in self._chains:
-            for index in reversed(range(len(chain.nodes))):
-                if chain.nodes[index] in known:
+            for index in reversed(range(len(chain))):
+                if (node := chain.node_at(index)) in known:
                     break
                 parts = tuple(map(self._keep, chain.parts_at(index)))
-                nodes[chain.nodes[index]] = Node(chain.nodes[index - 1] if index else "", parts)
+                nodes[node] = Node(chain.node_at(index - 1), parts)
         return nodes
 
     def all_texts(self) -> dict[str, Part]:
@@ -141,7 +155,10 @@ def _is_output(parts: list[Part]) -> bool:
 
 
 def _mark(reply_backwards: list[Part], earlier: Iterator[tuple[int, Part]]) -> str:
-    """The same for a reply and for its copy in a later history. Words count with their cause."""
+    """A checksum that is the same for a reply and for its copy in a later history.
+
+    A reply in words may be as common as "Done", so the prompt or result before it counts too.
+    """
     last = next((part for part in reply_backwards if part.kind != ev.THINKING), None)
     if last is None:
         return ""

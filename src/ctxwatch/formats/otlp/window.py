@@ -1,7 +1,7 @@
 """Turns the steps of a series into the events of its run."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from zlib import crc32
 
 from ctxwatch.core import events as ev
@@ -54,6 +54,7 @@ class Window(Conversation):
         self._uses: Counter[str] = Counter()
         self._request_ids: set[str] = set()
         self._last_call: Observation | None = None
+        self._sent: tuple[str, list[Part]] = ("", [])  # the latest history: its node and its parts
         self._last_size = 0  # of the latest request since a compaction
         self._summariser: str | None = None  # a request whose compaction is yet to be recorded
         self._unanswered: str | None = None  # a request that no tool or prompt has followed
@@ -93,7 +94,8 @@ class Window(Conversation):
         if call.history:
             if not last or not last.history or call.preamble != last.preamble:
                 self._change_preamble(_parts_up_to(call.preamble, nodes), sent_at, events)
-            self._take_history(call, _parts_up_to(call.history, nodes), sent_at, events)
+            self._sent = (call.history, _parts_up_to(call.history, nodes, *self._sent))
+            self._take_history(call, self._sent[1], sent_at, events)
         self._history += [self._add(part, sent_at, events) for part in call.added]
         self.steps += 1
         self._last_call = call
@@ -179,9 +181,13 @@ def _without_text(part: Part, record: str, found: Item | None) -> Item:
     return Item("", "", 0, "", size or 0, None, "", 0, *about, unsized=size is None)
 
 
-def _parts_up_to(head: str, nodes: Mapping[str, Node]) -> list[Part]:
+def _parts_up_to(
+    head: str, nodes: Mapping[str, Node], known_head: str = "", known: Sequence[Part] = ()
+) -> list[Part]:
+    """`known` are the parts up to `known_head`, so a history that continues it is not walked."""
     backwards = []
-    while node := nodes.get(head):
+    while head != known_head and (node := nodes.get(head)):
         head, parts = node
         backwards.append(parts)
-    return [part for parts in reversed(backwards) for part in parts]
+    later = [part for parts in reversed(backwards) for part in parts]
+    return [*known, *later] if head == known_head else later
