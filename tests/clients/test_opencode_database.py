@@ -8,7 +8,8 @@ from contextlib import closing
 import pytest
 
 from ctxwatch.clients.opencode import database
-from ctxwatch.core.events import Item, Request
+from ctxwatch.clients.opencode import source as source_module
+from ctxwatch.core.events import Item, Removal, Request
 from ctxwatch.sources.opening import open_source
 from tests.support.command import contexts, ctxwatch, gauge, report
 from tests.support.opencode import SECRET, Session
@@ -53,6 +54,35 @@ def test_reading_at_any_moment_gives_the_same_events_as_reading_afterwards(seed)
     with open_source(str(log)) as source:
         assert events == list(source.events())
     assert [e.text for _, e in events if type(e) is Item and e.kind == "tool_results"] == ["A", "B"]
+
+
+@pytest.mark.parametrize("changes_meanwhile", [False, True])
+def test_batches_share_one_search_for_pruned_results_until_the_session_changes(
+    changes_meanwhile, monkeypatch
+):
+    log, calls, searches = Session(), [], []
+    for step in range(6):
+        log.reply(20_000 + step, "", ("read", {"filePath": "a"}, "A"))
+        calls.append(log.last_call)
+    log.patch(calls[0], state={"time": {"compacted": log.now}})
+    search = source_module.Session._prunings
+    monkeypatch.setattr(
+        source_module.Session, "_prunings", lambda *given: searches.append(1) or search(*given)
+    )
+    with open_source(str(log)) as source:
+        events, has_more = source.read(1)
+        if changes_meanwhile:
+            log.patch(calls[1], state={"time": {"compacted": log.now}})
+        while has_more:
+            batch, has_more = source.read(1)
+            events += batch
+    assert sum(type(e) is Removal for _, e in events) == len(searches) == 1 + changes_meanwhile
+
+
+def test_its_sessions_alone_show_that_it_is_there_to_install_for(home):
+    Session()
+    report("install", "--yes")
+    assert (home / ".config/opencode/plugins/ctxwatch.js").exists()
 
 
 def test_skipping_to_the_end_keeps_the_latest_request():

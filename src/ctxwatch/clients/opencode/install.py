@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from ctxwatch.clients.install import Host, Places
 from ctxwatch.clients.opencode import settings
-from ctxwatch.clients.opencode.folders import config_folder
+from ctxwatch.clients.opencode.folders import config_folder, databases
 from ctxwatch.clients.opencode.tools import OWN_SERVER
 from ctxwatch.core.events import Json
 from ctxwatch.formats.config_files import load_jsonc
@@ -22,6 +22,10 @@ class OpenCodeHost(Host):
 
     def folder(self) -> str:
         return config_folder()
+
+    def is_found(self) -> bool:
+        """Also by its sessions, which are not in the folder of its settings."""
+        return super().is_found() or any(map(os.path.isfile, databases()))
 
     def places(self, project: str | None) -> Places:
         folder = os.path.join(project, ".opencode") if project else self.folder()

@@ -1,7 +1,7 @@
 """One session in OpenCode's database, whose rows are changed in place.
 
-The cursor parts the messages in two. The `settled` ones are never read again. The `open` ones, from
-the latest finished reply on, are read each time, and only their new pieces become events.
+The cursor splits the messages in two. The `settled` ones are never read again. The `open` ones,
+from the latest finished reply on, are read each time, and only their new pieces become events.
 """
 
 import errno
@@ -46,6 +46,7 @@ class Session(Source):
             "reader": {},
         }
         self._fingerprint = ""
+        self._prunings_ahead: tuple[list[database.Activity], list[Pruning]] | None = None
 
     @property
     def problems(self) -> list[str]:
@@ -111,11 +112,15 @@ class Session(Source):
             AND typeof(time_created) = 'integer' ORDER BY time_created, id""",
             [self._id, *before],
         )
-        prunings = self._prunings(db)
+        # The search for prunings reads all later parts, so the next batch reuses its result.
+        activity = database.activity(db, self._id)
+        ahead, self._prunings_ahead = self._prunings_ahead, None
+        prunings = ahead[1] if ahead and ahead[0] == activity else self._prunings(db)
         for at, message_id, data in rows:
             if is_new := message_id not in cursor["open"]:
                 is_full = self.offset - start >= most_bytes or read_bytes >= BATCH_BYTES
                 if has_advanced and is_full:
+                    self._prunings_ahead = (activity, prunings)
                     return True
                 self._prune(reader, prunings, before=at)
                 cursor["last"], has_advanced = [at, message_id], True
@@ -143,7 +148,7 @@ class Session(Source):
         return False
 
     def _settle(self, place: Place, reply: str) -> None:
-        """All before a finished reply. The plugin may yet add a note to that one's results."""
+        """Settle all messages before a reply. That stays open, as the plugin may add a note."""
         cursor = self.cursor
         for message_id in list(cursor["open"]):
             if message_id == reply:
@@ -174,9 +179,9 @@ class Session(Source):
             reader.prune(pruning)
 
     def _fingerprint_in(self, db: Connection) -> str:
-        """It changes when messages are deleted, or an undo is taken back.
+        """It changes when messages are deleted or an undo is taken back.
 
-        And when a compaction's part names the messages that it kept, just after its summary.
+        It also changes when OpenCode adds to a compaction which messages it kept, a moment later.
         """
         cursor = self.cursor
         row = db.execute(
