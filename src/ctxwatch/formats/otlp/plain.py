@@ -9,21 +9,15 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from ctxwatch.core.errors import CtxwatchError
-from ctxwatch.core.events import Json, Round
 from ctxwatch.formats.model_api.requests import decode, encode
-from ctxwatch.formats.model_api.usage import messages_request
 from ctxwatch.formats.otlp import messages
 from ctxwatch.formats.otlp.content import NO_CHAIN, Sighting
-from ctxwatch.formats.otlp.observation import CALL, Observation, digest_of, usage_of
+from ctxwatch.formats.otlp.observation import CALL, Observation, digest_of
+from ctxwatch.formats.otlp.plain_usage import round_of
 from ctxwatch.formats.value_limit import TOO_MANY_VALUES, has_too_many_values
-from ctxwatch.formats.values import MAX_COUNT, count, mapping, name
+from ctxwatch.formats.values import MAX_COUNT, mapping, name
 
 CLIENT = "custom"
-# By the key of OpenAI's input count, which includes the cache: its output and its details.
-_USAGES = {
-    "prompt_tokens": ("completion_tokens", "prompt_tokens_details"),
-    "input_tokens": ("output_tokens", "input_tokens_details"),
-}
 _Name = Annotated[str, Meta(min_length=1, max_length=1_000)]
 
 
@@ -64,11 +58,8 @@ def _sighting_of(report: Report) -> Sighting:
     conversation, at = name(report.conversation), time.time_ns() // 1000
     own_id = digest_of(conversation, report.id) if report.id else os.urandom(8).hex()
     call = Observation(own_id, at, at, CALL, client=CLIENT, service=CLIENT, scope=CLIENT)
-    call.model, call.usage, call.window = (
-        name(report.model),
-        _usage(report.usage),
-        report.window or 0,
-    )
+    call.model, call.window = name(report.model), report.window or 0
+    call.usage = round_of(report.usage)
     call.conversation, call.agent = conversation, name(report.label)
     call.run = conversation
     sighting, preamble, history = Sighting(call), NO_CHAIN, NO_CHAIN
@@ -85,20 +76,3 @@ def _as_messages(reply: Any) -> Sequence[Any]:
     if type(reply) is not list:
         return [] if reply is None else [reply]
     return [x if "role" in mapping(x) else {"role": "assistant", "content": [x]} for x in reply]
-
-
-def _usage(usage: Json) -> Round:
-    """As the provider gave it. Anthropic's input count alone leaves out the cache."""
-    billed = None
-    key = next((key for key in _USAGES if usage.get(key) is not None), None)
-    is_anthropics = {"cache_read_input_tokens", "cache_creation_input_tokens"} & usage.keys()
-    if key == "input_tokens" and is_anthropics:
-        request = messages_request(usage, "", 0, None)
-        billed = request.rounds()[0] if request else None
-    elif key:
-        output, details = (usage.get(each) for each in _USAGES[key])
-        read, written = (mapping(details).get(f"{n}_tokens") for n in ("cached", "cache_write"))
-        billed = usage_of(count(usage[key]), count(output), count(read), count(written))
-    if billed is None:
-        raise ValueError("`usage` needs `input_tokens` or `prompt_tokens`, above zero")
-    return billed
