@@ -16,7 +16,9 @@ from tests.mcp_server.support import in_process
 from tests.server.served import SECRET, serving
 from tests.server.test_newer_writer import execute, rewrite
 from tests.support.command import gauge, report
+from tests.support.copilot_log import CopilotLog
 from tests.support.opencode import Session
+from tests.support.pi_log import PiLog
 from tests.support.transcripts import Claude, Codex, Gemini, prose
 
 
@@ -50,6 +52,16 @@ def opencode(home):
     return log, {"used": 130_000, "window": 200_000, "compacts_at": 168_000, "status": "warning"}
 
 
+def pi(home):
+    log = PiLog().prompt().reply(140_000)
+    return log, {"used": 140_000, "window": 200_000, "compacts_at": 183_616, "status": "warning"}
+
+
+def copilot(home):
+    log = CopilotLog().prompt().reply(90_000)
+    return log, {"used": 90_000, "window": 136_000, "compacts_at": 108_800, "status": "warning"}
+
+
 # Each client's run, and the event at which its hook warns.
 RUNS = {
     "claude-code": (claude_code, "PostToolBatch"),
@@ -57,6 +69,8 @@ RUNS = {
     "gemini": (gemini, "AfterTool"),
     "cursor": (cursor, None),
     "opencode": (opencode, "Idle"),
+    "pi": (pi, "turn_end"),
+    "copilot": (copilot, "PostToolUse"),
 }
 
 
@@ -95,8 +109,8 @@ def test_a_run_of_each_client(client, home, monkeypatch):
     assert expected.items() <= shown.items()
     assert gauge(log) == shown
     if event:
-        said = calls.hook(log, event, client, session_id=run_id).to_user
-        assert f"{short_count(shown['tokens_left'])} tokens left" in said
+        printed = calls.run(["hook", client], calls.payload_of(log, event, session_id=run_id))
+        assert f"{short_count(shown['tokens_left'])} tokens left" in printed
     monkeypatch.setattr("tests.server.served.STORE_VARIABLES", {home: store_variables()})
     assert in_stored_surfaces(run_id, home) == shown
 
