@@ -45,7 +45,11 @@ def links_of(seen: Observation) -> Links:
 
 
 def _link_reports(call: Observation, links: Links) -> None:
-    """To other spans of the same call, which may be in another trace."""
+    """To other spans of the same call, which may be in another trace.
+
+    A provider's library may make a "stray" span, with the response's id but no parent, while the
+    framework's span is "nameless", without that id. Those two are linked by time and size.
+    """
     if call.response_id:
         key = f"response {call.service} {call.response_id}"
         links.add(key, key, call.end, SAME_CALL_US)

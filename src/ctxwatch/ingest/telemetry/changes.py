@@ -34,9 +34,9 @@ class GroupChanges:
         self._items = Items(workspace.db, group, sightings)
         self._sightings = sightings
         self.batches: list[RunBatch] = []
-        self.stale_texts: dict[str, list[str]] = {}  # by each run that is written anew, handles
-        self.retired: list[str] = []
-        self.marks: list[tuple[int, str, str, str]] = []
+        self.stale_texts: dict[str, list[str]] = {}  # handles to drop, by rewritten run
+        self.retired: list[str] = []  # the runs that were merged into others
+        self.marks: list[tuple[int, str, str, str]] = []  # group, conversation, member and run
         self.run_of: dict[str, str] = {}  # by the id of a run's last step
         self.has_runs = False
 
@@ -52,7 +52,7 @@ class GroupChanges:
         return found | {each.run.id for each in written.values()}
 
     def work_out(self, stored: dict[str, StoredRun], from_spans: set[int]) -> None:
-        """`stored` has the subjects that exist, and `from_spans` the keys of those like ours."""
+        """`stored` has the subjects that exist. `from_spans` has the keys of those from spans."""
         group, headers = self.group, dict[Series, Run]()
         before, group.written = group.written, {}
         progress, group.progress = group.progress, {}
@@ -87,7 +87,7 @@ class GroupChanges:
         return str(uuid5(_NAMESPACE, ascii((self._member, series.first.client, name))))
 
     def _free_id(self, series: Series, stored: dict[str, StoredRun], from_spans: set[int]) -> str:
-        """A run that goes on after its group was closed gets another. "" if a transcript has it."""
+        """The usual id; another if a closed group's run has that; "" if a transcript's run has."""
         usual = self._usual_id(series, series.name)
         if usual not in stored:
             return usual

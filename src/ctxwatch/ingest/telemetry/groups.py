@@ -65,7 +65,7 @@ class Group:
         self.nodes: dict[str, Node] = {}
         self.written: dict[str, Written] = {}  # by the name of its series, as is `progress`
         self.progress: dict[str, Progress] = {}
-        self.held: dict[str, Item] = {}
+        self.held: dict[str, Item] = {}  # by digest, the text of tools whose call has yet to come
 
     @classmethod
     def load(cls, db: Database, row: GroupRow) -> "Group":
@@ -95,7 +95,8 @@ class Group:
         self.nodes |= other.nodes
         self.held |= other.held
         self.progress = other.progress | self.progress
-        for name, written in other.written.items():  # of two with one name, one goes unclaimed
+        # If both have a name, the other's run gets one that no series has, and so is retired.
+        for name, written in other.written.items():
             self.written[f"{name} {other.id}" if name in self.written else name] = written
 
     def row(self, expires_at: int | None) -> GroupRow:
