@@ -44,16 +44,16 @@ class Turn:
 
 def turns_of(replay: Replay) -> list[Turn]:
     """As in the forecast, the user's words begin a turn only if the model has replied since."""
-    paid = {request.id: request for request in replay.steps.paid()}
+    billed = {request.id: request for request in replay.steps.billed()}
     numbers = {step.request.id: number for number, step in enumerate(replay.steps, 1)}
     turns, has_reply, sent = [Turn()], True, 0
     open_calls: dict[str, Exchange] = {}
     for each in replay.in_order:
         turn = turns[-1]
         if isinstance(each, str):
-            turn.paid.append(paid[each])
+            turn.paid.append(billed[each])
             if each in numbers:
-                turn.steps.append(paid[each])
+                turn.steps.append(billed[each])
                 sent = numbers[each]
         elif not isinstance(each, Entry):
             turn.rows.append(Landmark(each, sent))

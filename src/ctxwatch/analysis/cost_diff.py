@@ -37,7 +37,7 @@ class Bill(NamedTuple):
         requests = [
             (request, replay.cache_misses.get(request.id, 0))
             for replay in family
-            for request in replay.steps.paid()
+            for request in replay.steps.billed()
         ]
         return cls(requests, any(each.monitor.tracker.has_unfinished_output for each in family))
 

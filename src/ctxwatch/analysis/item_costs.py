@@ -21,7 +21,7 @@ def item_costs(replay: Replay, rates_for: RatesFor) -> dict[Entry, ItemCost]:
     """They add up to the input cost of the run's requests. Empty if none has a price."""
     costs: defaultdict[Entry, ItemCost] = defaultdict(ItemCost)
     meter: CostMeter[Entry] = CostMeter()
-    billed = {request.id: request for request in replay.steps.paid()}
+    billed = {request.id: request for request in replay.steps.billed()}
     start, is_priced = 0, False
     for number, (request_id, end) in enumerate(replay.changes_sent.items()):
         changes: Counter[Entry] = Counter()

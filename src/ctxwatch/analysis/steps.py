@@ -29,7 +29,7 @@ class Steps:
     def __iter__(self) -> Iterator[Step]:
         return iter(self._steps.values())
 
-    def paid(self) -> Iterator[Request]:
+    def billed(self) -> Iterator[Request]:
         """Every billed request: the steps, and the requests that wrote summaries."""
         return chain((step.request for step in self), self._summarising.values())
 

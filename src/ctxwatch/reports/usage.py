@@ -210,7 +210,7 @@ def total_of(workspace: Workspace, replays: Iterable[Replay]) -> Total:
     total, rates_of, show = Total(), cache(workspace.rates_of), cache(workspace.show)
     for replay in replays:
         run = replay.monitor.run
-        for request in replay.steps.paid():
+        for request in replay.steps.billed():
             for number, billed in enumerate(request.rounds()):
                 spent = spending.Spent(
                     at=request.at,
