@@ -24,6 +24,6 @@ def test_cost_and_rebuilds_show_on_the_run_history_and_compare_pages(fresh, page
     expect(page.get_by_text("these items cost $0.75")).to_be_visible()
 
     page.goto(f"{fresh.origin}/compare?a=slow&b=quick")
-    expect(page.locator(".verdict")).to_contain_text("less for cache misses")
+    expect(page.locator(".verdict")).to_contain_text("It saved $0.34 on cache misses")
     page.goto(f"{fresh.origin}/compare?a=slow&b=odd")
     expect(page.get_by_role("region", name="Figures of run B")).not_to_contain_text("$")

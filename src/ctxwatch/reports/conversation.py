@@ -149,7 +149,7 @@ class _Writer:
             kind = "rebuild"
             text = f"The cache was rebuilt: {short_count(event.tokens)} tokens were paid for again"
             if dollars := event.cost(self._rates_for):
-                text += f", {money(dollars)} beyond a hit"
+                text += f", {money(dollars)} extra"
         else:
             kind, place = "compaction", self._replay.compactions.index(event) + 1
             after = event.tokens_after

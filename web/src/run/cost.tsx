@@ -72,6 +72,7 @@ function CostTable({ detail: { cost: { own, subagents, total, left_out } } }: { 
                 {columns.map(([name, spent]) => (
                   <td key={name} class="number">
                     {spent.cost_usd ? dollars(spent.cost_parts[part as keyof typeof PARTS]) : "–"}
+                    {part === "output" && spent.unfinished_output_runs > 0 && "+"}
                   </td>
                 ))}
               </tr>
@@ -115,7 +116,7 @@ function Rebuilds({ detail: { cache: { rebuilds }, cost: { own }, run } }: { det
               <th>When</th>
               <th>Cause</th>
               <th class="number">Tokens</th>
-              <th class="number">Beyond a hit</th>
+              <th class="number">Extra cost</th>
             </tr>
           </thead>
           <tbody>
