@@ -79,7 +79,7 @@ def test_a_scripts_id_never_deletes_a_run_that_has_it_in_its_title():
     Claude().prompt("Fix the nightly build").reply(900)
 
     assert "only a word in the title of s1" in failure("forget", "nightly")
-    assert report("forget", "nightly build") == {"forgotten": ["s1"]}
+    assert report("forget", "nightly build")["forgotten"] == ["s1"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")

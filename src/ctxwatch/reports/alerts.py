@@ -35,7 +35,7 @@ def newest_alerts(
 
 
 def _in_its_tense(workspace: Workspace, alert: Alert, live: Json | None) -> Json:
-    is_past = live is None or not _still_holds(alert, live)
+    is_past = not _still_holds(alert, live)
     return {
         **_describe(workspace, alert, is_past=is_past),
         "is_current": not is_past,
@@ -44,8 +44,10 @@ def _in_its_tense(workspace: Workspace, alert: Alert, live: Json | None) -> Json
     }
 
 
-def _still_holds(alert: Alert, entry: Json) -> bool:
-    """Whether the live run is still in the very state that raised it."""
+def _still_holds(alert: Alert, entry: Json | None) -> bool:
+    """Whether the run is still in the very state that raised it. `entry` is None unless live."""
+    if entry is None:  # an hour's cache outlasts the time for which an idle run counts as live
+        return alert.kind == "cache" and time_of(alert.details["clock"]["expires_at"]) > now()
     run, gauge = entry["run"], entry["gauge"]
     if alert.kind == "loop":
         return bool(gauge["loop"] and gauge["loop"]["id"] == alert.episode)
