@@ -69,13 +69,13 @@ def test_batches_share_one_search_for_pruned_results_until_the_session_changes(
     monkeypatch.setattr(
         source_module.Session, "_prunings", lambda *given: searches.append(1) or search(*given)
     )
-    with open_source(str(log)) as source:
-        events, has_more = source.read(1)
-        if changes_meanwhile:
-            log.patch(calls[1], state={"time": {"compacted": log.now}})
-        while has_more:
+    cursor, events, has_more = None, [], True
+    while has_more:  # as in a sync, which opens the session anew for each batch
+        with open_source(str(log), cursor) as source:
             batch, has_more = source.read(1)
-            events += batch
+        if changes_meanwhile and not cursor:
+            log.patch(calls[1], state={"time": {"compacted": log.now}})
+        cursor, events = json.loads(json.dumps(source.cursor)), events + batch
     assert sum(type(e) is Removal for _, e in events) == len(searches) == 1 + changes_meanwhile
 
 

@@ -46,7 +46,6 @@ class Session(Source):
             "reader": {},
         }
         self._fingerprint = ""
-        self._prunings_ahead: tuple[list[database.Activity], list[Pruning]] | None = None
 
     @property
     def problems(self) -> list[str]:
@@ -113,14 +112,15 @@ class Session(Source):
             [self._id, *before],
         )
         # The search for prunings reads all later parts, so the next batch reuses its result.
-        activity = database.activity(db, self._id)
-        ahead, self._prunings_ahead = self._prunings_ahead, None
-        prunings = ahead[1] if ahead and ahead[0] == activity else self._prunings(db)
+        stamp = database.activity(db, self._id)[0].stamp
+        searched_at, ahead = cursor.pop("prunings_ahead", (None, ()))
+        is_current = searched_at == stamp
+        prunings = [Pruning(*each) for each in ahead] if is_current else self._prunings(db)
         for at, message_id, data in rows:
             if is_new := message_id not in cursor["open"]:
                 is_full = self.offset - start >= most_bytes or read_bytes >= BATCH_BYTES
                 if has_advanced and is_full:
-                    self._prunings_ahead = (activity, prunings)
+                    cursor["prunings_ahead"] = [stamp, [list(each) for each in prunings]]
                     return True
                 self._prune(reader, prunings, before=at)
                 cursor["last"], has_advanced = [at, message_id], True
