@@ -1,5 +1,8 @@
 """The plain way in takes a request's usage in each provider's and framework's own form."""
 
+from dataclasses import dataclass
+from decimal import Decimal
+
 import pytest
 
 import ctxwatch
@@ -7,6 +10,16 @@ from tests.support.store import stored
 
 pytestmark = pytest.mark.sqlite_only("it is about reading the usage")
 COUNTS = "context_tokens, cache_read_tokens, cache_creation_tokens, output_tokens"
+
+
+@dataclass
+class RequestUsage:
+    input_tokens: int = 1000
+    output_tokens: int = 7
+    cache_read_tokens: int = 600
+    cache_write_tokens: int = 300
+    cost: Decimal = Decimal("0.0017")
+
 
 # Each is a request of 1,000 tokens, with 600 read from the cache and 300 written to it.
 WITH_WRITES = {
@@ -38,12 +51,7 @@ WITH_WRITES = {
             "ephemeral_1h_input_tokens": 200,
         },
     },
-    "pydantic-ai": {
-        "input_tokens": 1000,
-        "output_tokens": 7,
-        "cache_read_tokens": 600,
-        "cache_write_tokens": 300,
-    },
+    "pydantic-ai": RequestUsage(),
     "AI SDK": {
         "inputTokens": 1000,
         "outputTokens": 7,

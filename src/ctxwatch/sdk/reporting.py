@@ -4,6 +4,8 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import fields, is_dataclass
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from ctxwatch.core.errors import CtxwatchError
@@ -97,9 +99,13 @@ def _store(settings: Settings, report: "Sighting") -> Gauge:
 
 
 def _as_json(value: Any) -> Any:
-    """The providers' SDKs give their usage and messages as pydantic models."""
+    """SDKs give their usage and messages as pydantic models or dataclasses."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", exclude_none=True)
+    if is_dataclass(value) and not isinstance(value, type):
+        return {each.name: getattr(value, each.name) for each in fields(value)}
+    if isinstance(value, Decimal):  # pydantic-ai's usage has its cost as one
+        return str(value)
     if isinstance(value, Mapping):
         return dict(value)
     raise TypeError(f"the request cannot be recorded: a {type(value).__name__} is not JSON")
