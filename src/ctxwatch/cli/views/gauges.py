@@ -202,7 +202,8 @@ def legend(entries: list[Json], *, has_bars: bool = True) -> list[str]:
 def nothing_found(folders: list[Json]) -> list[str]:
     if not folders:
         return ["No transcripts are read: a team's store takes only those in CTXWATCH_TRANSCRIPTS."]
-    places = [f"  {one_line(folder['client']):<12} {folder['path']}" for folder in folders]
+    width = max(len(folder["client"]) for folder in folders)
+    places = [f"  {one_line(folder['client']):<{width}}  {folder['path']}" for folder in folders]
     return [
         "No transcripts found. Looked in:",
         *places,
