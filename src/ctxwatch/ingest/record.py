@@ -63,6 +63,7 @@ def record(
             by_run.values(), gather_evidence(settings, state)
         ).for_many_runs()
         known, additions, updates = runs.by_id(db, by_run), [], []
+        turns: dict[str, list[list[int]]] = {}
         for run_id, of_run in by_run.items():
             stored, source = known.get(run_id), sources[run_id] if sources else None
             if stored:
@@ -90,12 +91,14 @@ def record(
             of_run[:] = [event for event in of_run if type(event) is not Naming]
             limits = copy.limits.get(run_id) if copy and copy.limits else None
             known_of_it = evidence._replace(recorded=limits) if limits else evidence
-            update, fresh_alerts = _analyse(db, known_of_it, state, stored, of_run)
+            update, fresh_alerts = _analyse(db, known_of_it, state, stored, of_run, turns)
             for key in fresh_alerts if sends_alerts else ():
                 outbox.enqueue(db, key, _destinations(db, settings, is_copy=copy is not None))
                 has_alerts = True
             additions.append((stored, of_run))
             updates.append(update)
+        for client, finished in turns.items():  # once for all runs, as it rewrites a file
+            state.learn_turns(client, finished)
         history.append(db, additions)
         requests = [(s.key, e) for s, new in additions for e in new if type(e) is Request]
         spending.remove_copies(db, requests)
@@ -197,9 +200,17 @@ def _is_fuller(db: Database, path: str, stored: StoredRun, other: str) -> bool:
 
 
 def _analyse(
-    db: Database, evidence: Evidence, state: State, stored: StoredRun, events: list[Event]
+    db: Database,
+    evidence: Evidence,
+    state: State,
+    stored: StoredRun,
+    events: list[Event],
+    turns: dict[str, list[list[int]]],
 ) -> tuple[RunUpdate, list[int]]:
-    """Stores the alerts that the events cause. Also returns the keys of those that are recent."""
+    """Stores the alerts that the events cause. Also returns the keys of those that are recent.
+
+    The user's own finished turns are added to `turns`, by client.
+    """
     monitor = Monitor(stored.run, evidence, stored.checkpoint)
     watch = AlertWatch(monitor, stored.checkpoint.get("alerted"))
     causes = list(watch.feed(events))
@@ -221,9 +232,9 @@ def _analyse(
     if monitor.lessons:  # before the commit: it is idempotent, and a crash must not lose it
         with db.writing(alerts.ORDER):
             state.learn(monitor.lessons)
-    turns = monitor.turns.finished()
-    if turns and not stored.run.parent_id and stored.origin == own_origin(evidence.settings):
-        state.learn_turns(stored.run.client, turns)
+    finished = monitor.turns.finished()
+    if finished and not stored.run.parent_id and stored.origin == own_origin(evidence.settings):
+        turns.setdefault(stored.run.client, []).extend(finished)
     added = [(alerts.add(db, stored.key, *cause), cause.at) for cause in causes]
     return update, [key for key, at in added if key is not None and at > now() - FRESH_MS]
 
