@@ -63,6 +63,11 @@ def test_a_request_with_an_id_counts_once():
         ({"usage": {"output_tokens": 1}}, "input_tokens"),
         ({"conversation": None}, "`conversation` or `messages`"),
         ({"window": 0}, "window"),
+        ({"messages": [{"type": "human", "content": "LangChain's"}]}, "`messages` must be"),
+        ({"messages": [{"role": "user", "parts": [{"text": "Gemini's"}]}]}, "`messages` must be"),
+        ({"messages": [{"role": "user", "content": [{"text": "Bedrock"}]}]}, "`messages` must be"),
+        ({"messages": [{"kind": "request", "parts": []}]}, "`messages` must be"),
+        ({"reply": {"type": "ai", "content": "LangChain's"}}, "`reply` must be"),
         ({"reply": object()}, "object is not JSON"),
     ],
 )

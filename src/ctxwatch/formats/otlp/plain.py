@@ -15,9 +15,10 @@ from ctxwatch.formats.otlp.content import NO_CHAIN, Sighting
 from ctxwatch.formats.otlp.observation import CALL, Observation, digest_of
 from ctxwatch.formats.otlp.plain_usage import round_of
 from ctxwatch.formats.value_limit import TOO_MANY_VALUES, has_too_many_values
-from ctxwatch.formats.values import MAX_COUNT, mapping, name
+from ctxwatch.formats.values import MAX_COUNT, mapping, mappings, name
 
 CLIENT = "custom"
+_LANGCHAINS_TYPES = ("system", "human", "ai", "tool", "AIMessageChunk")
 _Name = Annotated[str, Meta(min_length=1, max_length=1_000)]
 
 
@@ -63,10 +64,31 @@ def _sighting_of(report: Report) -> Sighting:
     call.conversation, call.agent = conversation, name(report.label)
     call.run = conversation
     sighting, preamble, history = Sighting(call), NO_CHAIN, NO_CHAIN
+    if type(report.reply) is dict:
+        _check_form("reply", report.reply)
     if report.messages:
+        _check_form("messages", decode(report.messages[0]))
         preamble, history = messages.chains(report.system, report.tools, report.messages)
     sighting.set_call(preamble, history, messages.reply_in(_as_messages(report.reply)))
     return sighting
+
+
+def _check_form(field: str, message: Any) -> None:
+    """Misread, replies and tool results would count as the user's words.
+
+    A form shows in any message, so a wrong one is refused at a program's very first request.
+    """
+    if type(message) is not dict:
+        return
+    if "role" in message:  # Gemini's and Bedrock's blocks have no type
+        is_known = all("type" in b for b in mappings(message.get("parts", message.get("content"))))
+    else:  # only the items of OpenAI's Responses have no role
+        is_known = "type" in message and message["type"] not in _LANGCHAINS_TYPES
+    if not is_known:
+        raise ValueError(
+            f"`{field}` must be in the form of Anthropic, OpenAI, the AI SDK or the GenAI"
+            " conventions: convert it, or leave it out and give `conversation`"
+        )
 
 
 def _as_messages(reply: Any) -> Sequence[Any]:
