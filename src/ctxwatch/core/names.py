@@ -8,15 +8,17 @@ from ctxwatch.core.events import Event, Item, Naming, Run
 from ctxwatch.core.wording import Redact, one_line, without_colours
 
 TITLE_CHARS = 100
-_PROMPT_CHARS = 8_000  # so far past a title's end that a secret which begins in it is whole
-_LEAST_WORDS, _LEAST_UNSPACED_CHARS = 3, 6  # "hi" and "go on" name a run only until more is said
+# Much longer than a title, so that redaction sees the whole of a secret that starts in the title.
+_PROMPT_CHARS = 8_000
+# A shorter prompt, such as "hi" or "go on", is the title only until a longer one comes.
+_LEAST_WORDS, _LEAST_UNSPACED_CHARS = 3, 6
 _PLACEHOLDERS = r"\[(?:Image|Pasted text) #\d+[^\]\n]{0,40}\]|</?image\b[^>\n]{0,300}>"
 _PLAN_OPENING = r"(?s)\A[^#]{0,200}#+ +(?:Plan: *)?([^\n]+).*"
 
 
 class Names(NamedTuple):
     title: str | None = None
-    rank: int = 0
+    rank: int = 0  # how good the title's source is: a better one replaces it
     titled_at: int = 0
     branch: str | None = None
 
@@ -25,6 +27,7 @@ class Names(NamedTuple):
         return cls(run.label, ev.LABELLED, run.at) if run.label else cls()
 
     def after(self, event: Event) -> "Names":
+        """The names once this event is known. The first prompt stays; a newer title replaces."""
         if type(event) is Item and event.kind == ev.USER and self.rank < ev.FIRST_WORDS:
             event = naming_in(event, event.text or "") or event
         if type(event) is not Naming:
@@ -51,7 +54,8 @@ def naming_in(prompt: Item, text: str) -> Naming | None:
     words = re.sub(_PLACEHOLDERS, "", text[:_PROMPT_CHARS]).strip().lstrip("# ")
     if prompt.action == ev.PLAN:
         words = re.sub(_PLAN_OPENING, r"\1", text[:_PROMPT_CHARS])
-    is_unspaced = not words.isascii() and len(words) >= _LEAST_UNSPACED_CHARS  # as Chinese is
+    # Chinese and Japanese have no spaces to count words by.
+    is_unspaced = not words.isascii() and len(words) >= _LEAST_UNSPACED_CHARS
     is_telling = is_unspaced or len(words.split(None, _LEAST_WORDS)) >= _LEAST_WORDS
     return Naming(prompt.at, words, ev.FIRST_WORDS if is_telling else ev.FEW_WORDS)
 

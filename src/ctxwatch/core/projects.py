@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ctxwatch.core.files import MAX_SETTINGS_BYTES, read_text
 from ctxwatch.core.wording import Redact, one_line
 
-NO_PROJECT = "(no project)"  # its name, and so what a filter takes for it
+NO_PROJECT = "(no project)"  # shown for runs without a folder, and accepted by filters
 # Where agents and people usually put worktrees. The path alone tells, even after they are removed.
 _NESTED_WORKTREE = r"(.+?)[/\\]\.(?:\w+[/\\])?worktrees[/\\][^/\\]+"
 
@@ -38,6 +38,7 @@ def project_of(cwd: str) -> str:
 
 
 def place_of_folder(cwd: str) -> Place:
+    """Asks git's files while the folder exists. Once it is gone, its path has to tell."""
     with suppress(OSError, ValueError):
         if os.path.isabs(cwd) and os.path.exists(cwd):
             cwd = os.fsencode(os.path.realpath(cwd)).decode(errors="replace")
@@ -49,7 +50,7 @@ def place_of_folder(cwd: str) -> Place:
         return Place(os.path.dirname(shared) if is_hidden else shared, checkout)
     if is_gone(cwd) and (nested := re.match(_NESTED_WORKTREE, cwd)):
         has_root = checkout != cwd and len(checkout) <= len(nested[1])
-        is_in_repository = has_root or is_gone(nested[1])  # else a client's own folder
+        is_in_repository = has_root or is_gone(nested[1])  # not so for ~/.codex/worktrees
         if is_in_repository:
             return Place(project_of(nested[1]), nested[0])
     return Place(checkout)
@@ -60,19 +61,19 @@ def is_gone(folder: str) -> bool:
 
 
 def is_inside(folder: str, other: str) -> bool:
-    """Or is that other one."""
+    """Whether `folder` is `other`, or lies below it."""
     return _parts(folder)[: len(outer := _parts(other))] == outer
 
 
 def branch_of(cwd: str) -> str | None:
-    """The one that is checked out there now."""
+    """The branch that is checked out in this folder now."""
     head = _first_line(os.path.join(git_folder(checkout_of(cwd)), "HEAD"))
     branch = head.partition("ref: refs/heads/")[2]
-    return None if branch in ("", ".invalid") else branch  # a reftable's HEAD says nothing
+    return None if branch in ("", ".invalid") else branch  # git's reftable format puts .invalid
 
 
 def mark_of(project: str) -> str | None:
-    """What a repository keeps when its folder is renamed, and no copy or successor of it has."""
+    """A repository's fingerprint: it survives a rename, and differs in a copy or a new clone."""
     try:
         status = os.stat(os.path.join(project, ".git", "description"))  # written once, by `init`
     except (OSError, ValueError):
@@ -81,7 +82,7 @@ def mark_of(project: str) -> str | None:
 
 
 def git_folder(checkout: str) -> str:
-    """In a worktree or a submodule, `.git` is a file that names it."""
+    """A checkout's git directory. In a worktree or a submodule, `.git` is a file with its path."""
     own = os.path.join(checkout, ".git")
     named = _first_line(own).partition("gitdir: ")[2]
     return os.path.realpath(os.path.join(checkout, named)) if named else own
@@ -122,7 +123,7 @@ class ProjectNames:
         return self._names[project]
 
     def worktree(self, place: Place) -> str | None:
-        """Some tools name each after its repository, and tell them apart by the folder above."""
+        """Its folder's name, or its parent's where the folder is named as the repository is."""
         parts = _parts(place.worktree)
         if len(parts) > 1 and parts[-1:] == _parts(place.project)[-1:]:
             parts = parts[:-1]
@@ -134,5 +135,5 @@ class ProjectNames:
 
 
 def _parts(path: str | None) -> tuple[str, ...]:
-    """On any system: a team's store has the paths of all."""
+    """Splits at both kinds of slash, as a team's store holds Windows and POSIX paths."""
     return tuple(filter(None, (path or "").replace("\\", "/").split("/")))
