@@ -87,6 +87,8 @@ def test_an_unknown_or_ambiguous_id_lists_the_nearest():
     assert report("show", "f00")["run"]["id"] == "abc123:f00d"
     assert re.search("several runs: ab[cd].*, ab[cd]", failure("show", "ab"))
     assert "the nearest are abd456" in failure("diff", "abd457", "abc")
+    assert failure("show", "abc124").rstrip().endswith("the nearest are abc123")
+    assert "no id or title fits. `ctxwatch runs` lists them" in failure("show", "login page")
 
 
 def test_secrets_are_masked_before_anything_is_cut():

@@ -73,8 +73,7 @@ def find_run(workspace: Workspace, name: str | None) -> StoredRun:
         raise NotFoundError(f"the run {name!r} was forgotten: only its transcript's path shows it")
     if titled := _by_title(workspace, name):
         return titled
-    hint = f"the nearest are {', '.join(_nearest(name, ids))}" if ids else "there are none yet"
-    raise NotFoundError(f"no run {name!r}: {hint}")
+    raise NotFoundError(f"no run {name!r}: {_hint(name, ids)}")
 
 
 def _by_title(workspace: Workspace, words: str) -> StoredRun | None:
@@ -98,12 +97,16 @@ def _facts_of(workspace: Workspace, stored: StoredRun) -> Facts:
     return Monitor(stored.run, workspace.evidence(), stored.checkpoint).tracker.facts
 
 
-def _nearest(name: str, ids: list[str]) -> list[str]:
-    from difflib import SequenceMatcher
+def _hint(name: str, ids: list[str]) -> str:
+    """The ids that it may be a mistyping of, else where to look."""
+    from difflib import get_close_matches
 
-    name = name[:100]
-    ranked = sorted(ids, key=lambda each: -SequenceMatcher(None, name, each[: len(name)]).ratio())
-    return ranked[:_NEAREST]
+    name = name[:100].lower()
+    # In reverse, so that a session wins over its subagents, whose ids start with its own.
+    by_start = {each[: len(name)].lower(): each for each in sorted(ids, reverse=True)}
+    if close := get_close_matches(name, by_start, _NEAREST):
+        return f"the nearest are {', '.join(by_start[each] for each in close)}"
+    return "no id or title fits. `ctxwatch runs` lists them all" if ids else "there are none yet"
 
 
 def stored_history(workspace: Workspace, run_id: str, until: str | None = None) -> History:

@@ -11,7 +11,7 @@ from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
-from ctxwatch.core.wording import one_line, plural
+from ctxwatch.core.wording import one_line, plural, utc_minute
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.problems import searched_folders
 from ctxwatch.sources.discovery import folders_of
@@ -130,4 +130,5 @@ def _tell(report: Json, as_json: bool, success: str) -> None:
 
 
 def _pruned(report: Json) -> str:
-    return f"the text of {plural(report['items'], 'item')} from before {report['before']}"
+    items, before = plural(report["items"], "item"), utc_minute(report["before"])
+    return f"the text of {items} from before {before}"
