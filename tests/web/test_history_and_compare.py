@@ -101,3 +101,16 @@ def test_pickers_find_any_run_by_keyboard_and_take_sets(page, tasks):
     page.get_by_role("button", name=re.compile("Remove .* task-01")).press("Enter")
     expect(page.get_by_role("combobox", name="Add a run to A")).to_be_focused()
     expect(card(page, "Median and range")).to_have_count(0)
+
+
+def test_history_marks_a_loop_and_search_offers_its_projects(page, fresh):
+    for name, folder in (("z", "/code/zoo"), ("n", None), ("a", "/work/ark")):
+        log = Claude(name, cwd=folder).prompt(f"Feed the animals, {name}")
+    for _ in range(4):
+        log.bash(20_000, "make feed", "no hay", failed=True)
+    visit(page, fresh, "/history")
+    expect(page.locator("tbody tr")).to_have_count(3)
+    expect(page.locator("tbody tr").filter(has_text="Looping")).to_contain_text(["animals, a"])
+    page.get_by_role("link", name="Search").click()
+    projects = page.get_by_label("Project").locator("option")
+    expect(projects).to_have_text(["All projects", "ark", "zoo", "(no project)"])

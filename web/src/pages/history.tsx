@@ -57,7 +57,7 @@ export function History({ overview, address }: PageProps) {
         {usage && usage.rows.length > 0 && <Spending usage={usage} />}
         <Card title="Runs" note="Tick two or more to compare them">
           <div class="runs" aria-busy={runs.stale}>
-            {!runs.data || isPastEnd
+            {!runs.data || isPastEnd || (runs.stale && !runs.data.length)
               ? <Pending error={runs.error} />
               : runs.data.length
               ? <Table {...{ columns, order }} rows={runs.data} keyOf={({ run }) => run.id} />
@@ -77,7 +77,7 @@ export function History({ overview, address }: PageProps) {
 
 const turnTo = (page: number) => setQuery({ page: page > 1 ? page : null });
 
-/** Titles begin with A, and figures with the largest. `reverse` turns that round. */
+/** Titles sort from A to Z, and figures from the largest down. `reverse` inverts either. */
 function orderIn(address: URL, columns: Column<Entry>[]): Order {
   const asked = address.searchParams.get("sort"), isReversed = address.searchParams.has("reverse");
   const sort = columns.find((column) => column.sort === asked)?.sort ?? USUAL_SORT;
@@ -138,7 +138,7 @@ function Pager({ page, pages }: { page: number; pages: number }) {
   );
 }
 
-/** Always in sight, since a filter or a page can hide a tick. The older half is side A. */
+/** Lists the ticked runs, which a filter or paging may hide. The older half is side A. */
 function Ticked({ ids }: { ids: string[] }) {
   const { picked, isKnown } = usePicked(ids);
   const runs = picked.flatMap(({ run }) => run ?? []).sort(olderFirst).map((run) => run.id);
@@ -221,6 +221,7 @@ function Name({ entry: { run, gauge }, overview }: { entry: Entry; overview: Ove
       <a class="what" href={runPath(run.id)} title={runName(run)}>
         {run.parent_id && <Icon name="child" />}
         <b class="cut">{runName(run)}</b>
+        {run.live && gauge.loop && <Badge kind="loop" />}
         {run.live && gauge.status !== "ok" && <Badge kind={gauge.status} />}
       </a>
       <p class="muted small cut" title={about}>{about}</p>

@@ -2,11 +2,12 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { useApi, withQuery } from "../api.ts";
 import { Card, Heading, Pending, Quiet, Swatch } from "../parts/basics.tsx";
 import { useCaptions } from "../parts/captions.ts";
+import { useChoices } from "../parts/filters.tsx";
 import { Marked, openItem, Reader } from "../parts/reader.tsx";
 import { SearchReach } from "../parts/withheld.tsx";
 import { addressWith, go, useTitle } from "../router.ts";
 import { placeIn } from "../run/places.ts";
-import type { Caption, Choices, Hits, MarkedHit } from "../shapes.ts";
+import type { Caption, Hits, MarkedHit } from "../shapes.ts";
 import { age, joined, plural, shortId, whole } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
@@ -22,13 +23,13 @@ export function Search({ address, overview }: PageProps) {
   const slice = { limit: PAGE_SIZE, offset: (page - 1) * PAGE_SIZE };
   const path = q.trim() ? withQuery("/hits", { q, project, all_users, ...slice }) : null;
   const { data: found, error, stale } = useApi<Hits>(path);
-  const choices = useApi<Choices>("/filters").data;
+  const choices = useChoices(overview);
   const [draft, setDraft] = useState(q);
   useEffect(() => setDraft(q), [q]);
   const search = (changes = {}) =>
     go(withQuery("/search", { q: draft, project, all_users, ...changes }));
   // The address may name a project by its name, where the choices have its path.
-  const projects = new Set([...choices?.projects ?? [], project].filter(Boolean));
+  const projects = new Set([...Object.keys(choices?.project_names ?? {}), project].filter(Boolean));
   return (
     <>
       <Heading title="Search" note="All that was said or printed, also before a compaction" />
