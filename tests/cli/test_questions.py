@@ -173,6 +173,8 @@ def test_a_comparison_says_how_little_it_proves():
     assert "differ" not in caution
     assert caution in words("diff", "a", "b")
     assert report("diff", "a", "c")["caution"].endswith("The runs differ in model.")
+    Codex("d").tokens(30_000, 30_000)
+    assert report("diff", "a", "d")["caution"].endswith("differ in client, model and project.")
 
 
 def runs_of(prefix, *thousands):

@@ -105,7 +105,8 @@ def _caution(a: list[Json], b: list[Json], is_clear: bool) -> str:
         sentences.append("The two sides overlap in tokens, so the difference may be chance.")
     facts = ("client", "model", "project")
     if unlike := [key for key in facts if len({each["run"][key] for each in a + b}) > 1]:
-        sentences.append(f"The runs differ in {' and '.join(unlike)}.")
+        listed = ", ".join([*unlike[:-2], " and ".join(unlike[-2:])])
+        sentences.append(f"The runs differ in {listed}.")
     return " ".join(sentences)
 
 

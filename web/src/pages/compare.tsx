@@ -136,7 +136,8 @@ function Comparison({ diff, overview }: { diff: Diff; overview: Overview }) {
         {diff.cost_summary && <p>{diff.cost_summary}</p>}
         <p>{diff.summary}</p>
         <p class="small">
-          {diff.caution} All figures include subagents, but for start-up, peak and growth.
+          {diff.caution}{" "}
+          Start-up, peak and growth are the main agent's. All else includes subagents.
         </p>
         <LeftOut items={diff.left_out} />
       </div>
