@@ -1,10 +1,11 @@
-"""Prints the dashboard's types, from the API's schema. A test fails when the two have drifted.
+"""Prints the dashboard's types and shared words. A test fails when the file is out of date.
 
 Usage: python scripts/api_types.py > web/src/shapes.ts
 """
 
 import json
 
+from ctxwatch.core.gauge_words import SOURCE_WORDS
 from ctxwatch.server.app import api_app
 
 PLAIN = {"integer": "number", "number": "number", "string": "string", "boolean": "boolean"}
@@ -32,6 +33,10 @@ def main() -> None:
         for field, shape in schema["properties"].items():
             print(f"  {field}: {type_of(shape)};")
         print("}")
+    print("\nexport const SOURCE_WORDS: Record<string, string> = {")
+    for source, words in SOURCE_WORDS.items():
+        print(f"  {source}: {json.dumps(words)},")
+    print("};")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ from benchmarks.accuracy import runs_in
 from benchmarks.loops import loops_in, made_up, wordless
 from ctxwatch.analysis.limits import Evidence
 from ctxwatch.analysis.monitor import Monitor
-from ctxwatch.core.loop_words import _WORDINGS
 from ctxwatch.hooks.statusline import status_line
 from tests.hooks.calls import Said, hook
 from tests.support.command import ctxwatch, gauge, report
@@ -146,12 +145,6 @@ def test_a_loop_is_over_once_the_work_moves_on(rule):
     agent.read("new.py")
     agent.run("pytest", "3 passed")
     assert gauge(agent.log)["loop"] is None
-
-
-def test_the_dashboard_words_each_rule_as_the_terminal_does():
-    words = (Path(__file__).parents[2] / "web/src/words.ts").read_text(encoding="utf-8")
-    for rule, wording in _WORDINGS.items():
-        assert f'"{rule}": "{wording.summary}"' in words
 
 
 def unanswered(minutes, tool="Bash", **arguments):

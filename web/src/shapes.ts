@@ -279,6 +279,7 @@ export interface Happening {
   kind: "run_started" | "prompt" | "tool_call" | "compaction" | "run_ended";
   at: string;
   run_id: string;
+  handle: string | null;
   tool: string | null;
   label: string | null;
   tokens: number | null;
@@ -333,6 +334,7 @@ export interface Jump {
 export interface Loop {
   id: string;
   rule: string;
+  summary: string;
   tool: string;
   label: string;
   failed: boolean;
@@ -379,8 +381,17 @@ export interface NewPin {
   text: string;
 }
 
+export interface Outlook {
+  needs_attention: boolean;
+  countdown: string;
+  countdown_notes: string[];
+  forecasts: string[];
+  no_answer: string | null;
+}
+
 export interface Overview {
   runs: Entry[];
+  outlooks: Record<string, Outlook>;
   plan_limits: PlanLimit[];
   trends: Record<string, number[]>;
   alerts: Alert[];
@@ -745,3 +756,14 @@ export interface WindowItem {
   tokens: number;
   cost_usd: number | null;
 }
+
+export const SOURCE_WORDS: Record<string, string> = {
+  settings: "from your settings",
+  reported: "reported by the client",
+  configured: "from the client's settings",
+  learned: "learned from your earlier compactions",
+  default: "the client's default",
+  listed: "from the price table, so a guess",
+  inferred: "inferred from requests that succeeded",
+  assumed: "assumed",
+};

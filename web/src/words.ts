@@ -1,4 +1,4 @@
-import type { AwaitedCall, Gauge, Loop, Run, WindowItem } from "./shapes.ts";
+import { type Gauge, type Run, SOURCE_WORDS, type WindowItem } from "./shapes.ts";
 
 /** The ledger's components, from the bottom of the window to its top. */
 export const COMPONENTS: Record<string, string> = {
@@ -15,30 +15,10 @@ export const COMPONENTS: Record<string, string> = {
   unattributed: "Unattributed",
 };
 
-const SOURCES: Record<string, string> = {
-  settings: "from your settings",
-  reported: "reported by the client",
-  configured: "from the client's settings",
-  learned: "learned from your earlier compactions",
-  default: "the client's default",
-  listed: "from the price table, so a guess",
-  inferred: "inferred from requests that succeeded",
-  assumed: "assumed",
-};
-
 const exact = new Intl.NumberFormat("en-US");
 export const whole = (count: number) => exact.format(count);
 export const plural = (count: number, noun: string) =>
   `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-
-/** As in core/wording.py. */
-const NEAR_REQUESTS = 30;
-export const requestRange = ([low, high]: number[]) =>
-  low > NEAR_REQUESTS
-    ? "far off"
-    : low === high
-    ? plural(low, "request")
-    : `${low}–${high} requests`;
 
 /** 154k, 8.2k, 640, 1.05M: as the terminal has them. */
 export function short(tokens: number): string {
@@ -108,9 +88,6 @@ export function timeUntil(at: string): string {
     : `${Math.floor(hours / 24)} d ${hours % 24} h`;
 }
 
-export const projectName = (project: string | null) =>
-  project?.split(/[/\\]/).findLast(Boolean) ?? "(no project)";
-
 export const shortId = (id: string) => {
   const [session, agent] = id.split(":");
   // Codex's ids start with the time, so they need more.
@@ -150,23 +127,4 @@ export const isWaiting = (run: Run) => run.activity === "waiting";
 
 export const limitOf = (gauge: Gauge) => gauge.compacts_at ?? gauge.window;
 /** A source that a newer ctxwatch stored goes by its stored name. */
-export const sourceWords = (source: string) => SOURCES[source] ?? source;
-
-/** As in core/loop_words.py. */
-const LOOP_RULES: Record<string, string> = {
-  "same-call": "{n} times, same result",
-  "same-failure": "{n} times, same error",
-  "same-tool": "{n} times, in a row",
-  "alternating": "{n} times, back and forth",
-  "cycle": "{n} calls of a series that goes round",
-  "probes": "{n} probes that do no work",
-  "edit-revert": "{n} edits that undo each other",
-  "failed-fixes": "same error after {n} rounds of edits",
-  "same-reply": "the same reply {n} times, with no prompt from you",
-  "compaction-thrash": "{n} compactions, the same calls and no edit between",
-};
-export const loopWords = (loop: Loop) =>
-  (LOOP_RULES[loop.rule] ?? "{n} times").replace("{n}", String(loop.count));
-
-export const waitingWords = ({ minutes }: AwaitedCall) =>
-  `No answer for ${minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h`} from`;
+export const sourceWords = (source: string) => SOURCE_WORDS[source] ?? source;

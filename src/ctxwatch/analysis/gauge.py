@@ -9,6 +9,7 @@ from ctxwatch.analysis.limits import Limits
 from ctxwatch.analysis.tracker import Tracker
 from ctxwatch.core.events import LONG_LIFETIME_MS, Json
 from ctxwatch.core.gauge import CacheClock, Gauge, Loop, Status
+from ctxwatch.core.loop_words import loop_summary
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.wording import iso_time
 
@@ -84,6 +85,7 @@ def describe_loop(episode: Json, show: Callable[[str], str]) -> Loop:
     return {
         "id": episode["id"],
         "rule": episode["rule"],
+        "summary": loop_summary(episode["rule"], episode["count"]),
         "tool": show(episode["tool"]),
         "label": show(episode["label"]),
         "failed": episode["failed"],

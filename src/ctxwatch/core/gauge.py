@@ -16,6 +16,7 @@ class LoopCall(TypedDict):
 class Loop(TypedDict):
     id: str
     rule: str
+    summary: str  # what it repeats and how often, in words that follow the call's name
     tool: str
     label: str
     failed: bool

@@ -1,10 +1,21 @@
-"""A gauge in words, the same in the terminal and on the desktop bar."""
+"""A gauge in words, the same in the terminal, the desktop bar and the dashboard."""
 
 from ctxwatch.core.events import CUT_VALUES, DROPPED_ATTRIBUTES, NO_USAGE
 from ctxwatch.core.gauge import AwaitedCall, CacheClock, Gauge, Loop
 from ctxwatch.core.loop_words import loop_summary
 from ctxwatch.core.wording import money, request_range, short_count, time_left, time_of, token_count
 
+# Where a window or a compaction point comes from.
+SOURCE_WORDS = {
+    "settings": "from your settings",
+    "reported": "reported by the client",
+    "configured": "from the client's settings",
+    "learned": "learned from your earlier compactions",
+    "default": "the client's default",
+    "listed": "from the price table, so a guess",
+    "inferred": "inferred from requests that succeeded",
+    "assumed": "assumed",
+}
 GAP_NOTES = {
     DROPPED_ATTRIBUTES: (
         "The sender's limit on a span's attributes dropped token counts or messages."
@@ -68,10 +79,13 @@ def loop_words(loop: Loop) -> str:
     return loop_summary(loop["rule"], loop["count"], _short(loop["label"] or loop["tool"]))
 
 
-def waiting_words(call: AwaitedCall) -> str:
+def no_answer_for(call: AwaitedCall) -> str:
     minutes = call["minutes"]
-    lasted = f"{minutes} min" if minutes < 120 else f"{minutes // 60} h"
-    return f"no answer for {lasted} from {_short(call['label'] or call['tool'])}"
+    return f"no answer for {minutes} min" if minutes < 120 else f"no answer for {minutes // 60} h"
+
+
+def waiting_words(call: AwaitedCall) -> str:
+    return f"{no_answer_for(call)} from {_short(call['label'] or call['tool'])}"
 
 
 def _short(call: str) -> str:

@@ -1,4 +1,4 @@
-"""What each kind of loop is called, wherever it is shown. `web/src/words.ts` has the same words."""
+"""What each kind of loop is called, wherever it is shown."""
 
 from typing import NamedTuple
 

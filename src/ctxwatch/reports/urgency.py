@@ -10,6 +10,11 @@ def is_waiting(run: Json) -> bool:
     return bool(run["activity"] == "waiting")
 
 
+def needs_attention(entry: Json) -> bool:
+    run, gauge = entry["run"], entry["gauge"]
+    return bool(gauge["loop"] or gauge["status"] != "ok" or is_waiting(run) or run["waiting_on"])
+
+
 def urgency(entry: Json) -> tuple[bool, int, bool, int, str]:
     """The lowest is the most urgent."""
     run, gauge = entry["run"], entry["gauge"]

@@ -475,6 +475,7 @@ class Happening(BaseModel):
     kind: Literal["run_started", "prompt", "tool_call", "compaction", "run_ended"]
     at: str
     run_id: str
+    handle: str | None
     tool: str | None
     label: str | None
     tokens: int | None
@@ -497,8 +498,17 @@ class Account(BaseModel):
     admin: bool
 
 
+class Outlook(Internal):
+    needs_attention: bool
+    countdown: str
+    countdown_notes: list[str]
+    forecasts: list[str]
+    no_answer: str | None
+
+
 class Overview(BaseModel):
     runs: list[Entry]
+    outlooks: dict[str, Outlook]  # by run id
     plan_limits: list[PlanLimit]
     trends: dict[str, list[int]]
     alerts: list[Alert]

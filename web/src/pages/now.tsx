@@ -3,13 +3,15 @@ import { useClock, useLive } from "../live.ts";
 import { Badge, Card, Heading, Quiet, Tokens } from "../parts/basics.tsx";
 import { useCaptions } from "../parts/captions.ts";
 import { OriginFilters } from "../parts/filters.tsx";
-import { BudgetBar, Cache, Countdown, Fullness, NextTurn, Sparkline } from "../parts/gauge.tsx";
+import { BudgetBar, Countdown, Fullness, Sparkline } from "../parts/gauge.tsx";
 import { Icon } from "../parts/icons.tsx";
+import { LoopWords } from "../parts/loop.tsx";
 import { originOf } from "../parts/origin.tsx";
 import { PlanLimits } from "../parts/plan.tsx";
 import { Prose } from "../parts/prose.tsx";
 import { Subagents } from "../parts/subagents.tsx";
 import { useParam, useTitle } from "../router.ts";
+import { placeIn } from "../run/places.ts";
 import type { Entry, Happening, Overview } from "../shapes.ts";
 import {
   age,
@@ -17,13 +19,11 @@ import {
   cost,
   isWaiting,
   joined,
-  loopWords,
   placeOf,
   plural,
   runName,
   shortId,
   toolName,
-  waitingWords,
   withinProject,
 } from "../words.ts";
 import { clientTitle, type PageProps } from "./page.ts";
@@ -60,10 +60,7 @@ export function Now({ overview: all, address }: PageProps) {
     if (families.length && ids.has(entry.run.parent_id ?? "")) families.at(-1)!.push(entry);
     else families.push([entry]);
   }
-  const troubled =
-    runs.filter(({ run, gauge }) =>
-      gauge.loop || gauge.status !== "ok" || isWaiting(run) || run.waiting_on
-    ).length;
+  const troubled = runs.filter(({ run }) => overview.outlooks[run.id].needs_attention).length;
   useTitle(troubled ? `(${troubled}) Now` : "Now");
   if (!overview.run_count && !runs.length) return <Welcome overview={overview} />;
   const trouble = overview.troubles.at(0);
@@ -111,7 +108,7 @@ export function Now({ overview: all, address }: PageProps) {
 }
 
 function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) {
-  const [{ run, gauge }, ...subagents] = family;
+  const [{ run, gauge }, ...subagents] = family, outlook = overview.outlooks[run.id];
   const [unfolded, setUnfolded] = useParam("subagents"), showsAll = unfolded === run.id;
   const about = joined(
     placeOf(run),
@@ -140,7 +137,7 @@ function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) 
       </div>
       <BudgetBar gauge={gauge} labelled />
       <div class="outlook">
-        <Countdown gauge={gauge} />
+        <Countdown outlook={outlook} />
         <span class="muted small">
           {plural(run.request_count, "request")}
           {run.cost_usd !== null && ` · ${cost(run)}`}
@@ -150,23 +147,17 @@ function LiveRun({ family, overview }: { family: Entry[]; overview: Overview }) 
         </span>
       </div>
       <div class="forecasts">
-        <NextTurn gauge={gauge} />
-        {run.cache_clock && <Cache clock={run.cache_clock} />}
+        {outlook.forecasts.map((line) => <p key={line} class="muted small">{line}</p>)}
       </div>
       {gauge.loop && (
         <p class="notice loop">
           <Icon name="loop" />
-          {gauge.loop.tool && (
-            <code class="cut">
-              {withinProject(gauge.loop.label, run.project) || gauge.loop.tool}
-            </code>
-          )}
-          <span>{loopWords(gauge.loop)}</span>
+          <LoopWords loop={gauge.loop} run={run} />
         </p>
       )}
       {run.waiting_on && (
         <p class="notice warning">
-          <span>{waitingWords(run.waiting_on)}</span>
+          <span>{outlook.no_answer} from</span>
           <code class="cut">
             {withinProject(run.waiting_on.label, run.project) || run.waiting_on.tool}
           </code>
@@ -220,10 +211,11 @@ function EventLog({ overview }: { overview: Overview }) {
   const line = (event: Happening) => {
     const run = runs.get(event.run_id), named = run ?? captions.get(event.run_id);
     const name = run ? runName(run) : named?.title ?? named?.place ?? shortId(event.run_id);
+    const place = event.handle ? placeIn(event.run_id, event.handle) : runPath(event.run_id);
     return (
       <li key={event.id} class={event.failed ? "wrong" : event.kind}>
         <time class="muted">{clock(event.at)}</time>
-        <span class="muted cut" title={name}>{name}</span>
+        <a class="muted cut" href={place} title={name}>{name}</a>
         <span class="what">
           {event.kind !== "tool_call" && <Icon name={event.kind} />}
           <b class="cut">{event.tool ? toolName(event.tool) : HAPPENINGS[event.kind]}</b>
@@ -237,7 +229,7 @@ function EventLog({ overview }: { overview: Overview }) {
   return (
     <Card title="Event log">
       {overview.events.length
-        ? <ul class="log" tabIndex={0} aria-label="Latest events">{overview.events.map(line)}</ul>
+        ? <ul class="log" aria-label="Latest events">{overview.events.map(line)}</ul>
         : <Quiet>Prompts, tool calls and compactions show here as they happen.</Quiet>}
     </Card>
   );

@@ -98,7 +98,11 @@ function Figures(
   const problems = detail.problems.filter((problem) => problem !== detail.gauge.note);
   return (
     <div class="stack">
-      <Summary detail={detail} entry={family.find((each) => each.run.id === run.id) ?? detail} />
+      <Summary
+        detail={detail}
+        entry={family.find((each) => each.run.id === run.id) ?? detail}
+        outlook={overview.outlooks[run.id]}
+      />
       <Timeline
         {...{ detail, alerts, overview }}
         picked={known(dragged)}

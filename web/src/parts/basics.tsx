@@ -57,7 +57,7 @@ export function Figure({ name, note, children }: Children & { name: string; note
   );
 }
 
-const STATUS_WORDS = {
+export const STATUS_WORDS = {
   ok: "OK",
   warning: "Warning",
   critical: "Critical",

@@ -1,5 +1,5 @@
-import type { CacheClock, Gauge } from "../shapes.ts";
-import { dollars, limitOf, requestRange, short, sourceWords, timeUntil, whole } from "../words.ts";
+import type { Gauge, Outlook } from "../shapes.ts";
+import { limitOf, short, sourceWords, whole } from "../words.ts";
 import { Tokens } from "./basics.tsx";
 
 /** Solid is measured and hatched is estimated. The mark is where the client compacts. */
@@ -45,48 +45,12 @@ export function Fullness({ gauge }: { gauge: Gauge }) {
   );
 }
 
-export function Countdown({ gauge }: { gauge: Gauge }) {
-  const { compacts_at: compacts, requests_left: requests } = gauge;
-  if (gauge.tokens_left <= 0) {
-    return <strong>{compacts ? "About to compact" : "The window is full"}</strong>;
-  }
+export function Countdown({ outlook }: { outlook: Outlook }) {
   return (
     <span>
-      <strong>{compacts ? "Compacts" : "Full"} in {short(gauge.tokens_left)}</strong>
-      <span class="muted">
-        {requests && ` · ${requestRange(requests)}`}
-        {gauge.limit_is_guess && " · the limit is a guess"}
-      </span>
+      <strong>{outlook.countdown}</strong>
+      <span class="muted">{outlook.countdown_notes.map((note) => ` · ${note}`)}</span>
     </span>
-  );
-}
-
-/** As `LIKELY_TO_FIT` in analysis/forecast.py. */
-const LIKELY_TO_FIT = 0.9;
-
-export function NextTurn({ gauge }: { gauge: Gauge }) {
-  const fits = gauge.next_turn_fits;
-  if (fits === null || fits >= LIKELY_TO_FIT) return null;
-  const risk = 5 * Math.round(20 * (1 - fits));
-  return (
-    <p class="muted small">
-      Chance that a compaction interrupts the next task: {risk > 95 ? "over 95" : `about ${risk}`}%
-    </p>
-  );
-}
-
-export function Cache({ clock }: { clock: CacheClock }) {
-  const { cold_cost_usd: cold, warm_cost_usd: warm } = clock;
-  const isWarm = Date.parse(clock.expires_at) > Date.now();
-  const price = cold === null || warm === null
-    ? `sends ${short(clock.tokens)} tokens uncached`
-    : `costs about ${dollars(cold)}${isWarm ? ` instead of ${dollars(warm)}` : ""}`;
-  return (
-    <p class="muted small">
-      {isWarm
-        ? `Cache goes cold in ${timeUntil(clock.expires_at)}; the next prompt then ${price}`
-        : `Cache is cold: the next prompt ${price}`}
-    </p>
   );
 }
 

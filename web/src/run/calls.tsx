@@ -1,11 +1,12 @@
 import { useMemo, useState } from "preact/hooks";
 import { Badge, Card, Quiet, Tokens } from "../parts/basics.tsx";
 import { Icon } from "../parts/icons.tsx";
+import { LoopWords } from "../parts/loop.tsx";
 import { openItem } from "../parts/reader.tsx";
 import { Rows } from "../parts/rows.tsx";
 import { useDraftParam, useParam } from "../router.ts";
 import type { Detail, ToolCall } from "../shapes.ts";
-import { clock, duration, loopWords, plural, toolName, whole, withinProject } from "../words.ts";
+import { clock, duration, plural, toolName, whole, withinProject } from "../words.ts";
 import { useMatches } from "./places.ts";
 
 const ROWS_SHOWN = 14;
@@ -190,16 +191,12 @@ export function CallsPerTool({ detail }: { detail: Detail }) {
         </button>
       )}
       {detail.loops.length > 0 && (
-        <ul class="loops" tabIndex={0} aria-label="Loops">
+        <ul class="loops" aria-label="Loops">
           {detail.loops.map((loop) => (
             <li key={loop.id}>
               <Badge kind="loop">Loop</Badge>
-              {loop.tool && (
-                <code class="cut">
-                  {withinProject(loop.label, detail.run.project) || loop.tool}
-                </code>
-              )}
-              <span class="muted small">{loopWords(loop)}, {clock(loop.started_at)}</span>
+              <LoopWords loop={loop} run={detail.run} />
+              <time class="muted small">{clock(loop.started_at)}</time>
             </li>
           ))}
         </ul>

@@ -1,6 +1,6 @@
 import { Badge, Figure, Tokens } from "../parts/basics.tsx";
 import { BudgetBar, Countdown, Fullness } from "../parts/gauge.tsx";
-import type { Detail, Entry } from "../shapes.ts";
+import type { Detail, Entry, Outlook } from "../shapes.ts";
 import { age, cost, day, duration, itemName, short, signed, sourceWords, whole } from "../words.ts";
 import { placeIn } from "./places.ts";
 
@@ -10,8 +10,10 @@ function startupChange({ startup_tokens: load, startup_before: before }: Detail)
   return `${change ? signed(change) : "same"} since ${day(before.until)}`;
 }
 
-/** `entry` comes over the socket, and so is ahead of `detail`. */
-export function Summary({ detail, entry: { run, gauge } }: { detail: Detail; entry: Entry }) {
+/** A live run's `entry` and `outlook` come over the socket, and so are newer than `detail`. */
+export function Summary(
+  { detail, entry: { run, gauge }, outlook }: { detail: Detail; entry: Entry; outlook?: Outlook },
+) {
   const sources = [`Window ${short(gauge.window)}: ${sourceWords(gauge.window_source)}.`];
   if (gauge.compacts_at) {
     sources.push(`Compaction point: ${sourceWords(gauge.compacts_at_source)}.`);
@@ -30,7 +32,7 @@ export function Summary({ detail, entry: { run, gauge } }: { detail: Detail; ent
         </div>
         <BudgetBar gauge={gauge} labelled />
         <div class="outlook">
-          {run.live ? <Countdown gauge={gauge} /> : <strong>{run.ending}</strong>}
+          {outlook ? <Countdown outlook={outlook} /> : <strong>{run.ending}</strong>}
         </div>
         <p class="muted small">{[gauge.note, ...sources].join(" ").trim()}</p>
         {last && (

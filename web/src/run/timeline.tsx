@@ -1,6 +1,6 @@
 import { useMemo } from "preact/hooks";
 import { axis, Chart, tooltip } from "../charts/chart.tsx";
-import { Card, Quiet, Swatch } from "../parts/basics.tsx";
+import { Card, Quiet, STATUS_WORDS, Swatch } from "../parts/basics.tsx";
 import { Icon } from "../parts/icons.tsx";
 import type { Alert, Detail, Overview } from "../shapes.ts";
 import { colour } from "../theme.ts";
@@ -85,7 +85,7 @@ export function Timeline({ detail, alerts, overview, picked, onPick }: Props) {
           {[...new Set(alerts?.map((alert) => alert.kind))].map((kind) => (
             <li key={kind}>
               <span class={`toned ${kind}`}>{GLYPHS[kind]}</span>
-              {kind} alert
+              {STATUS_WORDS[kind]} alert
             </li>
           ))}
         </ul>

@@ -1,8 +1,7 @@
 """Notices an agent that repeats itself and gets nowhere, or waits on a call.
 
 The detector pairs calls with results, asks each rule, and keeps one episode at a time. To add a
-shape of loop, write a `Rule`, list it in `_RULES`, and word it in `core/loop_words.py` and
-`web/src/words.ts`.
+shape of loop, write a `Rule`, list it in `_RULES`, and word it in `core/loop_words.py`.
 """
 
 from collections.abc import Sequence

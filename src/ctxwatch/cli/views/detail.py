@@ -13,20 +13,17 @@ from ctxwatch.cli.views.style import COMPONENT_COLOURS, STATUS_COLOURS, heading,
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json
 from ctxwatch.core.gauge import Loop
-from ctxwatch.core.gauge_words import countdown, figure, loop_words, percent, waiting_words
+from ctxwatch.core.gauge_words import (
+    SOURCE_WORDS,
+    countdown,
+    figure,
+    loop_words,
+    percent,
+    waiting_words,
+)
 from ctxwatch.core.wording import money, one_line, plural, short_count
 from ctxwatch.reports.urgency import is_waiting
 
-_SOURCES = {
-    "settings": "from your settings",
-    "reported": "reported by the client",
-    "configured": "from the client's settings",
-    "learned": "learned from your earlier compactions",
-    "default": "the client's default",
-    "listed": "from the price table, so a guess",
-    "inferred": "inferred from requests that succeeded",
-    "assumed": "assumed",
-}
 _COMPONENTS = {"startup": "start-up, not itemised", "user": "your prompts", "assistant": "replies"}
 _LOSS_NAMES = {"prompt": "instruction"} | {
     kind: kind for kind in ("decision", "finding", "error", "file", "command")
@@ -117,7 +114,7 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
 
 def _source_words(source: str) -> str:
     """A source that a newer ctxwatch stored goes by its stored name."""
-    return _SOURCES.get(source) or one_line(source)
+    return SOURCE_WORDS.get(source) or one_line(source)
 
 
 def _evidence(detail: Json, source: str | None) -> Iterator[Text]:

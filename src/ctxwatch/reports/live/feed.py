@@ -159,11 +159,13 @@ class Feed:
 
     def _describe(self, happening: Happening) -> Json:
         call, show = happening.call, self._workspace.show
+        prompt_handle = happening.key if happening.kind == "prompt" else None
         return {
             "id": f"{happening.run.id} {happening.kind} {happening.key}",
             "kind": happening.kind,
             "at": iso_time(happening.at),
             "run_id": happening.run.id,
+            "handle": call.handle if call else prompt_handle,
             "tool": show(call.name) if call else None,
             "label": show(call.label) if call else None,
             "tokens": happening.tokens,

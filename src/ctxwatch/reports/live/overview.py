@@ -12,6 +12,7 @@ from ctxwatch.ingest.follower import Follower
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.alerts import newest_alerts
 from ctxwatch.reports.live.feed import Feed
+from ctxwatch.reports.live.outlook import outlook_of
 from ctxwatch.reports.plan import plan_limits
 from ctxwatch.reports.problems import (
     alert_backlog,
@@ -33,6 +34,7 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
     events, live = feed.log(), live_runs(workspace, status.previews)
     return {
         "runs": live,
+        "outlooks": {entry["run"]["id"]: outlook_of(entry) for entry in live},
         "plan_limits": plan_limits(workspace, live),
         "trends": feed.trends(),
         "alerts": newest_alerts(workspace, _ALERTS, live=live)[0],
