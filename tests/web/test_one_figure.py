@@ -59,7 +59,7 @@ def test_every_surface_gives_the_same_figures(page, fresh):
                 .followed
             )
             assert row.summary == f"shop {percent}, compacts in {left}"
-            assert row.details[1].startswith(f"{used} / 200k tokens")
+            assert row.details[2].startswith(f"{used} / 200k tokens")
 
 
 def test_the_page_hears_of_a_wait_that_no_transcript_records(page, fresh):
