@@ -1,12 +1,13 @@
 """`forget` and `prune` reach a shared copy at once, or say that they have not."""
 
+import json
 import os
 import time
 
 import pytest
 
 from tests.support.command import ctxwatch, failure, report
-from tests.support.services import PASSWORD, everything_in
+from tests.support.services import PASSWORD, everything_in, query
 from tests.support.transcripts import Claude
 
 WORD = "okapi4zq"
@@ -47,12 +48,58 @@ def test_in_an_outage_it_fails_and_the_next_sync_finishes_even_after_a_stop(comm
     assert WORD not in everything_in(url)
 
 
-def test_a_copy_that_a_stopped_share_left_is_named_and_goes_on_sharing_again(url):
+@pytest.mark.parametrize("command", DELETIONS, ids=lambda command: command[0])
+def test_a_copy_that_a_stopped_share_left_is_named_and_goes_on_sharing_again(command, url):
     share_a_session(url)
     report("share", "--stop")
 
-    assert "before `share --stop`" in failure("forget", "s1")
+    assert "before `share --stop`" in failure(*command)
+    assert report("prune", "--older-than", "0d")["remains"] == []  # it is named once
 
     report("share", url)
     report("sync")
     assert WORD not in everything_in(url)
+
+
+def warnings_of_share():
+    checks = json.loads(ctxwatch("doctor", "--json").out)["checks"]
+    return [each for each in checks if "deleted here" in str(each)]
+
+
+@pytest.mark.parametrize("command", DELETIONS, ids=lambda command: command[0])
+def test_a_new_password_finishes_what_the_old_one_could_not(command, fragile):
+    url = fragile.new_database()
+    share_a_session(url)
+    query(url, "ALTER ROLE team PASSWORD 'another'")
+    renewed = url.replace(PASSWORD, "another")
+    try:
+        failure(*command)
+        assert len(report("sync")["remains"]) == len(warnings_of_share()) == 1
+
+        report("share", renewed, "--text")
+        assert report("sync")["remains"] == warnings_of_share() == []
+        assert WORD not in everything_in(renewed)
+    finally:
+        query(renewed, f"ALTER ROLE team PASSWORD '{PASSWORD}'")
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [[("URL",)], [("URL",), ("URL", "--text")], [("--stop",), ("URL",)]],
+    ids=["text off", "off and on", "stopped and shared again"],
+)
+def test_prune_reaches_the_text_of_an_earlier_share(changes, url):
+    share_a_session(url)
+    for change in changes:
+        report("share", *(url if word == "URL" else word for word in change))
+
+    assert report("prune", "--older-than", "0d")["remains"] == []
+    assert WORD not in everything_in(url)
+
+
+@pytest.mark.parametrize("command", DELETIONS, ids=lambda command: command[0])
+def test_a_copy_is_named_after_the_project_has_moved_to_another_team(command, url, postgres):
+    share_a_session(url)
+    report("share", postgres.new_database())
+
+    assert f"/{url.rpartition('/')[2]} before" in failure(*command)

@@ -14,7 +14,7 @@ from ctxwatch.ingest import wiping
 from ctxwatch.ingest.share import take_backs
 from ctxwatch.ingest.share.link import address_of
 from ctxwatch.ingest.share.shares import Share, load_shares
-from ctxwatch.ingest.share.take_backs import TakeBack
+from ctxwatch.ingest.share.take_backs import Stopped, TakeBack
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
 from ctxwatch.store import budget_sessions, copies, damage, runs, texts
@@ -22,7 +22,6 @@ from ctxwatch.store.index import index_of
 from ctxwatch.store.runs import StoredRun
 
 _NOTES_WITH_TEXT = ("checkpoint", "summary")  # of those that hooks leave
-_LATER = "The next `ctxwatch sync`, or a running watcher, finishes this."
 
 
 def to_forget(workspace: Workspace, name: str) -> Json:
@@ -35,7 +34,7 @@ def to_forget(workspace: Workspace, name: str) -> Json:
     ids = [each.run.id for each in runs.family(workspace.db, root)] if root else [run_id]
     title = root.names.shown(workspace.redact).title if root else None
     is_id = name.lower() in run_id.lower() or is_path(name)
-    # One word may be a script's id of a run that is gone, and must not hit another by chance.
+    # A script may pass the id of a run that is gone, which could match a word in another's title.
     is_guess = not is_id and len(name.split()) == 1 and name != title
     return {"forgotten": ids, "title": title, "is_guess": is_guess}
 
@@ -50,7 +49,7 @@ def forget(workspace: Workspace, run_id: str) -> Json:
         family = runs.family(db, root) if root else []
         forgotten = list(dict.fromkeys([run_id, *(each.run.id for each in family)]))
         wiping.owe_wipe()
-        out_of_reach = _owe_copies(workspace, family)
+        out_of_reach = _take_back_runs(workspace, family)
         # No transcript can bring back what an agent reported itself, so its id is free again.
         is_reported = root is not None and root.run.client in SELF_REPORTED
         for each_id in forgotten:
@@ -65,10 +64,10 @@ def forget(workspace: Workspace, run_id: str) -> Json:
     return {"forgotten": forgotten, "remains": _finish(workspace, True, set_aside) + out_of_reach}
 
 
-def _owe_copies(workspace: Workspace, family: list[StoredRun]) -> list[str]:
-    """Have each team give these runs back. Returns the copies that a stopped share has left."""
+def _take_back_runs(workspace: Workspace, family: list[StoredRun]) -> list[str]:
+    """Queue the deletion of each team's copy. Returns the copies that a stopped share has left."""
     db, run_ids, reached = workspace.db, {each.run.id for each in family}, set()
-    stopped = [] if db.is_shared else take_backs.stopped_shares()
+    stopped = _stopped_shares(workspace)
     for share in _shares(workspace):
         if copied := copies.originals(db, share.project, 0).keys() & run_ids:
             since = min([share.since, *(s.since for s in stopped if s.project == share.project)])
@@ -81,8 +80,7 @@ def _owe_copies(workspace: Workspace, family: list[StoredRun]) -> list[str]:
         if family and family[0].run.at <= each.until
         if copies.originals(db, each.project, each.since).keys() & run_ids
     }
-    remedy = "before `share --stop`: share the project there again, and sync."
-    return [f"the copy sent to {address} {remedy}" for address in sorted(left - reached)]
+    return _left_by_stopped_shares(left - reached)
 
 
 def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
@@ -94,15 +92,46 @@ def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
         return report
     has_old_words = wiping.is_wipe_owed() or not index_of(db).runs() <= runs.names(db).keys()
     wiping.owe_wipe()
-    for share in _shares(workspace):
-        if share.text_since and share.text_since < before:
-            take_backs.owe(TakeBack(share, text_before=before))
+    out_of_reach = _take_back_text(workspace, before)
     texts.prune(db, before)
     ProxyState().prune(before)
     workspace.state.drop_notes_before(before, _NOTES_WITH_TEXT)
     _drop_files_before(before)
     set_aside = list(damage.notes()) if items else []
-    return report | {"remains": _finish(workspace, bool(items) or has_old_words, set_aside)}
+    remains = _finish(workspace, bool(items) or has_old_words, set_aside)
+    return report | {"remains": remains + out_of_reach}
+
+
+def _take_back_text(workspace: Workspace, before: int) -> list[str]:
+    """Queue the pruning of each team's copy. Returns the copies that a stopped share has left."""
+    db, left = workspace.db, set()
+    current = {(share.project, address_of(share)): share for share in _shares(workspace)}
+    with_old_text = {key for key, s in current.items() if s.text_since and s.text_since < before}
+    for stopped in _stopped_shares(workspace):
+        project, address, since, until, text_since = stopped
+        if text_since is None or text_since >= before:
+            continue
+        if (project, address) in current:
+            with_old_text.add((project, address))
+        # Only the prune that drops the originals names their copies, or every later one would fail.
+        elif texts.runs_with_text(db, text_since, min(before, until)) & set(
+            copies.originals(db, project, since)
+        ):
+            share = Share(project, address, since)
+            take_backs.owe(TakeBack(share, text_before=before, needs_access=True))
+            left.add(address)
+    for key in with_old_text:
+        take_backs.owe(TakeBack(current[key], text_before=before))
+    return _left_by_stopped_shares(left)
+
+
+def _left_by_stopped_shares(addresses: set[str]) -> list[str]:
+    remedy = "before `share --stop`: share the project there again, and sync."
+    return [f"the copy sent to {address} {remedy}" for address in sorted(addresses)]
+
+
+def _stopped_shares(workspace: Workspace) -> list[Stopped]:
+    return [] if workspace.db.is_shared else take_backs.stopped_shares()
 
 
 def _shares(workspace: Workspace) -> list[Share]:
@@ -110,17 +139,18 @@ def _shares(workspace: Workspace) -> list[Share]:
 
 
 def _finish(workspace: Workspace, with_index: bool, set_aside: list[str]) -> list[str]:
+    """Reach the teams and wipe the store's files. Returns what remains, damaged stores too."""
     unfinished = take_backs.settle(workspace.settings)
     if reason := wiping.wipe(workspace.db, with_index=with_index):
-        unfinished.append(f"its traces in the store's files ({reason})")
+        unfinished.append(f"its traces in the store's files ({reason}). {take_backs.NEXT_SYNC}")
     return [
-        *(f"{each}. {_LATER}" for each in unfinished),
+        *unfinished,
         *(f"a damaged store that was set aside: delete {folder} too." for folder in set_aside),
     ]
 
 
 def _mentions(folder: str, run_id: str) -> bool:
-    """A text index does not spell out ids, so it is taken to hold any run."""
+    """Whether a damaged store may hold the run. Its search index has no ids, so that always may."""
     for path in Path(folder).glob("*.db*"):
         with (
             suppress(OSError, ValueError),  # ValueError: it is empty

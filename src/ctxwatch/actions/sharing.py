@@ -41,8 +41,12 @@ def start_sharing(
         greeting = team.greet()
         joined = team.join(shared_project(share), is_open)
     earlier = shares.get(project)
-    if not earlier or not _leads_to(earlier, address_of(share), greeting.store, settings):
+    is_same_team = earlier and _leads_to(earlier, address_of(share), greeting.store, settings)
+    if earlier and (not is_same_team or (earlier.text_since and not with_text)):
+        take_backs.note_stop(earlier)  # so that `forget` and `prune` know of what it has sent
+    if not earlier or not is_same_team:
         earlier = share
+    take_backs.renew_access({address_of(earlier), address_of(share)}, share)
     text_since = (earlier.text_since or at) if with_text else None
     shares[project] = share._replace(since=earlier.since, text_since=text_since)
     # A new token replaces the old one for all of this server's projects.

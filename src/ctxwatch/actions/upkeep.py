@@ -26,7 +26,7 @@ def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog],
 
         update_index(workspace.db)
         catch_up_charges(workspace, Filter(user=workspace.own_user))
-    take_backs.settle(workspace.settings)
+    remains = take_backs.settle(workspace.settings)
     deliver_all_due(workspace.db, workspace.settings)
     return {
         "transcripts": len(found),
@@ -34,6 +34,7 @@ def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog],
         "updated_runs": runs.count_changed_after(workspace.db, change),
         "problems": transcript_problems(workspace),
         "shares": sync_shares(workspace.db, workspace.settings),
+        "remains": remains,
     }
 
 

@@ -18,6 +18,7 @@ from ctxwatch.core.projects import checkout_of
 from ctxwatch.core.settings import Settings, settings_despite_mistakes, settings_path
 from ctxwatch.core.wording import iso_time, plural, snippet, utc_minute
 from ctxwatch.formats.values import version_numbers
+from ctxwatch.ingest.share import take_backs
 from ctxwatch.ingest.share.link import address_of, open_team
 from ctxwatch.ingest.share.shares import load_shares
 from ctxwatch.ingest.workspace import Workspace
@@ -277,9 +278,13 @@ def _check_queue(settings: Settings) -> Iterator[Diagnosis]:
 def _check_shares(settings: Settings) -> Iterator[Diagnosis]:
     try:
         shares = () if settings.database_url else load_shares()
+        pending = take_backs.pending_addresses()
     except CtxwatchError as error:
         yield Diagnosis("Share", FAULT, str(error), "Do that: until then, nothing is shared.")
         return
+    for address in pending:
+        fix = "Run `ctxwatch sync`. If this stays, first share the project there again."
+        yield Diagnosis("Share", WARNING, f"{address} still has what was deleted here", fix)
     for share in shares:
         try:
             with closing(open_team(share, settings)) as team:

@@ -164,6 +164,11 @@ def count_before(db: Database, at: int) -> int:
     return int(db.value("SELECT COUNT(*) FROM texts WHERE at < ? AND part = 0", [at]))
 
 
+def runs_with_text(db: Database, since: int, before: int) -> set[str]:
+    query = "SELECT id FROM runs WHERE key IN (SELECT run FROM texts WHERE at >= ? AND at < ?)"
+    return {run_id for (run_id,) in db.rows(query, [since, before])}
+
+
 def prune(db: Database, before: int, only: Container[str] | None = None) -> None:
     """Drop older text, of all runs or `only` these, and keep it from being read in again."""
     if only is None:

@@ -60,6 +60,11 @@ def share(
         if stop:
             report = stop_sharing(folder)
             lines = [f"Stopped sharing {_line(report)}"]
+            if report["text"]:
+                lines.append(
+                    "The team keeps what was sent, and text that you opened stays open."
+                    " Sharing again without --open closes it."
+                )
         elif url:
             report = start_sharing(
                 workspace,
