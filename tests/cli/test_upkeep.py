@@ -12,7 +12,9 @@ from tests.support.transcripts import LONG_AGO, Claude
 
 
 def test_a_forgotten_run_is_gone_for_good():
-    log = Claude("secret").prompt("Plan zebrafish.").bash(150_000, "cat zebrafish.txt")
+    log = Claude("secret", gitBranch="add-zebrafish")
+    log.prompt("Plan zebrafish.").bash(150_000, "cat zebrafish.txt")
+    log.write({"type": "queue-operation", "operation": "enqueue", "content": "Feed zebrafish."})
     log.subagent("a").prompt("Find zebrafish.").reply(9_000)
     Claude("other").reply(20_000)
     report("sync")

@@ -17,7 +17,7 @@ from ctxwatch.ingest.share.shares import Share, load_shares
 from ctxwatch.ingest.share.take_backs import Stopped, TakeBack
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.lookup import find_run, history_in_file, is_path
-from ctxwatch.store import budget_sessions, copies, damage, runs, texts
+from ctxwatch.store import budget_sessions, copies, damage, runs, sources, texts
 from ctxwatch.store.index import index_of
 from ctxwatch.store.runs import StoredRun
 
@@ -43,8 +43,10 @@ def forget(workspace: Workspace, run_id: str) -> Json:
     """Delete a run and its subagents for good. Their transcripts stay, and are passed over."""
     db = workspace.db
     root = runs.get(db, run_id)
+    family = runs.family(db, root) if root else []
+    paths = {each.source for each in family if each.source}
     # All locks at once: a recorder may hold a subagent's, and wait for its parent's.
-    with db.writing(run_id, *(each.run.id for each in (runs.family(db, root) if root else []))):
+    with db.writing(run_id, *(each.run.id for each in family), *paths):
         root = runs.get(db, run_id)
         family = runs.family(db, root) if root else []
         forgotten = list(dict.fromkeys([run_id, *(each.run.id for each in family)]))
@@ -60,6 +62,7 @@ def forget(workspace: Workspace, run_id: str) -> Json:
                 db, stored.run.session_id, BUDGET
             ):
                 budget_sessions.delete(db, stored.run.session_id)
+        sources.delete_unused(db, paths)  # a cursor can hold words, such as a queued prompt
     set_aside = [folder for folder in damage.notes() if _mentions(folder, run_id)]
     return {"forgotten": forgotten, "remains": _finish(workspace, True, set_aside) + out_of_reach}
 

@@ -109,13 +109,16 @@ class Reader(ABC):
             self.emit(ev.Naming(self.state.get("at", 0), text, rank))
 
     def emit_place(self, memory: Json, *, branch: Any = None, cwd: Any = None) -> None:
-        """Pass on the git branch and the working folder, where they are given and new."""
-        given = {"branch": branch, "cwd": cwd}
-        changed = {k: name(v) for k, v in given.items() if name(v) and memory.get(k) != name(v)}
-        if changed:
-            memory.update(changed)
-            new = "" if changed.get("branch") == "HEAD" else changed.get("branch")  # detached
-            self.emit(ev.Naming(self.state.get("at", 0), branch=new, cwd=changed.get("cwd")))
+        """Pass on the git branch ("" if detached) and the working folder, where given and new."""
+        branch, cwd, new = name(branch), name(cwd), {}
+        # A branch's name is the user's words, and the state outlives them: keep only a checksum.
+        if branch and memory.get("branch") != (checksum := measure(branch)[1]):
+            memory["branch"], new["branch"] = checksum, ("" if branch == "HEAD" else branch)
+        if cwd and memory.get("cwd") != cwd:
+            memory["cwd"] = new["cwd"] = cwd
+        if new:
+            at = self.state.get("at", 0)
+            self.emit(ev.Naming(at, branch=new.get("branch"), cwd=new.get("cwd")))
 
     def item(
         self,

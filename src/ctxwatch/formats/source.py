@@ -98,5 +98,10 @@ class Source(ABC):
         """Its last bytes, for a quick look without parsing; none where that is no quicker."""
         return b""
 
+    @property
+    def run_id(self) -> str:
+        """The run that the cursor stands in. Only a source that masks its cursor needs it."""
+        return ""
+
     def mask_cursor(self, redact: Callable[[str], str]) -> None:  # noqa: B027
-        """For a cursor that holds the user's words, before it goes to a team's store."""
+        """For a cursor that holds the user's words, before it is stored."""

@@ -7,6 +7,7 @@ Batches are parsed outside the write lock; if another process was quicker, ours 
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -180,6 +181,11 @@ class Importer:
         start = source.offset
         batch = source.read(most_bytes)
         self.bytes_read += source.offset - start
-        if self.db.is_shared:
-            source.mask_cursor(Redactor(self.settings.redact_patterns))
+        source.mask_cursor(partial(self._as_stored, source.run_id))
         return batch
+
+    def _as_stored(self, run_id: str, words: str) -> str:
+        """Words that a cursor holds, such as a queued prompt, follow the rules of their run."""
+        if self.state.is_forgotten(run_id):
+            return ""
+        return Redactor(self.settings.redact_patterns)(words) if self.db.is_shared else words

@@ -160,6 +160,10 @@ class Transcript(Source):
         self._file.seek(max(0, self._size() - most_bytes))
         return self._file.read(most_bytes)
 
+    @property
+    def run_id(self) -> str:
+        return self._reader.run_id if self._reader else ""
+
     def mask_cursor(self, redact: Callable[[str], str]) -> None:
         if self._reader:
             self._reader.mask_state(redact)

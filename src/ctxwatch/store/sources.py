@@ -65,6 +65,14 @@ def save(db: Database, sources: Iterable[tuple[str, Bookmark, list[str]]]) -> No
     )
 
 
+def delete_unused(db: Database, paths: Iterable[str]) -> None:
+    """Of these sources, the bookmarks of those that no run comes from."""
+    query = (
+        "DELETE FROM sources WHERE path = ? AND NOT EXISTS (SELECT 1 FROM runs WHERE source = ?)"
+    )
+    db.execute_many(query, [(os.fsencode(path),) * 2 for path in paths])
+
+
 def problems_of(db: Database, path: str) -> list[str]:
     text = db.value("SELECT problems FROM sources WHERE path = ?", [os.fsencode(path)])
     return list(db.decode(text or "[]"))

@@ -70,6 +70,7 @@ class ClaudeReader(Reader):
         self._runs: dict[str, Json] = state.setdefault("runs", {})
         self._lineage = Lineage(path, state)
         self._queue = MessageQueue(state)
+        self._branches: Json = {}  # by run id, the latest: it saves a checksum for each record
 
     report_in = staticmethod(speakers.report_in)
 
@@ -97,8 +98,9 @@ class ClaudeReader(Reader):
         run = self._runs[self.run_id]
         if record.get("version") != run.get("version"):
             self.emit_facts(run, version=name(record.get("version")))
-        if record.get("gitBranch") != run.get("branch"):
-            self.emit_place(run, branch=record.get("gitBranch"))
+        if (branch := record.get("gitBranch")) != self._branches.get(self.run_id):
+            self._branches[self.run_id] = branch
+            self.emit_place(run, branch=branch)
         if (folder := name(record.get("cwd"))) and folder != run.get("works_in"):
             run["works_in"] = folder
             self.emit(ev.Naming(at, works_in=folder))
