@@ -80,6 +80,8 @@ def main() -> None:
         "One endless name": ("", "password_token_key"),
         "One endless list of keys": ("api_keys: [", '"aB3dE5gH7jK9", '),
         "Names before numbers": ("", "the password for a1 token b2 "),
+        "One endless table": ("user,password\n", "bob,aB3dE5gH7jK9\n"),
+        "Only headers of tables": ("", "user,password\n"),
         "Login commands without a password": ("", "mysql -u root docker login "),
         "Only private key headers": ("", PEM_HEADER),
         "Only URL openings": ("", "://a:"),

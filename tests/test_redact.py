@@ -214,6 +214,18 @@ def test_secrets_in_the_forms_that_people_write_go_and_ordinary_lines_stay(write
     assert [text for text in FORMS["ordinary"] if redact(write(text)) != write(text)] == []
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["secret key", "jwt secret key", "secret key base", "secret token", "secret access key"],
+)
+def test_a_second_telling_word_does_not_weaken_a_name(name):
+    first, *rest = words = name.split()
+    spellings = ("_".join(words).upper(), "-".join(words), first + "".join(map(str.title, rest)))
+    for spelled in spellings:
+        assert redact(f"{spelled}=hunter2") == f"{spelled}={REDACTED}"
+        assert redact(f"{spelled} = 'django-insecure-k(2)z'") == f"{spelled} = '{REDACTED}'"
+
+
 def test_line_numbers_hide_no_secret():
     def numbered(text, mark):
         return "\n".join(f"{n:6}{mark}{line}" for n, line in enumerate(text.split("\n"), 9))

@@ -27,6 +27,7 @@ _PASSWORD_OPTIONS = {
     r"redis-cli|valkey-cli": r"-a ",
     r"ldap[a-z]+|add-(?:generic|internet)-password": r"-w ",
     r"openssl": r"(?:-pass\w* pass:|-k )",
+    r"ssh-keygen": r"-[NP] ",
     r"keytool|jarsigner": r"-\w*(?:store|key)pass ",
     r"smbclient|rpcclient": r"-U [\w.-]+%",
     r"lftp": r"-u [\w.@-]+,",
@@ -56,6 +57,7 @@ _PLACES = (
     rf"{_SIGN_IN}\({_ARGUMENTS}{_LITERAL}, ?{QUOTE}\w+{QUOTE}\)",  # before a database's name
     rf"(?:jwt\.(?:sign|verify|encode|decode)|createHmac)\([^\r\n]{{1,80}}?, {_LITERAL}",
     r"""(?i:log ?in|sign ?in|credentials|creds):? (?:\w+ ){0,3}[\w.@-]+ ?/ ?([^\s"'\\/]+)""",
+    rf"(?i:use|try|with) (?:{QUOTE})?({_TEXT})(?:{QUOTE})? (?:as|for) (?:\w+ ){{0,2}}password",
 )
 
 

@@ -47,8 +47,9 @@ _TELLING_WORDS = {
         r"|\b(?:db|admin|root|user|mysql|pg|redis|smtp|mail|ssh|ftp|store|require) ?(?:pass|pwd?) "
     ),
     Strength.KEY: (
-        rf"secrets? (?:key base )?|(?:{_KEY_KINDS}) ?keys? "
-        r"|(?:access|auth|api|refresh|bearer|session|security|private|bot) ?token "
+        rf"(?:{_KEY_KINDS}) ?keys? (?:base )?"
+        r"|(?:access|auth|api|refresh|bearer|session|security|private|secret|bot) ?token "
+        r"|secrets? "  # last, or it would take the first word of `secret key`
     ),
     Strength.AMBIGUOUS: (
         r"token |bearer |auth |authorization |credentials? |\b(?:pwd?|pass|psk) |key data "

@@ -7,6 +7,7 @@ beyond the end of its match.
 from collections.abc import Iterator
 
 from ctxwatch.redact.labels import LABEL_RULES
+from ctxwatch.redact.layouts import LAYOUT_RULES
 from ctxwatch.redact.logins import LOGIN_RULES
 from ctxwatch.redact.matching import (
     LINE_BREAK,
@@ -211,4 +212,5 @@ RULES = (
     *LOGIN_RULES,
     *(Rule(pattern, _unless_placeholder) for pattern in _SECRETS_IN_CONTEXT.values()),
     *LABEL_RULES,
+    *LAYOUT_RULES,
 )
