@@ -6,7 +6,10 @@ import time
 
 import pytest
 
-from tests.support.command import ctxwatch, failure, report
+from ctxwatch.core.settings import load_settings
+from ctxwatch.ingest.share import ShareThread
+from ctxwatch.store.opening import place_of
+from tests.support.command import ctxwatch, eventually, failure, report
 from tests.support.services import PASSWORD, everything_in, query
 from tests.support.transcripts import Claude
 
@@ -43,6 +46,12 @@ def test_in_an_outage_it_fails_and_the_next_sync_finishes_even_after_a_stop(comm
     assert report("search", WORD, "--all-projects") == []
 
     report("share", "--stop")
+    watcher = ShareThread(place_of(load_settings()), load_settings)
+    watcher.start()
+    try:
+        eventually(lambda: "Not deleted yet: the copy in" in "".join(watcher.errors))
+    finally:
+        watcher.stop()
     fragile.revive()
     ctxwatch("sync")
     assert WORD not in everything_in(url)

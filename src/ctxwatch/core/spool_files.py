@@ -1,4 +1,4 @@
-"""The spool's folder: what the SDK and the proxies could not store yet, a file for each attempt.
+"""The spool's folder: what the SDK and the proxies could not store, a file per failed write.
 
 A file's name has all that is needed to order, bound and count the spool without reading it.
 """
@@ -56,7 +56,8 @@ class SpoolFolder:
 
     def files(self, store: str | None = None) -> list[SpoolFile]:
         """Oldest first, with no gap among one writer's."""
-        # A listing may skip a file that is added meanwhile, yet have the next. A second has both.
+        # While files are being added, a listing may miss one and still have a later one. So list
+        # again, and keep only what is no newer than the first listing's last file.
         if not (first := self._list()):
             return []
         last = max(file.order for file in first)

@@ -23,6 +23,7 @@ class Roster:
     """Who has an account, at one moment."""
 
     def __init__(self, rows: list[Row]) -> None:
+        """A row is an account, with no project, or a user and a project that they have opened."""
         self.rows = rows
         opened = frozenset((name, project) for name, _, _, project in rows if project is not None)
         self.anyone = NUMBERS_ONLY._replace(opened=opened)  # what every member may read
@@ -37,7 +38,7 @@ class Roster:
         return self._viewers.get(_hash_of(token))
 
     def renewed(self, viewer: Viewer) -> Viewer | None:
-        """With the rights that it has now. None if its account was removed."""
+        """The same viewer with its current rights, or None if its account was removed."""
         return viewer if viewer == UNRESTRICTED else self._viewers.get(viewer.token_hash)
 
 
@@ -65,7 +66,7 @@ def add(db: Database, account: Account, token: str) -> bool:
 
 
 def remove(db: Database, name: str) -> None:
-    with db.writing(_LOCK):  # whose commit tells every server
+    with db.writing(_LOCK):  # its commit notifies every server
         db.execute("UPDATE accounts SET token_hash = NULL WHERE name = ?", [name])
 
 

@@ -13,13 +13,13 @@ from typing import Any
 from ctxwatch.core.viewer import Viewer
 
 _BY_KEY = "run IN (SELECT key FROM readable_runs)"
-# By table, the rows that may be read.
+# For each table that holds words, the condition under which a row may be read.
 SCOPED_TABLES = {
     "texts": _BY_KEY,
     "charges": _BY_KEY,
     "pins": "run_id IN (SELECT id FROM readable_runs)",
 }
-# As `Viewer.may_read`.
+# The rule of `Viewer.may_read`, in SQL: keep the two alike.
 _READABLE_RUNS = """readable_runs AS NOT MATERIALIZED (SELECT key, id FROM runs WHERE user_name = ?
     OR (user_name, project) IN (SELECT * FROM unnest(?::TEXT[], ?::TEXT[])))"""
 _TABLE = re.compile(rf"\b(?:{'|'.join(SCOPED_TABLES)})\b")

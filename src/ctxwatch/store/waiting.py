@@ -18,7 +18,7 @@ _Result = TypeVar("_Result")
 
 
 class GaveUpError(DeniedError):
-    """A report does without its writes, and answers from what is stored."""
+    """Raised when a report stops waiting. It skips its writes, and answers from what is stored."""
 
 
 @dataclass
@@ -34,7 +34,10 @@ _waiter: ContextVar[_Waiter | None] = ContextVar("waiter", default=None)
 
 @contextmanager
 def person_waiting(tell: Callable[[str], None], *, is_report: bool) -> Iterator[None]:
-    """For a command. Elsewhere, as in a server's threads, waits are silent and last their time."""
+    """Within this, a wait is announced through `tell`, and a report gives up early.
+
+    Commands use it. Elsewhere, as in a server's threads, a wait is silent until its timeout.
+    """
     token = _waiter.set(_Waiter(tell, is_report))
     try:
         yield

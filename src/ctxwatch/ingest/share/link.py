@@ -90,7 +90,7 @@ class ShareLink:
         return self._share.text_since is not None and sent.last_text < own.last_text
 
     def _pack(self, waiting: list[str], sent: dict[str, Extent]) -> list[Parcel]:
-        """Of the first runs that wait. The local store is not held while they travel."""
+        """Parcels for the first runs that wait. They are sent after the read transaction ends."""
         evidence = gather_evidence(self._settings, self._state).for_many_runs()
         parcels, room = list[Parcel](), DELIVERY_CHARS
         with self._local.reading():

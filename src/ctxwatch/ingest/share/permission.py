@@ -15,7 +15,7 @@ _SET_UP, _LEAD_MS = (ev.INSTRUCTIONS, ev.SYSTEM_PROMPT), 5_000
 
 
 class Permission:
-    """Those from after `--text`, while the run worked in the shared project."""
+    """Allows the words that were written after `--text` was given, in the shared project."""
 
     def __init__(self, share: Share, stored: StoredRun, visits: Sequence[tuple[int, str]]) -> None:
         """`visits` are the folders that the run has worked in, each with the time that it came."""
@@ -32,11 +32,13 @@ class Permission:
         """Inherited text never goes, since it may predate the share."""
         if self._since is None or at < self._since or is_inherited:
             return False
+        # Besides the absence itself: what was loaded for the other folder, the output of the
+        # command that led back, and every later summary, which may retell the absence.
         return not any(
             left <= at < back
             or at == left
             or (left - _LEAD_MS <= at < left and kind in _SET_UP)
-            or (at == back and kind == ev.TOOL_RESULTS)  # of the command that led back
+            or (at == back and kind == ev.TOOL_RESULTS)
             or (left <= at and kind == ev.SUMMARY)
             for left, back in self._absences
         )
@@ -50,7 +52,7 @@ class Permission:
 def _absences(
     visits: Sequence[tuple[int, str]], is_away: Callable[[str], bool]
 ) -> list[tuple[int, int]]:
-    """Each as the times of leaving and of coming back."""
+    """When the run worked outside the project, as pairs of the times that it left and returned."""
     ends = [*(at for at, _ in visits[1:]), _FOREVER]
     return [(at, end) for (at, cwd), end in zip(visits, ends, strict=False) if is_away(cwd)]
 

@@ -33,7 +33,7 @@ class Arrival(NamedTuple):
 
 
 class DatabaseTeam:
-    """A `Team`, for one user."""
+    """A `Team` that is reached through its database, on behalf of one user."""
 
     def __init__(self, db: Database, settings: Settings, state: State, user: str) -> None:
         self._db, self._settings, self._state, self._user = db, settings, state, user
@@ -69,7 +69,7 @@ class DatabaseTeam:
                     drop_pins(db, run_id)
                     runs.delete(db, theirs)
                     taken.append(run_id)
-        index_of(db).erase()  # even with none: an earlier attempt may have ended before this
+        index_of(db).erase()  # even if nothing was deleted: a try may have been cut short
         return taken
 
     def take_back_text(self, project: Project, before: int) -> None:

@@ -29,7 +29,7 @@ class Joined(NamedTuple):
 
 
 class Parcel(NamedTuple):
-    """The next part of one run. It counts only if the team has `base`, so a repeat is harmless."""
+    """The next part of one run. It is stored only if the copy stands at `base`: idempotent."""
 
     run_id: str
     base: Extent | None

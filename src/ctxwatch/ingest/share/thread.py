@@ -27,6 +27,7 @@ class ShareThread:
         self._settings = settings
         self._stopping = threading.Event()
         self._take_back_at = 0.0
+        self._undeleted: tuple[str, ...] = ()
 
     def start(self) -> None:
         if not self._place.url:  # a daemon thread: the next start resumes an interrupted copy
@@ -41,14 +42,17 @@ class ShareThread:
                 self._take_back()
                 if shares := load_shares():
                     self._follow(shares, self._settings())
-                self.errors = ()
+                self.errors = self._undeleted
             except CtxwatchError as error:
                 self.errors = (str(error),)
             self._stopping.wait(_IDLE_S)
 
     def _take_back(self) -> None:
         if time.monotonic() >= self._take_back_at:
-            take_backs.settle(self._settings())
+            remains = take_backs.settle(self._settings())
+            others = (error for error in self.errors if error not in self._undeleted)
+            undeleted = tuple(f"Not deleted yet: {each}" for each in remains)
+            self.errors, self._undeleted = (*others, *undeleted), undeleted
             self._take_back_at = time.monotonic() + _TAKE_BACK_S
 
     def _follow(self, shares: list[Share], settings: Settings) -> None:
@@ -71,6 +75,7 @@ class ShareThread:
                         except StoreError as error:
                             errors.append(f"Sharing {share.project} waits: {error}")
                     skipped = (each for link in links.values() for each in link.skipped.items())
-                    self.errors = (*errors, *(f"Not shared: {i}, as {why}." for i, why in skipped))
+                    unshared = (f"Not shared: {i}, as {why}." for i, why in skipped)
+                    self.errors = (*errors, *unshared, *self._undeleted)
                 if self._stopping.wait(_RETRY_S if errors else pause_s):
                     return
