@@ -28,7 +28,8 @@ _VALUE_THEN_NAME = (
 # Terraform's `variable "db_password" {`, other settings, and then `default = "x"`.
 _VARIABLE_BLOCK = (
     rf"variable {QUOTE}({_WHOLE_NAME}){QUOTE} \{{"
-    rf"(?:{NEXT_LINE}\w+ += (?:[^\r\n\\{{}}]|\\+\")+)+?{NEXT_LINE}default += {QUOTE}({_VALUE}){QUOTE}"
+    rf"(?:{NEXT_LINE}\w+ += (?:[^\r\n\\{{}}]|\\+\")+)+?"
+    rf"{NEXT_LINE}default += {QUOTE}({_VALUE}){QUOTE}"
 )
 # The first line of a CSV file, or of a table as Markdown and psql draw it.
 _HEADING = r"[\w -]*"
