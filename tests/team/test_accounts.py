@@ -394,3 +394,32 @@ def test_a_bad_parcel_is_refused_with_its_cause(server, change, cause):
     refused = deliver(parcel | change)
     assert refused.status_code == 422 and cause in refused.json()["error"]
     assert [deliver(parcel).json() for _ in range(2)] == [[[["g", 1, 0], None]]] * 2
+
+
+def test_forget_names_a_copy_that_was_sent_under_another_name(server):
+    with laptop("annie", server.ann):
+        report("share", server.database, "--text")
+        session("early").prompt("About the okapi.").reply(20_000)
+        report("sync")
+        report("share", server.origin, "--text")
+
+        assert "was sent as annie, and you are ann" in failure("forget", "early")
+
+    with member("operator", url=server.database):
+        report("forget", "early")
+    with laptop("annie", server.ann):
+        assert report("sync")["remains"] == []
+
+
+def test_a_new_token_finishes_a_deletion_that_the_revoked_one_could_not(server):
+    with laptop("ann", server.ann):
+        report("share", server.origin, "--text")
+        session("early").prompt("About the okapi.").reply(20_000)
+        report("sync")
+        query(server.database, "UPDATE accounts SET token_hash = NULL")
+        assert "revoked" in failure("forget", "early")
+
+    with laptop("ann", add_user(server.database, "ann")):
+        report("share", server.origin, "--text")
+        assert report("sync")["remains"] == []
+    assert stored_texts(server) == []

@@ -85,6 +85,8 @@ def test_a_new_password_finishes_what_the_old_one_could_not(command, fragile):
         failure(*command)
         assert len(report("sync")["remains"]) == len(warnings_of_share()) == 1
 
+        assert "Not deleted yet: the copy in" in ctxwatch("sync").out
+
         report("share", renewed, "--text")
         assert report("sync")["remains"] == warnings_of_share() == []
         assert WORD not in everything_in(renewed)

@@ -70,12 +70,12 @@ def forget(workspace: Workspace, run_id: str) -> Json:
 def _take_back_runs(workspace: Workspace, family: list[StoredRun]) -> list[str]:
     """Queue the deletion of each team's copy. Returns the copies that a stopped share has left."""
     db, run_ids, reached = workspace.db, {each.run.id for each in family}, set()
-    stopped = _stopped_shares(workspace)
+    stopped, generations = _stopped_shares(workspace), tuple(each.generation for each in family)
     for share in _shares(workspace):
         if copied := copies.originals(db, share.project, 0).keys() & run_ids:
             since = min([share.since, *(s.since for s in stopped if s.project == share.project)])
             if any(each.updated_at >= since for each in family):
-                take_backs.owe(TakeBack(share, tuple(copied)))
+                take_backs.owe(TakeBack(share, tuple(copied), generations))
                 reached.add(address_of(share))
     left = {
         each.address

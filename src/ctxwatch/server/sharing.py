@@ -161,7 +161,9 @@ async def deliver(request: Request) -> Response:
 
 @router.post("/take-back")
 async def take_back(pool: Pool, asked: Asked) -> Response:
-    return await _answer(pool, asked.user, lambda team: team.take_back(asked.run_ids))
+    return await _answer(
+        pool, asked.user, lambda team: team.take_back(asked.run_ids, asked.generations)
+    )
 
 
 @router.post("/take-back-text")

@@ -51,6 +51,8 @@ def sync(*, no_text: bool = False, as_json: AsJson = False) -> None:
         print(one_line(f"Sharing {share['project']} {state}"))
         for run_id, why in share["skipped"].items():
             print(one_line(f"Not sent: {run_id}, as {why}."))
+    for remains in () if as_json else report["remains"]:
+        print(one_line(f"Not deleted yet: {remains}"))
 
 
 def forget(

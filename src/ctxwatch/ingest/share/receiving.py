@@ -59,7 +59,7 @@ class DatabaseTeam:
         arrivals = [Arrival(None, project, parcel) for parcel in parcels]
         return receive(self._db, self._settings, self._state, arrivals)
 
-    def take_back(self, run_ids: Sequence[str]) -> list[str]:
+    def take_back(self, run_ids: Sequence[str], generations: Sequence[str] = ()) -> list[str]:
         db, taken = self._db, []
         for run_id in run_ids:
             with db.writing(run_id):
@@ -70,6 +70,12 @@ class DatabaseTeam:
                     runs.delete(db, theirs)
                     taken.append(run_id)
         index_of(db).erase()  # even if nothing was deleted: a try may have been cut short
+        for run_id, left in copies.extents(db, run_ids).items():
+            if left.generation in generations:
+                raise ForbiddenError(
+                    f"{run_id!r} was sent as {runs.owner_of(db, run_id)}, and you are"
+                    f" {self._user}: ask an admin to forget it there"
+                )
         return taken
 
     def take_back_text(self, project: Project, before: int) -> None:

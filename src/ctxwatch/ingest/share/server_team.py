@@ -70,8 +70,8 @@ class ServerTeam:
             raise self._no_team_server()
         return receipts
 
-    def take_back(self, run_ids: Sequence[str]) -> list[str]:
-        return self._ask("take-back", list[str], run_ids=list(run_ids))
+    def take_back(self, run_ids: Sequence[str], generations: Sequence[str] = ()) -> list[str]:
+        return self._ask("take-back", list[str], run_ids=[*run_ids], generations=[*generations])
 
     def take_back_text(self, project: Project, before: int) -> None:
         self._ask("take-back-text", dict, **project._asdict(), before=before)

@@ -26,6 +26,7 @@ _SHARE_AGAIN = "If your token or password has changed, first run `ctxwatch share
 class TakeBack(NamedTuple):
     share: Share
     run_ids: tuple[str, ...] = ()
+    generations: tuple[str, ...] = ()  # of those runs
     text_before: int = 0
     needs_access: bool = False  # its share was stopped earlier, so it has no token or password
 
@@ -98,7 +99,7 @@ def pending_addresses() -> list[str]:
 def _take_back(pending: TakeBack, settings: Settings) -> None:
     with closing(open_team(pending.share, settings)) as team:
         if pending.run_ids:
-            team.take_back(pending.run_ids)
+            team.take_back(pending.run_ids, pending.generations)
         if pending.text_before:
             team.take_back_text(shared_project(pending.share), pending.text_before)
 

@@ -67,8 +67,12 @@ class Team(Protocol):
     def deliver(self, project: Project, parcels: Sequence[Parcel]) -> list[Receipt]:
         """At most one parcel for each run. `RefusedError` says that a retry cannot succeed."""
 
-    def take_back(self, run_ids: Sequence[str]) -> list[str]:
-        """Deletes the user's copies of these runs, and returns the ids of those that it had."""
+    def take_back(self, run_ids: Sequence[str], generations: Sequence[str] = ()) -> list[str]:
+        """Deletes the user's copies of these runs, and returns the ids of those that it had.
+
+        It fails if a copy of one of these `generations` remains, as when the user sent it under
+        another name. A run that only has the same id is someone else's, and is passed over.
+        """
 
     def take_back_text(self, project: Project, before: int) -> None:
         """Prunes the user's copies of a project's runs."""

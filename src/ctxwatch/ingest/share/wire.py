@@ -31,6 +31,7 @@ class Question(msgspec.Struct):
     open: bool | None = None
     parcels: list[Json] = []
     run_ids: list[str] = []
+    generations: list[str] = []
     before: int = 0
 
 
