@@ -64,10 +64,12 @@ def test_a_copy_that_a_stopped_share_left_is_named_and_goes_on_sharing_again(com
 
     assert "before `share --stop`" in failure(*command)
     assert report("prune", "--older-than", "0d")["remains"] == []  # it is named once
+    assert len(warnings_of_share()) == 1
 
     report("share", url)
     report("sync")
     assert WORD not in everything_in(url)
+    assert warnings_of_share() == []
 
 
 def warnings_of_share():
@@ -114,3 +116,20 @@ def test_a_copy_is_named_after_the_project_has_moved_to_another_team(command, ur
     report("share", postgres.new_database())
 
     assert f"/{url.rpartition('/')[2]} before" in failure(*command)
+
+
+def test_a_share_carries_on_at_a_new_address_after_the_old_password_was_changed(fragile):
+    url = fragile.new_database()
+    share_a_session(url)
+    query(url, "ALTER ROLE team PASSWORD 'another'")
+    renewed = url.replace(PASSWORD, "another").replace("127.0.0.1", "localhost")
+    try:
+        Claude("s2", cwd=os.getcwd(), start=time.time() - 1).prompt("About the tapir.")
+        report("share", renewed, "--text")
+        report("sync")
+
+        assert "tapir" in everything_in(renewed)
+        assert report("forget", "s1")["remains"] == []
+        assert WORD not in everything_in(renewed)
+    finally:
+        query(renewed, f"ALTER ROLE team PASSWORD '{PASSWORD}'")

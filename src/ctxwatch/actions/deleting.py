@@ -21,11 +21,11 @@ from ctxwatch.store import budget_sessions, copies, damage, runs, sources, texts
 from ctxwatch.store.index import index_of
 from ctxwatch.store.runs import StoredRun
 
-_NOTES_WITH_TEXT = ("checkpoint", "summary")  # of those that hooks leave
+_NOTES_WITH_TEXT = ("checkpoint", "summary")  # the hooks' notes in `state/` that hold text
 
 
 def to_forget(workspace: Workspace, name: str) -> Json:
-    """What `forget` would delete: the ids, the named run's first, and that run's title."""
+    """What `forget` would delete: the run's id, then its subagents' ids, and its title."""
     if is_path(name):
         run_id = history_in_file(workspace, name).replay.monitor.run.id
     else:
@@ -40,12 +40,12 @@ def to_forget(workspace: Workspace, name: str) -> Json:
 
 
 def forget(workspace: Workspace, run_id: str) -> Json:
-    """Delete a run and its subagents for good. Their transcripts stay, and are passed over."""
+    """Delete a run and its subagents for good. Their transcripts stay, but are not read again."""
     db = workspace.db
     root = runs.get(db, run_id)
     family = runs.family(db, root) if root else []
     paths = {each.source for each in family if each.source}
-    # All locks at once: a recorder may hold a subagent's, and wait for its parent's.
+    # Take all locks at once, or a recorder that holds a subagent's lock could deadlock with us.
     with db.writing(run_id, *(each.run.id for each in family), *paths):
         root = runs.get(db, run_id)
         family = runs.family(db, root) if root else []
@@ -77,13 +77,15 @@ def _take_back_runs(workspace: Workspace, family: list[StoredRun]) -> list[str]:
             if any(each.updated_at >= since for each in family):
                 take_backs.owe(TakeBack(share, tuple(copied), generations))
                 reached.add(address_of(share))
-    left = {
-        each.address
-        for each in stopped
-        if family and family[0].run.at <= each.until
-        if copies.originals(db, each.project, each.since).keys() & run_ids
-    }
-    return _left_by_stopped_shares(left - reached)
+    left = set()
+    for project, address, since, until, _ in stopped:
+        if address in reached or not family or family[0].run.at > until:
+            continue
+        if copied := copies.originals(db, project, since).keys() & run_ids:
+            share = Share(project, address, since)
+            take_backs.owe(TakeBack(share, tuple(copied), generations, needs_access=True))
+            left.add(address)
+    return _left_by_stopped_shares(left)
 
 
 def prune(workspace: Workspace, age_ms: int, dry_run: bool) -> Json:
@@ -116,7 +118,7 @@ def _take_back_text(workspace: Workspace, before: int) -> list[str]:
             continue
         if (project, address) in current:
             with_old_text.add((project, address))
-        # Only the prune that drops the originals names their copies, or every later one would fail.
+        # Report these copies only while the local text exists, or every later prune would exit 1.
         elif texts.runs_with_text(db, text_since, min(before, until)) & set(
             copies.originals(db, project, since)
         ):
@@ -142,7 +144,7 @@ def _shares(workspace: Workspace) -> list[Share]:
 
 
 def _finish(workspace: Workspace, with_index: bool, set_aside: list[str]) -> list[str]:
-    """Reach the teams and wipe the store's files. Returns what remains, damaged stores too."""
+    """Delete the teams' copies and wipe the store's files. Returns what could not be deleted."""
     unfinished = take_backs.settle(workspace.settings)
     if reason := wiping.wipe(workspace.db, with_index=with_index):
         unfinished.append(f"its traces in the store's files ({reason}). {take_backs.NEXT_SYNC}")
@@ -153,7 +155,7 @@ def _finish(workspace: Workspace, with_index: bool, set_aside: list[str]) -> lis
 
 
 def _mentions(folder: str, run_id: str) -> bool:
-    """Whether a damaged store may hold the run. Its search index has no ids, so that always may."""
+    """Whether a damaged store may hold the run. An index has no ids, so assume that it does."""
     for path in Path(folder).glob("*.db*"):
         with (
             suppress(OSError, ValueError),  # ValueError: it is empty
@@ -166,7 +168,7 @@ def _mentions(folder: str, run_id: str) -> bool:
 
 
 def _drop_files_before(before: int) -> None:
-    """Runs' folders in `state/`, unless they hold pins, and the backups of clients' settings."""
+    """Delete old backups of clients' settings, and old runs' `state/` folders that hold no pin."""
 
     def is_old(path: Path) -> bool:
         return path.is_dir() or path.stat().st_mtime * 1000 < before

@@ -12,7 +12,9 @@ from ctxwatch.ingest.share.link import address_of, open_team, shared_project, sy
 from ctxwatch.ingest.share.server_team import server_address
 from ctxwatch.ingest.share.shares import Share, load_shares, save_shares
 from ctxwatch.ingest.workspace import Workspace
-from ctxwatch.store.database import StoreError
+from ctxwatch.store import copies, runs
+from ctxwatch.store.copies import Extent
+from ctxwatch.store.database import Database, StoreError
 
 
 def start_sharing(
@@ -41,7 +43,10 @@ def start_sharing(
         greeting = team.greet()
         joined = team.join(shared_project(share), is_open)
     earlier = shares.get(project)
-    is_same_team = earlier and _leads_to(earlier, address_of(share), greeting.store, settings)
+    is_same_team = earlier and (
+        _has_copy_from(earlier, joined.extents, workspace.db)
+        or _leads_to(earlier, address_of(share), greeting.store, settings)
+    )
     if earlier and (not is_same_team or (earlier.text_since and not with_text)):
         take_backs.note_stop(earlier)  # so that `forget` and `prune` know of what it has sent
     if not earlier or not is_same_team:
@@ -59,6 +64,16 @@ def _checked(token: str) -> str:
     if not (token and token.isascii() and token.isprintable()) or " " in token:
         raise CtxwatchError("that is no token: paste just what `ctxwatch user add` printed")
     return token
+
+
+def _has_copy_from(earlier: Share, theirs: dict[str, Extent], db: Database) -> bool:
+    """Whether a team has a run that began under the earlier share, and so is that share's team.
+
+    This needs no access to the earlier address, whose password may have been changed.
+    """
+    own = copies.originals(db, earlier.project, earlier.since)
+    copied = {i for i in own.keys() & theirs.keys() if own[i].generation == theirs[i].generation}
+    return any(stored.run.at > earlier.since for stored in runs.by_id(db, copied).values())
 
 
 def _leads_to(earlier: Share, address: str, store: str, settings: Settings) -> bool:
