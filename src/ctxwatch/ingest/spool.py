@@ -1,7 +1,7 @@
 """Writes batches to the spool, and delivers what is there to the store.
 
-Any process may deliver, and several at once: each goes in order, a file is deleted only after its
-commit, and the store skips a batch whose id it knows.
+Several processes may deliver at once without a lock: each reads the files oldest first, deletes a
+file only after its commit, and the store deduplicates batches by id.
 """
 
 import json
@@ -33,14 +33,14 @@ if TYPE_CHECKING:
     from ctxwatch.formats.otlp.content import Sighting
     from ctxwatch.ingest.telemetry.intake import Intake
 
-# Nobody who delivers waits long for a lock, since the spool keeps until the next try.
+# How long a delivery waits for the store's lock. Short, since the files stay for the next try.
 LOCK_WAIT_S = 0.25
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Event)}
 _Batch = TypeVar("_Batch")
 
 
 def units_in(batches: Sequence[RunBatch], server: Server | None) -> int:
-    """A proxy's messages, or else the SDK's calls."""
+    """How many messages (for a proxy) or model calls (for the SDK) the batches hold."""
     if server:
         return sum(len(batch.events) for batch in batches)
     return sum(type(batch.events[-1]) is not End for batch in batches)
@@ -49,7 +49,7 @@ def units_in(batches: Sequence[RunBatch], server: Server | None) -> int:
 def write_to_spool(
     folder: SpoolFolder, settings: Settings, batches: Sequence[RunBatch], server: Server | None
 ) -> None:
-    """The text is as its store would have it: redacted for a team's."""
+    """Writes one file. Its text is redacted if it is bound for a team's store."""
     redact = Redactor(settings.redact_patterns) if settings.database_url else None
 
     def encoded(events: Sequence[Event]) -> list[tuple[str, Event]]:
@@ -74,7 +74,7 @@ def write_report_to_spool(folder: SpoolFolder, settings: Settings, report: "Sigh
 
 
 def deliver_waiting(settings: Settings, within_s: float = math.inf) -> None:
-    """For a reader of the store. What cannot be delivered now stays, and `status` names it."""
+    """Called before a report. What cannot be delivered now stays, and `status` counts it."""
     folder = SpoolFolder()
     if folder.files(store_key(settings.database_url)):
         with suppress(CtxwatchError, OSError), closing(place_of(settings).open(LOCK_WAIT_S)) as db:
@@ -84,7 +84,7 @@ def deliver_waiting(settings: Settings, within_s: float = math.inf) -> None:
 def deliver(
     folder: SpoolFolder, db: Database, settings: Settings, state: State, deadline: float = math.inf
 ) -> None:
-    """All files for this store, or those up to the deadline. Raises at the first that must wait."""
+    """Delivers this store's files until the deadline. Raises if the store is unavailable."""
     delivery = _Delivery(db, settings, state)
     for file in folder.files(store_key(settings.database_url)):
         try:
@@ -96,7 +96,7 @@ def deliver(
             loss = _Loss(file.units, "a file of the spool was damaged")
         else:
             loss = store()
-        with suppress(OSError):  # then another process deletes it, and counts
+        with suppress(OSError):  # only the process that deletes the file counts its losses
             os.unlink(file.path)
             if loss.units:
                 session_id, name = loss.server[:2] if loss.server else (file.source, "a server")
@@ -117,7 +117,7 @@ class _Delivery:
         self._shared_runs: dict[tuple[str, str], SharedRun] = {}
 
     def prepare(self, document: Json) -> Callable[[], _Loss]:
-        """Decodes a file, and returns what stores it."""
+        """Decodes a file, and returns a function that stores it."""
         if "report" not in document:
             return partial(self._store_batches, *_batches_in(document))
         from ctxwatch.ingest.telemetry.spooled import SpooledSighting  # seldom needed

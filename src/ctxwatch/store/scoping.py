@@ -1,8 +1,9 @@
-"""Hides, from any query that a team's member causes, the rows that hold others' words.
+"""Hides the rows that hold other users' text from every query made for a team's member.
 
-Each such table is shadowed by a common table expression of the same name, so a new query is scoped
-without knowing it. Where words and numbers share a row, the table's own module blanks the words:
-`runs`, `history`, `alerts` and `budget_sessions`.
+Each such table is shadowed by a filtered common table expression of the same name, so a new query
+needs no check of its own. Only reads of the bare name are filtered: `ctxwatch.texts` is not, nor is
+the target of an UPDATE or DELETE. Where text and numbers share a row, the table's own module blanks
+the text: `runs`, `history`, `alerts` and `budget_sessions`.
 """
 
 import re

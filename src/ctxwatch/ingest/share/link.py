@@ -30,7 +30,7 @@ def open_team(share: Share, settings: Settings) -> Team:
 
 
 def address_of(share: Share) -> str:
-    """Without any password."""
+    """The team's address for display and comparison, without any password."""
     return share.url if share.is_through_server else Place(url=share.url).name
 
 
@@ -42,13 +42,13 @@ class ShareLink:
     """One share, with its connection."""
 
     def __init__(self, local: Database, settings: Settings, share: Share) -> None:
-        self.skipped: dict[str, str] = {}  # by run id, why
+        self.skipped: dict[str, str] = {}  # by run id: why the team refused it
         self.is_open = False
         self._local, self._settings, self._share, self._state = local, settings, share, State()
         self._team, self._project = open_team(share, settings), shared_project(share)
         self._packer = Packer(local, share)
         self._sent: dict[str, Extent] | None = None
-        self._refused: dict[str, str] = {}  # by run id, the generation
+        self._refused: dict[str, str] = {}  # by run id: the generation that was refused
 
     def close(self) -> None:
         self._team.close()
@@ -79,7 +79,8 @@ class ShareLink:
                     self.skipped[run_id], self._refused[run_id] = refusal, parcel.generation
                 elif extent:
                     sent[run_id] = extent
-                own = held[run_id]._replace(generation=parcel.generation)  # if it was read anew
+                # The run's transcript may have been read anew since `held` was read.
+                own = held[run_id]._replace(generation=parcel.generation)
                 # No progress means that the run has shrunk here since `held` was read.
                 if refusal or extent == parcel.base or not self._lacks(extent, own):
                     waiting.remove(run_id)
@@ -105,7 +106,7 @@ class ShareLink:
         return parcels
 
     def _deliver(self, parcels: list[Parcel]) -> list[Receipt]:
-        """One run that the team cannot take holds up no other."""
+        """If the team refuses a delivery, send each parcel alone, so one run blocks no other."""
         try:
             return self._team.deliver(self._project, parcels)
         except RefusedError as error:

@@ -15,7 +15,7 @@ from ctxwatch.store.copies import Extent
 from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun
 
-DELIVERY_CHARS = 500_000  # about; so that most stay within a proxy's usual limit of 1 MB
+DELIVERY_CHARS = 500_000  # roughly, so that most requests fit a proxy's usual 1 MB limit
 _CHARS_PER_EVENT = 300
 
 
@@ -30,7 +30,7 @@ class Packer:
         self._inherited: dict[str, tuple[int, set[str]]] = {}  # by generation
 
     def parcel(self, stored: StoredRun, base: Extent | None, evidence: Evidence) -> Parcel:
-        """What follows `base`: the numbers first, and text once all of those have gone."""
+        """The part of the run after `base`. Text is added only once all events are sent."""
         db, run = self._db, stored.run
         permission = Permission(self._share, stored, visits.of_run(db, stored.key))
         sent = base if base and base.generation == stored.generation else None
@@ -62,7 +62,7 @@ class Packer:
     def _texts_after(
         self, stored: StoredRun, key: int, permission: Permission
     ) -> Iterator[tuple[int, Item | None]]:
-        """Each item whole, as a secret may lie across two parts."""
+        """Yields whole items, not their stored parts: a secret could span two parts."""
         inherited = self._inherited_handles(stored)
         for text in texts.after(self._db, stored.key, key):
             is_wanted = not text.part and permission.allows(

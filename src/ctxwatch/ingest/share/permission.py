@@ -18,7 +18,7 @@ class Permission:
     """Allows the words that were written after `--text` was given, in the shared project."""
 
     def __init__(self, share: Share, stored: StoredRun, visits: Sequence[tuple[int, str]]) -> None:
-        """`visits` are the folders that the run has worked in, each with the time that it came."""
+        """`visits` are the folders that the run has worked in, each with the time of arrival."""
         run = stored.run
         self._since, self._began_at = share.text_since, run.at
         # Not `stored.project`, which follows a session that is resumed after its folder has gone.
@@ -29,11 +29,11 @@ class Permission:
         self._absences = _absences([(run.at, run.cwd), *visits] if run.cwd else visits, is_away)
 
     def allows(self, at: int, kind: str = "", is_inherited: bool = False) -> bool:
-        """Inherited text never goes, since it may predate the share."""
+        """Text copied by a fork or a compaction is never sent: it may predate the share."""
         if self._since is None or at < self._since or is_inherited:
             return False
-        # Besides the absence itself: what was loaded for the other folder, the output of the
-        # command that led back, and every later summary, which may retell the absence.
+        # Withhold what was written outside the project, and also the instructions loaded for the
+        # other folder, the output of the command that returned, and every later summary.
         return not any(
             left <= at < back
             or at == left

@@ -1,4 +1,4 @@
-"""The team's side of a share. It runs on the laptop for a database, and else on the server."""
+"""The team's side of a share. It runs on the server, or on a laptop that has the database's URL."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -69,7 +69,7 @@ class DatabaseTeam:
                     drop_pins(db, run_id)
                     runs.delete(db, theirs)
                     taken.append(run_id)
-        index_of(db).erase()  # even if nothing was deleted: a try may have been cut short
+        index_of(db).erase()  # always, since an earlier attempt may have stopped before this
         for run_id, left in copies.extents(db, run_ids).items():
             if left.generation in generations:
                 raise ForbiddenError(
@@ -123,7 +123,7 @@ def receive(
 def _open(
     db: Database, recorder: Recorder, arrival: Arrival, names: dict[Project, str]
 ) -> str | None:
-    """Stores what precedes a parcel's events, with its sender's rights. Returns any refusal."""
+    """Creates the parcel's run and budget session with the sender's rights. Returns any refusal."""
     account, project, parcel = arrival
     try:
         with db.viewed_by(Viewer(account, is_admin=False) if account else UNRESTRICTED):

@@ -22,7 +22,7 @@ _FORM = "https://HOST[:PORT], with no path, token or password in it"
 
 
 def server_address(url: str, *, allows_http: bool) -> str:
-    """Checked, and spelled in one way. No error repeats it, since it may hold a secret."""
+    """Validates and normalises a URL. Errors never quote it, since it may hold a secret."""
     try:
         parts = urlsplit(url.strip())
         if not parts.hostname or parts.port == 0 or "@" in parts.netloc:
@@ -50,7 +50,7 @@ class ServerTeam:
         self._http = httpx2.Client(
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
             timeout=httpx2.Timeout(_ANSWER_S, connect=_CONNECT_S),
-            # Or a proxy that the environment names would get the token in the clear.
+            # For plain HTTP on loopback, ignore HTTP_PROXY: that proxy would see the token.
             trust_env=parts.scheme == "https" or not is_loopback(parts.hostname or ""),
         )
 

@@ -58,7 +58,7 @@ def owe(take_back: TakeBack) -> None:
 
 
 def renew_access(addresses: Collection[str], share: Share) -> None:
-    """From now on, reach the team that had these addresses as this share does.
+    """Give the pending take-backs for these addresses this share's URL and token.
 
     Without this, a take-back would keep failing with a token or password that was replaced.
     """
@@ -92,7 +92,7 @@ def settle(settings: Settings) -> list[str]:
 
 
 def pending_addresses() -> list[str]:
-    """Of the teams that still have something that was deleted here."""
+    """The addresses of the teams that still have something that was deleted here."""
     return sorted({address_of(pending.share) for _, pending in _pending()})
 
 

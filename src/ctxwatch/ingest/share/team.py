@@ -11,25 +11,25 @@ from ctxwatch.store.copies import Extent
 
 
 class Project(NamedTuple):
-    """As the laptop knows it."""
+    """A project as the laptop knows it. The team's store may call it by another folder."""
 
     folder: str
     repository: str | None  # see core/repository.py
 
 
 class Greeting(NamedTuple):
-    store: str  # its identity, the same at every address
+    store: str  # the store's id, which is the same through every server
     user: str  # who will own the runs
 
 
 class Joined(NamedTuple):
     project: str  # as the team's store calls it
     is_open: bool
-    extents: dict[str, Extent]  # by id, what it has of the user's runs
+    extents: dict[str, Extent]  # by run id: how much the team has of each of the user's runs
 
 
 class Parcel(NamedTuple):
-    """The next part of one run. It is stored only if the copy stands at `base`: idempotent."""
+    """The next part of one run. Stored only if the copy ends at `base`, so a retry is safe."""
 
     run_id: str
     base: Extent | None

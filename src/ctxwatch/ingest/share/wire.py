@@ -18,14 +18,14 @@ from ctxwatch.store.copies import Extent
 PREFIX = "/api/v1/share"
 MAX_BODY_BYTES = 32 << 20
 MAX_PARCELS = 200  # in one request
-MAX_TEXT_CHARS = 4_000_000  # of one item: so many fit into a body, even if all are escaped
+MAX_TEXT_CHARS = 4_000_000  # per item: this fits in a body even if every character is escaped
 _KINDS = {**EVENTS, "run": Run, "naming": Naming}
 
 
 class Question(msgspec.Struct):
     """The body of every request. Each reads the fields that it needs."""
 
-    user: str = ""  # as claimed. It counts only with a token that is no account's.
+    user: str = ""  # the sender's own claim; ignored with a personal token
     folder: str = ""
     repository: str | None = None
     open: bool | None = None
@@ -95,6 +95,6 @@ def parcel_from_json(fields: Json) -> Parcel:
 
 
 def _event_of(line: Json) -> Any:
-    """One of an unknown kind changes nothing, and keeps later events at their positions."""
+    """An event of an unknown kind becomes a no-op, so that later events keep their positions."""
     kind = _KINDS.get(str(line.get("type")))
     return from_line(kind, line) if kind else Facts()
