@@ -61,4 +61,4 @@ def test_an_encrypted_summary_is_not_said_to_lack_anything(shown):
         "Gone from the window: 6 instructions, 1 decision, 1 finding.",
         "instruction Rule 0",
     ]
-    assert "handoff" not in lines[-1]
+    assert lines[-1] == "To read one in full: ctxwatch expand"

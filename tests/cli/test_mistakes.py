@@ -15,7 +15,9 @@ pytestmark = pytest.mark.sqlite_only
     [
         (["stauts"], "No command is called 'stauts'. Did you mean `status`?"),
         (["Usage", "--json"], "Did you mean `usage`?"),
-        (["dashboard"], "No command is called 'dashboard'. See"),
+        (["dashboard"], "Run `ctxwatch` alone to watch"),
+        (["xyzzy"], "No command is called 'xyzzy'. See `ctxwatch --help`."),
+        (["usage", "--by", "moon"], "See `ctxwatch usage --help`."),
         (["show", "a", "b"], "The argument 'b' is one too many."),
         (["postgresql://me:hunter2@db/x"], "'postgresql://me@db/x'"),
         (["usage", "--since", "May"], "YYYY-MM-DD, or how long ago"),
@@ -28,7 +30,7 @@ def test_the_mistake_is_named(arguments, words):
     assert words in done.err
 
 
-@pytest.mark.parametrize(("ago", "days"), [("7d", 7), ("2W", 14), ("0d", 0)])
+@pytest.mark.parametrize(("ago", "days"), [("7d", 7), ("2W", 14), ("0d", 0), ("Yesterday", 1)])
 def test_a_day_may_be_given_as_how_long_ago(ago, days):
     first = datetime.now().astimezone().date() - timedelta(days=days)
     midnight = datetime.combine(first, time()).timestamp()
@@ -37,3 +39,9 @@ def test_a_day_may_be_given_as_how_long_ago(ago, days):
 
     assert [row["day"] for row in report("usage", "--since", ago)["rows"]] == [first.isoformat()]
     assert ctxwatch("usage", "--until", "99w").out == "No usage fits these filters.\n"
+
+
+def test_help_is_also_a_command_and_names_only_defaults_that_say_something():
+    assert "Set up" in ctxwatch("help").out
+    shown = ctxwatch("help", "usage").out
+    assert "--since" in shown and "[default: day]" in shown and "False" not in shown

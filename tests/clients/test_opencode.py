@@ -214,7 +214,7 @@ def test_install_keeps_comments_and_trailing_commas_and_wraps_servers(home):
     findings = [c["finding"] for c in report("doctor")["checks"] if c["subject"] == "OpenCode"]
     assert findings == [
         f"installed: plugin in {plugin}; MCP tools and proxied servers in {path}",
-        "no hook has fired in 7 days",
+        "no hook has fired yet, or none in the last 7 days",
     ]
     write(path, path.read_text("utf-8").replace("mine", "ours"))
     done("uninstall", "opencode")

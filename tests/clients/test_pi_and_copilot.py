@@ -89,7 +89,7 @@ def test_doctor_on_pi(home):
         "settings.json",
         {"extensions": ["-extensions/ctxwatch.js"], "lastChangelogVersion": "9.0.0"},
     )
-    assert "but not installed" in findings("pi")
+    assert "without ctxwatch installed" in findings("pi")
     assert ctxwatch("install", "pi", "--yes").code == 0
     for words in ("installed: plugin in", "switched off by extensions", "9.0.0 is newer"):
         assert words in findings("pi")

@@ -23,7 +23,7 @@ def troubles(code=0):
 def test_from_found_to_installed_to_firing():
     assert troubles() == []
     log = Claude().prompt().reply(155_000)
-    assert "not installed -> Run `ctxwatch install claude-code`" in troubles()[0]
+    assert "installed in it -> Run `ctxwatch install claude-code`" in troubles()[0]
     ctxwatch("install", "--yes")
     assert "no hook has fired" in troubles()[0]
     warning = hook(log, **WINDOW).to_agent

@@ -19,7 +19,7 @@ def test_cost_and_rebuilds_show_on_the_run_history_and_compare_pages(fresh, page
 
     page.goto(f"{fresh.origin}/runs/slow")
     expect(page.get_by_role("region", name="Cache rebuilds")).to_contain_text("Idle for 20 min")
-    expect(page.get_by_role("region", name="Dearest items")).to_contain_text("$0.75 of input")
+    expect(page.get_by_role("region", name="Costliest items")).to_contain_text("$0.75 of input")
     page.get_by_label("Size items by").select_option("cost")
     expect(page.get_by_text("these items cost $0.75")).to_be_visible()
 

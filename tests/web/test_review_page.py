@@ -26,7 +26,7 @@ def test_a_finding_has_its_cost_its_paste_and_its_runs(page, fresh):
     expect(idle).to_contain_text("$0.24")
     bill = card(page, "The bill")
     expect(bill).to_contain_text("Cache writes$0.71")  # 190,000 tokens at $3.75 a million
-    expect(bill.get_by_label("Dearest models")).to_contain_text("claude-sonnet-4-6")
+    expect(bill.get_by_label("Costliest models")).to_contain_text("claude-sonnet-4-6")
     expect(bill.get_by_role("link").first).to_have_attribute("href", "/runs/s1")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     large.get_by_role("button", name="Copy").click()

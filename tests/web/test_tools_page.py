@@ -3,7 +3,9 @@
 from playwright.sync_api import expect
 
 from tests.proxy.support import TOY, Wire, proxied
+from tests.server.served import transcripts
 from tests.support.command import eventually
+from tests.support.transcripts import Claude, prose
 from tests.web.test_pages import MARKUP, card, visit
 
 
@@ -20,6 +22,17 @@ def test_the_tools_page_fills_as_a_proxy_records(page, fresh):
     expect(row).to_contain_text("at once (assumed)")
     expect(row).to_contain_text("~1k")
     assert fresh.get("/api/v1/tools") == fresh.command("tools")
+
+
+def test_a_long_list_of_suggestions_unfolds(page, fresh):
+    tools = [{"name": f"mcp__s{n}__look", "description": prose(4_000)} for n in range(7)]
+    log = Claude(path=transcripts(fresh.home) / "s1.jsonl").prompt()
+    log.write({"type": "api-request-shape", "shape": {"tools": tools}}).reply(30_000)
+    visit(page, fresh, "/tools")
+    suggestions = card(page, "To switch off").get_by_role("listitem")
+    expect(suggestions).to_have_count(5)
+    page.get_by_role("button", name="Show all 7").click()
+    expect(suggestions).to_have_count(7)
 
 
 def test_a_reset_ends_a_proxys_run(page, fresh):

@@ -4,6 +4,7 @@ import { keepFocusInPlace } from "./focus.ts";
 import { connect, type Link, useLive } from "./live.ts";
 import { Compare } from "./pages/compare.tsx";
 import { History } from "./pages/history.tsx";
+import { NotFound } from "./pages/not_found.tsx";
 import { Now } from "./pages/now.tsx";
 import type { PageProps } from "./pages/page.ts";
 import { ReviewPage } from "./pages/review.tsx";
@@ -80,7 +81,7 @@ function App() {
 function Page({ path, ...props }: PageProps & { path: string }) {
   const [error] = useErrorBoundary((fault) => console.error(fault));
   if (error) return <Pending error={`This page cannot be shown: ${error.message}`} />;
-  const Shown = path.startsWith("/runs/") ? RunPage : PAGES[path]?.[1] ?? History;
+  const Shown = path.startsWith("/runs/") ? RunPage : PAGES[path]?.[1] ?? NotFound;
   return <Shown {...props} />;
 }
 

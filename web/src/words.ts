@@ -52,6 +52,14 @@ export function cost(
   return amount === null || (!amount && spent.requests === 0) ? "–" : dollars(amount);
 }
 
+export function unpricedNote(models: string[]): string {
+  const named = models.filter((model) => model !== "unknown");
+  return [
+    named.length > 0 && `No price is known for ${named.join(", ")}.`,
+    named.length < models.length && "Requests that do not name their model cannot be priced.",
+  ].filter(Boolean).join(" ");
+}
+
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(ms < 10_000 ? 1 : 0)} s`;

@@ -46,7 +46,7 @@ COMMANDS = {
     "usage": (STUDY, "Add up tokens and cost."),
     "review": (STUDY, "Find the few changes that would save the most."),
     "tools": (STUDY, "Show what MCP servers cost, and which are used."),
-    "diff": (STUDY, "Compare two runs."),
+    "diff": (STUDY, "Compare two runs, or two sets of runs."),
     "search": (RECALL, "Find what was said or printed earlier."),
     "expand": (RECALL, "Print one item in full."),
     "handoff": (RECALL, "Print the note that the agent would get after compacting."),
@@ -64,8 +64,8 @@ COMMANDS = {
     "worker": (TEAM, "Deliver a team's alerts from its queue."),
     "mcp": (CLIENTS, "Serve the MCP tools on stdio."),
     "proxy": (CLIENTS, "Pass an MCP server through, and record its calls."),
-    "statusline": (CLIENTS, "Run by Claude Code: print its status line."),
-    "hook": (CLIENTS, "Run by an agent's client: answer one of its hooks."),
+    "statusline": (CLIENTS, "Print a client's status line."),
+    "hook": (CLIENTS, "Answer one of a client's hooks."),
 }
 # These answer from what is stored, if another process keeps them from catching up.
 _REPORTS = {name for name, (section, _) in COMMANDS.items() if section == STUDY}
@@ -88,13 +88,21 @@ def _version() -> str:
     return version("ctxwatch")
 
 
+def _unless_off(default: object) -> str | None:
+    """A flag is off unless it is given, so its help need not say so."""
+    return None if default is None or default is False else str(default)
+
+
 def build_app() -> App:
     app = App(
         name="ctxwatch",
         help="See how full your agents' context windows are, and what fills them."
-        " With no command, it watches them live.",
+        " With no command, it watches them live and opens the dashboard."
+        " `ctxwatch COMMAND --help` explains a command.",
+        help_epilogue="To watch an agent of your own, wrap its client in Python:"
+        " `ctxwatch.watch(OpenAI())`.",
         version=_version,
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), show_default=_unless_off),
         group_parameters=Group("Parameters", sort_key=len(COMMANDS)),
         result_action="return_value",
     )
@@ -124,6 +132,8 @@ def build_app() -> App:
 
 def run(arguments: list[str]) -> int:
     gc.set_threshold(_GC_THRESHOLD)
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:], "--help"]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # its encoding may lack what a transcript holds
             stream.reconfigure(errors="replace")
@@ -134,7 +144,7 @@ def run(arguments: list[str]) -> int:
     except (CycloptsError, UsageError) as error:
         from ctxwatch.cli.mistakes import mistake_in
 
-        return _fail(f"{mistake_in(arguments, error, COMMANDS)} See `ctxwatch --help`.", USAGE)
+        return _fail(mistake_in(arguments, error, COMMANDS), USAGE)
     except CtxwatchError as error:
         return _fail(str(error), FAILED)
     except KeyboardInterrupt:

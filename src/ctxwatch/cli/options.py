@@ -25,6 +25,7 @@ def _is_client(_: object, name: str | None) -> None:
 
 def _day(_: object, tokens: Sequence[Token]) -> date:
     typed = tokens[0].value.strip().lower()
+    typed = {"today": "0d", "yesterday": "1d"}.get(typed, typed)
     if ago := re.fullmatch(r"(\d{1,4}) ?([dw])", typed):
         return datetime.now().astimezone().date() - timedelta(
             days=int(ago[1]) * (7 if ago[2] == "w" else 1)
@@ -48,9 +49,13 @@ User = Annotated[str | None, Parameter(help="Only the runs that this user record
 Host = Annotated[str | None, Parameter(help="Only the runs that this machine recorded.")]
 Since = Annotated[
     date | None,
-    Parameter(help="From this day on: YYYY-MM-DD, or how long ago, as 7d or 4w.", converter=_day),
+    Parameter(
+        help="The first day: YYYY-MM-DD, today, yesterday, or such as 7d or 4w ago.", converter=_day
+    ),
 ]
-Until = Annotated[date | None, Parameter(help="Up to and with this day.", converter=_day)]
+Until = Annotated[
+    date | None, Parameter(help="The last day, written like --since.", converter=_day)
+]
 
 
 def project_named(name: str | None) -> str | None:

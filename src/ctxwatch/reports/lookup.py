@@ -55,7 +55,10 @@ def find_run(workspace: Workspace, name: str | None) -> StoredRun:
             is_proxy = newest.run.client == PROXY
             is_part = is_proxy and is_alerted_elsewhere(_facts_of(workspace, newest))
             return (runs.newest_main_run(db, here, user, PROXY) if is_part else None) or newest
-        raise NotFoundError(f"no run in the project {here.project}: name one from `ctxwatch runs`")
+        raise NotFoundError(
+            f"no run in the project {here.project}: run this in the folder where your agent works,"
+            " or name a run from `ctxwatch runs`"
+        )
     name = os.fsencode(name).decode(errors="replace")
     if exact := runs.get(db, name):
         return exact

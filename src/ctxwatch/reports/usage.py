@@ -20,6 +20,7 @@ from ctxwatch.store import runs, spending
 from ctxwatch.store.database import Database
 
 TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_creation_tokens", "cache_read_tokens")
+UNKNOWN_MODEL = "unknown"  # stands in for the name of a model that a request does not give
 _NEVER_PRICED = (
     "fees for web searches and other tools that the provider runs",
     "regional surcharges that a model's name does not show",
@@ -69,7 +70,7 @@ class Total:
 
     def add_priced(self, each: Priced, show: Redact) -> None:
         billed = each.spent.billed
-        model = show(billed.model or "unknown")
+        model = show(billed.model or UNKNOWN_MODEL)
         self.add(model, each.spent.requests, billed, each.cost)
         self._clients.add(each.spent.client)
         if each.spent.has_unfinished_output:
@@ -156,7 +157,7 @@ def summed(workspace: Workspace, by: str, spendings: Iterable[Priced]) -> Json:
     show, redact = cache(workspace.show), cache(workspace.redact)
     keys: dict[str, Callable[[spending.Spent], str]] = {
         "day": lambda spent: datetime.fromtimestamp(spent.at / 1000).date().isoformat(),  # noqa: DTZ006
-        "model": lambda spent: show(spent.billed.model or "unknown"),
+        "model": lambda spent: show(spent.billed.model or UNKNOWN_MODEL),
         "project": lambda spent: redact(spent.project or ""),
         "client": lambda spent: spent.client,
         "run": lambda spent: spent.run_id,

@@ -204,7 +204,7 @@ class Guard:
             or await self._is_open(request)
         ):
             extra["WWW-Authenticate"] = "Bearer"
-            if is_page and "text/html" in request.headers.get("accept", ""):
+            if pages.is_visit(request):
                 return pages.shell(401)
             return refusal(request, 401, _NEEDS_TOKEN)
         is_change = method not in _READING and path.startswith("/api/v1/")

@@ -4,6 +4,7 @@ from pathlib import Path
 from zlib import crc32
 
 from fastapi import APIRouter, Request, Response
+from starlette.requests import HTTPConnection
 
 from ctxwatch.core.errors import NotFoundError
 
@@ -24,6 +25,13 @@ router = APIRouter(include_in_schema=False)
 
 def is_page(path: str) -> bool:
     return path == "/" or f"{path}/".startswith(_PAGES)
+
+
+def is_visit(request: HTTPConnection) -> bool:
+    """Whether a person opened this address in a browser, and so should get a page and not JSON."""
+    is_get = request.scope["type"] == "http" and request.scope["method"] == "GET"
+    wants_html = "text/html" in request.headers.get("accept", "")
+    return is_get and wants_html and not request.scope["path"].startswith("/api/")
 
 
 def shell(status: int = 200) -> Response:
@@ -47,7 +55,9 @@ async def asset(request: Request, name: str) -> Response:
 
 
 @router.get("/{path:path}")
-async def page(path: str) -> Response:
-    if not is_page(f"/{path}"):
-        raise NotFoundError(f"Cannot GET /{path}")
-    return shell()
+async def page(request: Request, path: str) -> Response:
+    if is_page(f"/{path}"):
+        return shell()
+    if is_visit(request):
+        return shell(404)
+    raise NotFoundError(f"Cannot GET /{path}")

@@ -73,7 +73,7 @@ class Diagnosis(NamedTuple):
 def diagnose() -> Json:
     settings, mistakes = settings_despite_mistakes()
     checks = [Diagnosis("Settings", FAULT, each.message, _SETTING_FIX) for each in mistakes]
-    checks = checks[:_MOST_ERRORS] or [Diagnosis("Settings", OK, settings_path())]
+    checks = checks[:_MOST_ERRORS] or [Diagnosis("Settings", OK, _settings_place())]
     calls, errors, added = (
         [entry for entry in hook_log.entries(book) if entry[0] > now() - _RECENT_MS]
         for book in (hook_log.CALLS, hook_log.ERRORS, hook_log.ADDED)
@@ -98,6 +98,11 @@ def diagnose() -> Json:
         "hooks": timings,
         "tokens_added": tokens,
     }
+
+
+def _settings_place() -> str:
+    path = settings_path()
+    return path if os.path.exists(path) else f"no file yet; it will be {path}"
 
 
 def _timings(calls: Entries) -> list[Json]:
@@ -144,7 +149,10 @@ def _check_host(host: Host, timings: list[Json]) -> Iterator[Diagnosis]:
         yield Diagnosis(host.title, ABSENT, "not found")
     elif is_readable:
         yield Diagnosis(
-            host.title, WARNING, f"found in {host.folder()}, but not installed", install
+            host.title,
+            WARNING,
+            f"found in {host.folder()}, without ctxwatch installed in it",
+            install,
         )
     yield from _check_parts(host, installed, install)
     if host.has_plugin() or any(part.runs_hooks for part, _ in installed):
@@ -197,7 +205,7 @@ def _check_parts(
 
 def _check_firing(host: Host, timings: list[Json]) -> Iterator[Diagnosis]:
     if all(each["event"] == _STATUS_LINE for each in timings):
-        finding = "no hook has fired in 7 days"
+        finding = "no hook has fired yet, or none in the last 7 days"
         fix = f"{host.to_do} Look here again after your next prompt."
         yield Diagnosis(host.title, WARNING, finding, fix)
     for each in timings:

@@ -12,7 +12,18 @@ import { Chips, olderFirst, usePicked } from "../parts/picker.tsx";
 import { type Column, type Order, Table } from "../parts/table.tsx";
 import { addressWith, setQuery, useDraftParam, useParam, useTitle } from "../router.ts";
 import type { Entry, Overview, Run, Usage } from "../shapes.ts";
-import { age, cost, joined, placeOf, plural, runName, short, shortId, whole } from "../words.ts";
+import {
+  age,
+  cost,
+  joined,
+  placeOf,
+  plural,
+  runName,
+  short,
+  shortId,
+  unpricedNote,
+  whole,
+} from "../words.ts";
 import { clientTitle, type PageProps } from "./page.ts";
 
 const PAGE = 25;
@@ -166,7 +177,7 @@ function Ticked({ ids }: { ids: string[] }) {
 }
 
 function Spending({ usage: { rows, totals, left_out } }: { usage: Usage }) {
-  const unpriced = totals.unpriced_models.join(", ");
+  const unpriced = unpricedNote(totals.unpriced_models);
   return (
     <div class="halves even">
       <Card
@@ -187,7 +198,7 @@ function Spending({ usage: { rows, totals, left_out } }: { usage: Usage }) {
         <Days rows={rows} of="cost" />
         <p class="legend">
           {plural(totals.requests, "request")} at list prices.
-          {unpriced && ` No price is known for ${unpriced}.`}
+          {unpriced && ` ${unpriced}`}
           {skipsDays(rows) && " Days without use are left out."}
         </p>
         <LeftOut items={left_out} />
@@ -219,8 +230,8 @@ function Name({ entry: { run, gauge }, overview }: { entry: Entry; overview: Ove
   return (
     <>
       <a class="what" href={runPath(run.id)} title={runName(run)}>
-        {run.parent_id && <Icon name="child" />}
         <b class="cut">{runName(run)}</b>
+        {run.parent_id && <span class="muted small">subagent</span>}
         {run.live && gauge.loop && <Badge kind="loop" />}
         {run.live && gauge.status !== "ok" && <Badge kind={gauge.status} />}
       </a>

@@ -6,7 +6,7 @@ import { Prose } from "../parts/prose.tsx";
 import { useParam, useTitle } from "../router.ts";
 import { PARTS } from "../run/cost.tsx";
 import type { Review, ReviewFinding } from "../shapes.ts";
-import { day, dollars, joined, plural, share, shortId } from "../words.ts";
+import { day, dollars, joined, plural, share, shortId, unpricedNote } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
 const MOST_MODELS = 3;
@@ -87,7 +87,7 @@ function Findings({ review }: { review: Review }) {
             }, the client logged too few tokens.`}
           {unexplained > 0 && ` Cache rebuilds with no logged cause added ${dollars(unexplained)}.`}
           {review.unpriced_models.length > 0 &&
-            ` Left out, as no price is known: ${review.unpriced_models.join(", ")}.`}
+            ` ${unpricedNote(review.unpriced_models)}`}
         </p>
       </Card>
       {findings.map((finding) => (
@@ -100,8 +100,8 @@ function Findings({ review }: { review: Review }) {
 function Dearest({ review }: { review: Review }) {
   return (
     <div class="dearest small">
-      <section aria-label="Dearest models">
-        <h3 class="muted">Dearest models</h3>
+      <section aria-label="Costliest models">
+        <h3 class="muted">Costliest models</h3>
         {review.models.slice(0, MOST_MODELS).map(({ model, cost_usd }) => (
           <p key={model}>
             <span class="cut">{model}</span>
@@ -109,8 +109,8 @@ function Dearest({ review }: { review: Review }) {
           </p>
         ))}
       </section>
-      <section aria-label="Dearest runs">
-        <h3 class="muted">Dearest runs, with their subagents</h3>
+      <section aria-label="Costliest runs">
+        <h3 class="muted">Costliest runs, with their subagents</h3>
         {review.dearest_runs.map((run) => (
           <p key={run.run_id}>
             <a class="cut" href={runPath(run.run_id)}>{run.title ?? run.place}</a>

@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import { useApi, withQuery } from "../api.ts";
 import { Card, Figure, Heading, Meter, Pending, Tokens } from "../parts/basics.tsx";
 import { ProjectFilter, useChoices } from "../parts/filters.tsx";
@@ -10,6 +11,7 @@ import { plural, whole } from "../words.ts";
 import type { PageProps } from "./page.ts";
 
 const LOADING = { at_once: "at once", on_demand: "on demand", mixed: "partly on demand" };
+const MOST_ADVICE = 5;
 
 export function Tools({ overview, address }: PageProps) {
   useTitle("Tools");
@@ -72,10 +74,23 @@ function Costs({ costs }: { costs: ToolCosts }) {
 }
 
 function SwitchOff({ costs }: { costs: ToolCosts }) {
+  const [showsAll, setShowsAll] = useState(false);
+  const shown = showsAll ? costs.advice : costs.advice.slice(0, MOST_ADVICE);
   return (
-    <Card title="To switch off">
+    <Card
+      title="To switch off"
+      actions={costs.advice.length > MOST_ADVICE && (
+        <button
+          type="button"
+          aria-expanded={showsAll}
+          onClick={() => setShowsAll(!showsAll)}
+        >
+          {showsAll ? `Show the largest ${MOST_ADVICE}` : `Show all ${costs.advice.length}`}
+        </button>
+      )}
+    >
       <ul class="switch-off">
-        {costs.advice.map((advice) => (
+        {shown.map((advice) => (
           <li key={advice.action}>
             <p>
               <b>{advice.action}</b> <span class="muted">{advice.finding}</span>

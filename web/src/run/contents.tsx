@@ -141,7 +141,9 @@ export function WindowContents(
               </button>
             ))}
           </div>
-          <h3>{plural(items.length, "item")}, {measure === COST ? "dearest" : "largest"} first</h3>
+          <h3>
+            {plural(items.length, "item")}, {measure === COST ? "costliest" : "largest"} first
+          </h3>
           <Rows
             key={only}
             label="Items in the window"

@@ -11,6 +11,7 @@ import {
   plural,
   share,
   short,
+  unpricedNote,
   whole,
 } from "../words.ts";
 import { placeIn } from "./places.ts";
@@ -54,7 +55,7 @@ function CostTable({ detail: { cost: { own, subagents, total, left_out } } }: { 
   const columns: [string, Spent][] = subagents
     ? [["This run", own], ["Subagents", subagents], ["Total", total]]
     : [["This run", own]];
-  const unpriced = total.unpriced_models.join(", ");
+  const unpriced = unpricedNote(total.unpriced_models);
   return (
     <Card title="Cost" note="At list prices" actions={<b class="total">{cost(total)}</b>}>
       {total.cost_usd > 0 && (
@@ -89,7 +90,7 @@ function CostTable({ detail: { cost: { own, subagents, total, left_out } } }: { 
         </table>
       )}
       <p class="legend">
-        {unpriced && `No price is known for ${unpriced}. `}
+        {unpriced && `${unpriced} `}
         {total.cost_usd > 0 && `Not included: ${left_out.join("; ")}.`}
       </p>
     </Card>
@@ -154,7 +155,7 @@ function DearestItems({ detail: { input_cost: spent, run } }: { detail: Detail }
     .sort(([, a], [, b]) => b - a);
   return (
     <Card
-      title="Dearest items"
+      title="Costliest items"
       note={`${dollars(spent.cost_usd)} of input over the whole run · the split is estimated`}
     >
       <table>

@@ -13,7 +13,8 @@ def handoff(
     Parameters
     ----------
     run
-        Its id's start, words of its title, or a transcript's path. Left out: the newest run here.
+        An id or its prefix, words of a title, or a transcript's path. By default, the latest run
+        of the current project.
     """
     with Workspace(redact=not no_redact) as workspace:
         if run and is_path(run):

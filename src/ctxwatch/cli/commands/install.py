@@ -30,8 +30,8 @@ def _are_hosts(_: object, names: tuple[str, ...] | str) -> None:
 
 
 _NAMES = ", ".join(hosts())
-_TO_INSTALL = f"{_NAMES}. Left out: all that are found. `bar` adds a launcher of the desktop bar."
-_TO_REMOVE = f"{_NAMES} or bar. Left out: all."
+_TO_INSTALL = f"{_NAMES}. By default, all found. `bar` adds a launcher of the desktop bar."
+_TO_REMOVE = f"{_NAMES} or bar. By default, all."
 Yes = Annotated[bool, Parameter(name=("--yes", "-y"), help="Do not ask.")]
 DryRun = Annotated[bool, Parameter(help="Show the change, and make none.")]
 ForProject = Annotated[bool, Parameter(help="For this project alone, not for all of yours.")]
@@ -55,6 +55,7 @@ def change_clients(
         _show(plans, diffs, stderr=as_json)
     if changes and not dry_run:
         if not yes:
+            _recap(plans)
             _ask(f"Change {plural(len(changes), 'file')}?")
         plans, refusals = carry_out(plans)
         failures += refusals
@@ -83,6 +84,13 @@ def _show(plans: list[Plan | BarPlan], diffs: dict[str, list[str]], stderr: bool
             for line in diffs[change.path]:
                 console.print(line, style=_COLOURS.get(line[:1]), soft_wrap=True)
             console.print()
+
+
+def _recap(plans: list[Plan | BarPlan]) -> None:
+    """The diffs run to hundreds of lines, so the question comes with what it is about."""
+    for plan in plans:
+        if plan.changes:
+            output.remark(f"{plan.host.title}: {', '.join(each.path for each in plan.changes)}")
 
 
 def _ask(question: str) -> None:

@@ -35,7 +35,8 @@ def pin(
     text
         The note, in quotes. With none, the pins are listed.
     run
-        Its id's start, words of its title, or a transcript's path. Left out: the newest run here.
+        An id or its prefix, words of a title, or a transcript's path. By default, the latest run
+        of the current project.
     project
         For every run of this project. Each new session gets it too.
     is_listing

@@ -33,7 +33,7 @@ def search(
     query
         Any words, a path, a flag or an error line.
     run
-        Only this run: its id's start, words of its title, or a transcript's path.
+        Only this run: an id or its prefix, words of a title, or a transcript's path.
     all_projects
         Search every project.
     all_users

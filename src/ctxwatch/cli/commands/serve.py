@@ -37,7 +37,7 @@ def serve(
     host
         The address to listen on. On any but loopback, the network sees all traffic in the clear.
     port
-        In place of the setting `port`. 0 is any free one.
+        The port to listen on, instead of the setting `port`. 0 picks a free one.
     no_auth
         Ask for no token, so that every user of this machine can read all runs. Loopback only.
     compat

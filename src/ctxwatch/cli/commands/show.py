@@ -34,7 +34,8 @@ def show(
     Parameters
     ----------
     run
-        Its id's start, words of its title, or a transcript's path. Left out: the newest run here.
+        An id or its prefix, words of a title, or a transcript's path. By default, the latest run
+        of the current project.
     full
         List every loop, cache rebuild, loss and problem.
     """
@@ -77,7 +78,7 @@ def diff(
     Parameters
     ----------
     a
-        The run before: an id's start, words of a title, or a path. Or several, with commas.
+        The run before: an id or its prefix, words of a title, or a path. Or several, with commas.
     b
         The run after, or several.
     max_increase

@@ -34,7 +34,8 @@ def snapshot(
     Parameters
     ----------
     run
-        Its id's start, words of its title, or a transcript's path. Left out: the newest run here.
+        An id or its prefix, words of a title, or a transcript's path. By default, the latest run
+        of the current project.
     format
         Text for people, or JSON.
     output

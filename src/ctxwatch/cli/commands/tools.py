@@ -12,6 +12,7 @@ def tools(
     *command: str,
     project: options.Project = None,
     timeout: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=3600))] = 60,
+    full: bool = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Show what MCP servers cost before you type a word, and which of them you use.
@@ -22,6 +23,8 @@ def tools(
         After `--`: start this server and measure it. No other is ever started.
     timeout
         How many seconds that server has to list its tools.
+    full
+        List every tool, and every suggestion.
     """
     with Workspace() as workspace:
         if command:
@@ -40,4 +43,4 @@ def tools(
         return
     from ctxwatch.cli.views.tools import tools_view
 
-    output.console().print(tools_view(costs))
+    output.console().print(tools_view(costs, everything=full))

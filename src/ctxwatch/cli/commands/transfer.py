@@ -30,7 +30,7 @@ def export(
     Parameters
     ----------
     run
-        Runs to write with their subagents: ids, their starts, or transcripts. Left out: all.
+        Runs to write with their subagents: ids, their starts, or transcripts. By default, all.
     path
         The file to write. Left out: stdout.
     """

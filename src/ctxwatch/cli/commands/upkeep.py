@@ -63,7 +63,7 @@ def forget(
     Parameters
     ----------
     run
-        Its id's start, words of its title, or a transcript's path.
+        An id or its prefix, words of a title, or a transcript's path.
     dry_run
         Only say what would go.
     """

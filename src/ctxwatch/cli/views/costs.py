@@ -8,6 +8,7 @@ from ctxwatch.cli.views import style
 from ctxwatch.cli.views.style import Hanging, heading, prose, text
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import money, plural
+from ctxwatch.reports.usage import UNKNOWN_MODEL
 
 PART_NAMES = {
     "input": "fresh input",
@@ -41,7 +42,7 @@ def cost_table(detail: Json) -> Iterator[RenderableType]:
             grid.add_row(name, *parts, text(style.dollars(spent), "bold"))
         yield grid
     if unpriced := total["unpriced_models"]:
-        yield prose(f"No price is known for {', '.join(unpriced)}.", "dim")
+        yield prose(unpriced_note(unpriced), "dim")
     if total["cost_usd"]:
         yield Hanging("", prose(f"Not included: {'; '.join(cost['left_out'])}.", "dim"))
 
@@ -50,6 +51,14 @@ def part_cost(spent: Json, part: str) -> str:
     """With a "+" after output that is known to be too low."""
     is_low = part == "output" and spent["unfinished_output_runs"]
     return money(spent["cost_parts"][part]) + ("+" if is_low else "")
+
+
+def unpriced_note(models: list[str]) -> str:
+    named = [model for model in models if model != UNKNOWN_MODEL]
+    notes = [f"No price is known for {', '.join(named)}."] if named else []
+    if UNKNOWN_MODEL in models:
+        notes.append("Requests that do not name their model cannot be priced.")
+    return " ".join(notes)
 
 
 def unfinished_output_note(runs: int) -> str:

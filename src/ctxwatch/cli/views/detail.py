@@ -30,6 +30,7 @@ _LOSS_NAMES = {"prompt": "instruction"} | {
 }
 _FOLDED_LOSSES = ("file", "command")
 _NOTABLE_SHARE = 0.02  # of a jump; the calls that asked for its results fall below this
+_UNEXPLAINED_SHARE = 0.25  # of a jump; less may be the error of the estimates
 _CENT = 0.005  # what rounds to one
 _SHOWN = {"items": 8, "compactions": 3, "losses": 3, "loops": 5, "rebuilds": 5, "problems": 10}
 
@@ -142,6 +143,9 @@ def _latest_jump(detail: Json, most: int) -> Iterator[RenderableType]:
         return
     yield _item_table([(item, "") for item in items[:most]], detail["run"]["project"])
     yield from _more(len(items) - most)
+    rest = jump["tokens"] - sum(item["tokens"] for item in jump["items"])
+    if rest >= _UNEXPLAINED_SHARE * jump["tokens"]:
+        yield prose(f"No item in the transcript explains the other {rest:,} tokens.", "dim")
 
 
 def _startup(detail: Json) -> Iterator[Text]:
@@ -233,7 +237,7 @@ def _dearest(detail: Json, most: int) -> Iterator[RenderableType]:
     if not (spent := detail["input_cost"]) or not spent["cost_usd"]:
         return
     yield heading(
-        "Dearest items", f"{money(spent['cost_usd'])} of input, shared out by estimated size"
+        "Costliest items", f"{money(spent['cost_usd'])} of input, shared out by estimated size"
     )
     grid = style.table(">cost", ">tokens", ">requests", "kind", "*item")
     grid.columns[3].max_width = 24
@@ -321,6 +325,8 @@ def _losses(
         back = [lost for lost in losses if lost["given_back"]]
         gave = f"gave back {_tally(back) or 'none of this'}" if losses else "followed"
         yield prose(f"The handoff note {gave}. To read it: ctxwatch expand {handoff}")
+    elif listed:
+        yield prose(f"To read one in full: ctxwatch expand {listed[0]['handle']}", "dim")
 
 
 def _tally(losses: list[Json]) -> str:

@@ -6,14 +6,14 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from ctxwatch.cli.views import style
-from ctxwatch.cli.views.costs import PART_NAMES, unfinished_output_note
+from ctxwatch.cli.views.costs import PART_NAMES, unfinished_output_note, unpriced_note
 from ctxwatch.cli.views.style import Hanging, prose, text, unbroken
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import money, plural, short_id
 
 _INDENT = " " * 3
 _MOST_NAMED = 3  # runs or models
-_LABEL_CELLS = len("Dearest runs  ")
+_LABEL_CELLS = len("Costliest runs  ")
 
 
 def print_review(console: Console, review: Json) -> None:
@@ -38,11 +38,9 @@ def print_review(console: Console, review: Json) -> None:
 def _opening(review: Json, width: int) -> Iterator[RenderableType]:
     """Where the money went."""
     bill, runs = review["cost_usd"], plural(review["run_count"], "run")
-    unpriced = ", ".join(review["unpriced_models"])
+    unpriced = unpriced_note(review["unpriced_models"])
     if unpriced and not bill:
-        yield Hanging(
-            "", prose(f"{runs}, at an unknown cost: no price is listed for {unpriced}.", "bold")
-        )
+        yield Hanging("", prose(f"{runs}, at an unknown cost. {unpriced}", "bold"))
         return
     yield prose(
         f"{runs} cost {'at least ' if unpriced else ''}{money(bill)} at list prices.", "bold"
@@ -54,7 +52,7 @@ def _opening(review: Json, width: int) -> Iterator[RenderableType]:
     models = [f"{each['model']} {money(each['cost_usd'])}" for each in review["models"]]
     yield _labelled("Models", _first_few(models, len(models)))
     yield from _dearest_runs(review["dearest_runs"] if review["run_count"] > 1 else [], width)
-    notes = [f"Left out, as no price is known: {unpriced}."] if unpriced else []
+    notes = [unpriced] if unpriced else []
     if count := review["unfinished_output_runs"]:
         notes.append(unfinished_output_note(count))
     if extra := review["unexplained_rebuilds_usd"]:
@@ -65,7 +63,7 @@ def _opening(review: Json, width: int) -> Iterator[RenderableType]:
 def _dearest_runs(runs: list[Json], width: int) -> Iterator[Text]:
     costs = style.aligned([[text(money(run["cost_usd"]))] for run in runs])
     for number, (run, cost) in enumerate(zip(runs, costs, strict=True)):
-        label = text(("" if number else "Dearest runs").ljust(_LABEL_CELLS), "dim")
+        label = text(("" if number else "Costliest runs").ljust(_LABEL_CELLS), "dim")
         name = short_id(run["run_id"]) + (" with subagents" if run["has_subagents"] else "")
         line = Text.assemble(
             label, cost, "  ", (name, "dim"), "  ", text(run["title"] or run["place"])

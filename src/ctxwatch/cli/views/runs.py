@@ -23,10 +23,12 @@ def run_list(entries: list[Json], total: int, width: int, *, is_team: bool) -> I
     yield style.at_both_ends(text("run", "dim"), header, width)
     for entry, own in zip(entries, figures, strict=True):
         run = entry["run"]
-        title = text(f"└ {style.title_of(run)}" if run["parent_id"] else style.title_of(run))
-        yield style.at_both_ends(title, own, width)
+        yield style.at_both_ends(text(style.title_of(run)), own, width)
         who = f"{run['user']}@{run['host']}" if is_team else client_named(run["client"]).title
-        facts = [short_id(run["id"]), run["title"] and run["place"], who, style.branch_of(run)]
+        # The list goes by time, so the row above a subagent is seldom its parent.
+        parent = run["parent_id"] and f"subagent of {short_id(run['parent_id'])}"
+        place = run["title"] and run["place"]
+        facts = [short_id(run["id"]), parent, place, who, style.branch_of(run)]
         family = run["with_subagents"] and f"{style.dollars(run['with_subagents'])} with subagents"
         about = text("  " + " · ".join(filter(None, facts)), "dim")
         yield style.at_both_ends(about, text(family or "", "dim"), width)

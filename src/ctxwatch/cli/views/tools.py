@@ -19,16 +19,20 @@ _HOW_COUNTED = (
 _LEGEND = (
     "In tokens. Calls are those of the last {days} days. - not seen   ? the client's usual way"
 )
+_MOST_SERVERS = 10
+_MOST_TOOLS = 5  # of one server
+_MOST_ADVICE = 5
 
 
-def tools_view(costs: Json) -> RenderableType:
+def tools_view(costs: Json, *, everything: bool) -> RenderableType:
     if costs["days"] is None:
         return _listing(costs["servers"][0])
     parts: list[RenderableType]
-    parts = _use(costs) if costs["servers"] else [prose(_NOTHING.format_map(costs))]
+    parts = _use(costs, everything) if costs["servers"] else [prose(_NOTHING.format_map(costs))]
     if costs["advice"]:
         parts.append(style.heading("To switch off"))
-    for advice in costs["advice"]:
+    shown = costs["advice"] if everything else costs["advice"][:_MOST_ADVICE]
+    for advice in shown:
         saving = plural(advice["tokens"], "token")
         parts.append(prose(f"{advice['action']} That saves {saving} in every request."))
         names = "" if advice["is_whole_server"] else f" {', '.join(advice['tools'])}"
@@ -36,6 +40,10 @@ def tools_view(costs: Json) -> RenderableType:
         if paste := advice["paste"]:
             for line, look in ((f"Paste {paste['where']}:", "dim"), (paste["text"], "cyan")):
                 parts.append(Padding(prose(line, look), (0, 0, 0, 2), expand=False))
+    if rest := costs["advice"][len(shown) :]:
+        more = plural(len(rest), "smaller suggestion")
+        saving = plural(sum(advice["tokens"] for advice in rest), "token")
+        parts.append(prose(f"and {more}, for {saving} in all (--full lists them)", "dim"))
     if saved := costs["saved_tokens"]:
         parts.append(prose(f"\n--max-result-tokens has saved {plural(saved, 'token')}."))
     return Group(*parts, *(prose(f"Missing: {each}", "yellow") for each in costs["problems"]))
@@ -50,13 +58,19 @@ def _listing(server: Json) -> RenderableType:
     return Group(grid, prose(_HOW_COUNTED, "dim"))
 
 
-def _use(costs: Json) -> list[RenderableType]:
+def _use(costs: Json, everything: bool) -> list[RenderableType]:
     grid = style.table("*", ">definition", "loaded", ">each request", ">calls", ">typical result")
-    for server in costs["servers"]:
+    servers = costs["servers"] if everything else _foremost(costs["servers"], _MOST_SERVERS)
+    for server in servers:
         title = f"{server['name']} ({server['client_title']})"
         grid.add_row(*map(text, [title, *_cells(server)]), style="bold")
-        for tool in server["tools"]:
+        tools = server["tools"] if everything else _foremost(server["tools"], _MOST_TOOLS)
+        for tool in tools:
             grid.add_row(*map(text, [f"  {tool['name']}", *_cells(tool)]))
+        if hidden := len(server["tools"]) - len(tools):
+            grid.add_row(text(f"  and {hidden:,} more (--full lists them)", "dim"))
+    if hidden := len(costs["servers"]) - len(servers):
+        grid.add_row(text(f"and {plural(hidden, 'more server')} (--full lists them)", "dim"))
     totals = [
         f"{each['client_title']}: about {plural(each['startup_tokens'], 'token')} in each request."
         for each in costs["clients"]
@@ -64,6 +78,11 @@ def _use(costs: Json) -> list[RenderableType]:
     ]
     heading = [style.heading("Before you type a word")] if totals else []
     return [grid, prose(_LEGEND.format_map(costs), "dim"), *heading, *map(prose, totals)]
+
+
+def _foremost(rows: list[Json], most: int) -> list[Json]:
+    """The first few, which cost the most, and any other that was called."""
+    return [row for place, row in enumerate(rows) if place < most or row["calls"]]
 
 
 def _cells(row: Json) -> list[str]:

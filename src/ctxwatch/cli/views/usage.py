@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ctxwatch.cli.views import style
-from ctxwatch.cli.views.costs import part_cost
+from ctxwatch.cli.views.costs import part_cost, unpriced_note
 from ctxwatch.cli.views.style import Hanging, prose, text
 from ctxwatch.core.events import Json
 from ctxwatch.core.wording import one_line, short_id
@@ -23,14 +23,15 @@ def print_usage(console: Console, spent: Json) -> None:
     for part in _run_list(spent, min(console.width, _WIDEST)) if is_by_run else [_table(spent)]:
         console.print(part)
     if unpriced := spent["totals"]["unpriced_models"]:
-        console.print(Hanging("", prose(f"No price is known for {', '.join(unpriced)}.", "dim")))
+        console.print(Hanging("", prose(unpriced_note(unpriced), "dim")))
     console.print(Hanging("", prose(f"Not included: {'; '.join(spent['left_out'])}.", "dim")))
 
 
 def _table(spent: Json) -> Table:
     by, totals = spent["by"], spent["totals"]
     grid = style.table(f"*{by}", *(f">{title}" for title in _COLUMNS))
-    for row in [*spent["rows"], totals]:
+    rows = spent["rows"] if by == "day" else sorted(spent["rows"], key=lambda r: -r["cost_usd"])
+    for row in [*rows, totals]:
         name = prose("total" if row is totals else row.get("project_name") or one_line(row[by]))
         name.overflow = "fold"  # names may differ only at their ends
         grid.add_row(name, *map(text, _figures(row)), style="bold" if row is totals else None)
