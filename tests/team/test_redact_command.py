@@ -3,6 +3,7 @@
 from tests.support.command import ctxwatch, failure, gauge, report
 from tests.support.services import everything_in
 from tests.support.transcripts import Claude
+from tests.team.accounts import add_user
 
 BADGE = "acme4711zq"
 
@@ -28,3 +29,13 @@ def test_a_new_pattern_masks_text_commands_titles_loops_and_the_index(team):
 
 def test_a_local_store_is_refused_with_the_reason():
     assert "CTXWATCH_DATABASE_URL" in failure("redact")
+
+
+def test_a_personal_token_that_an_agent_printed_is_never_stored(team):
+    token = add_user(team, "ann")
+    Claude().prompt("Add the okapi keeper.").bash(20_000, "ctxwatch user add ann", token)
+    ctxwatch("sync")
+
+    stored = everything_in(team)
+    assert "okapi keeper" in stored
+    assert token[-16:] not in stored

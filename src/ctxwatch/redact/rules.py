@@ -64,6 +64,7 @@ _KEY_FORMATS = {
     "Vault": r"hv[sbr]\.[\w-]{24,}",
     "age": r"AGE-SECRET-KEY-1[A-Z0-9]{30,}",
     "Telegram bot": r"(?:bot)?\d{8,10}:AA[\w-]{30,}",
+    "ctxwatch's personal tokens": r"ctxw_[0-9a-f]{16,}",
     "JWT, JWE": r"eyJ[\w-]{8,}\.(?:\.?[\w-]{2,})(?:\.[\w-]+){0,3}",
 }
 _PROVIDER_KEY = rf"(?:{'|'.join(_KEY_FORMATS.values())}){_ELLIPSIS}?"
