@@ -43,7 +43,7 @@ def salvage(old: sqlite3.Connection, new: Database, old_bytes: int) -> str:
     only_here = [
         whole
         for whole, (source,) in zip(is_whole, sources, strict=True)
-        if source is None or not os.path.exists(file_of(source))
+        if source is None or not os.path.exists(file_of(os.fsdecode(source)))
     ]
     return _in_words(len(only_here), only_here.count(False), holed)
 
