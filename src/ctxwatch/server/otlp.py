@@ -24,6 +24,8 @@ from ctxwatch.store.database import RefusedError
 T = TypeVar("T")
 _BODIES_AT_ONCE = 4  # the others wait unread, which bounds the memory
 _UPLOAD_S = 60
+_ENCODINGS = {wire.JSON: {"schema": {"type": "object"}}, wire.PROTOBUF: {}}
+_TAKES_AN_EXPORT = {"requestBody": {"required": True, "content": _ENCODINGS}}
 
 
 class Receiver:
@@ -65,7 +67,10 @@ async def _receiving(app: FastAPI) -> AsyncIterator[None]:
         yield
 
 
-router = APIRouter(prefix="/v1", tags=["opentelemetry"], lifespan=_receiving)
+_REFUSED = {"description": "A `google.rpc.Status`, in the request's encoding."}
+router = APIRouter(
+    prefix="/v1", tags=["opentelemetry"], lifespan=_receiving, responses={"4XX": _REFUSED}
+)
 
 
 async def _body_of(request: Request) -> bytes:
@@ -110,13 +115,13 @@ async def _export(request: Request, are_logs: bool) -> Response:
     return Response(await receiver.take(request, store), media_type=media_type)
 
 
-@router.post("/traces")
+@router.post("/traces", openapi_extra=_TAKES_AN_EXPORT)
 async def traces(request: Request) -> Response:
     """An OTLP export of spans, in protobuf or JSON."""
     return await _export(request, are_logs=False)
 
 
-@router.post("/logs")
+@router.post("/logs", openapi_extra=_TAKES_AN_EXPORT)
 async def logs(request: Request) -> Response:
     """An OTLP export of log records, in protobuf or JSON."""
     return await _export(request, are_logs=True)

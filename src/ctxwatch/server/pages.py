@@ -4,6 +4,7 @@ from pathlib import Path
 from zlib import crc32
 
 from fastapi import APIRouter, Request, Response
+from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
 from ctxwatch.core.errors import NotFoundError
@@ -58,6 +59,8 @@ async def asset(request: Request, name: str) -> Response:
 async def page(request: Request, path: str) -> Response:
     if is_page(f"/{path}"):
         return shell()
+    if f"/{path}" in request.app.openapi()["paths"]:  # a route for other methods
+        raise HTTPException(405)
     if is_visit(request):
         return shell(404)
     raise NotFoundError(f"Cannot GET /{path}")

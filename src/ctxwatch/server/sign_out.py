@@ -2,10 +2,11 @@
 
 from fastapi import APIRouter, Request, Response
 
+from ctxwatch.server import shapes
 from ctxwatch.server.api import INTERNAL
 from ctxwatch.server.workers import as_response
 
-router = APIRouter(prefix="/api/v1", tags=[INTERNAL])
+router = APIRouter(prefix="/api/v1", tags=[INTERNAL], responses={"4XX": {"model": shapes.Failure}})
 
 
 @router.post("/sign-out")
