@@ -1,4 +1,4 @@
-"""Changes JSON Lines so that they mostly stay JSON: a flipped byte seldom gets past the parser."""
+"""Ways to change a fuzzer's input."""
 
 import json
 
@@ -10,10 +10,21 @@ ODD_VALUES = [
     *("9999-12-31T23:59:59-23:59", '{"a":', '{"a":"\\ud800"}', "[" * 2_000),
     *([], [None], [1], [""], [[]], [{}], {}, {"": None}, {"type": []}, {"type": "text"}),
 ]
+ODD_TEXTS = [
+    *"\n\r\t\0 \\\"'`#,.:;=[]{}()<>|&$-é語🎉İ²\u2028\xa0\ufeff",
+    "\r\n",
+    "//",
+    "/*",
+    "*/",
+    "9" * 30,
+]
 
 
 def mutated(data, chance, donor=b""):
-    """`donor` is another input, whose values and lines may be borrowed."""
+    """JSON Lines that mostly stay JSON, since a flipped byte seldom gets past the parser.
+
+    `donor` is another input, whose values and lines may be borrowed.
+    """
     lines = data.splitlines() or [b"{}"]
     pool = lines + donor.splitlines()
     for _ in range(chance.choice([1, 1, 2, 4, 8])):
@@ -29,12 +40,34 @@ def mutated(data, chance, donor=b""):
     return b"\n".join(lines) + b"\n"
 
 
+def spliced(data, chance, donor=b""):
+    """Any bytes, with pieces replaced, repeated, or borrowed from `donor`."""
+    for _ in range(chance.choice([1, 1, 2, 4])):
+        start, lent = chance.randint(0, len(data)), chance.randint(0, len(donor))
+        end = start + chance.choice([0, 1, 1, 4, 20])
+        repeated = data[start:end] * chance.choice([2, 2, 2, 100])
+        pieces = [
+            b"",
+            repeated,
+            donor[lent : lent + chance.choice([1, 8, 40])],
+            chance.randbytes(1),
+        ]
+        data = (
+            data[:start] + chance.choice([*pieces, chance.choice(ODD_TEXTS).encode()]) + data[end:]
+        )
+    return data
+
+
 def _with_other_value(line, chance, other):
     try:
         record, lent = json.loads(line), list(_places_in(json.loads(other)))
         holder, key = chance.choice(list(_places_in(record)))
         action = chance.randrange(10)
-        if action == 0:
+        if isinstance(value := holder[key], str) and chance.random() < _share_of_edits(value):
+            edit = _with_other_value if value[:1] in "[{" else spliced
+            inner = edit(value.encode(errors="replace"), chance, other)
+            holder[key] = inner.decode(errors="replace")
+        elif action == 0:
             del holder[key]
         elif action < 4 and lent:
             # Mostly of the same name: another call's id, another kind of record.
@@ -45,6 +78,11 @@ def _with_other_value(line, chance, other):
         return json.dumps(record).encode()
     except (ValueError, IndexError, RecursionError):
         return line
+
+
+def _share_of_edits(text):
+    """How often a string is changed within, and not replaced. Some hold JSON themselves."""
+    return 0.8 if text[:1] in ("[", "{") else 0.2
 
 
 def _places_in(value):

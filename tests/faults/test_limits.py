@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 from contextlib import closing
 from http.client import HTTPConnection
 from importlib import import_module
@@ -13,6 +11,7 @@ import pytest
 
 from ctxwatch.context import ContextError, MonitorConfig, load_ignore_patterns
 from ctxwatch.server.app import api_app
+from tests.faults.caps import CTXWATCH, SMALL_STACKS, capped, capped_only, with_caps
 from tests.hooks.calls import logged_errors
 from tests.mcp_server.support import in_process
 from tests.mcp_server.test_transports import OPENING, as_lines
@@ -23,10 +22,10 @@ from tests.support.transcripts import Claude, Codex
 SNAPSHOTS = "compat.praisonai.snapshots"
 PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
 UNITS = {"MB": 1 << 20}
-MEMORY_CAP = 500 << 20
 HUGE = 600 << 20  # so that whoever reads it whole fails
 TOO_MANY = "over the limit of 1,000,000 JSON values"
 DEEP = "[" * 100_000 + "]" * 100_000
+PATIENT = "from ctxwatch.hooks import runner; runner.DEADLINE_S = 600\n"  # on a busy machine
 
 
 def source(name):
@@ -150,19 +149,6 @@ def test_the_page_states_what_the_source_enforces():
     stated = {what: int(n.replace(",", "")) * UNITS.get(unit, 1) for what, n, unit in rows}
 
     assert stated == enforced()
-
-
-CAPPED = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({MEMORY_CAP},) * 2)\n"
-CAPPED += "resource.setrlimit(resource.RLIMIT_CPU, (20, 20))\n"
-CTXWATCH = "from ctxwatch.__main__ import main; main()"
-SMALL_STACKS = "import threading; threading.stack_size(1 << 20)\n"  # each counts against the cap
-PATIENT = "from ctxwatch.hooks import runner; runner.DEADLINE_S = 600\n"  # on a busy machine
-capped_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps to the cap")
-
-
-def capped(*arguments, program=CTXWATCH, **options):
-    command = [sys.executable, "-c", CAPPED + program, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
 def huge(path, start=b"", end=b""):
@@ -344,7 +330,7 @@ def test_the_servers_limits(home):
     from websockets.exceptions import ConnectionClosed
     from websockets.sync.client import connect
 
-    program = (sys.executable, "-c", SMALL_STACKS + CAPPED + CTXWATCH)
+    program = with_caps(SMALL_STACKS + CTXWATCH)
     with serving(home, "serve", program=program) as served:
 
         def refusal(path, method="GET", **options):

@@ -169,11 +169,14 @@ def write_what_is_accepted(
 
 
 def _batches_in(document: Json) -> tuple[list[RunBatch], Server | None]:
-    batches = [RunBatch(run, _events(events), id) for run, events, id in document["batches"]]
-    if not (server := document["server"]):
+    """ValueError for a value of the wrong type."""
+    listed = msgspec.convert(document["batches"], list[tuple[str, list[Any], str | None]])
+    batches = [RunBatch(run, _events(events), id) for run, events, id in listed]
+    if not (fields := msgspec.convert(document["server"], dict[str, Any] | None)):
         return batches, None
     definitions = tuple(e for e in _events(document["definitions"]) if type(e) is Item)
-    return batches, Server(*map(server.get, Server._fields))._replace(definitions=definitions)
+    server = msgspec.convert([*map(fields.get, Server._fields)], Server)
+    return batches, server._replace(definitions=definitions)
 
 
 def _events(rows: list[Any]) -> list[Event]:

@@ -3,11 +3,14 @@
 import re
 import tomllib
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import takewhile
 from operator import eq
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from ctxwatch.clients.install import Keys
 from ctxwatch.core.errors import CtxwatchError
@@ -104,6 +107,26 @@ class TomlDocument(Document):
             return tomllib.loads(text)
         except ValueError as error:
             raise CtxwatchError(f"{self.path} is not valid TOML: {error}; left as it is") from None
+
+    def set(self, keys: Keys, value: Any) -> None:
+        with self._explaining():
+            super().set(keys, value)
+
+    def remove(self, keys: Keys) -> None:
+        with self._explaining():
+            super().remove(keys)
+
+    def is_users(self, keys: Keys) -> bool:
+        with self._explaining():
+            return super().is_users(keys)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        """tomlkit, which keeps the layout, refuses some files that are valid TOML."""
+        try:
+            yield
+        except (TOMLKitError, RecursionError) as error:
+            raise CtxwatchError(f"cannot edit {self.path}: {error}; left as it is") from None
 
     def _with(self, keys: Keys, value: Any) -> str:
         document, parent = self._open(keys)

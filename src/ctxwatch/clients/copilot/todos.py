@@ -24,7 +24,9 @@ _ALLOWED = (
     *(sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE),
     *(sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION),
 )
-_MOST_QUERY_CHARS = _MOST_VALUE_BYTES = 100_000
+_MOST_QUERY_CHARS = 100_000
+_MOST_VALUE_BYTES = 10_000  # of a row too. Times the steps, it bounds the memory of a call.
+_MOST_PAGES = 2_500  # of 4 KB
 _MOST_TODOS = 1_000
 _MOST_THOUSANDS_OF_STEPS = 200  # of SQLite's virtual machine, for one call
 
@@ -59,6 +61,7 @@ class CopilotTodos(TodoTool):
 def _run_confined(db: sqlite3.Connection, query: str) -> None:
     steps = count()
     db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MOST_VALUE_BYTES)
+    db.execute(f"PRAGMA max_page_count = {_MOST_PAGES}")
     db.set_authorizer(lambda action, *_: 0 if action in _ALLOWED else sqlite3.SQLITE_DENY)
     db.set_progress_handler(lambda: next(steps) > _MOST_THOUSANDS_OF_STEPS, 1_000)
     for statement in _statements_in(query):

@@ -47,7 +47,7 @@ class OpenCodeReader(Reader):
         title = "" if re.match(_UNTITLED, title) else re.sub(_SUBAGENT_SUFFIX, "", title)
         if not self.run_id:
             self.run_id, parent = name(session["id"]), name(session["parent_id"]) or None
-            at = session["time_created"] if type(session["time_created"]) is int else 1
+            at = tools.time_in(session["time_created"]) or 1
             cwd, label = name(session["directory"]) or None, name(title) if parent else None
             state.update(run=self.run_id, began=at, at=at, cwd=cwd, sizes={}, late=0)
             self.emit(Run(self.run_id, name(session["root"]), "opencode", at, parent, cwd, label))

@@ -11,7 +11,7 @@ from typing import Any
 from ctxwatch.clients.opencode import database
 from ctxwatch.clients.opencode.database import PART_BYTES
 from ctxwatch.clients.opencode.reader import Message, OpenCodeReader
-from ctxwatch.clients.opencode.tools import Pruning, pruning_of
+from ctxwatch.clients.opencode.tools import LATEST_TIME, Pruning, pruning_of
 from ctxwatch.core.events import Json, blake2b
 from ctxwatch.formats.jsonl import MAX_LINE_BYTES, TOO_LONG, parse
 from ctxwatch.formats.source import BATCH_BYTES, Batch, Source
@@ -23,7 +23,10 @@ _NEVER = 1 << 62
 # A result is pruned only two turns later. This spares most parts a search of their text.
 _LEAST_PRUNED_AGE_MS = 500
 _DATA = f"substr(CAST(data AS BLOB), 1, {MAX_LINE_BYTES + 1})"
-_MESSAGES = "FROM message WHERE session_id = ?"
+# SQLite lets any column hold any type. A row without a proper id and time is passed over.
+_HAS_ID = "typeof(id) = 'text'"
+_MESSAGES = f"""FROM message WHERE session_id = ? AND {_HAS_ID}
+    AND typeof(time_created) = 'integer' AND +time_created BETWEEN 0 AND {LATEST_TIME}"""
 _NEWEST_FIRST = "ORDER BY time_created DESC, id DESC"
 
 Place = list[Any]  # a message's time and id, by which they are ordered
@@ -108,7 +111,7 @@ class Session(Source):
         latest_reply, before = self._latest_reply(db), cursor["settled"]
         rows = db.execute(
             f"""SELECT time_created, id, {_DATA} {_MESSAGES} AND (time_created, id) > (?, ?)
-            AND typeof(time_created) = 'integer' ORDER BY time_created, id""",
+            ORDER BY time_created, id""",
             [self._id, *before],
         )
         # The search for prunings reads all later parts, so the next batch reuses its result.
@@ -124,7 +127,7 @@ class Session(Source):
                     return True
                 self._prune(reader, prunings, before=at)
                 cursor["last"], has_advanced = [at, message_id], True
-            query = f"SELECT id, {_DATA} FROM part WHERE message_id = ? ORDER BY id"
+            query = f"SELECT id, {_DATA} FROM part WHERE message_id = ? AND {_HAS_ID} ORDER BY id"
             parts = db.execute(query, [message_id]).fetchall()
             read_bytes += sum(len(part or b"") for _, part in parts) if is_new else 0
             info = self._json(data, f"message {message_id}")

@@ -19,6 +19,7 @@ ACTIONS = {
     "task": ev.DELEGATE,
 }
 OWN_SERVER = "ctxwatch"
+LATEST_TIME = 200_000_000_000_000  # in the year 8307
 _PATCHED_FILE = r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)"
 _CHARS_PER_TOKEN = 4  # by which OpenCode reckons what it prunes
 
@@ -76,10 +77,15 @@ def media_tokens(file: Json) -> int:
     return image_tokens(data) if mime.startswith("image/") else MAX_IMAGE_TOKENS
 
 
+def time_in(value: object) -> int:
+    """Milliseconds since the epoch, or 0."""
+    return value if type(value) is int and 0 < value <= LATEST_TIME else 0
+
+
 def pruning_of(part: Json) -> Pruning | None:
     state = mapping(part.get("state"))
-    at = mapping(state.get("time")).get("compacted")
-    if type(at) is not int or at <= 0:
+    at = time_in(mapping(state.get("time")).get("compacted"))
+    if not at:
         return None
     return Pruning(
         at, name(part.get("callID")), len(string(state.get("output"))) // _CHARS_PER_TOKEN

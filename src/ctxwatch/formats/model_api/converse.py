@@ -51,14 +51,19 @@ def assemble(events: Iterable[Json]) -> Json:
         if "text" in delta:
             _extend(block, delta, "text")
         elif call := mapping(delta.get("toolUse")):
-            _extend(block.setdefault("toolUse", {}), call, "input")
+            _extend(_part(block, "toolUse"), call, "input")
         elif thought := mapping(delta.get("reasoningContent")):
-            so_far = block.setdefault("reasoningContent", {"reasoningText": {}})
-            _extend(so_far["reasoningText"], thought, "text")
+            _extend(_part(_part(block, "reasoningContent"), "reasoningText"), thought, "text")
     for block in blocks.values():
         if call := mapping(block.get("toolUse")):
             call["input"] = decoded_arguments(call.get("input") or {})
     return {**whole, "output": {"message": {"role": "assistant", "content": [*blocks.values()]}}}
+
+
+def _part(holder: Json, key: str) -> Json:
+    """The object under a key. It is made anew if the stream has put none there."""
+    part = holder[key] = mapping(holder.get(key))
+    return part
 
 
 def _extend(target: Json, delta: Json, key: str) -> None:

@@ -14,6 +14,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json
+from ctxwatch.formats.otlp.protobuf_limit import check_messages
 from ctxwatch.formats.otlp.span import (
     ERROR_STATUS,
     Span,
@@ -26,6 +27,8 @@ from ctxwatch.formats.otlp.span import (
 
 
 def spans_in(body: bytes, are_logs: bool) -> Iterator[Span]:
+    kind = ExportLogsServiceRequest if are_logs else ExportTraceServiceRequest
+    check_messages(body, kind.DESCRIPTOR)
     try:
         if are_logs:
             return _logs(ExportLogsServiceRequest.FromString(body))

@@ -1,25 +1,19 @@
-"""What the fuzzers feed, and what must hold whatever they feed it.
-
-A target takes bytes, in a scratch HOME that it may empty. Any exception is a find.
-"""
+"""Fuzzing targets: transcripts of the first clients, hooks, the proxy's recorder and exports."""
 
 import io
 import json
 import os
-import shutil
 import sys
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
 from ctxwatch.cli.commands.handoff import handoff
 from ctxwatch.cli.commands.runs import runs
 from ctxwatch.cli.commands.show import show
-from ctxwatch.cli.commands.snapshot import snapshot
 from ctxwatch.cli.commands.tools import tools
 from ctxwatch.cli.commands.transfer import export, import_
 from ctxwatch.cli.commands.upkeep import sync
-from ctxwatch.cli.commands.usage import usage
 from ctxwatch.clients.self_reported import BUDGET
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import now
@@ -27,59 +21,19 @@ from ctxwatch.hooks import hook, statusline
 from ctxwatch.hooks.runner import Job
 from ctxwatch.proxy import frames
 from ctxwatch.proxy.capture import Capture
+from tests.faults.targets.checks import (
+    Target,
+    as_lines,
+    check_all_reports,
+    check_ledger,
+    check_round_trip,
+    empty_home,
+    json_of,
+    printed,
+)
 from tests.support.transcripts import LAB, Claude, Codex, Gemini, prose
 
 _LONGEST_SEED_TEXT = 300
-
-
-def _printed(command, *arguments, **options):
-    """Strictly encoded, so that half a surrogate pair fails here."""
-    out = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
-    with redirect_stdout(out), redirect_stderr(io.StringIO()):
-        command(*arguments, **options)
-    return out.buffer.getvalue()
-
-
-def _json(command, *arguments):
-    def refuse(constant):
-        raise AssertionError(f"{constant} is not JSON")
-
-    return json.loads(_printed(command, *arguments, as_json=True), parse_constant=refuse)
-
-
-def _empty_home():
-    for name in ("CTXWATCH_HOME", "CTXWATCH_SYSTEM_ROOT", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
-        shutil.rmtree(os.environ[name], ignore_errors=True)
-    shutil.rmtree(Path.home() / ".gemini", ignore_errors=True)
-
-
-def _check_ledger(detail):
-    assert min(detail["ledger"].values(), default=0) >= 0, "a component is negative"
-    assert sum(detail["ledger"].values()) == detail["gauge"]["used"], "the ledger is off"
-
-
-def _check_all_reports():
-    """Returns the ids of the runs."""
-    entries = _json(runs)
-    for entry in entries[:2]:
-        name = entry["run"]["id"]
-        detail = _json(show, name)
-        _check_ledger(detail)
-        assert detail["gauge"]["used"] == entry["gauge"]["used"], "two gauges differ"
-        _printed(show, name)
-        for command in (handoff, snapshot):
-            with suppress(CtxwatchError):
-                _printed(command, name)
-    _json(usage)
-    assert not Path(os.environ["CTXWATCH_HOME"], "damaged").exists(), "it was taken for damage"
-    return [entry["run"]["id"] for entry in entries]
-
-
-def _check_round_trip(ids):
-    path = Path.home() / "export.jsonl"
-    path.write_bytes(_printed(export))
-    _empty_home()
-    assert sorted(_json(import_, str(path))["imported"]) == sorted(ids), "runs were not imported"
 
 
 def reader(data):
@@ -87,29 +41,29 @@ def reader(data):
     path = Path.home() / "read.jsonl"
     path.write_bytes(data)
     with suppress(CtxwatchError):
-        _check_ledger(_json(show, str(path)))
-        _printed(handoff, str(path))
+        check_ledger(json_of(show, str(path)))
+        printed(handoff, str(path))
 
 
 def transcript(data):
-    _empty_home()
+    empty_home()
     Claude().raw(data)
-    _json(sync)
-    _check_round_trip(_check_all_reports())
+    json_of(sync)
+    check_round_trip(check_all_reports())
 
 
 def importer(data):
-    _empty_home()
+    empty_home()
     path = Path.home() / "export.jsonl"
     path.write_bytes(data)
     with suppress(CtxwatchError):
-        _json(import_, str(path))
-    _check_round_trip(_check_all_reports())
+        json_of(import_, str(path))
+    check_round_trip(check_all_reports())
 
 
 def recorder(data):
     """A line with `method` is from the client."""
-    _empty_home()
+    empty_home()
     recording = Capture("session", "", "usual", 100)
     try:
         for line in data.splitlines(True):
@@ -118,13 +72,13 @@ def recorder(data):
                 assert stand_in.count(b"\n") == 1 and "result" in json.loads(stand_in)
     finally:
         recording.finish()
-    _check_all_reports()
-    _json(tools)
+    check_all_reports()
+    json_of(tools)
 
 
 def hook_input(data):
     """Each line is one call's input. The guard would hide a failure, so this goes without it."""
-    _empty_home()
+    empty_home()
     logs = {
         "claude-code": Claude().prompt("Never push.").bash(20_000, "ls").reply(160_000),
         "codex": Codex().tokens(240_000, 240_000),
@@ -148,7 +102,7 @@ def hook_input(data):
                 suppress(CtxwatchError, OSError),
             ):
                 answer(Job(arguments))
-    _json(runs)  # which reads what the hooks have noted
+    json_of(runs)  # which reads what the hooks have noted
 
 
 def _stays_at_home(line):
@@ -160,10 +114,6 @@ def _stays_at_home(line):
     return b"/" not in line
 
 
-def _lines(*records):
-    return b"".join(json.dumps(record).encode() + b"\n" for record in records)
-
-
 def _shortened(value):
     if isinstance(value, dict):
         return {key: _shortened(each) for key, each in value.items()}
@@ -173,26 +123,19 @@ def _shortened(value):
 
 
 def transcript_seeds():
-    stamp = "<timestamp>Monday, Jan 5, 2026, 12:06 AM (UTC+5:30)</timestamp><user_query>Hi"
-    use = {"type": "tool_use", "name": "CallMcpTool", "input": {"server": "a", "toolName": "b"}}
-    cursor = _lines(
-        {"role": "user", "message": {"content": [{"type": "text", "text": stamp}]}},
-        {"role": "assistant", "message": {"content": [{"type": "text", "text": "Hi."}, use]}},
-        {"type": "turn_ended", "status": "success"},
-    )
     real = (path.read_bytes().splitlines() for path in sorted(LAB.rglob("*.jsonl")))
-    return [cursor, *(_lines(*(_shortened(json.loads(x)) for x in lines)) for lines in real)]
+    return [as_lines(*(_shortened(json.loads(x)) for x in lines)) for lines in real]
 
 
 def importer_seeds():
     seeds = []
     for seed in transcript_seeds()[::6]:
-        _empty_home()
+        empty_home()
         Claude().raw(seed)
-        seeds.append(_printed(export))
+        seeds.append(printed(export))
     session = {"id": "s", "label": "x", "limit": 1_000, "started_at": 5, "ended_at": 9}
     item = {"handle": "0" * 12, "record": "r", "at": 6, "kind": "user", "size": 2, "text": "Hi"}
-    rest = _lines(
+    rest = as_lines(
         {"type": "header", "format": "ctxwatch", "version": 1},
         {"type": "run", "id": "r", "session_id": "s", "client": BUDGET, "at": 5, "events": 5},
         {"type": "budget_session", **session},
@@ -250,7 +193,7 @@ def recorder_seeds():
             {"id": 4, "method": "tools/call", "params": {**call, "requestState": "s"}},
         ],
     ]
-    return [_lines(*start, *ending) for ending in endings]
+    return [as_lines(*start, *ending) for ending in endings]
 
 
 def hook_seeds():
@@ -268,13 +211,13 @@ def hook_seeds():
         ("Stop", {}),
     ]
     calls = [{**common, "hook_event_name": event, **fields} for event, fields in events]
-    return [_lines(*calls[:3]), _lines(*calls[3:6]), _lines(calls[6])]
+    return [as_lines(*calls[:3]), as_lines(*calls[3:6]), as_lines(calls[6])]
 
 
 TARGETS = {
-    "reader": (reader, transcript_seeds),
-    "transcript": (transcript, transcript_seeds),
-    "hook": (hook_input, hook_seeds),
-    "recorder": (recorder, recorder_seeds),
-    "importer": (importer, importer_seeds),
+    "reader": Target(reader, transcript_seeds),
+    "transcript": Target(transcript, transcript_seeds),
+    "hook": Target(hook_input, hook_seeds),
+    "recorder": Target(recorder, recorder_seeds),
+    "importer": Target(importer, importer_seeds),
 }
