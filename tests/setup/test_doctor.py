@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from ctxwatch.core import hook_log
 from tests.hooks.calls import WINDOW, hook
 from tests.support.command import ctxwatch, report
 from tests.support.transcripts import Claude, prose
@@ -32,6 +33,15 @@ def test_from_found_to_installed_to_firing():
     assert [(each["event"], each["calls"]) for each in found["hooks"]] == [("PostToolBatch", 1)]
     assert len(warning) / 5 < found["tokens_added"] < len(warning) / 2
     assert "PostToolBatch: 1 call" in ctxwatch("doctor").out
+
+
+def test_hooks_are_called_slow_only_after_several_slow_calls():
+    ctxwatch("install", "claude-code", "--yes")
+    hook_log.log(hook_log.CALLS, "claude-code", "Stop", 900)
+    assert troubles() == []
+    for _ in range(2):
+        hook_log.log(hook_log.CALLS, "claude-code", "Stop", 900)
+    assert "on a local disk" in troubles()[0]
 
 
 def test_each_fault_is_named_with_its_fix_and_hides_no_other(home):

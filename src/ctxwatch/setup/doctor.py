@@ -38,6 +38,7 @@ OK, ABSENT, WARNING, FAULT = "ok", "absent", "warning", "fault"
 
 _RECENT_MS = 7 * 24 * 3_600_000
 _SLOW_MS = 500
+_FEWEST_CALLS = 3  # to judge speed by: the first call after an install compiles the code
 _MOST_ERRORS = 5
 _LATEST_TRANSCRIPTS = 3
 _LEAST_FREE_BYTES = 10 << 20
@@ -214,7 +215,8 @@ def _check_firing(host: Host, timings: list[Json]) -> Iterator[Diagnosis]:
             f" {utc_minute(each['last_at'])};"
             f" median {each['median_ms']} ms, slowest {each['slowest_ms']} ms"
         )
-        if each["median_ms"] > _SLOW_MS and each["event"] != "SessionStart":
+        is_slow = each["median_ms"] > _SLOW_MS and each["calls"] >= _FEWEST_CALLS
+        if is_slow and each["event"] != "SessionStart":
             folders = " and ".join([data_folder(), host.folder()])
             yield Diagnosis(host.title, WARNING, finding, f"Keep {folders} on a local disk.")
         else:
