@@ -84,7 +84,7 @@ def test_without_qt_one_line_names_the_extra(monkeypatch):
     for name in [name for name in sys.modules if name.startswith(("PySide6.", "ctxwatch.bar"))]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "PySide6", None)
-    assert "ctxwatch[bar]" in failure("bar")
+    assert 'uv tool install ".[bar]"' in failure("bar")
 
 
 def test_without_a_display_or_sound_settings_one_line_says_so(desktop, home):

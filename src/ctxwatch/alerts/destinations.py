@@ -11,6 +11,7 @@ from ctxwatch.alerts import desktop
 from ctxwatch.alerts.messages import idempotency_key, text_of, title_of, webhook_body
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.events import Json, now
+from ctxwatch.core.extras import needs_extra
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.settings import Settings
 from ctxwatch.redact import Redactor
@@ -132,7 +133,7 @@ def apprise_for(url: str) -> "Apprise":
     try:
         import apprise
     except ImportError as error:
-        raise CtxwatchError("Apprise needs the extra: install ctxwatch[notify]") from error
+        raise CtxwatchError(needs_extra("Apprise", "notify")) from error
     service = apprise.Apprise()
     if not service.add(url):
         raise CtxwatchError("Apprise does not understand the address")

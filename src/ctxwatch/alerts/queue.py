@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from ctxwatch.alerts.messages import idempotency_key
 from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.extras import needs_extra
 from ctxwatch.store.outbox import Delivery
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def name_of(url: str) -> str:
 def client_of(url: str, timeout_s: float) -> "Redis":
     """A Redis client with timeouts. BullMQ's default client would retry for minutes."""
     if not find_spec("bullmq"):
-        raise CtxwatchError("redis_url needs an extra: install ctxwatch[team]")
+        raise CtxwatchError(needs_extra("redis_url", "team"))
     from redis.asyncio import Redis
 
     name_of(url)

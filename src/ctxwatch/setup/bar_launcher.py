@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.extras import needs_extra
 from ctxwatch.core.files import write_private
 from ctxwatch.setup.shells import POWERSHELL, Launcher, own_launcher
 
 _TITLE = "ctxwatch bar"
 _COMMENT = "How full your agents' context windows are"
 _MAC_ID = "ctxwatch.bar"
-NEEDS_EXTRA = "the bar needs an extra: install ctxwatch[bar]"
+NEEDS_EXTRA = needs_extra("the bar", "bar")
 
 
 class LauncherFile:

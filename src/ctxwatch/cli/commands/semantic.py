@@ -47,5 +47,5 @@ def _print(report: Json, as_json: bool) -> None:
     elif report["enabled"]:
         print(f"Search by meaning is on, with {plural(report['vectors'], 'message')} read so far.")
     else:
-        first = "" if report["extra_installed"] else "install ctxwatch[semantic], then "
+        first = "" if report["extra_installed"] else 'run `uv tool install ".[semantic]"`, then '
         print(f"Search by meaning is off. To switch it on, {first}run `ctxwatch semantic install`.")

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 
 from ctxwatch.core import events as ev
 from ctxwatch.core.errors import CtxwatchError
+from ctxwatch.core.extras import needs_extra
 from ctxwatch.core.files import data_folder, make_private_folder
 from ctxwatch.store import texts
 from ctxwatch.store.database import Database
@@ -82,7 +83,7 @@ _load = lru_cache(maxsize=1)(Model)
 def install_model(source: str | None) -> None:
     """From Hugging Face, or from a folder with the same files. A failure changes nothing."""
     if not has_packages():
-        raise CtxwatchError("search by meaning needs an extra: install ctxwatch[semantic]")
+        raise CtxwatchError(needs_extra("search by meaning", "semantic"))
     make_private_folder(data_folder())
     with tempfile.TemporaryDirectory(dir=data_folder()) as scratch:
         fetched, new = source or _download(scratch), os.path.join(scratch, "new")
