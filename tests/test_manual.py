@@ -9,6 +9,7 @@ import pytest
 import ctxwatch
 from ctxwatch import context
 from ctxwatch.cli.assembly import mcp_tool_sets
+from ctxwatch.clients.install import hosts
 from ctxwatch.core.settings import OPTIONS, Settings, contextpulse, tool_sets
 from scripts import public_surface
 from tests.support.command import report
@@ -165,3 +166,9 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_another_page_leads_to_each():
     linked = {target for page in PAGES for target, _ in links_of(page) if target != page}
     assert {page.resolve() for page in PAGES[1:]} <= linked
+
+
+def test_the_readme_names_the_versions_that_are_tested():
+    rows = {row[0]: row[-1] for row in rows_of("../README.md", "Client")}
+    tested = {host.title: host.tested_version for host in hosts().values() if host.tested_version}
+    assert {title: cell for title, cell in rows.items() if cell[0].isdigit()} == tested
