@@ -42,6 +42,7 @@ def test_a_day_may_be_given_as_how_long_ago(ago, days):
 
 
 def test_help_is_also_a_command_and_names_only_defaults_that_say_something():
-    assert "Set up" in ctxwatch("help").out
+    assert "ctxwatch.watch(" in ctxwatch("help").out
     shown = ctxwatch("help", "usage").out
     assert "--since" in shown and "[default: day]" in shown and "False" not in shown
+    assert "ctxwatch.watch(" not in shown

@@ -25,7 +25,7 @@ PAGES = {
     "/compare": [".empty"],
     "/compare?a=before,live&b=after": ["canvas", ".chips li"],
     "/tools": [".paste", "tbody tr"],
-    "/nope": [".empty h1"],
+    "/nope": [".empty a"],
     "/settings": [".secrets li"],
     "/search?q=importer": [".hits li"],
     "/runs/before": [".contents canvas", ".losses"],

@@ -98,8 +98,8 @@ def build_app() -> App:
         name="ctxwatch",
         help="See how full your agents' context windows are, and what fills them."
         " With no command, it watches them live and opens the dashboard."
-        " `ctxwatch COMMAND --help` explains a command.",
-        help_epilogue="To watch an agent of your own, wrap its client in Python:"
+        " `ctxwatch COMMAND --help` explains a command."
+        "\n\nTo watch an agent of your own, wrap its client in Python:"
         " `ctxwatch.watch(OpenAI())`.",
         version=_version,
         default_parameter=Parameter(negative=(), show_default=_unless_off),

@@ -50,7 +50,8 @@ Host = Annotated[str | None, Parameter(help="Only the runs that this machine rec
 Since = Annotated[
     date | None,
     Parameter(
-        help="The first day: YYYY-MM-DD, today, yesterday, or such as 7d or 4w ago.", converter=_day
+        help="The first day: YYYY-MM-DD, today, yesterday, or an age such as 7d or 4w.",
+        converter=_day,
     ),
 ]
 Until = Annotated[

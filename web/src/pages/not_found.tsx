@@ -1,13 +1,14 @@
+import { Heading } from "../parts/basics.tsx";
 import { useTitle } from "../router.ts";
 
 export function NotFound() {
   useTitle("No such page");
   return (
-    <section class="card empty">
-      <h1>No such page</h1>
-      <p class="muted">
-        <a href="/">Now</a> shows the live runs, and <a href="/history">History</a> lists them all.
-      </p>
-    </section>
+    <>
+      <Heading title="No such page" note="The dashboard has nothing at this address" />
+      <section class="card empty">
+        <a class="button" href="/">Show the live runs</a>
+      </section>
+    </>
   );
 }
