@@ -158,7 +158,8 @@ class ConversationExtractor:
         return line.pieces
 
     def _add_prompt(self, position: int, message: Message, text: str) -> None:
-        parts = pastes.segments(text)
+        # Colour codes alone leave nothing to quote.
+        parts = [(kind, part) for kind, part in pastes.segments(text) if one_line(part).strip()]
         question = [] if message.action else self._question_before(position, text)
         opening: list[Candidate] = []
         for index, (kind, part) in enumerate(parts):

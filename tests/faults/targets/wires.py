@@ -220,7 +220,7 @@ def model_api(data):
         try:
             request = answers.readable_request(endpoint, json.dumps(request).encode())
             read = PromptReader().read(request)
-        except ValueError:  # the provider refuses such a request too
+        except (ValueError, RecursionError):  # the provider refuses such a request too
             continue
         prompt, live = conversations.find(read, _AT)
         conversations.advance(live, prompt, answer, _AT, _AT)

@@ -71,7 +71,7 @@ def read_answer(endpoint: str, status: int, data: bytes) -> Answer:
     assemble, read = _DIALECTS[endpoint]
     try:
         whole = mapping(decode(data)) if data.lstrip()[:1] == b"{" else assemble(_events(data))
-    except ValueError:
+    except (ValueError, RecursionError):
         return Answer(failed=True)
     return read(whole)._replace(model=name(whole.get("model") or whole.get("modelVersion")))
 
@@ -84,7 +84,7 @@ def _events(data: bytes) -> Iterator[Json]:
     for payload in payloads:
         try:
             yield mapping(decode(payload))
-        except ValueError:  # "[DONE]", or half an event
+        except (ValueError, RecursionError):  # "[DONE]", or half an event
             continue
 
 

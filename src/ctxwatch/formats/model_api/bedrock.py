@@ -23,7 +23,7 @@ def payloads(data: bytes) -> Iterator[bytes]:
         if length < _PRELUDE.size + _CHECKSUM_BYTES:
             return
         payload = data[start + _PRELUDE.size + headers : start + length - _CHECKSUM_BYTES]
-        with suppress(ValueError, TypeError):  # half a frame
+        with suppress(ValueError, TypeError, RecursionError):  # half a frame
             event = json.loads(payload)
             # Converse's events are the payloads themselves. InvokeModel wraps the model's own.
             yield b64decode(event["bytes"]) if "bytes" in event else payload
