@@ -18,6 +18,7 @@ from ctxwatch.store.opening import place_of
 from tests.mcp_server.support import in_process
 from tests.server.served import serving
 from tests.support.command import COMMAND, contexts, ctxwatch, eventually, failure, report
+from tests.support.spans import Traced, take
 from tests.support.store import stored
 from tests.support.transcripts import LONG_AGO, Claude, prose
 
@@ -300,3 +301,15 @@ def test_a_failing_disk_is_not_filled_with_copies(home):
 
     assert "times in an hour" in failure("sync")
     assert len(kept(path)) == damage.MAX_REBUILDS_PER_HOUR
+
+
+def test_a_conversation_of_spans_goes_on_after_the_damage(home):
+    agent = Traced("order-7")
+    take([agent.chat(1_000)])
+    wreck(home / "ctxwatch/store.db", "span_runs")
+    ctxwatch("doctor")
+
+    take([agent.chat(2_000)])
+
+    assert (home / "ctxwatch/damaged").exists()
+    assert sorted(entry["gauge"]["used"] for entry in report("runs")) == [1_000, 2_000]

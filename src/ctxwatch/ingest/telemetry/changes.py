@@ -91,7 +91,10 @@ class GroupChanges:
         usual = self._usual_id(series, series.name)
         if usual not in stored:
             return usual
-        is_ours = stored[usual].key in from_spans
+        other = stored[usual]
+        # A run from spans has lost its mark if it was imported, or saved from a damaged store.
+        is_unmarked = not other.source and other.run.client == series.first.client
+        is_ours = other.key in from_spans or is_unmarked
         return str(uuid5(_NAMESPACE, f"{usual} {self.group.id}")) if is_ours else ""
 
     def _is_shown(self, series: Series, stored: dict[str, StoredRun], from_spans: set[int]) -> bool:
