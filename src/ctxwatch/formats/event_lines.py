@@ -9,7 +9,7 @@ from ctxwatch.core import events as ev
 from ctxwatch.core.events import Event, InnerCall, Item, Json, Request
 
 _LATEST_TIME = 221_845_392_000_000  # the year 9000
-_MOST_TOKENS = 1 << 31
+_MOST_TOKENS = 1 << 40  # a stored figure may be the sum of many counts, each up to 2**31
 _UNBOUNDED = ("digest", "duration_ms")
 EVENTS: dict[str, Any] = {
     kind.__name__.lower(): kind

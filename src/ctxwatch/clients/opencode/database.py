@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from ctxwatch.formats.source import Found
+from ctxwatch.formats.values import name
 
 SESSION_TABLES = ("session", "message", "part", "event_sequence")
 # Measuring a session would mean reading it, so sizes and offsets count each part as this much.
@@ -58,6 +59,7 @@ def activity(db: sqlite3.Connection, session: str | None = None) -> list[Activit
     return [
         Activity(own, parent, max(changed or 0, written or 0), f"{changed} {number} {written}")
         for own, parent, changed, number, written in rows
+        if own and own == name(own)  # SQLite lets an id be anything
     ]
 
 
