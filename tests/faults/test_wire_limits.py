@@ -1,4 +1,4 @@
-"""One step past the limits of OTLP, the plain way in, a share and the spool."""
+"""One step past the limits of OTLP, the plain way in, a share, the spool and the proxy."""
 
 import gzip
 import json
@@ -14,8 +14,10 @@ from ctxwatch.formats.mcp.traffic import Traffic
 from ctxwatch.formats.otlp import protobuf_limit, wire
 from ctxwatch.formats.otlp.span import TooLargeError
 from ctxwatch.ingest.share.server_team import ServerTeam
+from ctxwatch.proxy.shortening import SavedResults
 from tests.faults.caps import CTXWATCH, SMALL_STACKS, capped_only, with_caps
 from tests.server.served import serving
+from tests.support.command import failure, report
 from tests.support.spans import Traced, as_protobuf
 
 HASTY = "from ctxwatch.server import otlp; otlp._UPLOAD_S = 2\n"
@@ -83,13 +85,13 @@ def test_an_export_at_the_limit_of_size_and_one_past_it(served):
 
 @capped_only
 def test_the_plain_way_in(served):
-    def report(**fields):
+    def send(**fields):
         body = {"model": "gpt-5", "usage": {"input_tokens": 9}, "conversation": "c"} | fields
         return post(served, "/api/v1/requests", json.dumps(body).encode())
 
-    assert report(label="x" * 1_000)[0] == 200
+    assert send(label="x" * 1_000)[0] == 200
     for fields, cause in ({"label": "x" * 1_001}, "1000"), ({"tools": [0] * 10**6}, "JSON values"):
-        status, said = report(**fields)
+        status, said = send(**fields)
         assert status == 400 and cause in said
 
 
@@ -140,6 +142,13 @@ def test_an_items_text_in_a_share():
     assert (fits, past) == (item.text, item.text + "\n[cut: too long to share]")
 
 
+def test_the_name_of_an_account(postgres, monkeypatch):
+    monkeypatch.setenv("CTXWATCH_DATABASE_URL", postgres.new_database())
+
+    assert report("user", "add", "a" * 100)["token"]
+    assert "1 to 100 printable characters" in failure("user", "add", "a" * 101)
+
+
 def test_a_full_spool(home):
     """It goes by the sizes in its files' names."""
     (home / "ctxwatch/spool").mkdir(parents=True)
@@ -149,6 +158,15 @@ def test_a_full_spool(home):
 
     with pytest.raises(CtxwatchError, match="limit of 256 MB"):
         folder.add("local", "sdk", 1, "{}")
+
+
+def test_shortened_results_that_are_sent_again(home):
+    saved, texts = SavedResults(100), [f"{number} {'word ' * 200}" for number in range(1_001)]
+    for text in texts:
+        saved.add(text, None, "0" * 12, str(home))
+    again = ({"result": {"content": [{"type": "text", "text": text}]}} for text in texts[:2])
+
+    assert [bool(saved.stand_in(message)) for message in again] == [False, True]
 
 
 def test_proxied_tasks_that_never_finish():
