@@ -1,8 +1,8 @@
 """Maltreats real ctxwatch processes, and compares the store with one that was left in peace.
 
-    uv run python benchmarks/faults.py [kills] [writers] [full-disk] [damage] [--times N]
+    uv run python benchmarks/faults.py [CAMPAIGN ...] [--times N]
 
-For Linux. `full-disk` mounts a small tmpfs in a namespace of its own, with `unshare`.
+For Linux. The full disk is a small tmpfs, mounted in a namespace of its own with `unshare`.
 """
 
 import argparse
@@ -23,10 +23,19 @@ from pathlib import Path
 
 from measure import CTXWATCH, scratch_environment
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+import faults_live
+
+from tests.support import opencode
+from tests.support.copilot_log import CopilotLog
+from tests.support.pi_log import PiLog
+from tests.support.transcripts import LONG_AGO, prose
+
 HERE = Path(__file__).parent
 LAB = HERE.parent / "tests" / "fixtures" / "lab" / "transcripts"
 PAGE_BYTES = 16_384
 PATIENCE_S = 120
+ORPHANS_END_WITHIN_S = 5
 # As a share of a whole sync, by the stage to come, so that the short stages get their kills too.
 KILL_WITHIN = {"numbers": 0.15, "text": 0.15, "index": 1}
 OF_RUN = "JOIN runs ON runs.key = run WHERE source IS NOT NULL"
@@ -60,42 +69,95 @@ with Workspace() as w:
 
 
 class Bench:
-    def __init__(self, home, size_mb):
+    """A scratch HOME, which is also this process's, and the means to run ctxwatch in it."""
+
+    def __init__(self, home):
         self.home, self.folder = home, home / "ctxwatch"
-        make = [sys.executable, HERE / "make_transcripts.py", home / ".claude", "--files", "20"]
-        made = subprocess.run([*make, "--size-mb", str(size_mb)], capture_output=True, check=True)
-        self.totals = json.loads(made.stdout)["totals"]
         self.environment = scratch_environment(home, home / ".claude")
+        os.environ.clear()
+        os.environ.update(self.environment)
+
+    def make_history(self, size_mb):
+        """And note what an undisturbed `sync` makes of it."""
+        claude = self.home / ".claude"
+        make = [sys.executable, HERE / "make_transcripts.py", claude, "--files", "20"]
+        made = subprocess.run([*make, "--size-mb", str(size_mb)], capture_output=True, check=True)
+        totals = json.loads(made.stdout)["totals"]
         self.run("sync")
         spent = json.loads(self.run("usage", "--json").stdout)["totals"]
-        assert spent["output_tokens"] == self.totals["output_tokens"], "the clean store is wrong"
+        assert spent["output_tokens"] == totals["output_tokens"], "the clean store is wrong"
         self.environment["CTXWATCH_TRANSCRIPTS"] = str(LAB)  # three clients, and subagents
+        for number in range(3):
+            pi, copilot = (
+                PiLog(f"p{number}", start=LONG_AGO),
+                CopilotLog(f"c{number}", start=LONG_AGO),
+            )
+            session = opencode.Session(f"ses_{number}")
+            for tokens in range(10_000, 40_000, 1_000):
+                pi.bash(tokens, "ls", output := prose(3_000, tokens))
+                copilot.bash(tokens, "ls", output)
+                session.reply(tokens, "", ("bash", {"command": "ls"}, output))
         self.start_afresh()
         self.run("sync")
         self.clean, self.clean_extent = self.contents(), self.extent()
 
-    def run(self, *arguments, check=True):
-        return subprocess.run(
-            [*CTXWATCH, *arguments], env=self.environment, capture_output=True, check=check
-        )
+    def run(self, *arguments, check=True, **variables):
+        environment = self.environment | variables
+        done = subprocess.run([*CTXWATCH, *arguments], env=environment, capture_output=True)
+        assert not (check and done.returncode) and b"Traceback" not in done.stderr, done
+        return done
 
     def start_afresh(self):
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @contextmanager
-    def watcher(self):
-        """It is killed at the end. What it printed is in `self.said` then."""
+    def watcher(self, *arguments, may_end=False, **variables):
+        """It is killed at the end, and must leave no process. `self.said` is what it printed."""
         with tempfile.TemporaryFile() as log:
-            process = subprocess.Popen(CTXWATCH, env=self.environment, stdout=log, stderr=log)
+            options = {"env": self.environment | variables, "stdout": log, "stderr": log}
+            process = subprocess.Popen([*CTXWATCH, *arguments], process_group=0, **options)
             try:
                 yield process
             finally:
+                self.had_children = len(_group_of(process)) > 1
                 process.send_signal(signal.SIGKILL)
                 process.wait()
+                try:
+                    self.wait_for(lambda: not _group_of(process), ORPHANS_END_WITHIN_S)
+                finally:
+                    for orphan in _group_of(process):
+                        os.kill(orphan, signal.SIGKILL)
                 log.seek(0)
                 self.said = log.read().decode()
-                was_alive = process.returncode == -signal.SIGKILL
-                assert was_alive and "Traceback" not in self.said, (process.returncode, self.said)
+                is_fine = process.returncode in (-signal.SIGKILL, *[0] * may_end)
+                assert is_fine and "Traceback" not in self.said, (process.returncode, self.said)
+
+    @contextmanager
+    def small_disk(self):
+        """The data folder is a tmpfs meanwhile. It yields the function that sets its size."""
+
+        def resize(size):
+            subprocess.run(["mount", "-o", f"remount,size={size}", self.folder], check=True)
+
+        self.start_afresh()
+        self.folder.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "tmpfs", self.folder], check=True)
+        try:
+            yield resize
+        finally:
+            subprocess.run(["umount", "--lazy", self.folder], check=True)
+
+    @staticmethod
+    def wreck(path, chance):
+        pages = path.stat().st_size // PAGE_BYTES
+        page = chance.choice([0, chance.randrange(1, 30), chance.randrange(pages)])
+        if chance.random() < 0.2:
+            os.truncate(path, page * PAGE_BYTES + 100)
+            return
+        with path.open("r+b") as file:
+            file.seek(page * PAGE_BYTES)
+            size = PAGE_BYTES * chance.choice([1, 1, 50])
+            file.write(chance.choice([bytes, chance.randbytes])(size))
 
     @contextmanager
     def opened(self, folder=None):
@@ -132,10 +194,10 @@ class Bench:
         stages = zip(("numbers", "text", "index"), extent, self.clean_extent, strict=True)
         return next((stage for stage, done, whole in stages if done < whole), None)
 
-    def wait_for(self, condition):
-        deadline = time.monotonic() + PATIENCE_S
+    def wait_for(self, condition, within_s=PATIENCE_S):
+        deadline = time.monotonic() + within_s
         while not condition():
-            assert time.monotonic() < deadline, "it never caught up"
+            assert time.monotonic() < deadline, "it never came to pass"
             time.sleep(0.05)
 
     def wait_until_done(self):
@@ -182,6 +244,26 @@ def kills(bench, chance, times=200):
     return f"{times} kills, with these left to do: {dict(stages)}; all {stores} stores equal"
 
 
+def sync_kills(bench, chance, times=20):
+    """A first `sync` is killed, and the next one finishes its work."""
+    bench.start_afresh()
+    started = time.monotonic()
+    bench.run("sync")
+    whole_s, stages, with_children = time.monotonic() - started, Counter(), 0
+    while stages.total() < times:
+        bench.start_afresh()
+        with bench.watcher("sync", may_end=True):
+            bench.wait_for(bench.folder.exists)
+            time.sleep(chance.uniform(0, whole_s))
+        if stage := bench.stage_left_at():
+            stages[stage] += 1
+            with_children += bench.had_children
+            bench.run("sync")
+            bench.assert_clean()
+    killed = f"{times} kills, {with_children} of them with child processes, which all ended"
+    return f"{killed}; left to do: {dict(stages)}; all stores equal"
+
+
 def writers(bench, _, times=16):
     """So many syncs on a new store, and then so many programs that record at once."""
     requests = 200
@@ -203,15 +285,8 @@ def writers(bench, _, times=16):
 def full_disk(bench, chance, times=10):
     """The disk fills at a random point, under a command and then under the watcher."""
     needed = sum(path.stat().st_size for path in bench.folder.glob("*.db"))
-    bench.start_afresh()
-    bench.folder.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", bench.folder], check=True)
-
-    def resize(size):
-        subprocess.run(["mount", "-o", f"remount,size={size}", bench.folder], check=True)
-
     messages, told = Counter(), 0
-    try:
+    with bench.small_disk() as resize:
         for trial in range(times):
             for path in bench.folder.iterdir():
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
@@ -228,8 +303,6 @@ def full_disk(bench, chance, times=10):
             told += "disk" in bench.said
             bench.assert_clean()
             assert not (bench.folder / "damaged").exists(), "a full disk was taken for damage"
-    finally:
-        subprocess.run(["umount", bench.folder], check=True)
     said = f"`sync` said {dict(messages)}, and the watcher told of it {told} times"
     return f"{times} full disks, all equal once there was room; {said}"
 
@@ -252,7 +325,7 @@ def damage(bench, chance, times=40):
         path = bench.folder / chance.choice(["store.db"] * 3 + ["index.db"])
         with bench.watcher():
             time.sleep(chance.uniform(0, 2))
-            _wreck(path, chance)
+            bench.wreck(path, chance)
             commands = [["sync"], ["doctor"], ["usage"], ["search", "the", "--all-projects"]]
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
             processes = [
@@ -275,19 +348,19 @@ def damage(bench, chance, times=40):
     return f"{rebuilt}; all stores equal, {rejudged} of them with alerts judged anew"
 
 
-def _wreck(path, chance):
-    pages = path.stat().st_size // PAGE_BYTES
-    page = chance.choice([0, chance.randrange(1, 30), chance.randrange(pages)])
-    if chance.random() < 0.2:
-        os.truncate(path, page * PAGE_BYTES + 100)
-        return
-    with path.open("r+b") as file:
-        file.seek(page * PAGE_BYTES)
-        size = PAGE_BYTES * chance.choice([1, 1, 50])
-        file.write(chance.choice([bytes, chance.randbytes])(size))
+def _group_of(process):
+    """The ids of the living processes in the group that it began."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, _, group = path.read_bytes().rpartition(b")")[2].split()[:3]
+            found += [int(path.parent.name)] * (state != b"Z" and int(group) == process.pid)
+    return found
 
 
-CAMPAIGNS = {"kills": kills, "writers": writers, "full-disk": full_disk, "damage": damage}
+ON_HISTORY = {"kills": kills, "sync-kills": sync_kills, "writers": writers}
+ON_HISTORY |= {"full-disk": full_disk, "damage": damage}
+CAMPAIGNS = ON_HISTORY | faults_live.CAMPAIGNS
 
 
 def main():
@@ -299,16 +372,19 @@ def main():
     parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     names = options.campaigns or list(CAMPAIGNS)
-    if "full-disk" in names and not options.unshared:
-        again = [sys.executable, *sys.argv, "--unshared"]
-        os.execvp("unshare", ["unshare", "--map-root-user", "--mount", *again])
-    with tempfile.TemporaryDirectory() as home:
-        bench = Bench(Path(home), options.size_mb)
-        for name in names:
-            times = [options.times] if options.times else []
-            print(
-                f"{name}:", CAMPAIGNS[name](bench, random.Random(options.seed), *times), flush=True
-            )
+    times = [options.times] if options.times else []
+    for name in names:
+        if name.endswith("full-disk") and not options.unshared:
+            again = [sys.executable, __file__, name, "--unshared", f"--seed={options.seed}"]
+            again += [f"--size-mb={options.size_mb}", *(f"--times={each}" for each in times)]
+            subprocess.run(["unshare", "--map-root-user", "--mount", *again], check=True)
+            continue
+        with tempfile.TemporaryDirectory() as home:
+            bench = Bench(Path(home))
+            if name in ON_HISTORY:
+                bench.make_history(options.size_mb)
+            outcome = CAMPAIGNS[name](bench, random.Random(options.seed), *times)
+            print(f"{name}: {outcome}", flush=True)
 
 
 if __name__ == "__main__":
