@@ -57,6 +57,7 @@ def measure(folder, size_mb, rounds, ccstatusline):
         "transcript_path": str(path),
         "cwd": str(folder),
         "hook_event_name": "PostToolBatch",
+        "exceeds_200k_tokens": False,
         "model": {"id": "claude-sonnet-4-6", "display_name": "Sonnet 4.6"},
         "workspace": {"current_dir": str(folder), "project_dir": str(folder)},
     }
@@ -81,6 +82,7 @@ def measure(folder, size_mb, rounds, ccstatusline):
         once("statusline", [CTXWATCH, "statusline"], "{}k/")
         once("hook", HOOK)
         settings.write_text("warning_percent = 60\n", encoding="utf-8")
+        once("hook, after an edit of config.toml", HOOK)
         once("hook, with a config.toml", HOOK)
         settings.unlink()
         if number < PEER_ROUNDS:
@@ -153,7 +155,7 @@ def main():
     )
     for name in ("statusline", "hook", "hook, with a config.toml"):
         bare = ("`python -c pass`", small["python -c pass"])
-        figure(f"{name.capitalize()}, CPU", small[name], "ms", bare, most_times_peer=4)
+        figure(f"{name.capitalize()}, CPU", small[name], "ms", bare, most_times_peer=2.5)
     for peer in ("ccstatusline", "ccusage, uncached"):
         figure("Statusline on 200 MB, CPU", large["statusline"], "ms", (peer, large[peer]))
     figure("Handoff on 20 MB, CPU", medium["handoff hook"], "ms", at_most=500)

@@ -29,11 +29,13 @@ def has_logged(copilot, text):
 
 
 def test_the_gauge_rises_and_falls_live(watcher, home, tmp_path):
-    low, high, full, during, last = steps(Copilot, 20_000, 85_000, 109_000, 110_000, 26_000)
+    # One more follows the last that is checked, since a session that has ended is no longer shown.
+    replies = steps(Copilot, 20_000, 85_000, 109_000, 110_000, 26_000, 27_000)
+    low, high, full, during, last, closing = replies
     summary = Reply(SUMMARY_TEXT, held=True)
     # It takes the summary up between two requests, so this command waits until there is one.
     during.tools[:] = [Copilot.shell("until [ -e summarised ]; do sleep 0.1; done; sleep 1")]
-    with ScriptedModel([low, high, full, during, last], summaries=[summary]) as model:
+    with ScriptedModel(replies, summaries=[summary]) as model:
         copilot = Copilot(home, tmp_path / "shop-api", model.url)
         with copilot.start("Work through the steps.") as turn:
             assert "15%" in show(watcher, low, "Copilot CLI", "20k / 136k")
@@ -44,6 +46,7 @@ def test_the_gauge_rises_and_falls_live(watcher, home, tmp_path):
             (copilot.project / "summarised").touch()
             assert "critical" not in show(watcher, summary, "Copilot CLI", f"{ESTIMATE} / 136k")
             assert "19%" in show(watcher, last, "Copilot CLI", "26k / 136k")
+            closing.release()
             assert turn.wait() == 0
 
 

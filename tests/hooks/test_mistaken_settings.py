@@ -151,3 +151,16 @@ def test_doctor_names_each_mistake_once(home):
     status_line(Claude().prompt().reply(50_000))
     printed = ctxwatch("doctor", "--json").out
     assert (printed.count("windw"), printed.count("'many'")) == (1, 1)
+
+
+def test_the_cached_settings_follow_each_edit_and_hold_no_secret(home):
+    log, cache = Claude().prompt().reply(40_000), home / "ctxwatch" / "state" / "settings.json"
+    for percent, status in ((10, "warning"), (10, "warning"), (80, "ok"), (10, "warning")):
+        configure(home, f'warning_percent = {percent}\nwebhook_secret = "okapi-okapi"\n')
+        assert json.loads(status_line(log, "--json"))["status"] == status
+        assert "okapi" not in cache.read_text(encoding="utf-8")
+    cache.write_text("[", encoding="utf-8")
+    assert json.loads(status_line(log, "--json"))["status"] == "warning"
+
+    configure(home, 'webhook_url = "no address"\n')
+    assert ["mistake" in status_line(log) for _ in range(2)] == [True, True]

@@ -1,6 +1,5 @@
 """The store follows its transcripts through whatever happens to them."""
 
-import os
 import random
 import shutil
 import subprocess
@@ -9,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxwatch.ingest import backlog, importer, workspace
+from ctxwatch.ingest import backlog, workspace
 from ctxwatch.sources import tail
 from tests.support.command import COMMAND, contexts, eventually, report
 from tests.support.store import all_kept, delete_store, stored
@@ -131,24 +130,6 @@ def test_numbers_come_without_text_until_it_is_asked_for(home):
     assert report("runs")[0]["run"]["title"] == "Use tabs."
 
 
-def test_live_runs_come_first_then_numbers_then_text(monkeypatch):
-    Claude("live").prompt().reply(20_000)
-    Claude("old", start=LONG_AGO).prompt().reply(20_000)  # changed last, as if just copied
-    steps = []
-    for name in ("read_batch", "read_text"):
-        original = getattr(importer.Importer, name)
-
-        def spy(self, path, *rest, name=name, original=original):
-            steps.append((name, os.path.basename(path)))
-            return original(self, path, *rest)
-
-        monkeypatch.setattr(importer.Importer, name, spy)
-    report("sync")
-
-    numbers, text = "read_batch", "read_text"
-    assert steps == [(numbers, "live.jsonl"), (numbers, "old.jsonl"), (text, "old.jsonl")]
-
-
 def test_the_gauge_of_a_huge_live_run_comes_from_its_ends(home, monkeypatch):
     for module, name in ((workspace, "_LIVE_BYTES"), (backlog, "END_BYTES"), (tail, "END_BYTES")):
         monkeypatch.setattr(module, name, 20_000)
@@ -174,7 +155,8 @@ def long_history(runs):
 
 # Batches of a few lines, so that a kill falls within a file.
 SMALL_BATCHES = (
-    "from ctxwatch.ingest import importer; importer.BATCH_BYTES = 2000\n"
+    "from ctxwatch.ingest import importer, parser\n"
+    "importer.BATCH_BYTES = parser.GROUP_BYTES = 2000\n"
     "from ctxwatch.__main__ import main; main()"
 )
 

@@ -8,11 +8,18 @@ from ctxwatch.reports.review.breakdowns import RunsUnderReview
 from ctxwatch.store import charges
 from ctxwatch.store.database import DeniedError
 
+_RUNS_AT_ONCE = 100
+
 
 def catch_up_charges(workspace: Workspace, where: Filter) -> None:
     reviewed, saved = RunsUnderReview(workspace, where), charges.stamps(workspace.db)
+    outdated = [
+        stored
+        for stored in reviewed.runs
+        if not stored.is_withheld and saved.get(stored.key) != reviewed.stamp_of(stored)
+    ]
     with suppress(DeniedError):  # a team's mere reader works them out for each review
-        for stored in reviewed.runs:
-            stamp = reviewed.stamp_of(stored)
-            if not stored.is_withheld and saved.get(stored.key) != stamp:
-                charges.save(workspace.db, stored.run.id, stamp, reviewed.work_out(stored))
+        for start in range(0, len(outdated), _RUNS_AT_ONCE):
+            some = outdated[start : start + _RUNS_AT_ONCE]
+            rows = [(s.run.id, reviewed.stamp_of(s), reviewed.work_out(s)) for s in some]
+            charges.save(workspace.db, rows)

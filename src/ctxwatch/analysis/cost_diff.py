@@ -121,7 +121,7 @@ def _why(savings: dict[str, float]) -> list[str]:
     saved = [f"{money(each)} on {REASONS[key]}" for key, each in ranked if each >= _CENT]
     lost = [f"{money(-each)} more on {REASONS[key]}" for key, each in ranked if each <= -_CENT]
     clauses = [
-        f"{verb} {' and '.join(parts)}"
+        f"{verb} {' and '.join(filter(None, [', '.join(parts[:-1]), parts[-1]]))}"
         for verb, parts in (("saved", saved), ("spent", lost))
         if parts
     ]

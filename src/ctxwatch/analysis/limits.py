@@ -56,8 +56,8 @@ class Evidence(NamedTuple):
     turns: Callable[[str], dict[int, int]] = lambda client: {}
 
     def for_many_runs(self) -> "Evidence":
-        """Caches what the clients' settings files say, so use the result for one query only."""
-        return self._replace(consult=cache(operator.call))
+        """Caches what files say, so use the result for one query only."""
+        return self._replace(consult=cache(operator.call), reported=cache(self.reported))
 
 
 def gather_evidence(settings: Settings, state: State) -> Evidence:

@@ -37,8 +37,7 @@ def client_named(name: str) -> Client:
 
 
 def agent_named(name: str) -> Agent | None:
-    client = client_named(name)
-    return client if isinstance(client, Agent) else None
+    return _agent(REGISTRY[name]) if name in REGISTRY else None
 
 
 def all_clients() -> Iterator[Client]:
@@ -52,6 +51,11 @@ def all_agents() -> Iterator[Agent]:
 def client_titles() -> dict[str, str]:
     """By name, of the clients that runs are recorded under."""
     return {client.name: client.title for client in all_clients() if client.has_runs}
+
+
+@cache
+def _agent(place: str) -> Agent | None:
+    return client if isinstance(client := _instance(place), Agent) else None
 
 
 @cache

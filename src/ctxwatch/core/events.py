@@ -4,6 +4,7 @@ Times are milliseconds since the epoch. Hooks import this module, so it stays li
 """
 
 import time
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 try:
@@ -127,6 +128,9 @@ class Round(NamedTuple):
     tier: str = ""
 
 
+_own_round = attrgetter(*Round._fields)
+
+
 class Request(NamedTuple):
     """One call to the model. It comes again, under the same id, when its counts grow."""
 
@@ -160,7 +164,7 @@ class Request(NamedTuple):
 
     def rounds(self) -> tuple[Round, ...]:
         """All that was billed: its own counts, then the extra rounds."""
-        return Round._make(getattr(self, field) for field in Round._fields), *self.extra_rounds
+        return Round._make(_own_round(self)), *self.extra_rounds
 
 
 class InnerCall(NamedTuple):

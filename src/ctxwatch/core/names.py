@@ -60,8 +60,9 @@ def naming_in(prompt: Item, text: str) -> Naming | None:
     return Naming(prompt.at, words, ev.FIRST_WORDS if is_telling else ev.FEW_WORDS)
 
 
-def without_title(event: Event) -> Event:
-    return event._replace(title=None) if type(event) is Naming else event
+def without_titles(events: list[tuple[str, Event]]) -> list[tuple[str, Event]]:
+    """Each comes with its run id."""
+    return [(e[0], e[1]._replace(title=None)) if type(e[1]) is Naming else e for e in events]
 
 
 def has_words(text: str, words: str) -> bool:

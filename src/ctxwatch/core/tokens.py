@@ -1,7 +1,5 @@
 """Sizes of text and images, from which token counts are estimated."""
 
-import binascii
-import struct
 import zlib
 
 # Providers scale larger images down to about this.
@@ -16,6 +14,8 @@ def measure(text: str) -> tuple[int, int]:
 
     Size counts UTF-8 bytes, which follow tokens across scripts far better than characters do.
     """
+    if len(text) <= _SLICE:
+        return len(data := text.encode()), zlib.crc32(data)
     size = checksum = 0
     for start in range(0, len(text), _SLICE):  # so that a huge result is never copied whole
         data = text[start : start + _SLICE].encode()
@@ -26,6 +26,9 @@ def measure(text: str) -> tuple[int, int]:
 
 def image_tokens(base64_data: str) -> int:
     """What an image costs: by its pixels, never by the length of its encoding."""
+    import binascii  # few hooks meet an image
+    import struct
+
     try:
         width, height = _dimensions(binascii.a2b_base64(base64_data[:_IMAGE_HEADER_CHARS]))
     except (ValueError, struct.error):
@@ -34,6 +37,8 @@ def image_tokens(base64_data: str) -> int:
 
 
 def _dimensions(header: bytes) -> tuple[int, int]:
+    import struct
+
     if header.startswith(b"\x89PNG"):
         return struct.unpack_from(">II", header, 16)
     if header.startswith(b"GIF8"):

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+
+from ctxwatch.core.dates import EPOCH, MILLISECOND, datetime
 
 Redact = Callable[[str], str]
 
 HANDOFF_MARK = "[ctxwatch] Handoff"  # opens the note, and so finds it in a transcript
 
 _NEAR_REQUESTS = 30  # a countdown that starts higher is too wide to act on
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Control characters, the marks that reorder text, and halves of surrogate pairs.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _UNPRINTABLE_IN_LINES = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -18,12 +18,12 @@ COLOUR_CODE = r"(?:\x1b|(?<!\\)\\++u001b)\[[0-9;?]{0,30}[A-Za-z]"
 
 
 def iso_time(at: int) -> str:
-    moment = _EPOCH + timedelta(milliseconds=at)
+    moment = EPOCH + at * MILLISECOND
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def time_of(iso: str) -> int:
-    return (datetime.fromisoformat(iso) - _EPOCH) // timedelta(milliseconds=1)
+    return (datetime.fromisoformat(iso) - EPOCH) // MILLISECOND
 
 
 def time_left(ms: int) -> str:

@@ -25,9 +25,7 @@ _BLOCK_BYTES = 1 << 20
 _END_BYTES = 1 << 16
 _BLANK = "\0 \t\r\n"  # a crash can leave NULs
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'  # unclosed too, or each quote within would start a new search
-_SURROGATE_ESCAPE = re.compile(
-    r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
-)
+_SURROGATE_ESCAPE = r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
 _raw_decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -104,7 +102,7 @@ def _parse(data: bytes) -> tuple[list[Json], str | None]:
     text = decode(data, "replace")[0].strip(_BLANK)
     if "\\ud" in text or "\\uD" in text:
         # Half a surrogate pair parses, and then fails wherever it is written.
-        text = _SURROGATE_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text)
+        text = re.sub(_SURROGATE_ESCAPE, lambda found: "\ufffd" if found[1] else found[0], text)
     records: list[Json] = []
     position = 0
     while position < len(text):

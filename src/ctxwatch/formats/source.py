@@ -32,6 +32,17 @@ class Batch(NamedTuple):
     has_more: bool
 
 
+class Bookmark(NamedTuple):
+    """How far the store has read a source."""
+
+    revision: int = 0  # 0 for one that was never read
+    stamp: str = ""
+    fingerprint: str = ""
+    cursor: Json | None = None
+    text_cursor: Json | None = None  # None while text keeps up; {} for the file's start
+    reader_version: int = READER_VERSION  # of the reader that made the cursor
+
+
 class Source(ABC):
     """Reads one session from a cursor on, and keeps that cursor up to date.
 

@@ -2,16 +2,14 @@
 
 import json
 import re
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from ctxwatch.core.dates import EPOCH, MILLISECOND, UTC, datetime
 from ctxwatch.core.events import Json
 
 MAX_COUNT = 1 << 31
 _MAX_NAME_CHARS = 4_096
 _YEAR_9000_MS = 221_845_392_000_000
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
 
 compact_json = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, separators=(",", ":")
@@ -69,7 +67,7 @@ def timestamp(value: Any) -> int:
         moment = datetime.fromisoformat(value)
     except (TypeError, ValueError):
         return 0
-    at = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
+    at = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // MILLISECOND
     return at if 0 < at < _YEAR_9000_MS else 0
 
 

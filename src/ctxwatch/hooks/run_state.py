@@ -16,6 +16,7 @@ from ctxwatch.core.gauge import CacheClock, Gauge
 from ctxwatch.core.settings import Mistake, settings_despite_mistakes
 from ctxwatch.core.state import State, ToldUsage
 from ctxwatch.core.wording import snippet
+from ctxwatch.hooks.settings_cache import parse_with_cache
 from ctxwatch.sources.opening import exists, open_source
 from ctxwatch.sources.tail import Tail
 
@@ -27,7 +28,7 @@ _TAIL_BYTES = 1 << 18  # read of a transcript that has no checkpoint
 class LiveRun:
     def __init__(self, call: HookCall, on_error: OnError) -> None:
         self.call = call
-        self.settings, self.mistakes = settings_despite_mistakes()
+        self.settings, self.mistakes = settings_despite_mistakes(parse_with_cache)
         if self.mistakes:  # for `doctor`, which may be run without the client's variables
             on_error(CtxwatchError(self.mistakes[0].message))
         self.state = state = State()

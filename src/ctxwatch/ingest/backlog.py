@@ -1,6 +1,7 @@
 """What is left to read, and in which order: live runs, then older numbers, then text."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 
 from ctxwatch.analysis.limits import gather_evidence
 from ctxwatch.analysis.monitor import Monitor
@@ -18,26 +19,34 @@ _UNREAD = Progress("", 0, 0)
 _MOST_PEEKED = 2_000  # of the unread files, the latest whose ends are checked for recent records
 _MOST_TOGETHER = 100
 _SMALL_BYTES = 128 << 10
+# From about a third of a second's parsing on, a second process pays for its start.
+_PARALLEL_BYTES, _PARALLEL_SOURCES = 64 << 20, 2_000
 
 
 class Backlog:
-    def __init__(self, importer: Importer, *, with_text: bool) -> None:
+    """With `numbers_first`, all numbers are there sooner, but large files are read twice."""
+
+    def __init__(self, importer: Importer, *, with_text: bool, numbers_first: bool = False) -> None:
         self._importer = importer
         self._with_text = with_text
+        self._numbers_first = numbers_first
         # Each maps a path to its unread bytes.
         self._live: dict[str, int] = {}
         self._older: dict[str, int] = {}
+        self._new: dict[str, int] = {}  # not live, and never read before
         self._text: dict[str, int] = {}
+        self._steps_through_new: Iterator[bool] = iter(())
         self._previews: dict[str, list[Monitor]] = {}
         self.done_bytes = 0
 
     @property
     def left_bytes(self) -> int:
-        return sum(sum(queue.values()) for queue in (self._live, self._older, self._text))
+        queues = (self._live, self._older, self._new, self._text)
+        return sum(sum(queue.values()) for queue in queues)
 
     @property
     def stage(self) -> str | None:
-        if self._live or self._older:
+        if self._live or self._older or self._new:
             return READING_LIVE if self._live else "Reading history"
         return "Storing text" if self._text else None
 
@@ -60,25 +69,35 @@ class Backlog:
             progress = known.get(path)
             stamp, read_bytes, text_bytes = progress or _UNREAD
             unread = found.size - read_bytes if found.size >= read_bytes else found.size
-            is_live = False
+            is_text_behind = text_bytes < read_bytes
             if stamp != found.stamp:
                 has_grown = progress is not None
-                is_live = has_grown and just_changed
+                is_live = path in self._live or (has_grown and just_changed)
                 if not is_live and (has_grown or age < _MOST_PEEKED):
                     is_live = may_be_live(found, now(), running)
-                self._older.pop(path, None)
-                (self._live if is_live or path in self._live else self._older)[path] = unread
-            is_put_off = stamp != found.stamp and not is_live
-            if self._with_text and (text_bytes < read_bytes or is_put_off):
+                is_new = not just_changed and (not has_grown or path in self._new)
+                queue = self._live if is_live else self._new if is_new else self._older
+                self._move(path, queue, unread)
+                is_text_behind |= not is_live and not (is_new and self._takes_text(path))
+            if self._with_text and is_text_behind:
                 self._text[path] = max(0, found.size - text_bytes)
             self._previews.pop(path, None)
         self._promote_parents()
 
+    def _move(self, path: str, queue: dict[str, int], unread: int) -> None:
+        self._older.pop(path, None)
+        self._new.pop(path, None)
+        queue[path] = unread
+
+    def _takes_text(self, path: str) -> bool:
+        """Whether a new source's text is read along with its numbers."""
+        return self._with_text and (not self._numbers_first or self._new[path] <= _SMALL_BYTES)
+
     def _promote_parents(self) -> None:
         """A session that waits for its subagents is live too."""
         for parent in [agent.parent_file(path) for agent in all_agents() for path in self._live]:
-            if parent and parent in self._older:
-                self._live[parent] = self._older.pop(parent)
+            if parent and (unread := self._older.get(parent, self._new.get(parent))) is not None:
+                self._move(parent, self._live, unread)
 
     def catch_up_live(self, most_bytes: int) -> None:
         """Read live runs, the nearest to done first. Past the budget, read only their ends."""
@@ -96,11 +115,36 @@ class Backlog:
 
     def step(self) -> bool:
         """Read one batch. False if nothing was left."""
-        for queue in (self._live, self._older, self._text):
-            if queue:
-                self._step(queue, next(iter(queue)))
-                return True
-        return False
+        if queue := self._live or self._older:
+            self._step(queue, next(iter(queue)))
+        elif self._new:
+            if not next(self._steps_through_new, False):
+                self._steps_through_new = self._read_new()
+        elif self._text:
+            self._step(self._text, next(iter(self._text)))
+        else:
+            return False
+        return True
+
+    def _read_new(self) -> Iterator[bool]:
+        """Those that are new now, many in each step. What is left of them goes one by one."""
+        unread = {path: self._takes_text(path) for path in self._new}
+        is_long = sum(self._new.values()) >= _PARALLEL_BYTES or len(unread) >= _PARALLEL_SOURCES
+        offsets: dict[str, int] = {}
+        for stored in self._importer.read_new(unread, is_long and (os.cpu_count() or 1) > 1):
+            for path, batch, after, _ in (each for each in stored if each.path in self._new):
+                before, offsets[path] = offsets.get(path, 0), (after.cursor or {})["offset"]
+                done = min(self._new[path], offsets[path] - before)
+                self.done_bytes += done
+                self._new[path] -= done
+                if not batch.has_more:
+                    self.done_bytes += self._new.pop(path)
+            if self._new:
+                yield True
+        for path in (path for path in unread if path in self._new):
+            self._move(path, self._older, self._new[path])
+            if self._with_text:
+                self._text.setdefault(path, self._older[path])
 
     def _read_small_together(self) -> None:
         """With many agents at work, a transaction for each would take most of the time."""

@@ -134,7 +134,7 @@ class Follower:
         """Until told to stop, or the settings change, or the store is rebuilt."""
         settings, file_generation = self.settings.current(), self._db.file_generation()
         self.folders = self._folders_of(settings)
-        backlog = Backlog(Importer(self._db, settings, State()), with_text=True)
+        backlog = Backlog(Importer(self._db, settings, State()), with_text=True, numbers_first=True)
         known = self._rescan(backlog)
         backlog.catch_up_live(_FIRST_LOOK_BYTES)
         self._publish(backlog, len(known))

@@ -7,11 +7,12 @@ folder is gone is resumed in another.
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 
 from ctxwatch.core.events import Run
 from ctxwatch.core.files import working_folder
 from ctxwatch.core.origin import Origin
-from ctxwatch.core.projects import Place, is_gone, is_inside, mark_of, project_of
+from ctxwatch.core.projects import Place, is_gone, is_inside, mark_of, place_of_folder, project_of
 from ctxwatch.core.repository import repository_of
 from ctxwatch.core.state import PinOwner, State
 from ctxwatch.sources.projects import place_of_run
@@ -20,29 +21,43 @@ from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun
 
 
-def begin_in_project(
-    db: Database, state: State, run: Run, source: str | None, origin: Origin
-) -> StoredRun:
-    """As `runs.begin`, for a run of this machine."""
-    parent = runs.get(db, run.parent_id) if run.parent_id else None
-    place = first = place_of_run(run, parent.folder if parent else None)
-    former = moves.former_project(db, parent.key) if parent else None
-    earlier = None
-    if not parent and run.cwd and is_gone(run.cwd):
-        if earlier := runs.get(db, run.id):  # more was known of the folder then
-            place = first = Place(earlier.folder, earlier.worktree)
-        elif (project := present_folder(moves.known(db, origin), run.cwd)) != run.cwd:
-            place, former = Place(project, first.worktree), first.project
-    stored = runs.begin(db, run, place, source, origin)
-    if former:
-        moves.note(db, stored.key, former)
-    if place.project and not parent and (mark := mark_of(place.project)):
-        moves.set_mark(db, stored.key, mark)
-        _follow_mark(db, state, origin, place.project, mark)
-    if db.is_shared:
-        stored = _in_repository(db, stored, parent or earlier)
-    runs.hand_project_down(db, stored)
-    return stored
+class Placer:
+    """Begins runs of this machine in their projects.
+
+    It serves one transaction, and looks at each folder once, since many runs share one.
+    """
+
+    def __init__(self, db: Database, state: State) -> None:
+        self._db, self._state = db, state
+        self._place_of = cache(place_of_folder)
+        self._followed: set[tuple[Origin, str, str]] = set()
+
+    def begin(
+        self, run: Run, earlier: StoredRun | None, source: str | None, origin: Origin
+    ) -> StoredRun:
+        """As `runs.begin`. `earlier` is the run as it was stored until now."""
+        db = self._db
+        parent = runs.get(db, run.parent_id) if run.parent_id else None
+        place = first = place_of_run(run, parent.folder if parent else None, self._place_of)
+        former = moves.former_project(db, parent.key) if parent else None
+        relative = parent
+        if not parent and run.cwd and is_gone(run.cwd):
+            if relative := earlier:  # more was known of the folder then
+                place = first = Place(relative.folder, relative.worktree)
+            elif (project := present_folder(moves.known(db, origin), run.cwd)) != run.cwd:
+                place, former = Place(project, first.worktree), first.project
+        stored = runs.begin(db, run, place, source, origin)
+        if former:
+            moves.note(db, stored.key, former)
+        if place.project and not parent and (mark := mark_of(place.project)):
+            moves.set_mark(db, stored.key, mark)
+            if (sighting := (origin, place.project, mark)) not in self._followed:
+                self._followed.add(sighting)
+                _follow_mark(db, self._state, *sighting)
+        if db.is_shared:
+            stored = _in_repository(db, stored, relative)
+        runs.hand_project_down(db, stored)
+        return stored
 
 
 def _in_repository(db: Database, stored: StoredRun, relative: StoredRun | None) -> StoredRun:

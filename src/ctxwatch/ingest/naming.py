@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ctxwatch.core.events import LABELLED, Event, Item, Naming, now
+from ctxwatch.core.events import LABELLED, USER, Event, Item, Naming, now
 from ctxwatch.core.names import Names
 from ctxwatch.core.projects import branch_of
 from ctxwatch.core.settings import Settings
@@ -31,7 +31,7 @@ def update_names(
         if type(event) is Naming:
             is_pruned = event.at < stored.text_pruned_before and event.rank != LABELLED
             names = names.after(event._replace(title=None) if is_pruned else event)
-        elif type(event) is Item and event.at >= stored.text_pruned_before:
+        elif type(event) is Item and event.kind == USER and event.at >= stored.text_pruned_before:
             names = names.after(event)
     if names != stored.names:
         runs.set_names(db, stored.key, names.shown(Redactor(settings.redact_patterns)))

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from ctxwatch.alerts.causes import FRESH_MS, AlertWatch
@@ -17,7 +19,7 @@ from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
 from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 from ctxwatch.ingest.masking import without_secrets
-from ctxwatch.ingest.moves import begin_in_project, follow_resumed
+from ctxwatch.ingest.moves import Placer, follow_resumed
 from ctxwatch.ingest.naming import add_late_title, first_names, update_names
 from ctxwatch.ingest.takeover import take_over_from_spans
 from ctxwatch.redact import Redactor
@@ -59,9 +61,9 @@ def record(
     has_alerts = False
     viewer = UNRESTRICTED if sources else db.viewer  # a transcript is this machine's user's
     with db.writing(*by_run), db.viewed_by(UNRESTRICTED):
-        evidence = _without_own_lessons(
-            by_run.values(), gather_evidence(settings, state)
-        ).for_many_runs()
+        evidence = gather_evidence(settings, state).for_many_runs()
+        learned, placer, own = evidence.compactions, Placer(db, state), own_origin(settings)
+        unread = {e.at: i for i, new in by_run.items() for e in new if type(e) is Compaction}
         known, additions, updates = runs.by_id(db, by_run), [], []
         turns: dict[str, list[list[int]]] = {}
         for run_id, of_run in by_run.items():
@@ -71,27 +73,34 @@ def record(
             if stored and stored.source != source and not _may_take(db, source, stored, of_run[0]):
                 continue
             if type(run := of_run[0]) is Run:
-                origin = _origin_of(
-                    db, viewer, run, stored, copy.origin if copy else own_origin(settings)
-                )
-                stored = _begin(db, state, run, source, origin, copy)
+                origin = _origin_of(db, viewer, run, stored, copy.origin if copy else own)
+                if _is_forgotten(db, state, run):
+                    continue
+                if copy:
+                    stored = runs.begin(db, run, Place(copy.project, copy.worktree), source, origin)
+                else:
+                    stored = placer.begin(run, stored, source, origin)
+                if source or copy:
+                    take_over_from_spans(db, stored, viewer)
+                of_run[0] = first_names(stored, is_local=copy is None)
             if stored is None:  # it was forgotten
                 continue
-            if type(run) is Run and (source or copy):
-                take_over_from_spans(db, stored, viewer)
-            if type(run) is Run:
-                of_run[0] = first_names(stored, is_local=copy is None)
             update_names(db, settings, stored, of_run)
-            for cwd in (
-                each.cwd for each in of_run if type(each) is Naming and each.cwd and source
-            ):
+            namings = [event for event in of_run if type(event) is Naming]
+            for cwd in (each.cwd for each in namings if each.cwd and source):
                 follow_resumed(db, state, stored, cwd)
             if not db.is_shared:  # only a local store is shared from
-                visits.add(db, stored.key, _visits_in(of_run))
+                visits.add(db, stored.key, _visits_in(namings))
             of_run[:] = [event for event in of_run if type(event) is not Naming]
             limits = copy.limits.get(run_id) if copy and copy.limits else None
-            known_of_it = evidence._replace(recorded=limits) if limits else evidence
+            # After a crash, `state/` has lessons from the events that are yet to be analysed.
+            # A retry ignores them, to raise the same alerts.
+            lessons = [each for each in learned if each.at not in unread]
+            known_of_it = evidence._replace(recorded=limits, compactions=lessons)
             update, fresh_alerts = _analyse(db, known_of_it, state, stored, of_run, turns)
+            if run_id in unread.values():  # the next runs know what this one has taught
+                learned = state.compactions()
+                unread = {at: other for at, other in unread.items() if other != run_id}
             for key in fresh_alerts if sends_alerts else ():
                 outbox.enqueue(db, key, _destinations(db, settings, is_copy=copy is not None))
                 has_alerts = True
@@ -132,23 +141,13 @@ def _by_run(
         redact = Redactor(settings.redact_patterns)
         events = ((run_id, without_secrets(event, redact)) for run_id, event in events)
     by_run: dict[str, list[Event]] = {}
-    for run_id, event in events:
-        by_run.setdefault(run_id, []).append(event)
+    for run_id, pairs in groupby(events, itemgetter(0)):
+        by_run.setdefault(run_id, []).extend(map(itemgetter(1), pairs))
     return by_run
 
 
-def _visits_in(events: list[Event]) -> list[tuple[int, str]]:
-    namings = (event for event in events if type(event) is Naming)
+def _visits_in(namings: list[Naming]) -> list[tuple[int, str]]:
     return [(each.at, folder) for each in namings if (folder := each.works_in or each.cwd)]
-
-
-def _without_own_lessons(batches: Iterable[list[Event]], evidence: Evidence) -> Evidence:
-    """Ignore the compaction points that were learned from these same events.
-
-    After a crash they are in `state/` already, and a retry must raise the same alerts.
-    """
-    times = {event.at for batch in batches for event in batch if type(event) is Compaction}
-    return evidence._replace(compactions=[c for c in evidence.compactions if c.at not in times])
 
 
 def _origin_of(
@@ -162,15 +161,9 @@ def _origin_of(
     return claimed._replace(user=stored.origin.user if stored else viewer.user)
 
 
-def _begin(
-    db: Database, state: State, run: Run, source: str | None, origin: Origin, copy: Copy | None
-) -> StoredRun | None:
+def _is_forgotten(db: Database, state: State, run: Run) -> bool:
     family = set(filter(None, (run.id, run.parent_id, run.session_id)))
-    if any(map(state.is_forgotten, family)) or (db.is_shared and is_any_forgotten(db, family)):
-        return None
-    if copy:
-        return runs.begin(db, run, Place(copy.project, copy.worktree), source, origin)
-    return begin_in_project(db, state, run, source, origin)
+    return any(map(state.is_forgotten, family)) or (db.is_shared and is_any_forgotten(db, family))
 
 
 def _may_take(db: Database, source: str | None, stored: StoredRun, first: Event) -> bool:

@@ -189,8 +189,7 @@ class Workspace:
 
     def _backlog(self, with_text: bool, with_titles: bool = True) -> tuple[Backlog, list[Found]]:
         finish_owed_wipe(self.db)
-        importer = Importer(self.db, self.settings, self.state)
-        importer.takes_titles = with_titles
+        importer = Importer(self.db, self.settings, self.state, takes_titles=with_titles)
         backlog = Backlog(importer, with_text=with_text)
         found = scan(folders_of(self.settings))
         backlog.add(found)

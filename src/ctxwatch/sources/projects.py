@@ -1,14 +1,16 @@
 """Which project a run belongs to."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ctxwatch.core.events import Run
 from ctxwatch.core.projects import Place, place_of_folder
 
 
-def place_of_run(run: Run, parents_project: str | None = None) -> Place:
+def place_of_run(
+    run: Run, parents_project: str | None = None, place_of: Callable[[str], Place] = place_of_folder
+) -> Place:
     """A subagent works for its parent's project, also in another folder."""
-    own = place_of_folder(run.cwd) if run.cwd else Place()
+    own = place_of(run.cwd) if run.cwd else Place()
     return own if parents_project in (None, own.project) else Place(parents_project)
 
 

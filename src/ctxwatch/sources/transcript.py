@@ -101,7 +101,8 @@ class Transcript(Source):
     def read(self, most_bytes: int) -> Batch:
         """A document is read whole."""
         # Each batch unpacks a compressed file anew, so its batches are larger.
-        most_bytes *= _PACKED_BATCHES if self._is_packed and most_bytes == BATCH_BYTES else 1
+        if self._is_packed and most_bytes >= BATCH_BYTES:
+            most_bytes = _PACKED_BATCHES * BATCH_BYTES
         file, cursor, stop = self._file, self.cursor, self.offset + most_bytes
         if most_bytes <= 0 or "document" in cursor:
             return Batch([], False)

@@ -18,13 +18,13 @@ def saved(db: Database, runs: Sequence[int]) -> dict[int, tuple[str, Any]]:
     return {run: (stamp, db.decode(body)) for run, stamp, body in rows}
 
 
-def save(db: Database, run_id: str, stamp: str, body: Any) -> None:
-    """Nothing is saved for a run that was forgotten meanwhile."""
-    with db.writing(run_id):
-        db.execute(
+def save(db: Database, rows: Sequence[tuple[str, str, Any]]) -> None:
+    """Each is a run's id, a stamp and a body. A run that was forgotten meanwhile is left out."""
+    with db.writing(*(run_id for run_id, _, _ in rows)):
+        db.execute_many(
             """INSERT INTO charges (run, stamp, body) SELECT key, ?, ? FROM runs WHERE id = ?
             ON CONFLICT (run) DO UPDATE SET stamp = excluded.stamp, body = excluded.body""",
-            [stamp, encode(body), run_id],
+            [(stamp, encode(body), run_id) for run_id, stamp, body in rows],
         )
 
 

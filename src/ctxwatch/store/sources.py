@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable
 from itertools import starmap
 from typing import NamedTuple
 
-from ctxwatch.core.events import Json
-from ctxwatch.formats.source import READER_VERSION
+from ctxwatch.formats.source import READER_VERSION, Bookmark
 from ctxwatch.store.database import Database, Row, encode
 
 # What an earlier reader has read to its end still has to be read.
@@ -17,15 +16,6 @@ class Progress(NamedTuple):
     stamp: str
     read_bytes: int
     text_bytes: int
-
-
-class Bookmark(NamedTuple):
-    revision: int = 0  # 0 for one that was never read
-    stamp: str = ""
-    fingerprint: str = ""
-    cursor: Json | None = None
-    text_cursor: Json | None = None  # None while text keeps up; {} for the file's start
-    reader_version: int = READER_VERSION  # of the reader that made the cursor
 
 
 def progress(db: Database, paths: Iterable[str] | None = None) -> dict[str, Progress]:

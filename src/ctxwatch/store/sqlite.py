@@ -106,14 +106,14 @@ class Sqlite(Database):
         return self._patiently(lambda: self._current().execute(sql, values).rowcount)
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        with self.writing("rows"), self._explaining():
-            self._current().executemany(sql, rows)
+        with self.writing("rows"):
+            self._patiently(lambda: self._current().executemany(sql, rows))
 
     def writing(self, subject: str, *more: str) -> AbstractContextManager[None]:
-        return self._transaction("BEGIN IMMEDIATE")
+        return nullcontext() if self.in_transaction else self._transaction("BEGIN IMMEDIATE")
 
     def reading(self) -> AbstractContextManager[None]:
-        return self._transaction("BEGIN")
+        return nullcontext() if self.in_transaction else self._transaction("BEGIN")
 
     @property
     def in_transaction(self) -> bool:
@@ -175,9 +175,6 @@ class Sqlite(Database):
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
-        if self.in_transaction:
-            yield
-            return
         self.execute(begin)
         while self._has_moved():  # while this waited for the lock
             self.execute("ROLLBACK")
@@ -194,8 +191,11 @@ class Sqlite(Database):
 
     def _patiently(self, run: Callable[[], _Result]) -> _Result:
         def attempt() -> _Result:
-            with self._explaining():
+            try:
                 return run()
+            except Exception:  # only now, as entering it takes as long as a small statement
+                with self._explaining():
+                    raise
 
         return attempt() if self.in_transaction else keep_trying(attempt, self._wait_s, self.name)
 

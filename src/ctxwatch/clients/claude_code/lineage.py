@@ -8,7 +8,7 @@ from ctxwatch.core.events import Json
 from ctxwatch.formats.reader import stem_of
 from ctxwatch.formats.values import keyword, mapping, name
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _REMEMBERED_RECORDS = 128
 _TAIL_BYTES = 1 << 18
 
@@ -84,9 +84,9 @@ class Lineage:
         folder, stem = os.path.dirname(self._path), stem_of(self._path)
         if not logged:
             return stem_of(os.path.dirname(folder)) if self._is_in_subagents else stem
-        if stem == logged or not _UUID.fullmatch(stem):
+        if stem == logged or not re.fullmatch(_UUID, stem):
             return logged
-        if _UUID.fullmatch(logged) and os.path.exists(os.path.join(folder, f"{logged}.jsonl")):
+        if re.fullmatch(_UUID, logged) and os.path.exists(os.path.join(folder, f"{logged}.jsonl")):
             return stem
         try:
             with open(self._path, "rb") as transcript:

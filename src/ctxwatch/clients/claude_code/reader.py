@@ -71,6 +71,7 @@ class ClaudeReader(Reader):
         self._lineage = Lineage(path, state)
         self._queue = MessageQueue(state)
         self._branches: Json = {}  # by run id, the latest: it saves a checksum for each record
+        self._last_usage: tuple[object, ...] = ()  # with all else that decides what it means
 
     report_in = staticmethod(speakers.report_in)
 
@@ -173,7 +174,12 @@ class ClaudeReader(Reader):
             return
         if record.get("requestedModel") != run.get("requested_model"):
             self.emit_facts(run, requested_model=name(record.get("requestedModel")))
-        self._read_usage(run, record, uuid, at, inherited)
+        # Each block of a reply has a line, and most of those only repeat the usage.
+        ids = (self.run_id, message.get("id") or uuid, record.get("requestId"))
+        usage = (message.get("usage"), ids, run.get("user_lines"), inherited)
+        if usage != self._last_usage:
+            self._read_usage(run, record, uuid, at, inherited)
+            self._last_usage = usage
         for index, block in enumerate(blocks_of(message.get("content"))):
             kind = keyword(block.get("type"))
             if kind == "text":

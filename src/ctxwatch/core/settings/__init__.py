@@ -159,10 +159,15 @@ def load_settings() -> Settings:
     return settings_with_sources()[0]
 
 
-def settings_despite_mistakes() -> tuple[Settings, list[Mistake]]:
-    """The valid settings and the mistakes, for hooks, where an error would show nothing at all."""
+def settings_despite_mistakes(
+    parse: Callable[[str], Json] | None = None,
+) -> tuple[Settings, list[Mistake]]:
+    """The valid settings and the mistakes, for hooks, where an error would show nothing at all.
+
+    `parse` stands in for `parse_file`.
+    """
     try:
-        return load_settings(), []
+        return _combine((parse or parse_file)(file_text()))[0], []
     except CtxwatchError:
         from ctxwatch.core.settings.salvage import salvage
 

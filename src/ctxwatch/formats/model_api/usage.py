@@ -54,13 +54,5 @@ def _round(usage: Json, model: str | None, tier: str) -> Round:
     read = count(usage.get("cache_read_input_tokens"))
     long_lived = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
     output = count(usage.get("output_tokens"))
-    return Round(
-        model=model,
-        context_tokens=fresh + written + read,
-        output_tokens=output,
-        input_tokens=fresh,
-        cache_creation_tokens=written,
-        cache_read_tokens=read,
-        cache_creation_1h_tokens=long_lived,
-        tier=tier,
-    )
+    context = fresh + written + read
+    return Round(model, context, output, fresh, written, read, long_lived, tier)
