@@ -91,6 +91,7 @@ def bytes_written(home, seconds):
             watcher.terminate()
     size = sum(path.stat().st_size for path in sessions)
     title = f"Bytes to disk for each of transcript, with {LIVE_RUNS} live runs"
+    print(f"{title}: {(written - before) / size:.1f}")
     figure(title, (written - before) / size, "", at_most=5)
 
 

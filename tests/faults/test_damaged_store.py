@@ -22,7 +22,7 @@ from tests.support.spans import Traced, take
 from tests.support.store import stored
 from tests.support.transcripts import LONG_AGO, Claude, prose
 
-PAGE = 16_384
+PAGE = 4_096
 SIZES = [20_000 + 1_000 * step for step in range(12)]
 
 

@@ -18,7 +18,7 @@ READING_LIVE = "Reading live runs"
 _UNREAD = Progress("", 0, 0)
 _MOST_PEEKED = 2_000  # of the unread files, the latest whose ends are checked for recent records
 _MOST_TOGETHER = 100
-_SMALL_BYTES = 128 << 10
+_SMALL_BYTES = 256 << 10
 # From about a third of a second's parsing on, a second process pays for its start.
 _PARALLEL_BYTES, _PARALLEL_SOURCES = 64 << 20, 2_000
 

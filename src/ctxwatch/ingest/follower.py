@@ -18,6 +18,7 @@ from ctxwatch.ingest.expiry import alert_on_expiring_caches
 from ctxwatch.ingest.importer import Importer
 from ctxwatch.ingest.index.update import Indexer
 from ctxwatch.ingest.outside_titles import adopt_titles, outside_titles
+from ctxwatch.ingest.pace import Pace
 from ctxwatch.ingest.share import ShareThread
 from ctxwatch.ingest.spool import deliver_waiting
 from ctxwatch.ingest.wiping import finish_owed_wipe
@@ -140,11 +141,15 @@ class Follower:
         self._publish(backlog, len(known))
         scanned_at, check_at, deliver_at = time.monotonic(), 0.0, 0.0
         titled: object = None
+        pace = Pace()
         with closing(Changes(self.folders)) as changes:
             while not self._stopping.is_set() and self.settings.current() == settings:
                 if self._db.file_generation() != file_generation:
                     return
                 paths = changes.take(0 if backlog.stage else _IDLE_S)
+                if not backlog.stage and (wait_s := pace.wait_s()):
+                    self._stopping.wait(wait_s)
+                    paths |= changes.take(0)
                 if time.monotonic() - scanned_at > _RESCAN_S:
                     known, scanned_at = self._rescan(backlog), time.monotonic()
                 if time.monotonic() >= deliver_at:
@@ -162,6 +167,7 @@ class Follower:
                         Indexer(self._place)
                     )
                     continue
+                pace.note_storing(backlog.live_paths)
                 backlog.catch_up_live(0)
                 if backlog.stage:
                     self._publish(backlog, len(known))

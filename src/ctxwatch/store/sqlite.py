@@ -39,7 +39,8 @@ _DIALECT = {
     # Handles are random, and a commit writes whole pages: with the handle first, one for each item.
     "run_and_handle": "run, handle",
 }
-_PAGE_BYTES = 16_384  # most rows are long
+_PAGE_BYTES = 4_096  # a commit writes whole pages, of a dozen tables and indexes
+_LOG_BYTES = 16 << 20  # each checkpoint writes the busiest pages once more
 _CACHE_KIB = 16_000
 _SMALL_CACHE_KIB = 2_000
 _ALL_CACHES_BYTES = 24 << 20
@@ -270,6 +271,7 @@ class Sqlite(Database):
             self._migrate(migrations)
         # Not sooner: SQLite turns it into a number of pages, and a new store's pages grow.
         self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        self.rows(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // self.value('PRAGMA page_size')}")
 
     def _version(self, migrations: Sequence[Migration]) -> int:
         found = self._checked(self.value("PRAGMA user_version"), migrations)

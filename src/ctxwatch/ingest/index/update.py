@@ -28,6 +28,7 @@ _EMBEDDING_S = 5
 _OPEN_CALLS = 20
 _LONGEST_QUESTION = 2_000
 _IDLE_S = 1
+_REST_S = 5  # after catching up: small batches would make FTS5 write each word many times
 _RETRY_S = 5
 _PAUSE_S = 0.05  # between batches, so that a waiting search can take the lock
 # In a team, recording comes first, and a search indexes its own runs anyway.
@@ -179,5 +180,6 @@ class Indexer:
                 _index_among(db, texts.last_keys(db, None, _ALL), room)
                 or (has_model() and embed_batch(db, texts.last_keys(db, None, _ALL)))
             )
+            rest_s = idle_s if version == done else max(idle_s, _REST_S)
             done, self.error = None if has_more else version, None
-            self._stopping.wait(pause_s if has_more else idle_s)
+            self._stopping.wait(pause_s if has_more else rest_s)
