@@ -33,7 +33,7 @@ from tests.support.transcripts import LONG_AGO, prose
 
 HERE = Path(__file__).parent
 LAB = HERE.parent / "tests" / "fixtures" / "lab" / "transcripts"
-PAGE_BYTES = 16_384
+PAGE_BYTES = 4_096
 PATIENCE_S = 120
 ORPHANS_END_WITHIN_S = 5
 # As a share of a whole sync, by the stage to come, so that the short stages get their kills too.

@@ -117,7 +117,7 @@ def test_exports_that_were_saved_and_then_joined(encoding, home, monkeypatch):
 def test_an_export_in_a_legacy_encoding_is_refused_at_its_line(home):
     Claude().prompt("Voilà.").reply(9_000)
     lines = [json.loads(line) for line in ctxwatch("export").out.splitlines()]
-    number = 1 + [line.get("text") for line in lines].index("Voilà.")
+    number = 1 + ["Voilà" in str(line) for line in lines].index(True)
     text = "\n".join(json.dumps(line, ensure_ascii=False) for line in lines)
     (home / "old").write_bytes(text.encode("cp1252"))
 

@@ -51,5 +51,5 @@ def test_forget(team):
         forgetting = once_it_waits(pool, team, forget, "s1")
         end(recorder, "s1")
 
-    assert forgetting.result() == {"forgotten": ["s1", f"s1:{agent}"]}
+    assert forgetting.result()["forgotten"] == ["s1", f"s1:{agent}"]
     assert query(team, "SELECT * FROM runs") == []

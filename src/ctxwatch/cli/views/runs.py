@@ -10,6 +10,7 @@ from ctxwatch.cli.views.style import STATUS_COLOURS, text
 from ctxwatch.clients import client_named
 from ctxwatch.core.events import Json, now
 from ctxwatch.core.gauge_words import figure, percent
+from ctxwatch.core.projects import NO_PROJECT
 from ctxwatch.core.wording import iso_time, short_count, short_id
 
 _COLUMNS = ("last active", "in use", "", "cost", "peak", "requests", "compactions")
@@ -27,7 +28,7 @@ def run_list(entries: list[Json], total: int, width: int, *, is_team: bool) -> I
         who = f"{run['user']}@{run['host']}" if is_team else client_named(run["client"]).title
         # The list goes by time, so the row above a subagent is seldom its parent.
         parent = run["parent_id"] and f"subagent of {short_id(run['parent_id'])}"
-        place = run["title"] and run["place"]
+        place = run["title"] and run["place"] != NO_PROJECT and run["place"]
         facts = [short_id(run["id"]), parent, place, who, style.branch_of(run)]
         family = run["with_subagents"] and f"{style.dollars(run['with_subagents'])} with subagents"
         about = text("  " + " · ".join(filter(None, facts)), "dim")
