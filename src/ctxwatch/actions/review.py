@@ -11,12 +11,13 @@ from ctxwatch.store.database import DeniedError
 _RUNS_AT_ONCE = 100
 
 
-def catch_up_charges(workspace: Workspace, where: Filter) -> None:
+def catch_up_charges(workspace: Workspace, where: Filter, least_events: int = 0) -> None:
     reviewed, saved = RunsUnderReview(workspace, where), charges.stamps(workspace.db)
     outdated = [
         stored
         for stored in reviewed.runs
-        if not stored.is_withheld and saved.get(stored.key) != reviewed.stamp_of(stored)
+        if stored.events >= least_events and not stored.is_withheld
+        if saved.get(stored.key) != reviewed.stamp_of(stored)
     ]
     with suppress(DeniedError):  # a team's mere reader works them out for each review
         for start in range(0, len(outdated), _RUNS_AT_ONCE):

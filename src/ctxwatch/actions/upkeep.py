@@ -17,6 +17,8 @@ from ctxwatch.reports.problems import transcript_problems
 from ctxwatch.reports.runs import describe_stored
 from ctxwatch.store import runs
 
+_WORTH_SAVING_EVENTS = 10  # a shorter run's charges wait for a review, which replays it in no time
+
 
 def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog], None]) -> Json:
     change = runs.last_change(workspace.db)
@@ -25,7 +27,7 @@ def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog],
         from ctxwatch.ingest.index.update import update_index
 
         update_index(workspace.db)
-        catch_up_charges(workspace, Filter(user=workspace.own_user))
+        catch_up_charges(workspace, Filter(user=workspace.own_user), _WORTH_SAVING_EVENTS)
     remains = take_backs.settle(workspace.settings)
     deliver_all_due(workspace.db, workspace.settings)
     return {

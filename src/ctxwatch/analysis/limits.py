@@ -17,6 +17,9 @@ FALLBACK_WINDOW = 200_000
 _WINDOW_STEP = 1_000_000
 _GUESSES = (ev.ASSUMED, ev.INFERRED, ev.LISTED)
 
+# Calls a client's method that reads its settings files, perhaps through a cache.
+Consult = Callable[..., Any]
+
 
 class Limits(NamedTuple):
     window: Window
@@ -50,14 +53,13 @@ class Evidence(NamedTuple):
     reported: Callable[[str], Json] = lambda run_id: {}
     # For a run that another machine records: the limits that it worked out and stored.
     recorded: Limits | None = None
-    # Calls a client's method that reads its settings files.
-    consult: Callable[..., Any] = operator.call
+    consult: Consult = operator.call
     # By client, the size of the user's latest turns, by when each began.
     turns: Callable[[str], dict[int, int]] = lambda client: {}
 
     def for_many_runs(self) -> "Evidence":
         """Caches what files say, so use the result for one query only."""
-        return self._replace(consult=cache(operator.call), reported=cache(self.reported))
+        return self._replace(consult=cache(self.consult), reported=cache(self.reported))
 
 
 def gather_evidence(settings: Settings, state: State) -> Evidence:

@@ -6,6 +6,7 @@ Batches are parsed outside the write lock; if another process was quicker, ours 
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from itertools import groupby
 from operator import itemgetter
 
@@ -65,7 +66,7 @@ class Importer:
                 if update and run_ids.isdisjoint(update.run_ids):  # else two files hold one run
                     updates.append(update)
                     run_ids |= update.run_ids
-        updates = self._try_to_store(updates)
+        updates = self._try_to_store(self._recorder, updates)
         for path, _, after, _ in updates:
             self._cached[path] = after._replace(revision=after.revision + 1)
         for path in list(self._cached)[:-_MOST_CACHED]:
@@ -87,12 +88,14 @@ class Importer:
             groups = groups_from_child(self._parser, unread, _GROUP_SOURCES)
         else:
             groups = self._parser.groups(unread, _GROUP_SOURCES)
+        recorder = Recorder.on(self.db, self.settings, self.state)
+        recorder.consult = cache(recorder.consult)  # the clients' settings are read once for all
         generation, lost = self.db.file_generation(), set[str]()
         for group in groups:
             if has_given_up() or self.db.file_generation() != generation:
                 return
             # After a batch was thrown away, the next one's revision may match by chance.
-            stored = self._try_to_store([each for each in group if each.path not in lost])
+            stored = self._try_to_store(recorder, [each for each in group if each.path not in lost])
             lost |= {each.path for each in group} - {each.path for each in stored}
             yield stored
 
@@ -126,20 +129,22 @@ class Importer:
     def _read_batch(self, path: str, with_text: bool) -> bool:
         update = self._parser.next_update(path, self._bookmark(path), with_text, BATCH_BYTES)
         try:
-            return update is not None and (not self._store([update]) or update.batch.has_more)
+            if update is None:
+                return False
+            return not self._store(self._recorder, [update]) or update.batch.has_more
         except OvertakenError:
             with self.db.writing(path):
                 sources.save(self.db, [(path, Bookmark(self._bookmark(path).revision), [])])
             return True
 
-    def _try_to_store(self, updates: list[Update]) -> list[Update]:
+    def _try_to_store(self, recorder: Recorder, updates: list[Update]) -> list[Update]:
         """Stores none if one is refused. `read_batch` then finds out which, and why."""
         try:
-            return self._store(updates)
+            return self._store(recorder, updates)
         except (OvertakenError, RefusedError, GaveUpError):
             return []
 
-    def _store(self, updates: list[Update]) -> list[Update]:
+    def _store(self, recorder: Recorder, updates: list[Update]) -> list[Update]:
         """Returns those that it stored."""
         if not updates:
             return []
@@ -153,7 +158,7 @@ class Importer:
                 for each in updates
                 for run_id, pairs in groupby(each.batch.events, itemgetter(0))
             )
-            self._recorder.write_all(batches, sources=source_of)
+            recorder.write_all(batches, sources=source_of)
             sources.save(self.db, [(each.path, each.after, each.problems) for each in updates])
         return updates
 

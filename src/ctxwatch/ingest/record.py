@@ -1,14 +1,14 @@
 """What a `Recorder` writes: events, the checkpoint that they lead to, and their alerts."""
 
+import operator
 import os
 from collections.abc import Iterable, Mapping
 from itertools import groupby
-from operator import itemgetter
 from typing import NamedTuple
 
 from ctxwatch.alerts.causes import FRESH_MS, AlertWatch
 from ctxwatch.alerts.destinations import destinations_of
-from ctxwatch.analysis.limits import Evidence, Limits, gather_evidence
+from ctxwatch.analysis.limits import Consult, Evidence, Limits, gather_evidence
 from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import agent_named
 from ctxwatch.clients.self_reported import SELF_REPORTED
@@ -54,6 +54,7 @@ def record(
     sources: Mapping[str, str] | None = None,
     copy: Copy | None = None,
     sends_alerts: bool = True,
+    consult: Consult = operator.call,
 ) -> bool:
     """Store events, each given with its run id. Returns whether an alert went into the outbox."""
     if not (by_run := _by_run(db, settings, events)):
@@ -61,7 +62,7 @@ def record(
     has_alerts = False
     viewer = UNRESTRICTED if sources else db.viewer  # a transcript is this machine's user's
     with db.writing(*by_run), db.viewed_by(UNRESTRICTED):
-        evidence = gather_evidence(settings, state).for_many_runs()
+        evidence = gather_evidence(settings, state)._replace(consult=consult).for_many_runs()
         learned, placer, own = evidence.compactions, Placer(db, state), own_origin(settings)
         unread = {e.at: i for i, new in by_run.items() for e in new if type(e) is Compaction}
         known, additions, updates = runs.by_id(db, by_run), [], []
@@ -141,8 +142,8 @@ def _by_run(
         redact = Redactor(settings.redact_patterns)
         events = ((run_id, without_secrets(event, redact)) for run_id, event in events)
     by_run: dict[str, list[Event]] = {}
-    for run_id, pairs in groupby(events, itemgetter(0)):
-        by_run.setdefault(run_id, []).extend(map(itemgetter(1), pairs))
+    for run_id, pairs in groupby(events, operator.itemgetter(0)):
+        by_run.setdefault(run_id, []).extend(map(operator.itemgetter(1), pairs))
     return by_run
 
 

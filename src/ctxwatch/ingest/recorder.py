@@ -4,11 +4,13 @@ One that saves something of its own with the events, such as a cursor, opens a t
 `write` inside it. One that must not wait for the store puts a `Buffer` in front.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from ctxwatch.alerts.sender import wake_senders
+from ctxwatch.analysis.limits import Consult
 from ctxwatch.core.events import Event, Item, now
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
@@ -47,6 +49,7 @@ class Recorder:
         state: State,
     ) -> None:
         self._connect, self._settings, self._state = connect, settings, state
+        self.consult: Consult = operator.call
 
     @classmethod
     def on(cls, db: Database, settings: Settings, state: State) -> "Recorder":
@@ -91,6 +94,7 @@ class Recorder:
                 sources=sources,
                 copy=copy,
                 sends_alerts=sends_alerts,
+                consult=self.consult,
             )
             batch_ids.add(db, [(batch.run_id, batch.id) for batch in new if batch.id], now())
         if has_alerts:

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import chain
 from typing import Any, BinaryIO, TypedDict
 
 from ctxwatch.clients import agent_named, all_agents
@@ -177,15 +176,19 @@ class Transcript(Source):
 
     def _choose_reader(self, record: Json) -> Reader | None:
         """Formats overlap, so the client whose hook or folder this is gets the first try."""
-        self.cursor["unknown"] = True
-        own = filter(None, [agent_named(self._hook_of or "")])
-        owners = (each for each in all_agents() if self.key.startswith(tuple(each.folders())))
-        for agent in chain(own, owners, all_agents()):
-            if agent.recognises(record):
-                del self.cursor["unknown"]
-                self.cursor["client"] = agent.name
-                self._read_as(agent)
-                break
+        own = agent_named(self._hook_of or "")
+        if own and own.recognises(record):
+            fitting = [own]
+        else:
+            fitting = [each for each in all_agents() if each.recognises(record)]
+        if len(fitting) > 1:
+            fitting.sort(key=lambda each: not self.key.startswith(tuple(each.folders())))
+        if fitting:
+            self.cursor.pop("unknown", None)
+            self.cursor["client"] = fitting[0].name
+            self._read_as(fitting[0])
+        else:
+            self.cursor["unknown"] = True
         return self._reader
 
     def _read_as(self, agent: Agent) -> None:
