@@ -4,7 +4,7 @@ The upgrade test puts today's build in its place. The release's own answers are 
 are what the test expects.
 
 Usage: python -m scripts.upgrade_fixture PROGRAM FORMAT_VERSION
-PROGRAM is the `ctxwatch` of the release, installed outside the checkout with its `postgres` extra.
+PROGRAM is the `ctxwatch` of the release, installed outside the checkout with its `team` extra.
 """
 
 import json
