@@ -22,6 +22,7 @@ PYPI_PEERS = ["detect-secrets==1.5.0", "fastmcp==4.2.10"]
 def commands(history, peers_python):
     return {
         "history": ["history", "--keep", history],
+        "many-runs": ["many_runs"],
         "inside": ["inside"],
         "dashboard": ["dashboard", history],
         "session": ["memory_speed", "session"],

@@ -69,11 +69,13 @@ def commands(environment, rounds):
         cpu, wall, peak = typical(measured)
         print(f"{name:24}{cpu:8.2f}{wall:8.2f}{peak:9.0f}{cpu / peer.cpu_s:11.2f}")
     for name, title, times in (
-        ("sync --no-text, cold", "Cold `sync --no-text`", 4),
+        ("sync --no-text, cold", "Cold `sync --no-text`", 2.5),
         ("usage, warm", "Warm `usage`", 0.5),
     ):
         own = typical(costs[name]).cpu_s
         figure(f"{title}, CPU", own, "s", ("ccusage", peer.cpu_s), most_times_peer=times)
+    cpu_s, wall_s, _ = typical(costs["sync --no-text, cold"])
+    figure("Cold `sync --no-text`, wait", wall_s, "s", ("its CPU", cpu_s), most_times_peer=0.65)
     figure("`review`, once synced", typical(costs["review, warm"])[1], "s", at_most=2)
     most_mb = max(cost.peak_mb for name in costs.keys() - {"ccusage"} for cost in costs[name])
     figure("Peak memory of a sync", most_mb, "MB", ("ccusage", peer.peak_mb), at_most=200)

@@ -61,7 +61,8 @@ def test_the_warning_the_handoff_recall_and_a_subagent(home, project, ctxwatch_i
         step(20_000, PRINT_CODE),
         Reply(tools=[ToolCall("task", {**task, "name": "explain", "mode": "sync"})]),
         Reply(tools=[ToolCall("sql", {"description": "Plan", "query": todo})]),
-        *(step(tokens) for tokens in (104_000, 108_000, 109_000)),
+        step(104_000, "sleep 1"),  # its log is written late, and this model answers at once
+        *(step(tokens, "sleep 0.5") for tokens in (108_000, 109_000)),
         step(109_500, "sleep 2"),  # meanwhile, the summary comes
         compacted,
         *([Reply(tools=[ToolCall("ctxwatch-recall", QUERY)])] if installed else []),
