@@ -46,5 +46,6 @@ def check_environment(uv: Path) -> dict[str, str]:
         "DENO_TLS_CA_STORE": "mozilla,system",
         **os.environ,
         "PATH": path,
+        "PYTHONDONTWRITEBYTECODE": "",  # or each of a thousand processes would compile ctxwatch
         "UV_CACHE_DIR": os.fsdecode(cache).strip(),
     }
