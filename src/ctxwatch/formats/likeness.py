@@ -27,9 +27,9 @@ _MAX_EDIT_CHARS = 20_000
 # Line numbers and quoted source lines, which an edit changes without changing the error.
 _POSITIONS = r":\d+(?::\d+)?|line \d+|\(\d+,\d+\)|\n[ >]*\d+ +\|.*"
 _RUN_DETAILS = r'Chunk ID:.*|Wall time.*|token count.*|PGID.*|"(?:chunk_id|\w+_seconds)":[^,}]*'
-_FAILURE_SUMMARY = (
-    r"(?m)(?<![\w.])[1-9]\d* (?:failed|failing|errors?)\b|^FAIL|^error\b|: error\b|^[\w.]*Error: "
-)
+# Two patterns that each start with a known character, which `re` finds ten times as fast as one.
+_FAILURE_COUNT = r"[1-9](?<![\w.].)\d* (?:failed|failing|errors?)\b"
+_FAILURE_LINE = r"\n(?:FAIL|error\b|[\w.]*Error: )|: error\b"
 _PRINTERS = ("echo", "printf", "true", "date", "pwd", "Write-Output", "Write-Host")
 _PRINTING_SCRIPT = r"""\w+ -[ce] ["'](?:print|console\.log)\([^()]*\)["']$"""
 _LOOK_UP = r"\$\{?(?!RANDOM|SECONDS)[A-Z]"  # of an environment variable
@@ -65,7 +65,8 @@ def of_result(text: str, failed: bool) -> Sketch:
         return _of_error(error), ev.NAMES_ERROR if is_named else ""
     # A test run that is piped into another command succeeds, whatever the tests did.
     end = text[-_SHORT_CHARS:]
-    if (" fail" in end or "FAIL" in end or "rror" in end) and re.search(_FAILURE_SUMMARY, end):
+    may_report = " fail" in end or "FAIL" in end or "rror" in end
+    if may_report and (re.search(_FAILURE_COUNT, end) or re.search(_FAILURE_LINE, f"\n{end}")):
         return _of_error(text[-_MAX_ERROR_CHARS:]), ev.NAMES_ERROR
     if len(text) > _SHORT_CHARS:
         return NO_SKETCH
