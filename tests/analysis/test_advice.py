@@ -48,6 +48,14 @@ def test_a_start_up_load_that_has_grown(first_request, expected):
     assert advice("s1") == ([("startup_grown", "The start-up load", expected)] if expected else [])
 
 
+def test_the_advice_and_the_start_up_section_compare_with_the_same_runs():
+    for day, load in [(0, 20_000), (8, 30_000), (9, 30_000), (10, 35_000)]:
+        Claude(f"day{day}", start=LONG_AGO + day * 86_400).prompt().reply(load)
+
+    assert advice("day10") == [("startup_grown", "The start-up load", 15_000)]
+    assert " ".join(ctxwatch("show", "day10").out.split()).count("15,000 more than") == 2
+
+
 def test_a_long_first_prompt_is_no_start_up_load():
     Claude("before", start=LONG_AGO).prompt().reply(20_000)
     Claude().prompt(prose(30_000)).reply(30_000)
@@ -67,3 +75,4 @@ def test_tool_definitions_that_are_never_used():
     for step in range(1, 6):
         log.bash(20_000 + 80 * step, f"echo {step}")
     assert advice(log) == [("unused_tools", "The MCP server jira", about(4_000))]
+    assert report("show", log)["advice"][0]["finding"].startswith("has 2 unused tools, costing")

@@ -113,7 +113,8 @@ def test_a_loop_names_its_calls_and_cost_and_ends():
     assert [call["id"] for call in loop["calls"]] == [c["id"] for c in detail["tool_calls"][1:]]
     assert loop["tokens"] == pytest.approx(300, rel=0.2)
     assert detail["gauge"]["loop"] == loop
-    assert "looping: pytest -x, 3 times, same error" in " ".join(ctxwatch("status").out.split())
+    status = " ".join(ctxwatch("status").out.split())
+    assert "looping: Bash pytest -x, 3 times, same error" in status
     assert gauge(log.call(21_000, *EDIT[:3]))["loop"] is None
 
 

@@ -31,6 +31,14 @@ def test_the_better_run_wins_with_the_right_percentage(pair):
     assert diff["summary"] in ctxwatch("diff", "a", "b").out
 
 
+def test_a_small_change_does_not_read_as_none():
+    Claude("a").prompt().reply(50_000), Claude("b").prompt().reply(49_900)
+
+    for sides in (("a", "b"), ("b", "a"), ("a,b", "b")):
+        out = ctxwatch("diff", *sides).out
+        assert "<1%" in out and "-0%" not in out and "+0%" not in out
+
+
 def test_a_saving_never_passes_100_percent_when_a_wins(pair):
     assert report("diff", "b", "a")["summary"] == (
         "Run A used 200,000 fewer tokens (66.7% more efficient)."

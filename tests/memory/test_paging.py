@@ -34,7 +34,7 @@ def test_it_says_when_nothing_holds_the_exact_words(home):
     conversation.runs("git log", "There is no verify step.")
     near = ctxwatch("search", "--no-verify")
     assert "Nothing holds the exact words “--no-verify”" in near.err
-    assert "Please verify" in near.out
+    assert "prompt\n    Please verify" in near.out and "tool result\n    There is no" in near.out
 
     conversation.runs("git commit --NO-VERIFY", "done")
     for query in ("--no-verify", "verify   step", '"no hurry"'):

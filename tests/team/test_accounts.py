@@ -20,7 +20,7 @@ from ctxwatch.ingest.share.shares import load_shares
 from ctxwatch.store.database import StoreError
 from tests.agents.programs import require_program
 from tests.mcp_server.support import in_process
-from tests.server.served import SECRET, serving
+from tests.server.served import SECRET, run_ctxwatch, serving
 from tests.support.command import ctxwatch, eventually, failure, report
 from tests.support.services import PASSWORD, everything_in, query
 from tests.support.spans import Traced, as_json
@@ -108,6 +108,26 @@ def test_a_removed_token_fails_at_once_and_its_socket_closes(server):
         os.environ["CTXWATCH_SHARE_TOKEN"] = add_user(server.database, "bo")
         report("share", server.origin), report("sync")
     assert [each["run"]["id"] for each in server.get("/api/v1/runs?user=bo")] == ["late"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--text"]])
+def test_the_hint_for_a_new_token_keeps_the_shares_flags(server, flags):
+    with laptop("cy", add_user(server.database, "cy")):
+        report("share", server.origin, *flags)
+        session("hinted").reply(20_000), report("sync")
+        with member("operator", url=server.database):
+            report("user", "remove", "cy")
+        checks = json.loads(ctxwatch("doctor", "--json").out)["checks"]
+        (fix,) = (each["fix"] for each in checks if each["subject"] == "Share")
+
+        for hint in (fix, failure("forget", "hinted", "--yes")):
+            assert " ".join(["`ctxwatch share", server.origin, *flags]) + "`" in hint
+            assert ("--open" in hint) == bool(flags)
+
+
+def test_no_auth_is_refused_on_a_store_with_accounts(server, home):
+    done = run_ctxwatch(home, "serve", "--no-auth", CTXWATCH_DATABASE_URL=server.database)
+    assert (done.returncode, done.stdout) == (1, "") and "leave out --no-auth" in done.stderr
 
 
 def test_a_run_arrives_whole_as_the_tokens_own(server, monkeypatch):

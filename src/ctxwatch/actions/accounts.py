@@ -29,6 +29,11 @@ def add_user(workspace: Workspace, name: str, is_admin: bool) -> Json:
     return _describe(account) | {"token": token}
 
 
+def has_accounts(workspace: Workspace) -> bool:
+    """Removed accounts count too, as they do for the server."""
+    return accounts.roster(workspace.db).has_begun
+
+
 def list_users(workspace: Workspace) -> list[Json]:
     return list(map(_describe, accounts.active(_team_store(workspace))))
 

@@ -10,6 +10,7 @@ from ctxwatch.analysis.replay import Replay
 from ctxwatch.clients import client_named
 from ctxwatch.clients.proxy import split_name
 from ctxwatch.core import events as ev
+from ctxwatch.core.wording import plural
 
 # Below these there is too little to save to be worth a person's time.
 OUTSIZED_TOKENS = 8_000
@@ -125,7 +126,7 @@ def _grown_startup(load: int | None, earlier: Sequence[int]) -> Iterator[Advice]
             "startup_grown",
             "The start-up load",
             load - usual,
-            f"is {load:,} tokens, up {load - usual:,} on this project's earlier runs",
+            f"is {load:,} tokens, {load - usual:,} more than in this project's earlier runs",
             "Look for a new MCP server, plugin or skill, or a memory file that has grown.",
             request=1,
         )
@@ -155,7 +156,7 @@ def _unused_definitions(replay: Replay) -> Iterator[Advice]:
                 action = "Deny this tool in the client's settings."
                 yield Advice("unused_tools", f"The tool {name}", tokens, finding, action, handle)
         elif tokens >= UNUSED_SERVER_TOKENS:
-            finding = f"has {len(entries)} tool(s) that were never called, which take {cost}"
+            finding = f"has {plural(len(entries), 'unused tool')}, costing {cost}"
             in_use = any(_server_of(tool) == name for tool in used)
             action = f"Switch off {'those tools' if in_use else 'this server'} for this project."
             yield Advice("unused_tools", f"The MCP server {name}", tokens, finding, action, handle)

@@ -76,7 +76,8 @@ def cache_words(clock: CacheClock, at: int, *, brief: bool = False) -> str:
 
 
 def loop_words(loop: Loop) -> str:
-    return loop_summary(loop["rule"], loop["count"], _short(loop["label"] or loop["tool"]))
+    call = " ".join(_short(part) for part in (loop["tool"], loop["label"]) if part)
+    return loop_summary(loop["rule"], loop["count"], call)
 
 
 def no_answer_for(call: AwaitedCall) -> str:

@@ -90,7 +90,7 @@ def past_of(
     workspace: Workspace, replay: Replay, earlier: EarlierStartups, costs: dict[Entry, ItemCost]
 ) -> Json:
     contents = replay.ledger.contents()
-    advice = advice_for(replay, [load for _, load in earlier.latest])
+    advice = advice_for(replay, [load for _, load in earlier.baseline])
     show = lru_cache(_RECURRING_LABELS)(workspace.show)
     sizes = [step.request.context_tokens for step in replay.steps]
     return {

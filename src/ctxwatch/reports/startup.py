@@ -22,6 +22,11 @@ class EarlierStartups(NamedTuple):
     latest: Sequence[tuple[int, int]] = ()
     week_before: Sequence[tuple[int, int]] = ()
 
+    @property
+    def baseline(self) -> Sequence[tuple[int, int]]:
+        """What a run is compared with: runs from over a week before it, if the project has any."""
+        return self.week_before or self.latest
+
 
 def earlier_startups(db: Database, stored: StoredRun) -> EarlierStartups:
     return EarlierStartups(*(runs.earlier_startups(db, stored, by) for by in (0, _WEEK_MS)))
@@ -29,8 +34,7 @@ def earlier_startups(db: Database, stored: StoredRun) -> EarlierStartups:
 
 def startup_of(replay: Replay, earlier: EarlierStartups) -> Json:
     load = replay.monitor.tracker.startup_load
-    # A project that is younger than a week is compared with the runs that it has.
-    before = earlier.week_before or earlier.latest
+    before = earlier.baseline
     return {
         "startup_tokens": load,
         "startup_parts": _parts(replay, load) if load else {},

@@ -19,7 +19,7 @@ from ctxwatch.core.settings import Settings, settings_despite_mistakes, settings
 from ctxwatch.core.wording import iso_time, plural, snippet, utc_minute
 from ctxwatch.formats.values import version_numbers
 from ctxwatch.ingest.share import take_backs
-from ctxwatch.ingest.share.link import address_of, open_team
+from ctxwatch.ingest.share.link import address_of, how_to_renew, open_team
 from ctxwatch.ingest.share.shares import load_shares
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.redact import Redactor
@@ -293,14 +293,17 @@ def _check_shares(settings: Settings) -> Iterator[Diagnosis]:
         yield Diagnosis("Share", FAULT, str(error), "Do that: until then, nothing is shared.")
         return
     for address in pending:
-        fix = "Run `ctxwatch sync`. If this stays, first share the project there again."
+        fix = (
+            "Run `ctxwatch sync`. If this stays, first share the project there again,"
+            " repeating --text and --open if you want to keep them."
+        )
         yield Diagnosis("Share", WARNING, f"{address} still has what was deleted here", fix)
     for share in shares:
         try:
             with closing(open_team(share, settings)) as team:
                 whose = f"{address_of(share)} takes it as {team.greet().user}"
         except DeniedError as error:
-            fix = "Ask an admin for access, and run `ctxwatch share URL` in that folder again."
+            fix = f"Ask an admin for access, and {how_to_renew(share)}."
             yield Diagnosis("Share", FAULT, f"{share.project}: {error}", fix)
         except CtxwatchError as error:
             fix = "Check the network, and that it runs. What waits here is sent once it answers."

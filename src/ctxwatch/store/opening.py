@@ -4,6 +4,7 @@ import os
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from ctxwatch.core.extras import needs_extra
 from ctxwatch.core.files import data_folder
 from ctxwatch.core.settings import Settings
 from ctxwatch.store.database import BUSY_TIMEOUT_S, Database, StoreError
@@ -46,4 +47,4 @@ def place_of(settings: Settings) -> Place:
 
 def need_team_extra() -> None:
     if not find_spec("psycopg"):
-        raise StoreError("PostgreSQL needs an extra: install ctxwatch[team]")
+        raise StoreError(needs_extra("PostgreSQL", "team"))

@@ -8,12 +8,20 @@ from cyclopts import Parameter, validators
 from ctxwatch.actions.catch_up import catch_up_for_search
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson, NoRedact
+from ctxwatch.core import events as ev
 from ctxwatch.core.errors import NotFoundError
 from ctxwatch.core.files import working_folder
 from ctxwatch.core.projects import project_of
 from ctxwatch.core.wording import one_line, plural, printable_lines, short_id, utc_minute
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.recall import search as reports
+
+_KIND_NAMES = {
+    ev.USER: "prompt",
+    ev.ASSISTANT: "reply",
+    ev.TOOL_INPUTS: "tool call",
+    ev.TOOL_RESULTS: "tool result",
+}
 
 
 def search(
@@ -73,7 +81,8 @@ def search(
             output.remark(caveat)
         for hit in hits:
             when, run_id = utc_minute(hit["at"]), short_id(hit["run_id"])
-            print(f"{hit['handle']}  {when}  {run_id}  {hit['kind']}\n    {hit['text']}")
+            kind = _KIND_NAMES.get(hit["kind"], hit["kind"])
+            print(f"{hit['handle']}  {when}  {run_id}  {kind}\n    {hit['text']}")
         if len(hits) < total:
             end = min(offset + limit, total)
             more = f" `--offset {end}` shows the next." if end < total else ""

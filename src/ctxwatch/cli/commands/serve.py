@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
+from ctxwatch.actions.accounts import has_accounts
 from ctxwatch.cli import output
 from ctxwatch.cli.assembly import web_app
 from ctxwatch.cli.options import NoRedact
@@ -15,6 +16,7 @@ from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.core.settings.contextpulse import adopt_environment
 from ctxwatch.ingest.follower import Follower
+from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.server.access import LOOPBACK, Access, own_token
 from ctxwatch.server.hosting import Dashboard, ExtraPort
 
@@ -46,6 +48,8 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     pulse_port, pulse_origin = adopt_environment() if compat else (None, None)
     settings = SettingsWatch()
+    if no_auth and settings.current().database_url:
+        _refuse_if_accounts()
     token = None if no_auth else own_token(settings.current())
     access = Access(host or LOOPBACK, token, settings.current().public_host)
     port = settings.current().port if port is None else port
@@ -71,6 +75,13 @@ def serve(
         address = f"https://{access.public_host}" if access.public_host else url
         print(*exporter_lines(address, needs_token=not no_auth), sep="\n", flush=True)
         _keep_going(dashboard, follower)
+
+
+def _refuse_if_accounts() -> None:
+    """The server would answer 401 to every request that has no personal token."""
+    with Workspace() as workspace:
+        if has_accounts(workspace):
+            raise CtxwatchError("a store with accounts always needs a token: leave out --no-auth")
 
 
 def _keep_going(dashboard: Dashboard, follower: Follower) -> None:

@@ -260,8 +260,7 @@ def _loops(loops: list[Loop], most: int) -> Iterator[RenderableType]:
         yield heading("Loops")
     for loop in loops[-most:]:
         cost = f"  {loop['tokens']:,} tokens, from {style.local_time(loop['started_at'])}"
-        tool = f"{loop['tool']} " if loop["label"] else ""
-        yield prose(tool + loop_words(loop), "red").append(cost, "dim default")
+        yield prose(loop_words(loop), "red").append(cost, "dim default")
     yield from _more(len(loops) - most)
 
 

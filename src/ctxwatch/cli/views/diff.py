@@ -51,9 +51,15 @@ def diff_page(report: Json) -> Iterator[RenderableType]:
 def _change(before: float | None, after: float | None, form: str = "{:,.0f}") -> Text:
     if before is None or after is None or before == after:
         return text("")
-    share = f" ({(after - before) / before:+.0%})" if before else ""
+    share = f" ({_percent_change(before, after)})" if before else ""
     sign, colour = ("-", "green") if after < before else ("+", "red")
     return text(sign + form.format(abs(after - before)) + share, colour)
+
+
+def _percent_change(before: float, after: float) -> str:
+    """A change never reads as 0%."""
+    share = (after - before) / before
+    return f"{share:+.0%}" if abs(share) > 0.005 else "<1%"
 
 
 def _spread(spread: Json) -> Table:
@@ -68,7 +74,7 @@ def _spread(spread: Json) -> Table:
                 text("–".join(ends) if len(ends) > 1 else "", "dim"),
             ]
         before, after = each["a"]["median"], each["b"]["median"]
-        share = text(f"{(after - before) / before:+.0%}" if before and before != after else "")
+        share = text(_percent_change(before, after) if before and before != after else "")
         verdict = "clear" if each["is_clear"] else "unclear" if before != after else ""
         grid.add_row(
             _FIGURES[key], *cells, share, text(verdict, "bold" if each["is_clear"] else "dim")

@@ -65,58 +65,77 @@ class Mistake(NamedTuple):
 
 
 OPTIONS = {
-    "window": Option(values.as_tokens, "The context window of every run, in tokens."),
-    "compacts_at": Option(values.as_tokens, "Where every run compacts, in tokens."),
+    "window": Option(
+        values.as_tokens,
+        "The size of every run's context window, in tokens. It overrides what ctxwatch detects.",
+    ),
+    "compacts_at": Option(
+        values.as_tokens,
+        "The token count at which every run compacts. It overrides what ctxwatch detects.",
+    ),
     "models": Option(
-        values.as_models, "The two above, per model name or pattern. In config.toml only."
+        values.as_models,
+        "`window` and `compacts_at` for each model name or pattern. In config.toml only.",
     ),
     "warning_percent": Option(
-        values.as_percent, "A run is `warning` from this share of its limit."
+        values.as_percent, "A run's status is `warning` from this percentage of its limit."
     ),
     "critical_percent": Option(
-        values.as_percent, "A run is `critical` from this share of its limit."
+        values.as_percent, "A run's status is `critical` from this percentage of its limit."
     ),
     "loop_rule": Option(
-        values.as_loop_rule, "What counts as a loop: `same-call` (the usual) or `same-tool`."
+        values.as_loop_rule,
+        "`same-call` applies the usual rules. `same-tool` counts consecutive calls of one tool.",
     ),
     "loop_count": Option(
-        values.in_range(2, 100, "a whole number from 2 to 100"), "Repeats in a loop."
+        values.in_range(2, 100, "a whole number from 2 to 100"), "How many repeats make a loop."
     ),
-    "transcripts": Option(values.as_texts(os.pathsep), "More folders to find transcripts in."),
-    "redact_patterns": Option(values.as_patterns, "Your own patterns of secrets, in RE2 syntax."),
-    "webhook_url": Option(values.as_web_address, "Where alerts are posted as JSON.", secret=True),
+    "transcripts": Option(values.as_texts(os.pathsep), "More folders to search for transcripts."),
+    "redact_patterns": Option(
+        values.as_patterns, "Regular expressions (RE2) for more secrets to mask."
+    ),
+    "webhook_url": Option(
+        values.as_web_address, "The URL that alerts are posted to, as JSON.", secret=True
+    ),
     "webhook_secret": Option(
         values.as_text, "The key that signs each webhook request.", secret=True
     ),
     "notify_urls": Option(
-        values.as_texts(None), "Apprise addresses: Slack, ntfy and more.", secret=True
+        values.as_texts(None),
+        "Apprise URLs that alerts are sent to, for Slack, ntfy and other services.",
+        secret=True,
     ),
     "desktop_notifications": Option(values.as_switch, "Whether alerts show on the desktop."),
-    "alert_titles": Option(values.as_switch, "Whether alerts that are sent name the run's title."),
+    "alert_titles": Option(
+        values.as_switch, "Whether alerts include the run's title, which can quote your prompt."
+    ),
     "cache_alert_tokens": Option(
         values.as_tokens,
-        "Alert when a waiting agent's cache of at least this size is about to expire.",
+        "Alert before a waiting agent's prompt cache expires, if it has this many tokens or more.",
     ),
     "hook_warning": Option(values.as_switch, "Whether hooks tell you when a run is `warning`."),
     "hook_critical": Option(
-        values.as_switch, "Whether hooks tell you and the agent when it is `critical`."
+        values.as_switch, "Whether hooks tell you and the agent when a run is `critical`."
     ),
-    "hook_loop": Option(values.as_switch, "Whether hooks tell the agent when it is looping."),
+    "hook_loop": Option(
+        values.as_switch, "Whether hooks tell you and the agent when it is looping."
+    ),
     "hook_break": Option(
         values.as_switch, "Whether hooks tell you of a good moment to compact, between turns."
     ),
     "hook_handoff": Option(
-        values.as_switch, "Whether hooks give the agent a note after a compaction."
+        values.as_switch, "Whether hooks give the agent the handoff note after a compaction."
     ),
     "port": Option(
-        values.in_range(0, 65535, "a port from 0 to 65535"), "The dashboard's port; 0 is any."
+        values.in_range(0, 65535, "a port from 0 to 65535"),
+        "The dashboard's port. 0 picks a free one.",
     ),
     "open_browser": Option(
         values.as_switch, "Whether `ctxwatch` opens the dashboard when it starts."
     ),
     "auto_compress_below": Option(
         values.in_range(1, 100, "a health score from 1 to 100", whole=False),
-        "Compress a session that an agent fills itself when its health falls below this.",
+        "The MCP tool `add_message` compresses a session whose health score is below this.",
     ),
     "proxy_idle_minutes": Option(
         values.in_range(0.001, 10_080, "a number of minutes above 0, up to a week's", whole=False),
@@ -124,21 +143,29 @@ OPTIONS = {
     ),
     "context_limit": Option(
         values.in_range(1, 1e9, "a number of tokens from 1 up, such as 200k", k=1000, m=10**6),
-        "The limit of a `cp_*` session that names none, in tokens.",
+        "The default `contextLimit` of the MCP tool `cp_start_session`, in tokens.",
     ),
     "database_url": Option(
-        values.as_text, "A team's PostgreSQL database, as the store.", secret=True
+        values.as_text,
+        "The URL of a team's PostgreSQL database, to use instead of the local store.",
+        secret=True,
     ),
     "redis_url": Option(
-        values.as_text, "The Redis whose queue takes alerts to workers.", secret=True
+        values.as_text,
+        "The URL of a Redis server that queues alerts for `ctxwatch worker`.",
+        secret=True,
     ),
     "user_name": Option(
-        values.as_text, "The user that runs are recorded under, if not the login name."
+        values.as_text, "The user name that runs are recorded under, instead of your login name."
     ),
     "host_name": Option(
-        values.as_text, "The host that runs are recorded under, if not this machine's."
+        values.as_text, "The host name that runs are recorded under, instead of this machine's."
     ),
-    "token": Option(values.as_token, "The server's token, in place of a random one.", secret=True),
+    "token": Option(
+        values.as_token,
+        "The token for the dashboard and API, instead of a generated one.",
+        secret=True,
+    ),
     "public_host": Option(values.as_host, "The server's host name behind a TLS proxy."),
 }
 

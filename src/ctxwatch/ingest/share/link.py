@@ -1,8 +1,10 @@
 """Brings a team's copies of a project's runs up to date."""
 
 from contextlib import closing
+from urllib.parse import urlsplit
 
 from ctxwatch.analysis.limits import gather_evidence
+from ctxwatch.core.addresses import is_loopback
 from ctxwatch.core.events import Json
 from ctxwatch.core.origin import own_origin
 from ctxwatch.core.repository import repository_of
@@ -32,6 +34,19 @@ def open_team(share: Share, settings: Settings) -> Team:
 def address_of(share: Share) -> str:
     """The team's address for display and comparison, without any password."""
     return share.url if share.is_through_server else Place(url=share.url).name
+
+
+def how_to_renew(share: Share) -> str:
+    """How to enter a new token or password and keep the share's flags, which `share` replaces.
+
+    Only the team knows whether the text is open, and it may be refusing us.
+    """
+    command = f"ctxwatch share {share.url if share.is_through_server else 'URL'}"
+    if share.url.startswith("http://") and not is_loopback(urlsplit(share.url).hostname or ""):
+        command += " --allow-http"
+    if share.text_since is None:
+        return f"run `{command}` in {share.project}"
+    return f"run `{command} --text` in {share.project}, adding --open if the team may read the text"
 
 
 def shared_project(share: Share) -> Project:

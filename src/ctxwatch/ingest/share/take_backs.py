@@ -16,11 +16,10 @@ from ctxwatch.core.events import now
 from ctxwatch.core.files import config_folder, read_text, write_private
 from ctxwatch.core.settings import Settings
 from ctxwatch.formats.config_files import files_in
-from ctxwatch.ingest.share.link import address_of, open_team, shared_project
-from ctxwatch.ingest.share.shares import Share
+from ctxwatch.ingest.share.link import address_of, how_to_renew, open_team, shared_project
+from ctxwatch.ingest.share.shares import Share, load_shares
 
 NEXT_SYNC = "The next `ctxwatch sync`, or a running watcher, finishes this."
-_SHARE_AGAIN = "If your token or password has changed, first run `ctxwatch share URL` again."
 
 
 class TakeBack(NamedTuple):
@@ -83,7 +82,7 @@ def settle(settings: Settings) -> list[str]:
         try:
             _take_back(pending, settings)
         except CtxwatchError as error:
-            remedy = f"{NEXT_SYNC} {_SHARE_AGAIN}"
+            remedy = f"{NEXT_SYNC} {_if_access_changed(pending.share)}"
             failed[access] = f"the copy in {address_of(pending.share)} ({error}). {remedy}"
         else:
             with suppress(FileNotFoundError):  # another process has settled it too
@@ -94,6 +93,15 @@ def settle(settings: Settings) -> list[str]:
 def pending_addresses() -> list[str]:
     """The addresses of the teams that still have something that was deleted here."""
     return sorted({address_of(pending.share) for _, pending in _pending()})
+
+
+def _if_access_changed(earlier: Share) -> str:
+    """The hint has today's flags: following it must not send text that is no longer shared."""
+    share = earlier._replace(text_since=None)
+    with suppress(CtxwatchError):  # `sync` and `doctor` report an unreadable list of shares
+        same = (s for s in load_shares() if (s.project, s.url) == (share.project, share.url))
+        share = next(same, share)
+    return f"If your token or password has changed, first {how_to_renew(share)}."
 
 
 def _take_back(pending: TakeBack, settings: Settings) -> None:
