@@ -108,6 +108,17 @@ def test_a_child_that_dies_halfway_loses_nothing(is_long):
 
 
 @own_process
+def test_the_child_ends_when_all_its_files_have_come_alive(is_long):
+    large_history(3)
+    with Workspace() as workspace:
+        waiting = backlog_of(workspace)
+        waiting.step()
+        assert len(parsers_of(psutil.Process())) == 1
+        waiting.add(scan(folders_of(workspace.settings)), just_changed=True)
+        assert parsers_of(psutil.Process()) == []
+
+
+@own_process
 def test_the_child_does_not_outlive_a_killed_sync():
     large_history(3)
     stuck = (

@@ -27,7 +27,7 @@ _MAX_EDIT_CHARS = 20_000
 # Line numbers and quoted source lines, which an edit changes without changing the error.
 _POSITIONS = r":\d+(?::\d+)?|line \d+|\(\d+,\d+\)|\n[ >]*\d+ +\|.*"
 _RUN_DETAILS = r'Chunk ID:.*|Wall time.*|token count.*|PGID.*|"(?:chunk_id|\w+_seconds)":[^,}]*'
-# Two patterns that each start with a known character, which `re` finds ten times as fast as one.
+# Two patterns that each start with a known character, which `re` finds much faster than one.
 _FAILURE_COUNT = r"[1-9](?<![\w.].)\d* (?:failed|failing|errors?)\b"
 _FAILURE_LINE = r"\n(?:FAIL|error\b|[\w.]*Error: )|: error\b"
 _PRINTERS = ("echo", "printf", "true", "date", "pwd", "Write-Output", "Write-Host")

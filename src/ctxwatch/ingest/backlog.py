@@ -1,7 +1,7 @@
 """What is left to read, and in which order: live runs, then older numbers, then text."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 
 from ctxwatch.analysis.limits import gather_evidence
 from ctxwatch.analysis.monitor import Monitor
@@ -35,9 +35,15 @@ class Backlog:
         self._older: dict[str, int] = {}
         self._new: dict[str, int] = {}  # not live, and never read before
         self._text: dict[str, int] = {}
-        self._steps_through_new: Iterator[bool] = iter(())
+        self._reading_new: Generator[bool, None, None] | None = None
         self._previews: dict[str, list[Monitor]] = {}
         self.done_bytes = 0
+
+    def close(self) -> None:
+        """Ends the process that may be parsing ahead."""
+        if self._reading_new:
+            self._reading_new.close()
+            self._reading_new = None
 
     @property
     def left_bytes(self) -> int:
@@ -83,6 +89,8 @@ class Backlog:
                 self._text[path] = max(0, found.size - text_bytes)
             self._previews.pop(path, None)
         self._promote_parents()
+        if not self._new:
+            self.close()
 
     def _move(self, path: str, queue: dict[str, int], unread: int) -> None:
         self._older.pop(path, None)
@@ -118,16 +126,20 @@ class Backlog:
         if queue := self._live or self._older:
             self._step(queue, next(iter(queue)))
         elif self._new:
-            if not next(self._steps_through_new, False):
-                self._steps_through_new = self._read_new()
+            self._reading_new = self._reading_new or self._read_new()
+            if not next(self._reading_new, False):
+                self.close()
         elif self._text:
             self._step(self._text, next(iter(self._text)))
         else:
             return False
         return True
 
-    def _read_new(self) -> Iterator[bool]:
-        """Those that are new now, many in each step. What is left of them goes one by one."""
+    def _read_new(self) -> Generator[bool, None, None]:
+        """Reads all of `_new`, and yields after each transaction.
+
+        A source that it cannot finish moves to `_older`, to be read by itself.
+        """
         unread = {path: self._takes_text(path) for path in self._new}
         is_long = sum(self._new.values()) >= _PARALLEL_BYTES or len(unread) >= _PARALLEL_SOURCES
         offsets: dict[str, int] = {}

@@ -142,7 +142,7 @@ class Follower:
         scanned_at, check_at, deliver_at = time.monotonic(), 0.0, 0.0
         titled: object = None
         pace = Pace()
-        with closing(Changes(self.folders)) as changes:
+        with closing(backlog), closing(Changes(self.folders)) as changes:
             while not self._stopping.is_set() and self.settings.current() == settings:
                 if self._db.file_generation() != file_generation:
                     return

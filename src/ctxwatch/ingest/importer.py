@@ -37,7 +37,7 @@ class Importer:
         redact = Redactor(settings.redact_patterns) if db.is_shared else str
         self._parser = Parser(state, redact, takes_titles)
         self._recorder = Recorder.on(db, settings, state)
-        # As `read_together` last stored them. Loading one costs more than reading a few lines.
+        # The bookmarks of live runs, since loading one costs more than reading a few lines.
         self._cached: dict[str, Bookmark] = {}
         self._named_folders = named_folders(*settings.transcripts)
 
@@ -46,7 +46,7 @@ class Importer:
         return self._parser.bytes_read
 
     def read_batch(self, path: str, with_text: bool) -> bool:
-        """Read one batch, with its text unless that is behind. True if more is left."""
+        """Read one batch. True if more is left. Text is stored in order: see `read_text`."""
         return self._guarded(path, lambda: self._read_batch(path, with_text))
 
     def read_together(self, paths: Collection[str], with_text: bool) -> set[str]:
@@ -94,7 +94,7 @@ class Importer:
         for group in groups:
             if has_given_up() or self.db.file_generation() != generation:
                 return
-            # After a batch was thrown away, the next one's revision may match by chance.
+            # A batch builds on the one before, so once one is dropped, the rest of its file is too.
             stored = self._try_to_store(recorder, [each for each in group if each.path not in lost])
             lost |= {each.path for each in group} - {each.path for each in stored}
             yield stored
@@ -141,7 +141,7 @@ class Importer:
         """Stores none if one is refused. `read_batch` then finds out which, and why."""
         try:
             return self._store(recorder, updates)
-        except (OvertakenError, RefusedError, GaveUpError):
+        except (OSError, OvertakenError, RefusedError, GaveUpError):
             return []
 
     def _store(self, recorder: Recorder, updates: list[Update]) -> list[Update]:

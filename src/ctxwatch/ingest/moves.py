@@ -1,7 +1,7 @@
 """Keeps runs with their project when its folder is renamed.
 
-Either of two signs shows that: a repository's mark turns up in another folder, or a session whose
-folder is gone is resumed in another.
+Either of two signs shows that: a repository's fingerprint (`mark_of`) turns up in another folder, or
+a session whose folder is gone is resumed in another.
 """
 
 import os
@@ -94,7 +94,7 @@ def follow_resumed(db: Database, state: State, stored: StoredRun, cwd: str) -> N
         return
     new = project_of(cwd)
     marks = {moves.mark_of_run(db, stored.key), mark_of(new)} - {None}
-    if len(marks) < 2 and not is_inside(old, new):  # else it only found shelter there
+    if len(marks) < 2 and not is_inside(old, new):  # else it was resumed in another project
         _move(db, state, stored.origin, old, new, None)
 
 

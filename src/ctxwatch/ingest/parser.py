@@ -34,11 +34,14 @@ def can_resume(source: Source, bookmark: Bookmark) -> bool:
 
 
 class Parser:
-    """`redact` is for the words that a cursor holds, such as a queued prompt."""
+    """`redact` is for the words that a cursor holds, such as a queued prompt.
+
+    Without `takes_titles`, a run gets its title only when its text is stored.
+    """
 
     def __init__(self, state: State, redact: Redact, takes_titles: bool) -> None:
         self._state, self._redact = state, redact
-        self._takes_titles = takes_titles  # with the numbers. Else they come with the text.
+        self._takes_titles = takes_titles
         self.bytes_read = 0
 
     def next_update(
@@ -65,7 +68,7 @@ class Parser:
         """Reads sources from their start, in groups that each make one transaction.
 
         `unread` says of each whether its text is wanted. One that cannot be read is left out.
-        A group must be stored before the next is asked for, which moves its cursors on.
+        Store each group before asking for the next, since reading on changes its cursors in place.
         """
         group: list[Update] = []
         run_ids, full_at = set[str](), self.bytes_read + GROUP_BYTES

@@ -64,7 +64,8 @@ def record(
     with db.writing(*by_run), db.viewed_by(UNRESTRICTED):
         evidence = gather_evidence(settings, state)._replace(consult=consult).for_many_runs()
         learned, placer, own = evidence.compactions, Placer(db, state), own_origin(settings)
-        unread = {e.at: i for i, new in by_run.items() for e in new if type(e) is Compaction}
+        # By the time of each compaction that is yet to be analysed, its run.
+        to_learn = {e.at: i for i, new in by_run.items() for e in new if type(e) is Compaction}
         known, additions, updates = runs.by_id(db, by_run), [], []
         turns: dict[str, list[list[int]]] = {}
         for run_id, of_run in by_run.items():
@@ -94,14 +95,14 @@ def record(
                 visits.add(db, stored.key, _visits_in(namings))
             of_run[:] = [event for event in of_run if type(event) is not Naming]
             limits = copy.limits.get(run_id) if copy and copy.limits else None
-            # After a crash, `state/` has lessons from the events that are yet to be analysed.
-            # A retry ignores them, to raise the same alerts.
-            lessons = [each for each in learned if each.at not in unread]
+            # Compaction points are saved before the commit, so after a crash some come from these
+            # very events. A retry ignores those, to raise the alerts that a first try would.
+            lessons = [each for each in learned if each.at not in to_learn]
             known_of_it = evidence._replace(recorded=limits, compactions=lessons)
             update, fresh_alerts = _analyse(db, known_of_it, state, stored, of_run, turns)
-            if run_id in unread.values():  # the next runs know what this one has taught
+            if run_id in to_learn.values():  # the next runs know what this one has taught
                 learned = state.compactions()
-                unread = {at: other for at, other in unread.items() if other != run_id}
+                to_learn = {at: other for at, other in to_learn.items() if other != run_id}
             for key in fresh_alerts if sends_alerts else ():
                 outbox.enqueue(db, key, _destinations(db, settings, is_copy=copy is not None))
                 has_alerts = True
@@ -179,7 +180,7 @@ def _may_take(db: Database, source: str | None, stored: StoredRun, first: Event)
 
 
 def _is_fuller(db: Database, path: str, stored: StoredRun, other: str) -> bool:
-    """Two files can hold one run: a backup, a move to an archive, or a rewind. Whether it wins."""
+    """Two files can hold one run: a backup, a move to an archive, or a rewind. The fuller wins."""
     agent = agent_named(stored.run.client)
     if agent and (agent.supersedes(path, other) or agent.supersedes(other, path)):
         return agent.supersedes(path, other)

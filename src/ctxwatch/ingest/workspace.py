@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from ctxwatch.analysis.limits import Evidence, Limits, gather_evidence
@@ -157,9 +157,10 @@ class Workspace:
         generation = None  # start again if another process repairs the store meanwhile
         while generation != (generation := self.db.file_generation()):
             backlog, found = self._backlog(with_text, with_titles)
-            while backlog.step():
-                if on_progress:
-                    on_progress(backlog)
+            with closing(backlog):
+                while backlog.step():
+                    if on_progress:
+                        on_progress(backlog)
         if with_titles:
             adopt_titles(self.db, self.settings, self.state)
         follow_rename_here(self.db, self.state, own_origin(self.settings))
