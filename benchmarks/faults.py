@@ -254,14 +254,21 @@ def sync_kills(bench, chance, times=20):
         bench.start_afresh()
         with bench.watcher("sync", may_end=True):
             bench.wait_for(bench.folder.exists)
-            time.sleep(chance.uniform(0, whole_s))
+            time.sleep(whole_s * chance.random() ** 2)  # mostly early, while it has its child
         if stage := bench.stage_left_at():
             stages[stage] += 1
             with_children += bench.had_children
             bench.run("sync")
             bench.assert_clean()
-    killed = f"{times} kills, {with_children} of them with child processes, which all ended"
-    return f"{killed}; left to do: {dict(stages)}; all stores equal"
+    bench.start_afresh()
+    with bench.watcher("sync", may_end=True) as process:
+        bench.wait_for(lambda: bench.extent()[0] > bench.clean_extent[0] / 4)
+        (child,) = set(_group_of(process)) - {process.pid}
+        os.kill(child, signal.SIGKILL)
+        process.wait()
+    bench.assert_clean()
+    killed = f"{times} kills, {with_children} of them with a child process, which ended"
+    return f"{killed}; left to do: {dict(stages)}; all stores equal, also if the child was killed"
 
 
 def writers(bench, _, times=16):
@@ -367,7 +374,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("campaigns", nargs="*", help=", ".join(CAMPAIGNS))
     parser.add_argument("--times", type=int)
-    parser.add_argument("--size-mb", type=float, default=30)
+    parser.add_argument("--size-mb", type=float, default=70, help="from 68 on, `sync` has a child")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
