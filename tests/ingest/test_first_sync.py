@@ -54,7 +54,7 @@ def read_one_by_one():
 def test_a_watcher_takes_live_runs_then_all_numbers_then_the_text_of_large_files():
     Claude("live").prompt().reply(20_000)
     Claude("small", start=LONG_AGO).prompt().reply(20_000)  # changed later, as if just copied
-    Claude("large", start=LONG_AGO).bash(20_000, "cat notes", prose(200_000)).reply(70_000)
+    Claude("large", start=LONG_AGO).bash(20_000, "cat notes", prose(400_000)).reply(70_000)
     query = "SELECT id, EXISTS (SELECT 1 FROM texts WHERE run = runs.key) FROM runs"
     seen = []
     with Workspace() as workspace:

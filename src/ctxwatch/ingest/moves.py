@@ -1,7 +1,7 @@
 """Keeps runs with their project when its folder is renamed.
 
-Either of two signs shows that: a repository's fingerprint (`mark_of`) turns up in another folder, or
-a session whose folder is gone is resumed in another.
+Either of two signs shows that: a repository's fingerprint (`mark_of`) turns up in another folder,
+or a session whose folder is gone is resumed in another.
 """
 
 import os
