@@ -111,7 +111,9 @@ def test_in_the_terminal_ui_a_rule_that_the_summary_dropped_comes_back(
     """It keeps the user's prompts by itself, but not what the user answered to a question."""
     schema = {"properties": {"queue": {"type": "string", "enum": ["Either", RULE]}}}
     question = ToolCall("ask_user", {"message": "Which queue?", "requestedSchema": schema})
-    replies = [Reply(tools=[question]), Reply("Noted.", context_tokens=85_000), Reply("Last.")]
+    # Its log is written late, so the window is full before the pause for the answer.
+    replies = [Reply(tools=[question], context_tokens=84_900)]
+    replies += [Reply("Noted.", context_tokens=85_000), Reply("Last.")]
     with ScriptedModel(replies) as model:
         copilot = Copilot(home, project, model.url)
         trust = json.dumps({"trustedFolders": [str(copilot.project)]})

@@ -130,6 +130,17 @@ def test_a_hook_of_a_session_that_lies_elsewhere_is_silent():
     assert (hook("PostToolUse", "an editor's"), logged_errors()) == ([], [])
 
 
+def test_a_hook_that_is_ahead_of_the_log_is_no_error():
+    path = CopilotLog().path
+    path.write_bytes(b"")
+    assert hook("PostToolUse") == []
+    path.unlink()
+    assert (hook("Stop"), logged_errors()) == ([], [])
+    path.write_bytes(b"not a log\n")
+    hook("PostToolUse")
+    assert "unknown format" in logged_errors()[0]
+
+
 def test_a_fork_does_not_pay_for_its_copy():
     parent = delegate(CopilotLog().prompt(RULE).reply(9_000), "a", 500)
     fork = CopilotLog("c2", start=parent.clock + 5)

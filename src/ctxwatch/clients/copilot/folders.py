@@ -23,6 +23,10 @@ def transcript_of(session_id: str) -> str:
     return next((os.path.join(each, TRANSCRIPT) for each in folders if os.path.isdir(each)), "")
 
 
+def has_begun(transcript: str) -> bool:
+    return os.path.isfile(transcript) and os.path.getsize(transcript) > 0
+
+
 def ending_of(transcript: str) -> bytes:
     with suppress(OSError), open(transcript, "rb") as file:
         file.seek(max(0, os.path.getsize(transcript) - _TAIL_BYTES))

@@ -4,7 +4,7 @@ import json
 import os
 from typing import ClassVar
 
-from ctxwatch.clients.copilot.folders import TRANSCRIPT, session_with, transcript_of
+from ctxwatch.clients.copilot.folders import TRANSCRIPT, has_begun, session_with, transcript_of
 from ctxwatch.clients.hooks import STEP, STOP, Dialect, HookCall, StatusCall
 from ctxwatch.core.events import Json
 from ctxwatch.formats.values import name
@@ -33,6 +33,8 @@ class CopilotDialect(Dialect):
         # in the log yet, and would be taken for its parent.
         if (call.session_id and not call.transcript) or (agent and not call.follows_tool):
             call.moment = None
+        if not has_begun(call.transcript):  # the log is written late, so this is no fault
+            call.transcript = ""
         return call
 
     def answer(self, call: HookCall, to_user: str, to_agent: str) -> str:
