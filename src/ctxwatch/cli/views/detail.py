@@ -21,6 +21,7 @@ from ctxwatch.core.gauge_words import (
     percent,
     waiting_words,
 )
+from ctxwatch.core.projects import NO_PROJECT
 from ctxwatch.core.wording import money, one_line, plural, short_count
 from ctxwatch.reports.urgency import is_waiting
 
@@ -74,9 +75,10 @@ def _gauge(detail: Json, width: int) -> Iterator[RenderableType]:
     client = " ".join(filter(None, (client_named(run["client"]).title, run["client_version"])))
     if run["title"]:
         yield style.Hanging("", prose(run["title"], "bold"), further_indent=2)
-    facts = [run["parent_id"] and "subagent", style.branch_of(run)]
-    place = prose(run["place"], "" if run["title"] else "bold")
-    yield place.append(prose("".join(f" · {each}" for each in facts if each), "not bold"))
+    place = None if run["title"] and run["place"] == NO_PROJECT else run["place"]
+    if facts := list(filter(None, (place, run["parent_id"] and "subagent", style.branch_of(run)))):
+        first = prose(facts[0], "" if run["title"] else "bold")
+        yield first.append(prose("".join(f" · {each}" for each in facts[1:]), "not bold"))
     yield prose(" · ".join(filter(None, (client, run["model"]))), "dim")
     state = "waiting for you" if is_waiting(run) else "live"
     activity = f"{state}, {gauges.activity(run)}" if run["live"] else None
