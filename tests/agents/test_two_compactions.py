@@ -100,8 +100,8 @@ def test_an_answer_and_a_refusal_in_claude_codes_terminal_ui(home, tmp_path, tmp
             terminal.press("Down", until="❯ 2.")
             terminal.press("Down", until="❯ 3. No")
             terminal.press("Tab", until="tell Claude")
-            terminal.enter(refusal)
-            terminal.screen_with(FINDING)
+            terminal.type(refusal)
+            terminal.press("Enter", until=FINDING)
             terminal.enter(REVERSAL)
             terminal.screen_with("All over.")
     answer = r"answering \"Which queue?\": Kafka"

@@ -57,6 +57,7 @@ def test_a_sync_that_is_cut_off_says_why_and_is_finished_by_the_next(fragile, jo
             fragile.kill()
             fragile.start()
 
+    monkeypatch.setattr("ctxwatch.ingest.importer._GROUP_IN_A_TEAM", 1)
     monkeypatch.setattr(sources, "save", crash_in_the_second)
     assert "cannot use postgresql://team@127.0.0.1" in failure("sync")
     report("sync")
