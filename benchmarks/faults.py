@@ -49,7 +49,8 @@ CONTENTS = {
         input_tokens, cache_creation_tokens, cache_read_tokens FROM requests {OF_RUN}
         ORDER BY 1, 2""",
     "texts": f"SELECT runs.id, handle, part, kind, at, body FROM texts {OF_RUN} ORDER BY 1, 2, 3",
-    "alerts": f"SELECT runs.id, kind, episode, at FROM alerts {OF_RUN} ORDER BY 1, 2, 3",
+    # Not their moments: in an old run, those depend on which compactions are known by then.
+    "alerts": f"SELECT runs.id, kind, episode FROM alerts {OF_RUN} ORDER BY 1, 2, 3",
     "sources": "SELECT path, stamp, read_bytes, text_bytes, problems FROM sources ORDER BY path",
     "index": f"""SELECT runs.id, handle, part, chars FROM other.items
         JOIN texts ON texts.key = text {OF_RUN} ORDER BY 1, 2, 3""",
@@ -206,7 +207,8 @@ class Bench:
     def alerts(self):
         """The moment of each, by its run, kind and episode."""
         with self.opened() as db:
-            return {row[:3]: row[3] for row in db.execute(CONTENTS["alerts"])}
+            query = f"SELECT runs.id, kind, episode, at FROM alerts {OF_RUN}"
+            return {row[:3]: row[3] for row in db.execute(query)}
 
     def assert_clean(self, but=None):
         found = self.contents()
