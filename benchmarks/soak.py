@@ -42,6 +42,8 @@ from importlib import import_module
 for module, name in [
     ("sources.discovery", "LIVE_MS"),
     ("store.sqlite", "_ALL_CACHES_BYTES"),
+    ("store.sqlite", "_CACHE_KIB"),
+    ("store.sqlite", "_SMALL_CACHE_KIB"),
     ("ingest.importer", "_MOST_CACHED"),
     ("ingest.telemetry.groups", "_CACHED_ENTRIES"),
     ("reports.live.cache", "_MOST_KEPT"),
