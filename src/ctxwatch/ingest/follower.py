@@ -167,7 +167,8 @@ class Follower:
                         Indexer(self._place)
                     )
                     continue
-                pace.note_storing(backlog.live_paths)
+                if not self._db.is_shared:  # PostgreSQL logs rows, not whole pages
+                    pace.note_storing(backlog.live_paths)
                 backlog.catch_up_live(0)
                 if backlog.stage:
                     self._publish(backlog, len(known))
