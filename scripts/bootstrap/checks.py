@@ -32,7 +32,8 @@ def run_checks(uv: Path, pytest_arguments: list[str]) -> int:
         return subprocess.run([program, *command[1:]], cwd=ROOT, env=env).returncode
 
     failed = [" ".join(command[:3]) for command in STATIC_CHECKS if run(command) != 0]
-    status = run(["pytest", "-n", "2", "-ra", *pytest_arguments])
+    # Three workers fill two cores, since many tests wait for other programs.
+    status = run(["pytest", "-n", "3", "-ra", *pytest_arguments])
     if failed:
         say(f"Failed before the tests: {', '.join(failed)}")
     return status or int(bool(failed))
