@@ -160,7 +160,7 @@ def test_test_runs_every_check_and_ends_on_pytest(script):
         "deno|fmt|--check|web|",
         "deno|lint|web|",
         "deno|check|--config=web/deno.json|--frozen|web/src/main.tsx|",
-        "pytest|-n|2|-ra|-k|a or b|",
+        "pytest|-n|3|-ra|-k|a or b|",
     ]
 
 
