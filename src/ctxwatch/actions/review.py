@@ -14,13 +14,13 @@ _RUNS_AT_ONCE = 100
 def catch_up_charges(workspace: Workspace, where: Filter, least_events: int = 0) -> None:
     reviewed, saved = RunsUnderReview(workspace, where), charges.stamps(workspace.db)
     outdated = [
-        stored
+        (stored, stamp)
         for stored in reviewed.runs
         if stored.events >= least_events and not stored.is_withheld
-        if saved.get(stored.key) != reviewed.stamp_of(stored)
+        if saved.get(stored.key) != (stamp := reviewed.stamp_of(stored))
     ]
     with suppress(DeniedError):  # a team's mere reader works them out for each review
         for start in range(0, len(outdated), _RUNS_AT_ONCE):
             some = outdated[start : start + _RUNS_AT_ONCE]
-            rows = [(s.run.id, reviewed.stamp_of(s), reviewed.work_out(s)) for s in some]
+            rows = [(stored.run.id, stamp, reviewed.work_out(stored)) for stored, stamp in some]
             charges.save(workspace.db, rows)

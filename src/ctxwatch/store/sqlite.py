@@ -269,7 +269,7 @@ class Sqlite(Database):
         self.execute("PRAGMA synchronous = NORMAL")
         if not is_current:
             self._migrate(migrations)
-        # Not sooner: SQLite turns it into a number of pages, and a new store's pages grow.
+        # Not sooner: SQLite turns it into a number of pages, whose size a migration may set.
         self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self.rows(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // self.value('PRAGMA page_size')}")
 

@@ -6,6 +6,7 @@ from ctxwatch.actions import semantic as reports
 from ctxwatch.cli import output
 from ctxwatch.cli.options import AsJson
 from ctxwatch.core.events import Json
+from ctxwatch.core.extras import install_command
 from ctxwatch.core.wording import plural
 from ctxwatch.ingest.workspace import Workspace
 
@@ -47,5 +48,5 @@ def _print(report: Json, as_json: bool) -> None:
     elif report["enabled"]:
         print(f"Search by meaning is on, with {plural(report['vectors'], 'message')} read so far.")
     else:
-        first = "" if report["extra_installed"] else 'run `uv tool install ".[semantic]"`, then '
+        first = "" if report["extra_installed"] else f"run `{install_command('semantic')}`, then "
         print(f"Search by meaning is off. To switch it on, {first}run `ctxwatch semantic install`.")
