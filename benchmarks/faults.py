@@ -49,8 +49,9 @@ CONTENTS = {
         input_tokens, cache_creation_tokens, cache_read_tokens FROM requests {OF_RUN}
         ORDER BY 1, 2""",
     "texts": f"SELECT runs.id, handle, part, kind, at, body FROM texts {OF_RUN} ORDER BY 1, 2, 3",
-    # Not their moments: in an old run, those depend on which compactions are known by then.
-    "alerts": f"SELECT runs.id, kind, episode FROM alerts {OF_RUN} ORDER BY 1, 2, 3",
+    # The moment of an old run's warning depends on which compactions are known by then.
+    "alerts": f"""SELECT runs.id, kind, episode, IIF(kind IN ('warning', 'critical'), NULL, at)
+        FROM alerts {OF_RUN} ORDER BY 1, 2, 3""",
     "sources": "SELECT path, stamp, read_bytes, text_bytes, problems FROM sources ORDER BY path",
     "index": f"""SELECT runs.id, handle, part, chars FROM other.items
         JOIN texts ON texts.key = text {OF_RUN} ORDER BY 1, 2, 3""",
