@@ -1,4 +1,4 @@
-"""A history that the store has never seen is read in groups, and on a second core if it is long."""
+"""A history that the store has never seen is read in groups, and on other cores if it is long."""
 
 import os
 import subprocess
@@ -85,7 +85,7 @@ def test_every_clients_history_comes_out_as_when_read_file_by_file(home, monkeyp
 
 
 @own_process
-def test_if_the_child_cannot_start_this_process_reads_all(home, monkeypatch, is_long):
+def test_if_no_child_can_start_this_process_reads_all(home, monkeypatch, is_long):
     long_history(2)
     monkeypatch.setattr(sys, "executable", str(home / "no-python"))
     assert report("sync")["runs"] == 2
@@ -99,7 +99,7 @@ def test_a_child_that_dies_halfway_loses_nothing(is_long):
         waiting = backlog_of(workspace)
         while not stored("SELECT 1 FROM runs"):
             waiting.step()
-        [child] = parsers_of(psutil.Process())
+        child, _ = parsers_of(psutil.Process())
         child.kill()
         while waiting.step():
             pass
@@ -108,18 +108,18 @@ def test_a_child_that_dies_halfway_loses_nothing(is_long):
 
 
 @own_process
-def test_the_child_ends_when_all_its_files_have_come_alive(is_long):
+def test_the_children_end_when_all_their_files_have_come_alive(is_long):
     large_history(3)
     with Workspace() as workspace:
         waiting = backlog_of(workspace)
         waiting.step()
-        assert len(parsers_of(psutil.Process())) == 1
+        assert len(parsers_of(psutil.Process())) == 2
         waiting.add(scan(folders_of(workspace.settings)), just_changed=True)
         assert parsers_of(psutil.Process()) == []
 
 
 @own_process
-def test_the_child_does_not_outlive_a_killed_sync():
+def test_no_child_outlives_a_killed_sync():
     large_history(3)
     stuck = (
         "import os, time; os.cpu_count = lambda: 2\n"
@@ -129,17 +129,18 @@ def test_the_child_does_not_outlive_a_killed_sync():
     )
     with subprocess.Popen([sys.executable, "-c", stuck, "sync"]) as process:
         try:
-            [child] = eventually(lambda: parsers_of(psutil.Process(process.pid)))
+            eventually(lambda: len(parsers_of(psutil.Process(process.pid))) == 2)
+            children = parsers_of(psutil.Process(process.pid))
         finally:
             process.kill()
 
-    def has_ended():
+    def has_ended(child):
         try:
             return child.status() == psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return True
 
-    eventually(has_ended)
+    eventually(lambda: all(map(has_ended, children)))
 
 
 def test_batches_after_one_that_another_process_has_overtaken_are_dropped(monkeypatch):

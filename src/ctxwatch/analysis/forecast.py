@@ -75,8 +75,8 @@ class Turns:
 
     def measure(self, level: int | None) -> None:
         """Only growth counts, so a turn keeps its size through a compaction."""
-        if level and self.level:
-            self.grown += max(0, level - self.level)
+        if level and self.level and level > self.level:
+            self.grown += level - self.level
         self.level = level
 
     def skip_ahead(self) -> None:

@@ -87,7 +87,8 @@ def lesson_of(
     window = _window(run, tracker, evidence)
     if tokens >= FORCED_SHARE * window.tokens:
         return None
-    known = [t for t in client_named(run.client).triggers(facts, run.cwd, window) if not t.doubt]
+    triggers = evidence.consult(client_named(run.client).triggers, facts, run.cwd, window)
+    known = [trigger for trigger in triggers if not trigger.doubt]
     # One project's own setting says nothing of the others.
     if any(trigger.source == ev.CONFIGURED for trigger in known):
         return None

@@ -51,19 +51,19 @@ class Monitor:
     def feed(self, event: Event) -> Json | None:
         """Returns a loop at the moment that it begins."""
         tracker = self.tracker
+        if type(event) is Item:
+            if event.kind == USER:
+                self._note_words(event)
+            elif not event.inherited:
+                self.turns.add(event, None)
+            tracker.feed(event)
+            is_unmeasured = tracker.request_id is None and self._limits
+            if is_unmeasured and estimated_size(self.run, tracker) > self.limits.window.tokens:
+                self._limits = None
+            return self.loops.feed(event)
         if type(event) is Naming:
             self.names = self.names.after(event)
             return None
-        if type(event) is Item:
-            if event.kind == USER:
-                self.names = self.names.after(event)
-            if not event.inherited and not (event.kind == USER and event.action):
-                is_known = event.kind == USER and tracker.measured
-                self.turns.add(event, tracker.expected if is_known else None)
-            tracker.feed(event)
-            if self._limits and estimated_size(self.run, tracker) > self._limits.window.tokens:
-                self._limits = None
-            return self.loops.feed(event)
         if type(event) is Compaction:
             if lesson := lesson_of(self.run, tracker, event, self.evidence):
                 self.lessons.append(lesson)
@@ -158,6 +158,11 @@ class Monitor:
         """Note that events were skipped, so that nothing is learned from across the gap."""
         self.tracker.skip_ahead()
         self.turns.skip_ahead()
+
+    def _note_words(self, words: Item) -> None:
+        self.names = self.names.after(words)
+        if not words.inherited and not words.action:
+            self.turns.add(words, self.tracker.expected if self.tracker.measured else None)
 
     def _turn_sizes(self) -> list[int]:
         """The user's latest turns with this client, in this run and others, each once."""

@@ -1,7 +1,6 @@
 """How full a run is, updated event by event. Its attributes are the checkpoint format."""
 
-from operator import add
-from typing import Any
+from operator import attrgetter
 
 from ctxwatch.analysis.scale import Scale
 from ctxwatch.clients import client_named
@@ -39,9 +38,9 @@ _STALL_TOKENS = 5_000
 _STALL_REPLIES = 2
 _STILL_SHARE = 0.01  # of what was added: a count that changes by less has not moved
 _NEW_PART_MARGIN = 300  # tokens by which the estimate of a small step may be off
-# A "load" is a list of six counts that says what some items add to the window: output size,
-# output items, input size, input items, media tokens and preamble size.
-_OUTPUT_SIZE, _INPUT_ITEMS, _PREAMBLE_SIZE = 0, 3, 5
+# A "load" is a list of these six counts, which says what some items add to the window.
+_OUTPUT_SIZE, _OUTPUT_ITEMS, _INPUT_SIZE, _INPUT_ITEMS, _MEDIA, _PREAMBLE_SIZE = range(6)
+_bearing_on_limits = attrgetter("model", "requested_model", "window", "compacts_at")
 
 
 class Tracker:
@@ -116,7 +115,8 @@ class Tracker:
     def expected(self) -> int:
         """What the next request will carry: `used`, `pending`, and what stalled usage left out."""
         missed = self.unreported if self.unreported and self.is_stalled else 0
-        return max(self.floor, self.base + missed + self._estimate(self.added))
+        tokens = self.base + missed + self._estimate(self.added)
+        return tokens if tokens > self.floor else self.floor
 
     @property
     def survived_before_compaction(self) -> int:
@@ -184,28 +184,33 @@ class Tracker:
                 self.first_prompt += self.scale.of(item)
             elif kind == ev.SUMMARY:
                 self.first_prompt = None
-        wrapped = 1 if item.call_id else 0
+        if kind == ev.USER and item.record not in self.rewind_points:
+            self.rewind_points[item.record] = self.expected
+            if len(self.rewind_points) > _MAX_REWIND_POINTS:
+                del self.rewind_points[next(iter(self.rewind_points))]
+        size, media, wrapped = item.size, item.media_tokens, 1 if item.call_id else 0
+        added = self.added = self.added.copy()  # a checkpoint may hold the list
+        added[_MEDIA] += media
         if kind in ev.MODEL_OUTPUT:
-            if not self.is_models_turn and not item.inherited:
-                self.spoken_turns += not item.call_id
+            if not item.inherited:
+                self.tool_calls += wrapped
+                self.spoken_turns += not (wrapped or self.is_models_turn)
             self.is_models_turn = True
-        # A search that the provider runs within a reply has a result without a size.
-        elif kind == ev.USER or (kind == ev.TOOL_RESULTS and item.size):
-            self.is_models_turn = False
-        if kind in ev.MODEL_OUTPUT:
-            load = [item.size, wrapped, 0, 0, item.media_tokens, 0]
-            self.tool_calls += 0 if item.inherited else wrapped
+            added[_OUTPUT_SIZE] += size
+            added[_OUTPUT_ITEMS] += wrapped
+            self.latest.append([size, wrapped, 0, 0, media, 0])
         elif kind in ev.PREAMBLE:
             # Later on, a definition mostly replaces one of much the same size.
-            load = [0, 0, 0, 0, item.media_tokens, item.size if self.startup is None else 0]
+            size = size if self.startup is None else 0
+            added[_PREAMBLE_SIZE] += size
+            self.latest.append([0, 0, 0, 0, media, size])
         else:
-            if kind == ev.USER and item.record not in self.rewind_points:
-                self.rewind_points[item.record] = self.expected
-                if len(self.rewind_points) > _MAX_REWIND_POINTS:
-                    del self.rewind_points[next(iter(self.rewind_points))]
-            load = [0, 0, item.size, wrapped, item.media_tokens, 0]
-        self.added = list(map(add, self.added, load))
-        self.latest.append(load)
+            # A search that the provider runs within a reply has a result without a size.
+            if kind == ev.USER or (kind == ev.TOOL_RESULTS and size):
+                self.is_models_turn = False
+            added[_INPUT_SIZE] += size
+            added[_INPUT_ITEMS] += wrapped
+            self.latest.append([0, 0, size, wrapped, media, 0])
         if len(self.latest) > _MAX_LATE_ITEMS:
             del self.latest[0]
 
@@ -222,10 +227,10 @@ class Tracker:
         self.billed = (
             request.input_tokens + request.cache_creation_tokens + request.cache_read_tokens
         )
-        if not request.estimated:
-            self.model_peak = max(self.model_peak, context)
-        if not request.inherited:
-            self.peak = max(self.peak, context)
+        if context > self.model_peak and not request.estimated:
+            self.model_peak = context
+        if context > self.peak and not request.inherited:
+            self.peak = context
 
     def _step(self, request: Request) -> None:
         context = request.context_tokens
@@ -247,9 +252,9 @@ class Tracker:
                 self.startup_load = max(0, context - self.first_prompt)
             self.startup = max(0, context - self._estimate([*sent[:_PREAMBLE_SIZE], 0]))
         elif self.measured and not request.estimated:
-            if not (request.inherited or self.unmetered):
-                covered = _IMPOSSIBLE_BYTES_PER_TOKEN * self.output
-                self.uncounted_output += max(0, sent[_OUTPUT_SIZE] - covered)
+            uncovered = sent[_OUTPUT_SIZE] - _IMPOSSIBLE_BYTES_PER_TOKEN * self.output
+            if uncovered > 0 and not (request.inherited or self.unmetered):
+                self.uncounted_output += uncovered
             if self._misses_growth(context):
                 self.repeats += 1
                 self.unreported += self.expected_of_request - context
@@ -257,7 +262,7 @@ class Tracker:
                 self._learn_scale(sent, context - self.base)
             self.growth.append(context - self.base)
             del self.growth[:-GROWTH_STEPS]
-            if self.model_peak and not request.during_compaction:
+            if context > self.survived and self.model_peak and not request.during_compaction:
                 self.survived = max(self.survived, min(context, self.base))
         self.added, self.latest, self.request_id = after, late, request.id
         self.requests += not request.inherited
@@ -292,11 +297,10 @@ class Tracker:
         return output + media + (estimate(size, input_items) if size or input_items else 0)
 
     def _learn_facts(self, facts: Facts) -> None:
-        told: dict[str, Any] = {k: v for k, v in facts._asdict().items() if v is not None}
         known = self.facts
-        self.facts = known._replace(**told)
-        of_limits = told.keys() - {"version", "gap"}
-        if any(getattr(known, key) not in (None, told[key]) for key in of_limits):
+        self.facts = Facts._make(o if n is None else n for o, n in zip(known, facts, strict=True))
+        pairs = zip(_bearing_on_limits(known), _bearing_on_limits(self.facts), strict=True)
+        if any(old not in (None, new) for old, new in pairs):
             self.model_peak = self.survived = 0
             self.compacted_at_sizes = []
 

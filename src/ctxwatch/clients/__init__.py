@@ -45,12 +45,17 @@ def all_clients() -> Iterator[Client]:
 
 
 def all_agents() -> Iterator[Agent]:
-    return filter(None, map(agent_named, REGISTRY))
+    yield from _agents(*REGISTRY.values())
 
 
 def client_titles() -> dict[str, str]:
     """By name, of the clients that runs are recorded under."""
     return {client.name: client.title for client in all_clients() if client.has_runs}
+
+
+@cache
+def _agents(*places: str) -> list[Agent]:
+    return list(filter(None, map(_agent, places)))
 
 
 @cache

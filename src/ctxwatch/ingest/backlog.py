@@ -19,7 +19,7 @@ _UNREAD = Progress("", 0, 0)
 _MOST_PEEKED = 2_000  # of the unread files, the latest whose ends are checked for recent records
 _MOST_TOGETHER = 100
 _SMALL_BYTES = 256 << 10
-# From about a third of a second's parsing on, a second process pays for its start.
+# From about a third of a second's parsing on, more processes pay for their start.
 _PARALLEL_BYTES, _PARALLEL_SOURCES = 64 << 20, 2_000
 
 
@@ -40,7 +40,7 @@ class Backlog:
         self.done_bytes = 0
 
     def close(self) -> None:
-        """Ends the process that may be parsing ahead."""
+        """Ends the processes that may be parsing ahead."""
         if self._reading_new:
             self._reading_new.close()
             self._reading_new = None

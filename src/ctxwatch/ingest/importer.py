@@ -83,9 +83,9 @@ class Importer:
         if self.db.is_shared:  # in this process, since a team's state needs the database
             groups = self._parser.groups(unread, _GROUP_IN_A_TEAM)
         elif in_parallel:
-            from ctxwatch.ingest.parser_process import groups_from_child  # slow to import
+            from ctxwatch.ingest.parser_process import groups_from_children  # slow to import
 
-            groups = groups_from_child(self._parser, unread, _GROUP_SOURCES)
+            groups = groups_from_children(self._parser, unread, _GROUP_SOURCES)
         else:
             groups = self._parser.groups(unread, _GROUP_SOURCES)
         recorder = Recorder.on(self.db, self.settings, self.state)

@@ -5,11 +5,11 @@ or a session whose folder is gone is resumed in another.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
-from ctxwatch.core.events import Run
+from ctxwatch.core.events import Event, Naming, Run
 from ctxwatch.core.files import working_folder
 from ctxwatch.core.origin import Origin
 from ctxwatch.core.projects import Place, is_gone, is_inside, mark_of, place_of_folder, project_of
@@ -27,10 +27,13 @@ class Placer:
     It serves one transaction, and looks at each folder once, since many runs share one.
     """
 
-    def __init__(self, db: Database, state: State) -> None:
+    def __init__(self, db: Database, state: State, beginning: Sequence[Run]) -> None:
         self._db, self._state = db, state
-        self._place_of = cache(place_of_folder)
+        self._place_of, self._mark_of = cache(place_of_folder), cache(mark_of)
+        self._is_gone, self._moves = cache(is_gone), cache(partial(moves.known, db))
         self._followed: set[tuple[Origin, str, str]] = set()
+        self._parents = runs.with_children(db, [run.id for run in beginning])
+        self._parents.update(run.parent_id for run in beginning if run.parent_id)
 
     def begin(
         self, run: Run, earlier: StoredRun | None, source: str | None, origin: Origin
@@ -41,23 +44,39 @@ class Placer:
         place = first = place_of_run(run, parent.folder if parent else None, self._place_of)
         former = moves.former_project(db, parent.key) if parent else None
         relative = parent
-        if not parent and run.cwd and is_gone(run.cwd):
+        if not parent and run.cwd and self._is_gone(run.cwd):
             if relative := earlier:  # more was known of the folder then
                 place = first = Place(relative.folder, relative.worktree)
-            elif (project := present_folder(moves.known(db, origin), run.cwd)) != run.cwd:
+            elif (project := present_folder(self._moves(origin), run.cwd)) != run.cwd:
                 place, former = Place(project, first.worktree), first.project
         stored = runs.begin(db, run, place, source, origin)
         if former:
             moves.note(db, stored.key, former)
-        if place.project and not parent and (mark := mark_of(place.project)):
+        if place.project and not parent and (mark := self._mark_of(place.project)):
             moves.set_mark(db, stored.key, mark)
             if (sighting := (origin, place.project, mark)) not in self._followed:
                 self._followed.add(sighting)
                 _follow_mark(db, self._state, *sighting)
+                self._moves.cache_clear()
         if db.is_shared:
             stored = _in_repository(db, stored, relative)
-        runs.hand_project_down(db, stored)
+        if run.id in self._parents:
+            runs.hand_project_down(db, stored)
         return stored
+
+    def follow_resumed(self, stored: StoredRun, events: Iterable[Event]) -> None:
+        """Moves a project whose folder is gone to where one of its sessions was resumed."""
+        old = stored.folder
+        if stored.run.parent_id or not old or not self._is_gone(old):
+            return
+        for cwd in (event.cwd for event in events if type(event) is Naming):
+            if not cwd or self._is_gone(cwd) or not os.path.isdir(cwd):
+                continue
+            new = project_of(cwd)
+            marks = {moves.mark_of_run(self._db, stored.key), mark_of(new)} - {None}
+            if len(marks) < 2 and not is_inside(old, new):  # else it went on in another project
+                _move(self._db, self._state, stored.origin, old, new, None)
+                self._moves.cache_clear()
 
 
 def _in_repository(db: Database, stored: StoredRun, relative: StoredRun | None) -> StoredRun:
@@ -86,16 +105,6 @@ def follow_rename_here(db: Database, state: State, origin: Origin) -> None:
     with suppress(FileNotFoundError):  # the current folder has been deleted
         if mark := mark_of(project := project_of(working_folder())):
             _follow_mark(db, state, origin, project, mark)
-
-
-def follow_resumed(db: Database, state: State, stored: StoredRun, cwd: str) -> None:
-    old = stored.folder
-    if stored.run.parent_id or not old or not is_gone(old) or not os.path.isdir(cwd):
-        return
-    new = project_of(cwd)
-    marks = {moves.mark_of_run(db, stored.key), mark_of(new)} - {None}
-    if len(marks) < 2 and not is_inside(old, new):  # else it was resumed in another project
-        _move(db, state, stored.origin, old, new, None)
 
 
 def _follow_mark(db: Database, state: State, origin: Origin, project: str, mark: str) -> None:

@@ -1,6 +1,6 @@
 """Keeps a stored run's title and branch up to date."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ctxwatch.core.events import LABELLED, USER, Event, Item, Naming, now
 from ctxwatch.core.names import Names
@@ -24,27 +24,40 @@ def first_names(stored: StoredRun, *, is_local: bool) -> Naming:
 
 
 def update_names(
-    db: Database, settings: Settings, stored: StoredRun, events: Sequence[Event]
+    db: Database, settings: Settings, additions: Iterable[tuple[StoredRun, Sequence[Event]]]
 ) -> None:
-    names: Names = stored.names
+    changed = {
+        stored.key: names
+        for stored, events in additions
+        if (names := _names_after(stored, events)) != stored.names
+    }
+    if changed:
+        redact = Redactor(settings.redact_patterns)
+        runs.set_names(db, {key: names.shown(redact) for key, names in changed.items()})
+
+
+def add_late_titles(
+    db: Database, settings: Settings, additions: Iterable[tuple[StoredRun, Sequence[Event]]]
+) -> None:
+    """From text that follows its numbers."""
+    update_names(db, settings, ((s, _late_offers(s.names, events)) for s, events in additions))
+
+
+def _names_after(stored: StoredRun, events: Sequence[Event]) -> Names:
+    names = stored.names
     for event in events:
         if type(event) is Naming:
             is_pruned = event.at < stored.text_pruned_before and event.rank != LABELLED
             names = names.after(event._replace(title=None) if is_pruned else event)
         elif type(event) is Item and event.kind == USER and event.at >= stored.text_pruned_before:
             names = names.after(event)
-    if names != stored.names:
-        runs.set_names(db, stored.key, names.shown(Redactor(settings.redact_patterns)))
+    return names
 
 
-def add_late_title(
-    db: Database, settings: Settings, stored: StoredRun, events: Sequence[Event]
-) -> None:
-    """From text that follows its numbers. A title that is newer, or as good, has come already."""
-    rank, at = stored.names.rank, stored.names.titled_at
-    offered: list[Event] = [
+def _late_offers(names: Names, events: Sequence[Event]) -> list[Event]:
+    """A title that is newer, or as good, has come already, and so has the branch."""
+    return [
         event._replace(branch=None) if type(event) is Naming else event
         for event in events
-        if type(event) is not Naming or event.rank > rank or event.at > at
+        if type(event) is not Naming or event.rank > names.rank or event.at > names.titled_at
     ]
-    update_names(db, settings, stored, offered)

@@ -1,7 +1,7 @@
-"""Runs a `Parser` on another core, so that a long history is parsed while it is being stored.
+"""Runs a `Parser` on other cores, so that a long history is parsed while it is being stored.
 
-It is a plain child process, not a pool: a pool's workers outlive a parent that is killed, while
-this one ends at its next write to the pipe.
+They are plain child processes, not a pool: a pool's workers outlive a parent that is killed, while
+these end at their next write to the pipe.
 """
 
 import gc
@@ -10,34 +10,47 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from typing import Any
+from contextlib import ExitStack, suppress
+from itertools import islice
+from typing import IO, Any
 
 from ctxwatch.formats.source import Batch
 from ctxwatch.ingest.parser import Parser, Update
 
 _GC_THRESHOLD = 100_000
+_CHILDREN = 2  # more would only wait for the parent, whose half takes nearly as long as theirs
 
 
-def groups_from_child(
+def groups_from_children(
     parser: Parser, unread: Mapping[str, bool], most_sources: int
 ) -> Iterator[list[Update]]:
-    """As `Parser.groups`. It ends early if the child fails, and closing it ends the child."""
+    """As `Parser.groups`. It ends early if a child fails, and closing it ends the children."""
     command = [sys.executable, "-P", f"-Xutf8={sys.flags.utf8_mode}", "-m", __name__]
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-    with (
-        suppress(OSError, EOFError, pickle.UnpicklingError),
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=nowhere, env=env) as child,
-    ):
-        assert child.stdin and child.stdout
-        try:
+    with suppress(OSError, pickle.UnpicklingError), ExitStack() as stack:
+        children = []
+        for _ in range(min(_CHILDREN, len(unread))):
+            child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=nowhere, env=env)
+            children.append(stack.enter_context(child))
+            stack.callback(child.kill)
+        outputs = []
+        for number, child in enumerate(children):
+            assert child.stdin and child.stdout
+            share = dict(islice(unread.items(), number, None, len(children)))
             with child.stdin:
-                pickle.dump((parser, unread, most_sources), child.stdin)
-            while True:
-                yield [_with_events(update) for update in pickle.load(child.stdout)]
-        finally:
-            child.kill()
+                pickle.dump((parser, share, most_sources), child.stdin)
+            outputs.append(child.stdout)
+        yield from _in_turn(outputs)
+
+
+def _in_turn(outputs: list[IO[bytes]]) -> Iterator[list[Update]]:
+    """Not by which child is quicker, so that the same history always gives the same store."""
+    while outputs:
+        output = outputs.pop(0)
+        with suppress(EOFError):
+            yield [_with_events(update) for update in pickle.load(output)]
+            outputs.append(output)
 
 
 def _with_plain_tuples(update: Update) -> tuple[Any, ...]:

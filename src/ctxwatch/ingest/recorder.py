@@ -14,8 +14,8 @@ from ctxwatch.analysis.limits import Consult
 from ctxwatch.core.events import Event, Item, now
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
-from ctxwatch.ingest.record import Copy as Copy
-from ctxwatch.ingest.record import OvertakenError as OvertakenError
+from ctxwatch.ingest.admission import Copy as Copy
+from ctxwatch.ingest.admission import OvertakenError as OvertakenError
 from ctxwatch.ingest.record import record, record_text
 from ctxwatch.store import batch_ids, runs, spending, texts
 from ctxwatch.store.database import Database

@@ -147,8 +147,8 @@ class Database(ABC):
     def in_transaction(self) -> bool: ...
 
     @abstractmethod
-    def mark_changed(self, run: int) -> None:
-        """Give a run the next number in `runs.changed`. They grow in the order of commits."""
+    def mark_changed(self, *runs: int) -> None:
+        """Give each run the next number in `runs.changed`. They grow in the order of commits."""
 
     @abstractmethod
     def version_of_data(self) -> int:

@@ -158,8 +158,8 @@ class Postgres(Database):
     def in_transaction(self) -> bool:
         return self._is_open
 
-    def mark_changed(self, run: int) -> None:
-        self._changed.add(run)
+    def mark_changed(self, *runs: int) -> None:
+        self._changed.update(runs)
 
     def version_of_data(self) -> int:
         return self.companion(self._listen).count

@@ -1,7 +1,7 @@
 """Runs, each with the checkpoint from which its gauge comes."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ctxwatch.analysis.wordless import checkpoint_without_words, run_without_words
@@ -138,6 +138,11 @@ def projects(db: Database) -> list[str]:
 
 def children(db: Database, run_id: str) -> list[StoredRun]:
     return _select(db, "parent_id = ? AND id <> parent_id ORDER BY started_at, id", [run_id])
+
+
+def with_children(db: Database, run_ids: Sequence[str]) -> set[str]:
+    query = "SELECT DISTINCT parent_id FROM runs WHERE parent_id IN"
+    return {run_id for (run_id,) in db.rows_among(query, run_ids)}
 
 
 def family(db: Database, root: StoredRun) -> list[StoredRun]:
@@ -282,9 +287,9 @@ def begin(db: Database, run: Run, place: Place, source: str | None, origin: Orig
     return stored
 
 
-def set_names(db: Database, key: int, names: Names) -> None:
+def set_names(db: Database, by_key: Mapping[int, Names]) -> None:
     query = "UPDATE runs SET title = ?, title_rank = ?, titled_at = ?, branch = ? WHERE key = ?"
-    db.execute(query, [*names, key])
+    db.execute_many(query, [(*names, key) for key, names in by_key.items()])
 
 
 def names_by_id(db: Database, run_ids: Sequence[str]) -> dict[str, tuple[Names, Place]]:
@@ -328,8 +333,7 @@ def save(db: Database, updates: Sequence[RunUpdate]) -> None:
             for each in updates
         ),
     )
-    for each in updates:
-        db.mark_changed(each.key)
+    db.mark_changed(*(each.key for each in updates))
 
 
 def delete(db: Database, stored: StoredRun) -> None:

@@ -110,6 +110,10 @@ def marked(db: Database, run_keys: Collection[int]) -> set[int]:
     return {key for (key,) in db.rows_among("SELECT run FROM span_runs WHERE run IN", [*run_keys])}
 
 
+def has_runs(db: Database) -> bool:
+    return db.row("SELECT 1 FROM span_runs LIMIT 1") is not None
+
+
 def standing_in_for(db: Database, run_id: str, user: str, is_session: bool) -> list[StoredRun]:
     """The run from spans that has this id and, for an agent's session, all that show it."""
     rows = db.rows(

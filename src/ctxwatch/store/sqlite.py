@@ -120,10 +120,9 @@ class Sqlite(Database):
     def in_transaction(self) -> bool:
         return self._connection is not None and self._connection.in_transaction
 
-    def mark_changed(self, run: int) -> None:
-        self.execute(
-            "UPDATE runs SET changed = (SELECT MAX(changed) + 1 FROM runs) WHERE key = ?", [run]
-        )
+    def mark_changed(self, *runs: int) -> None:
+        query = "UPDATE runs SET changed = (SELECT MAX(changed) + 1 FROM runs) WHERE key = ?"
+        self.execute_many(query, [(run,) for run in runs])
 
     def version_of_data(self) -> int:
         return int(self.value("PRAGMA data_version")) + (self._file_generation << 32)

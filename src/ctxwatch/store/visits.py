@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from ctxwatch.store.database import Database
 
 
-def add(db: Database, run: int, visits: Iterable[tuple[int, str]]) -> None:
-    """Each is the time of arriving, and the folder."""
+def add(db: Database, visits: Iterable[tuple[int, int, str]]) -> None:
+    """Each is a run's key, the time of arriving, and the folder."""
     db.execute_many(
-        "INSERT INTO visits VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-        [(run, *visit) for visit in dict.fromkeys(visits)],
+        "INSERT INTO visits VALUES (?, ?, ?) ON CONFLICT DO NOTHING", dict.fromkeys(visits)
     )
 
 
