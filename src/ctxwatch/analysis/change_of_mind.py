@@ -1,9 +1,9 @@
-"""The words by which a user takes something back, as patterns that their users compile."""
+"""The words by which a user takes something back, as patterns for lower-case text."""
 
 _WORDS = r"never ?mind|after all|no longer|second thoughts?|vergiss|stattdessen|finalement|plutôt"
 _UNSPACED = "やっぱり|やはり|撤回|代わりに|算了|改为|改成"  # scripts without word boundaries
 
-# For lower-case text. Search shows a match as a likely reversal, so weak hints are left out.
+# Search shows a match as a likely reversal, so weak hints are left out.
 RETRACTION = (
     rf"\b(?:{_WORDS}|scrap(?:ped|ping)?|scratch th\w+|instead(?! of \w+ing)"
     r"|chang\w+ (?:of (?:plans?|heart|mind)|\w+ minds?)|take (?:that|it) back"
@@ -16,7 +16,7 @@ RETRACTION = (
 )
 # The handoff only keeps a match in the note, so weak hints and lifted bans count too.
 REVISION = (
-    rf"(?i)\b(?:{_WORDS}|actually|instead|scrap|scratch that|forget|ignore|disregard"
+    rf"\b(?:{_WORDS}|actually|instead|scrap|scratch that|forget|ignore|disregard"
     r"|any ?more|changed? (?:of|my)|correction|take .{1,9} back|lift"
     r"|(?:can|may) now|(?:fine|ok|okay|allowed) now|go ahead|from (?:now|here) on"
     r"|hold off|skip|stop \w+ing|feel free|fair game|no need|(?:don['’]t|do not) (?:need|bother)"

@@ -10,13 +10,15 @@ _LONGEST_SENTENCE = 400  # a longer one is split between words
 _LONGEST_CODE_BLOCK = 160
 _PARAPHRASED = 0.75
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?।؟])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<!^\d\.)(?<!^\d\d\.)[\"')*]{0,2} +(?![a-z]\))"
+    r"[.!?।؟](?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<!^\d\.)(?<!^\d\d\.)[\"')*]{0,2} +(?![a-z]\))"
     r"|[。！？]+ *"
 )
 _LIST_ITEM = re.compile(r"(?:[-*•|]|\d{1,2}[.)]|[A-Za-z]\))\s")
 _UNSPACED = "\u0e01-\u0e5b\u3041-\u30ff\u3400-\u9fff"  # Thai, kana and Chinese characters
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+")
-_CHARACTER_PAIR = re.compile(f"(?=([{_UNSPACED}]{{2}}))")
+_WORD = rf"[^\W{_UNSPACED}]+"
+_CHARACTER_PAIR = f"(?=([{_UNSPACED}]{{2}}))"
+# For `translate`: letters go to lower case, and what is no part of a word becomes a space.
+_ASCII_WORDS = [c.lower() if c.isalnum() or c == "_" else " " for c in map(chr, range(128))]
 _COMMON = """about after again all also and any are because been before being both but can could did
     does doing don done each for from had has have here how into its just let more not now off okay
     once only other our out please should some than that the their them then there these they this
@@ -27,8 +29,8 @@ _NARRATION = re.compile(
     r"(?:let me|let['’]s|i['’]ll|i will|i['’]m (?:going|now|\w+ing)|i (?:need|should|want) to"
     r"|now (?:i|add|update|run|fix|check)\b|(?:check|runn|look|read|updat|add)ing\b)"
 )
-_CONCLUSION = re.compile(
-    r"(?i)\b(?:because|cause[ds]?|so that|turns? out|found|issue|problem|bug|actually|instead"
+_CONCLUSION = re.compile(  # for lower-case text, where it is several times as fast
+    r"\b(?:because|cause[ds]?|so that|turns? out|found|issue|problem|bug|actually|instead"
     r"|rather than|decid|decision|chose|recommend|root|fail|pass(?:es|ed|ing)?\b|broken|missing"
     r"|does(?:n['’]t| not)|did(?:n['’]t| not)|can(?:['’]t|not)|won['’]t|isn['’]t|no longer|not yet"
     r"|still|remain|left|blocked|already|only|but|fix|revert|commit|merged|pushed|created|next)"
@@ -59,13 +61,16 @@ def sentences(line: str) -> list[str]:
 
 def terms(text: str, stem_chars: int = 6) -> frozenset[str]:
     """The content words, cut to stems. Scripts without spaces give character pairs."""
-    words = _WORD.findall(text.casefold())
+    if text.isascii():  # much quicker than a pattern
+        words, pairs = text.translate(_ASCII_WORDS).split(), []
+    else:
+        words, pairs = re.findall(_WORD, text.casefold()), re.findall(_CHARACTER_PAIR, text)
     found = {
         word[:stem_chars] if word.isalpha() else word
-        for word in words
-        if (len(word) > 2 or not word.isascii() or word.isdigit()) and word not in _COMMON_WORDS
+        for word in set(words) - _COMMON_WORDS
+        if len(word) > 2 or not word.isascii() or word.isdigit()
     }
-    return frozenset(found if text.isascii() else found.union(_CHARACTER_PAIR.findall(text)))
+    return frozenset(found.union(pairs))
 
 
 def is_paraphrased(own: frozenset[str], known: frozenset[str]) -> bool:
@@ -120,7 +125,7 @@ def _prose_lines(message: str) -> list[tuple[str, bool]]:
 def _weight(sentence: str) -> float:
     if len(sentence) < 25 and sentence.endswith("! "):  # "Excellent!"
         return 0
-    concludes = bool(_CONCLUSION.search(sentence))
+    concludes = bool(_CONCLUSION.search(sentence.lower()))
     weight = 1 + 0.5 * concludes + 0.3 * bool(_SPECIFIC.search(sentence))
     if _NARRATION.match(sentence) or sentence.endswith(": "):
         weight *= 0.45 if concludes else 0.25

@@ -86,16 +86,16 @@ def parse(data: bytes) -> tuple[list[Json], str | None]:
 
 def shortened(data: bytes) -> bytes:
     """A very long line with only the two ends of its long strings, cut at spaces."""
-
-    def ends(string: re.Match[bytes]) -> bytes:
-        start, end = string.span()
-        if end - start <= 2 * _END_BYTES:
-            return string[0]
-        head = data[start : start + _END_BYTES].rpartition(b" ")[0] or b'"'
-        return head + b" ... " + (data[end - _END_BYTES : end].partition(b" ")[2] or b'"')
-
     is_long = len(data) > MAX_HOOK_LINE_BYTES and not has_too_many_values(data)
-    return re.sub(_STRING, ends, data) if is_long else data
+    return re.sub(_STRING, _ends_of, data) if is_long else data
+
+
+def _ends_of(string: re.Match[bytes]) -> bytes:
+    data, (start, end) = string.string, string.span()
+    if end - start <= 2 * _END_BYTES:
+        return string[0]
+    head = data[start : start + _END_BYTES].rpartition(b" ")[0] or b'"'
+    return head + b" ... " + (data[end - _END_BYTES : end].partition(b" ")[2] or b'"')
 
 
 def _parse(data: bytes) -> tuple[list[Json], str | None]:

@@ -24,8 +24,9 @@ _SHARED_WORDS = 2  # common words that it takes to link two sentences
 _NEAREST = 20  # of the later sentences with a word, those that are compared
 _TURN_CHARS = 2_000
 
+# These three are for lower-case text, where they are several times as fast.
 _STANDING = re.compile(
-    r"(?i)\b(?:never|always|must|do not|don['’]?t|only|avoid|prefer|keep|every|each|before|without"
+    r"\b(?:never|always|must|do not|don['’]?t|only|avoid|prefer|keep|every|each|before|without"
     r"|from (?:now|here) on|going forward|make sure|remember|important|forbidden|off.limits"
     r"|nie(?:mals)?|immer|nicht|keine?n?|jamais|toujours|nunca|siempre|sempre|никогда|всегда|не)\b"
     r"|不要|不能|不得|必须|禁止|务必|ないで|必ず|絶対|하지 마|반드시|절대"
@@ -84,11 +85,11 @@ def _score(sentence: Sentence, worked_on: frozenset[str], spread: Counter[str]) 
     if not sentence.is_typed:
         return 0.25
     own = sum(spread[term] <= _RARE for term in piece.terms) / len(piece.terms or ".")
-    if _REVISION.search(piece.text):
+    if _REVISION.search(lower := piece.text.lower()):
         score += 0.4
     if piece.line.kind in (ev.ANSWER, ev.REFUSAL):
         score += 0.2
-    if _STANDING.search(piece.text):
+    if _STANDING.search(lower):
         score += 0.25 * own
     if piece.text.rstrip().endswith(("?", "？")):
         score -= 0.25
@@ -112,7 +113,7 @@ def _worked_on(entries: list[Message | ToolStep], position: int) -> frozenset[st
             reply = entry.text
     # With no call, the reply may merely confirm a rule.
     text = f"{' '.join(labels)[:_TURN_CHARS]} {reply[:_TURN_CHARS]}" if labels else ""
-    return terms(text.replace("_", " ") + " " + text)
+    return terms(text.replace("_", " ") + " " + text if "_" in text else text)
 
 
 def _tie_to_neighbours(pieces: list[Candidate]) -> None:
@@ -133,16 +134,18 @@ def _tie_to_later_changes(pieces: list[Candidate]) -> None:
     for piece in reversed(pieces):
         own, may_apply = stems[piece], piece.score >= _MAY_STILL_APPLY
         if may_apply:
-            shared = Counter[Candidate]()
-            for stem in sorted(own):
+            sharing: list[Candidate] = []  # once for each word in common, and more for a rare one
+            for stem in sorted(own & later.keys()):
                 weight = _SHARED_WORDS if counts[stem] <= _RARE else 1
-                shared.update(dict.fromkeys(later.get(stem, [])[-_NEAREST:], weight))
+                sharing += later[stem][-_NEAREST:] * weight
+            shared = Counter(sharing)
             piece.needs += [each for each, count in shared.items() if count >= _SHARED_WORDS]
         if revision:
             piece.needs.append(revision)
         # A change may be a request too, which the agent then worked on.
-        if may_apply or _STANDING.search(piece.text) or _REPLACES.search(piece.text.lower()):
+        lower = piece.text.lower()
+        if may_apply or _STANDING.search(lower) or _REPLACES.search(lower):
             for stem in own:
                 later.setdefault(stem, []).append(piece)
-        if may_apply and _REVISION.search(piece.text):
+        if may_apply and _REVISION.search(lower):
             revision = piece

@@ -10,8 +10,10 @@ import re2
 
 from ctxwatch.core.errors import CtxwatchError
 from ctxwatch.core.wording import COLOUR_CODE, may_have_colours
-from ctxwatch.redact.matching import MASK, Pattern, Span, bytewise_options, compiled
-from ctxwatch.redact.rules import RULES
+from ctxwatch.redact.labels import LABEL_RULES
+from ctxwatch.redact.layouts import LAYOUT_RULES
+from ctxwatch.redact.matching import MASK, Pattern, Rule, Span, bytewise_options, compiled
+from ctxwatch.redact.rules import SHAPE_RULES
 
 # A mask changes the context of its neighbours, so masking repeats until nothing changes.
 # The limit keeps the time linear if each pass exposes just one more match.
@@ -43,9 +45,9 @@ class Redactor:
 
     def _find_secrets(self, data: bytes) -> list[Span]:
         spans: list[Span] = []
-        for index in _rule_selector().Match(data) or ():
-            rule = RULES[index]
-            spans += rule.find_secrets(data, compiled(rule.pattern).finditer(data))
+        for selector, rules in _rule_selectors():
+            for rule in map(rules.__getitem__, selector.Match(data) or ()):
+                spans += rule.find_secrets(data, compiled(rule.pattern).finditer(data))
         for pattern, group in self._user_patterns:
             spans += _user_spans(pattern, group, data)
         return spans
@@ -62,13 +64,19 @@ class Redactor:
 
 
 @cache
-def _rule_selector() -> Any:
-    """Tells in a single scan which rules match at all; for most texts that is none."""
-    selector = re2.Set.SearchSet(bytewise_options())
-    for rule in RULES:
-        selector.Add(rule.pattern.encode())
-    selector.Compile()
-    return selector
+def _rule_selectors() -> list[tuple[Any, Sequence[Rule]]]:
+    """Each tells in a single scan which of its rules match at all; for most texts that is none.
+
+    One for all rules would have far more states, and RE2 takes twice as long to build those.
+    """
+    selectors: list[tuple[Any, Sequence[Rule]]] = []
+    for rules in (SHAPE_RULES, (*LABEL_RULES, *LAYOUT_RULES)):
+        selector = re2.Set.SearchSet(bytewise_options())
+        for rule in rules:
+            selector.Add(rule.pattern.encode())
+        selector.Compile()
+        selectors.append((selector, rules))
+    return selectors
 
 
 def _replace(data: bytes, spans: list[Span]) -> bytes:

@@ -1,4 +1,4 @@
-"""The built-in rules.
+"""The built-in rules that know a secret by its own shape, or by that of the text around it.
 
 RE2 makes one search linear. To keep a series of searches linear too, no pattern may look far
 beyond the end of its match.
@@ -6,8 +6,6 @@ beyond the end of its match.
 
 from collections.abc import Iterator
 
-from ctxwatch.redact.labels import LABEL_RULES
-from ctxwatch.redact.layouts import LAYOUT_RULES
 from ctxwatch.redact.logins import LOGIN_RULES
 from ctxwatch.redact.matching import (
     LINE_BREAK,
@@ -204,7 +202,7 @@ def _broken_private_key(data: bytes, header: Match) -> Iterator[Span]:
         yield Span(start, end if is_complete else end_of(_PEM_CUT_LINE, data, end))
 
 
-RULES = (
+SHAPE_RULES = (
     Rule(_WORD_START + _PROVIDER_KEY, _provider_keys),
     Rule(_WORD_START + _GENERIC_KEY, _generic_keys),
     Rule(_PEM_BEGIN, _private_keys),
@@ -212,6 +210,4 @@ RULES = (
     Rule(_BARE_SCHEME, _generated_credentials),
     *LOGIN_RULES,
     *(Rule(pattern, _unless_placeholder) for pattern in _SECRETS_IN_CONTEXT.values()),
-    *LABEL_RULES,
-    *LAYOUT_RULES,
 )

@@ -34,7 +34,7 @@ class Transcript(Source):
         hook_of: str | None = None,
     ) -> None:
         super().__init__(key, cursor, keeps_text=keeps_text)
-        self._hook_of = hook_of
+        self._hook_of, self._is_fast = hook_of, not hook_of
         self._is_packed = key.endswith(SUFFIX)
         self._status = os.stat(key)
         self._opened: BinaryIO | None = None
@@ -115,8 +115,8 @@ class Transcript(Source):
             lines = _read_document(file)
         else:
             # Importing the fast decoder pays a hook only from about a megabyte on.
-            is_fast = not self._hook_of or min(stop, self._size()) - self.offset >= BATCH_BYTES
-            decoder = self._fast_decoder if is_fast else lambda: None
+            self._is_fast |= min(stop, self._size()) - self.offset >= BATCH_BYTES
+            decoder = self._fast_decoder if self._is_fast else lambda: None
             file.seek(cursor["offset"])
             lines = read_lines(file, decoder, shortens=bool(self._hook_of))
         cursor["cut_short"] = False

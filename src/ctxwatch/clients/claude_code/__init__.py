@@ -4,13 +4,10 @@ import os
 from collections.abc import Iterable
 
 from ctxwatch.clients.base import Agent, part
-from ctxwatch.clients.base import McpIdentity as McpIdentity
 from ctxwatch.clients.claude_code import limits
 from ctxwatch.clients.claude_code.folders import config_folders
-from ctxwatch.clients.todos import TodoTool as TodoTool
 from ctxwatch.core.events import THINKING, TOOL_RESULTS, Facts, Json, Run, Trigger, Window
 from ctxwatch.formats.config_files import load_json
-from ctxwatch.formats.reader import Reader as Reader
 from ctxwatch.formats.values import name
 
 # Records that can open a file, or fill one, with no message among them.

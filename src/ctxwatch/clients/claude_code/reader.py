@@ -70,7 +70,7 @@ class ClaudeReader(Reader):
         self._runs: dict[str, Json] = state.setdefault("runs", {})
         self._lineage = Lineage(path, state)
         self._queue = MessageQueue(state)
-        self._branches: Json = {}  # by run id, the latest: it saves a checksum for each record
+        self._setting: tuple[object, ...] = ()  # what nearly every record repeats
         self._last_usage: tuple[object, ...] = ()  # with all else that decides what it means
 
     report_in = staticmethod(speakers.report_in)
@@ -97,14 +97,10 @@ class ClaudeReader(Reader):
         if self.run_id not in self._runs:
             self._begin_run(record, at)
         run = self._runs[self.run_id]
-        if record.get("version") != run.get("version"):
-            self.emit_facts(run, version=name(record.get("version")))
-        if (branch := record.get("gitBranch")) != self._branches.get(self.run_id):
-            self._branches[self.run_id] = branch
-            self.emit_place(run, branch=branch)
-        if (folder := name(record.get("cwd"))) and folder != run.get("works_in"):
-            run["works_in"] = folder
-            self.emit(ev.Naming(at, works_in=folder))
+        setting = (self.run_id, record.get("version"), record.get("gitBranch"), record.get("cwd"))
+        if setting != self._setting:
+            self._setting = setting
+            self._read_setting(run, record, at)
         previous, run["last"] = run.get("last"), uuid
         if "removed" in self.state and self.run_id == self.state["session"]:
             self._read_queued(kind, record, at)
@@ -116,6 +112,13 @@ class ClaudeReader(Reader):
             self._read_attachment(run, record, uuid, at, inherited)
         else:
             self._read_system(run, record, uuid, at, inherited)
+
+    def _read_setting(self, run: Json, record: Json, at: int) -> None:
+        self.emit_facts(run, version=name(record.get("version")))
+        self.emit_place(run, branch=record.get("gitBranch"))
+        if (folder := name(record.get("cwd"))) and folder != run.get("works_in"):
+            run["works_in"] = folder
+            self.emit(ev.Naming(at, works_in=folder))
 
     def _read_bookkeeping(self, kind: str, record: Json, line: int) -> None:
         if kind == "queue-operation":
@@ -178,7 +181,7 @@ class ClaudeReader(Reader):
         ids = (self.run_id, message.get("id") or uuid, record.get("requestId"))
         usage = (message.get("usage"), ids, run.get("user_lines"), inherited)
         if usage != self._last_usage:
-            self._read_usage(run, record, uuid, at, inherited)
+            self._read_usage(run, record, message, uuid, at, inherited)
             self._last_usage = usage
         for index, block in enumerate(blocks_of(message.get("content"))):
             kind = keyword(block.get("type"))
@@ -197,8 +200,9 @@ class ClaudeReader(Reader):
             elif kind.endswith("tool_result"):  # of a tool that the provider ran
                 self._read_result(block, uuid, index, at, inherited)
 
-    def _read_usage(self, run: Json, record: Json, uuid: str, at: int, inherited: bool) -> None:
-        message = mapping(record.get("message"))
+    def _read_usage(
+        self, run: Json, record: Json, message: Json, uuid: str, at: int, inherited: bool
+    ) -> None:
         reply, model = name(message.get("id")) or uuid, name(message.get("model")) or None
         logged = messages_request(mapping(message.get("usage")), reply, at, model)
         if logged and (request := identify(run, logged, uuid, name(record.get("requestId")))):

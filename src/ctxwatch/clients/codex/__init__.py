@@ -6,9 +6,7 @@ from collections.abc import Iterable
 from ctxwatch.clients.base import Agent, McpIdentity, part
 from ctxwatch.clients.codex import limits
 from ctxwatch.clients.codex.folders import homes as homes
-from ctxwatch.clients.todos import TodoTool as TodoTool
 from ctxwatch.core.events import THINKING, Facts, Json, Naming, Run, Trigger, Window
-from ctxwatch.formats.reader import Reader as Reader
 
 _RECORD_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 

@@ -4,10 +4,8 @@ import os
 from collections.abc import Iterable
 
 from ctxwatch.clients.base import Agent, McpIdentity, part
-from ctxwatch.clients.todos import TodoTool as TodoTool
 from ctxwatch.core.events import ASSUMED, Facts, Json, Run, Trigger, Window
 from ctxwatch.formats.config_files import home
-from ctxwatch.formats.reader import Reader as Reader
 from ctxwatch.formats.reader import stem_of
 from ctxwatch.formats.values import keyword
 

@@ -9,7 +9,6 @@ from ctxwatch.clients.todos import TodoTool
 from ctxwatch.core.events import CONFIGURED, DEFAULT, Facts, Json, Run, Trigger, Window
 from ctxwatch.formats.config_files import folders_from, home, positive_number
 from ctxwatch.formats.config_files import load_json as load_json
-from ctxwatch.formats.reader import Reader as Reader
 from ctxwatch.formats.values import mapping as mapping
 
 WINDOW = 1_048_576
