@@ -36,3 +36,25 @@ def test_each_call_sends_alerts_once(steps):
                 stored = len(written)
     calls = [("tool_call", str(number)) for number in range(steps.count("item") // 2)]
     assert heard == [("run_started", ""), *calls]
+
+
+def test_a_run_that_goes_on_after_a_break_keeps_its_log_and_tells_only_what_is_new(monkeypatch):
+    clock = [ev.now()]
+    monkeypatch.setattr("ctxwatch.reports.live.feed.now", lambda: clock[0])
+    run = ev.Run(str(uuid4()), "session", "claude-code", clock[0])
+
+    def turn(tokens):
+        prompt = ev.Item(f"prompt-{tokens}", uuid4().hex, clock[0] + 1, ev.USER, 40)
+        return [prompt, ev.Request(str(tokens), clock[0] + 2, None, tokens, 10)]
+
+    with Workspace() as workspace:
+        feed = Feed(workspace)
+        workspace.recorder.write(run.id, [run, *turn(20_000)])
+        assert [news.key for news in feed.news()] == ["", "prompt-20000"]
+        clock[0] += 15 * 60_000
+        assert [line["handle"] for line in feed.log()] == ["prompt-20000", None]
+        assert feed.trends() == {run.id: [20_000]}
+        workspace.recorder.write(run.id, turn(30_000))
+        assert [news.key for news in feed.news()] == ["prompt-30000"]
+        assert [line["handle"] for line in feed.log()] == ["prompt-30000", "prompt-20000", None]
+        assert feed.trends() == {run.id: [20_000, 30_000]}

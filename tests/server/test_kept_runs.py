@@ -1,10 +1,13 @@
 """How much is replayed, counted in events: what makes a long run open at once."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from ctxwatch.actions.catch_up import run_with_text
 from ctxwatch.analysis.replay import Replay
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.live import cache
 from ctxwatch.reports.live.cache import ReportCache
 from tests.server.served import transcripts
 from tests.server.session import Session
@@ -28,3 +31,20 @@ def test_each_event_of_a_live_run_is_replayed_once(home, workspace, monkeypatch)
             recent.of_history(workspace, run_with_text(workspace, session.id), lambda *_: None)
     calls = [event.label for event in fed if getattr(event, "kind", None) == "tool_inputs"]
     assert calls == ["ls 0", "ls 0", "ls 1", "ls 1", "ls 2", "ls 2"]
+
+
+def test_a_run_that_nobody_has_asked_for_in_minutes_is_dropped(home, workspace, monkeypatch):
+    clock, recent = [0.0], ReportCache()
+    monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    sessions = [Session(transcripts(home), name) for name in ("left", "watched")]
+    for session in sessions:
+        session.call("ls", 20_000)
+    workspace.catch_up()
+
+    def kept(session):
+        return recent.of_history(workspace, run_with_text(workspace, session.id), lambda _, k: k)
+
+    left, watched = map(kept, sessions)
+    for clock[0] in (120, 240, 360):
+        assert kept(sessions[1]) is watched
+    assert kept(sessions[0]) is not left

@@ -24,7 +24,7 @@ from ctxwatch.core.settings import SettingsWatch
 from ctxwatch.server import api, forms, operations, pages, reading_api, sharing, sign_out
 from ctxwatch.server.access import Access
 from ctxwatch.server.broadcast import Broadcast
-from ctxwatch.server.garbage import Sweeper
+from ctxwatch.server.garbage import sweeping
 from ctxwatch.server.guard import MAX_REQUEST_BYTES, Extension, Guard, explain
 from ctxwatch.server.identities import Identities
 from ctxwatch.server.workers import ReportPool
@@ -135,6 +135,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             app.state.identities.running(),
             app.state.broadcast.running(),
             app.state.mcp.running(),
+            sweeping(app.state.pool.recent),
         ):
             yield
 
@@ -143,12 +144,10 @@ def run(
     app: ASGIApp, listeners: list[socket.socket], ready: threading.Event, stopping: threading.Event
 ) -> None:
     """Blocks until `stopping` is set. It need not be on the main thread."""
-    sweeper = Sweeper()
 
     class Server(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:
             ready.set()
-            sweeper.sweep_if_due()
             if await super().on_tick(counter * _TICKS_AS_ONE):
                 return True
             await asyncio.sleep(_TICK_S * (_TICKS_AS_ONE - 1))

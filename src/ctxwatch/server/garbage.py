@@ -1,23 +1,36 @@
-"""Frees cyclic garbage on a clock.
+"""Gives back the memory that a server no longer needs.
 
 The command line lets the collector run only rarely, which speeds up reading. In a server, the
 cycles that reports leave behind would then pile up for hours.
 """
 
+import asyncio
+import ctypes
 import gc
-import time
+import platform
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from ctxwatch.reports.live.cache import ReportCache
 
 _EVERY_S = 20
 _LEAST_NEW_OBJECTS = 5_000  # so that an idle server never collects
 
 
-class Sweeper:
-    def __init__(self) -> None:
-        self._due_at = time.monotonic() + _EVERY_S
+@asynccontextmanager
+async def sweeping(cache: ReportCache) -> AsyncIterator[None]:
+    task = asyncio.create_task(_keep_sweeping(cache))
+    try:
+        yield
+    finally:
+        task.cancel()
 
-    def sweep_if_due(self) -> None:
+
+async def _keep_sweeping(cache: ReportCache) -> None:
+    while True:
+        await asyncio.sleep(_EVERY_S)
         new_objects, *collections = gc.get_count()
-        has_work = new_objects >= _LEAST_NEW_OBJECTS or any(collections)
-        if has_work and time.monotonic() >= self._due_at:
+        if cache.trim() or new_objects >= _LEAST_NEW_OBJECTS or any(collections):
             gc.collect()
-            self._due_at = time.monotonic() + _EVERY_S
+            if platform.libc_ver()[0] == "glibc":  # which keeps what each thread has freed
+                ctypes.CDLL(None).malloc_trim(0)

@@ -43,7 +43,7 @@ _PAGE_BYTES = 4_096  # a commit writes whole pages, of a dozen tables and indexe
 _LOG_BYTES = 16 << 20  # each checkpoint writes the busiest pages once more
 _CACHE_KIB = 16_000
 _SMALL_CACHE_KIB = 2_000
-_ALL_CACHES_BYTES = 24 << 20
+_ALL_CACHES_BYTES = 10 << 20
 
 
 class _DamageError(StoreError):

@@ -1,6 +1,7 @@
 """Groups of observations that bear on each other, and a cache of those that are in use."""
 
 import os
+import time
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from ctxwatch.store.spans import GroupRow
 # Each batch sorts its groups anew, so one that has grown to this is closed.
 MAX_GROUP_SPANS = 20_000
 _CACHED_ENTRIES = 40_000  # observations and nodes, of about a kilobyte each
+_CACHED_S = 180  # after a group's latest span
 
 
 class Written(NamedTuple):
@@ -61,6 +63,7 @@ def as_json(value: object) -> str:
 class Group:
     def __init__(self, group_id: int) -> None:
         self.id, self.revision = group_id, 0
+        self.cached_at = 0.0
         self.observations: dict[str, Observation] = {}
         self.nodes: dict[str, Node] = {}
         self.written: dict[str, Written] = {}  # by the name of its series, as is `progress`
@@ -124,11 +127,15 @@ class GroupCache:
         return group
 
     def put(self, groups: Iterable[Group]) -> None:
+        now = time.monotonic()
         for group in groups:
-            self._groups[group.id] = group
+            self._groups[group.id], group.cached_at = group, now
             self._entries += group.entries
-        while self._entries > _CACHED_ENTRIES and len(self._groups) > 1:
-            self._entries -= self._groups.pop(next(iter(self._groups))).entries
+        while len(self._groups) > 1:
+            oldest = next(iter(self._groups.values()))
+            if self._entries <= _CACHED_ENTRIES and oldest.cached_at > now - _CACHED_S:
+                break
+            self._entries -= self._groups.pop(oldest.id).entries
 
 
 class Cluster(NamedTuple):

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
@@ -30,6 +31,7 @@ _MOST_FILTERS = 4
 _MOST_KEPT = 50_000
 _LEAST_PER_RUN = 500  # what a shorter run counts as, which bounds the number of runs
 _MOST_IN_REPLAYS = 20_000
+_KEPT_UNASKED_S = 180
 
 
 class CachedRun:
@@ -41,6 +43,7 @@ class CachedRun:
     def __init__(self, stored: StoredRun) -> None:
         self.lock = threading.Lock()
         self.stored = stored
+        self.asked_at = 0.0
         self.replay: Replay | None = None  # anyone may drop it
         self._terms: object = None  # the replay's other inputs: a change invalidates it
         self._version: object = None
@@ -117,12 +120,13 @@ class ReportCache:
         name = (stored.key, stored.is_withheld)  # a run with its words, or without
         with self._lock:
             kept = self._runs[name] = self._runs.pop(name, CachedRun(stored))
+            kept.asked_at = time.monotonic()
         with kept.lock:
             kept.update(workspace)
             try:
                 return report(workspace, kept)
             finally:
-                self._trim()
+                self.trim()
 
     def usage(self, workspace: Workspace, by: str, where: Filter) -> Json:
         """As `usage.usage`. Agents at work change only the latest hours, so the rest is kept."""
@@ -137,13 +141,16 @@ class ReportCache:
         latest = priced(db, where._replace(since=max(cut, where.since or 0)))
         return summed(workspace, by, earlier + latest)
 
-    def _trim(self) -> None:
+    def trim(self) -> bool:
+        """Drops what is over the limits, or has not been asked for lately. True if a run went."""
         with self._lock:
             in_all = in_replays = 0
+            count, stale = len(self._runs), time.monotonic() - _KEPT_UNASKED_S
             for key, kept in reversed(list(self._runs.items())):
-                if in_all > _MOST_KEPT:
+                if in_all > _MOST_KEPT or kept.asked_at < stale:
                     del self._runs[key]
                 elif in_replays > _MOST_IN_REPLAYS or kept.stored.updated_at < now() - LIVE_MS:
                     kept.replay = None
                 in_all += max(_LEAST_PER_RUN, kept.stored.events)
                 in_replays += kept.stored.events if kept.replay else 0
+            return len(self._runs) < count

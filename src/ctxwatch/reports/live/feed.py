@@ -37,15 +37,22 @@ class Happening(NamedTuple):
 News = Happening | Alert
 
 
+class _RunLog(NamedTuple):
+    """What the overview shows of a run."""
+
+    latest: deque[Happening]
+    trend: deque[int]
+
+
 class _RunFeed:
     """One run's happenings. Tokens are as first estimated, before a request has measured them."""
 
     def __init__(self, key: int, monitor: Monitor) -> None:
         self.key = key  # a deleted run's id may come back as another's
         self.monitor = monitor
-        self.seen = 0
-        self.latest = deque([Happening("run_started", "", monitor.run.at, monitor.run)], LOG_LINES)
-        self.trend: deque[int] = deque(maxlen=_TREND_REQUESTS)
+        self.seen = self.fed_at = 0
+        started = Happening("run_started", "", monitor.run.at, monitor.run)
+        self.log = _RunLog(deque([started], LOG_LINES), deque(maxlen=_TREND_REQUESTS))
         self._open: dict[str, Item] = {}
 
     def feed(self, event: Event, with_gauges: bool) -> list[Happening]:
@@ -56,7 +63,7 @@ class _RunFeed:
         self.seen += 1
         found: list[Happening] = []
         if type(event) is Request and event.id != request_id:
-            self.trend.append(event.context_tokens)
+            self.log.trend.append(event.context_tokens)
         elif type(event) is End:
             found = [Happening("run_ended", str(event.at), event.at, run)]
         elif type(event) is Compaction and not event.inherited:
@@ -64,7 +71,7 @@ class _RunFeed:
             found = [Happening("compaction", event.id, event.at, run, tokens=tokens)]
         elif type(event) is Item and not event.inherited:
             found = list(self._of_item(event, with_gauges))
-        self.latest += found
+        self.log.latest.extend(found)
         return found
 
     def _of_item(self, item: Item, with_gauges: bool) -> Iterator[Happening]:
@@ -85,8 +92,10 @@ class Feed:
     def __init__(self, workspace: Workspace) -> None:
         self.wants_gauges = False  # with each tool call
         self._workspace = workspace
-        self._run_feeds: dict[str, _RunFeed] = {}
-        self._told: dict[str, set[tuple[str, str]]] = {}
+        self._run_logs: dict[str, _RunLog] = {}
+        self._run_feeds: dict[str, _RunFeed] = {}  # of the runs that have changed lately
+        # By run, the time of each fresh happening that was told: reading it anew tells none again.
+        self._told: dict[str, dict[tuple[str, str], int]] = {}
         db = workspace.db
         self._change, self._alert = runs.last_change(db), alerts.last_key(db)
         with db.reading():
@@ -110,13 +119,18 @@ class Feed:
     def log(self) -> list[Json]:
         """The latest happenings of all recent runs, the newest first."""
         self._drop_the_past()
-        logs = (reversed(run_feed.latest) for run_feed in self._run_feeds.values())
-        newest = islice(merge(*logs, key=lambda each: -each.at), LOG_LINES)
-        return [self._describe(each) for each in sorted(newest, key=lambda each: -each.at)]
+        logs = (reversed(each.latest) for each in self._run_logs.values())
+        newest = list(islice(merge(*logs, key=lambda each: -each.at), LOG_LINES))
+        newest.sort(key=lambda each: -each.at)
+        for run_id in self._run_logs.keys() - self._run_feeds.keys():
+            latest = self._run_logs[run_id].latest
+            while latest and latest[0].at < newest[-1].at:  # newer ones have pushed it out
+                latest.popleft()
+        return list(map(self._describe, newest))
 
     def trends(self) -> dict[str, list[int]]:
         """For each recent run, the size of its latest requests."""
-        return {run_id: list(each.trend) for run_id, each in self._run_feeds.items()}
+        return {run_id: list(each.trend) for run_id, each in self._run_logs.items()}
 
     def _advance(self, changed: list[StoredRun]) -> list[Happening]:
         """To be called in the transaction in which these runs were read."""
@@ -136,26 +150,33 @@ class Feed:
             if (events := new_events.get(stored.key)) is None:
                 stored = runs.by_key(workspace.db, stored.key) or stored  # with its checkpoint
                 monitor = Monitor(stored.run, workspace.evidence_for(stored, evidence))
-                self._run_feeds[run_id] = _RunFeed(stored.key, monitor)
+                self._run_feeds[run_id] = begun = _RunFeed(stored.key, monitor)
+                self._run_logs[run_id] = begun.log
                 events = history.events_of(workspace.db, stored)
-                found += self._run_feeds[run_id].latest
-            feed, stale = self._run_feeds[run_id].feed, now() - FRESH_MS
+                found += begun.log.latest
+            run_feed, stale = self._run_feeds[run_id], now() - FRESH_MS
+            run_feed.fed_at = now()
             found += [
                 each
                 for event in events
-                for each in feed(event, self.wants_gauges)
+                for each in run_feed.feed(event, self.wants_gauges)
                 if each.at > stale
             ]
-            told = self._told.setdefault(run_id, set())
+            told = self._told.setdefault(run_id, {})
             news += [each for each in found if each[:2] not in told]
-            told.update(each[:2] for each in found)
+            told.update((each[:2], each.at) for each in found)
+            while told and next(iter(told.values())) <= stale:
+                del told[next(iter(told))]
         return news
 
     def _drop_the_past(self) -> None:
         """And whatever has been forgotten."""
         recent = runs.ids_active_since(self._workspace.db, now() - LIVE_MS)
-        for run_id in self._run_feeds.keys() - recent:
-            del self._run_feeds[run_id], self._told[run_id]
+        for run_id in self._run_logs.keys() - recent:
+            del self._run_logs[run_id]
+        for run_id, run_feed in list(self._run_feeds.items()):
+            if run_id not in recent or run_feed.fed_at < now() - FRESH_MS:
+                del self._run_feeds[run_id], self._told[run_id]
 
     def _describe(self, happening: Happening) -> Json:
         call, show = happening.call, self._workspace.show
