@@ -15,6 +15,7 @@ RECENT_STEPS = 1_000
 _MESSAGE_END_CHARS = 20_000  # kept of each end; a note quotes far less
 _OUTPUT_END_CHARS = 5_000
 _COMPARED_CHARS = 200
+_BLANK = Item("", "", 0, "", 0)
 
 
 class Message(NamedTuple):
@@ -117,7 +118,7 @@ class RunLog:
         if len(self.entries) > RECENT_STEPS:
             old = self.entries[-RECENT_STEPS - 1]
             if type(old) is ToolStep and not old.call.text:
-                self.entries[-RECENT_STEPS - 1] = ToolStep(old.call, old.result._replace(text=None))
+                self.entries[-RECENT_STEPS - 1] = _in_brief(old)
         if call.action == ev.DELEGATE and not result.failed:
             self._add_message(SUBAGENT, result._replace(action=""), self._report_in(output))
 
@@ -145,6 +146,15 @@ class RunLog:
         is_known = key in self._seen
         self._seen.setdefault(key, len(self.entries))
         return is_known and item.inherited
+
+
+def _in_brief(step: ToolStep) -> ToolStep:
+    """Only what was done, and how it ended. A long run has tens of thousands of old steps."""
+    call, result = step
+    made = _BLANK._replace(tool=call.tool, label=call.label, action=call.action)
+    if result.failed or result.action or result.inner_calls:
+        return ToolStep(made, result._replace(text=None))
+    return ToolStep(made, _BLANK)
 
 
 def clip(text: str, end_chars: int) -> str:

@@ -29,6 +29,7 @@ _FAILED, _UNSEEN, _ONCE = "failed", "outcome not seen", "worked at an earlier ru
 _MOVED_ON_ENTRIES = 20
 # A to-do list is stale once so much has happened since the agent last touched it.
 _STALE_AFTER = {ev.USER: 3, COMMIT: 3, "call": 80}
+_MOST_OLD_CHECKS = 2_000
 _PURPOSES = ("test", "lint", "build", "format")  # the most needed first
 
 
@@ -147,7 +148,10 @@ class WorkExtractor:
         """Note an old check without its outcome, since its output is no longer kept."""
         if not call.failed and _LIKELY_CHECK.search(call.label[:_LONGEST_COMMAND]):
             for check in map(self._in_project, shell.checks_in(call.label)):
-                self._outcomes[check.setup + check.command] = Outcome(check, position, _ONCE)
+                self._outcomes.pop(key := check.setup + check.command, None)
+                self._outcomes[key] = Outcome(check, position, _ONCE)
+            if len(self._outcomes) > _MOST_OLD_CHECKS:
+                del self._outcomes[next(iter(self._outcomes))]
 
     def _in_project(self, check: Check) -> Check:
         return check._replace(

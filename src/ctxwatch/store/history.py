@@ -9,6 +9,7 @@ fields and the kinds of event that they do not know.
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from sys import intern
 from typing import Any
 from zlib import crc32
 
@@ -35,8 +36,11 @@ _KINDS: dict[str, Any] = {
     for kind in (Item, Request, Facts, Compaction, Removal, Rewind, Unmetered, ev.PlanUsage, End)
 }
 _KIND = Item._fields.index("kind")
+_TOOL = Item._fields.index("tool")
+_ACTION = Item._fields.index("action")
 _TEXT = Item._fields.index("text")
 _INNER_CALLS = Item._fields.index("inner_calls")
+_COMPONENTS = {kind: kind for kind in ev.COMPONENTS}
 _EXTRA_ROUNDS = Request._fields.index("extra_rounds")
 
 
@@ -124,9 +128,11 @@ def _decoded(db: Database, batches: Iterable[str]) -> Iterator[Event]:
                 continue
             del fields[len(kind._fields) :]
             if kind is Item:  # by far the most, and only this field is a list
-                fields[_INNER_CALLS] = tuple(map(_inner_call, fields[_INNER_CALLS]))
-                if fields[_KIND] not in ev.COMPONENTS:
-                    fields[_KIND] = ev.UNATTRIBUTED
+                inner = fields[_INNER_CALLS]
+                fields[_INNER_CALLS] = tuple(map(_inner_call, inner)) if inner else ()
+                # A replay keeps every item, so they share these strings.
+                fields[_KIND] = _COMPONENTS.get(fields[_KIND], ev.UNATTRIBUTED)
+                fields[_TOOL], fields[_ACTION] = intern(fields[_TOOL]), intern(fields[_ACTION])
             elif kind is not Request:
                 fields = [tuple(each) if type(each) is list else each for each in fields]
             elif len(fields) > _EXTRA_ROUNDS:

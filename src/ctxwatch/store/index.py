@@ -71,6 +71,12 @@ class Index(ABC):
         """The items of some runs that hold any of some words or phrases, in order."""
 
     @abstractmethod
+    def count_holders(
+        self, phrases: Iterable[str], runs: Collection[int], besides: Iterable[int]
+    ) -> int:
+        """The number of `holders` other than those in `besides`, which must not be empty."""
+
+    @abstractmethod
     def erase(self) -> None:
         """Leave no word of text that the store has deleted."""
 
@@ -104,7 +110,7 @@ class Index(ABC):
         return {run for (run,) in self._db.rows("SELECT run FROM progress")}
 
     def progress(self, runs: Collection[int]) -> dict[int, IndexCursor]:
-        rows = self._db.rows(f"SELECT * FROM progress WHERE run IN ({_listed(runs)})")
+        rows = self._db.rows(f"SELECT * FROM progress WHERE run IN ({listed(runs)})")
         return {
             run: IndexCursor(last, n, tuple(self._db.decode(calls))) for run, last, n, calls in rows
         }
@@ -126,11 +132,11 @@ class Index(ABC):
         )
 
     def count_items(self, runs: Collection[int]) -> int:
-        query = f"SELECT SUM(items) FROM progress WHERE run IN ({_listed(runs)})"
+        query = f"SELECT SUM(items) FROM progress WHERE run IN ({listed(runs)})"
         return self._db.value(query) or 0
 
     def entries(self, numbers: Iterable[int]) -> dict[int, IndexedItem]:
-        rows = self._db.rows(f"SELECT * FROM items WHERE number IN ({_listed(numbers)})")
+        rows = self._db.rows(f"SELECT * FROM items WHERE number IN ({listed(numbers)})")
         return {row[0]: IndexedItem._make(row) for row in rows}
 
     def without_vector(self, run: int, kinds: Sequence[str], limit: int) -> list[IndexedItem]:
@@ -177,8 +183,8 @@ def within(runs: Collection[int], column: str) -> str:
     first, last = min(runs), max(runs)
     span = f"{column} BETWEEN {first << _PLACE_BITS} AND {((last + 1) << _PLACE_BITS) - 1}"
     is_unbroken = last - first + 1 == len(runs)
-    return span if is_unbroken else f"{span} AND {column} >> {_PLACE_BITS} IN ({_listed(runs)})"
+    return span if is_unbroken else f"{span} AND {column} >> {_PLACE_BITS} IN ({listed(runs)})"
 
 
-def _listed(numbers: Iterable[int]) -> str:
+def listed(numbers: Iterable[int]) -> str:
     return ",".join(map(str, numbers)) or "NULL"

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import cast
 
 from ctxwatch.store.database import Database
-from ctxwatch.store.index import TABLES, Index, within
+from ctxwatch.store.index import TABLES, Index, listed, within
 from ctxwatch.store.postgres import Postgres
 
 _WORDS = """
@@ -39,14 +39,17 @@ class PostgresIndex(Index):
     def holders(
         self, phrases: Iterable[str], runs: Collection[int], limit: int = 1 << 62
     ) -> list[int]:
-        asked = [" ".join(_words_of(phrase)) for phrase in phrases]
-        either = " || ".join(["phraseto_tsquery('stemmed', ?)"] * len(asked))
-        rows = self._db.rows(
-            f"""SELECT DISTINCT number FROM words
-            WHERE body @@ ({either}) AND {within(runs, "number")} ORDER BY number LIMIT {limit}""",
-            asked,
-        )
-        return [number for (number,) in rows]
+        condition, asked = _holding(phrases, runs)
+        query = f"SELECT DISTINCT number FROM words WHERE {condition} ORDER BY number LIMIT {limit}"
+        return [number for (number,) in self._db.rows(query, asked)]
+
+    def count_holders(
+        self, phrases: Iterable[str], runs: Collection[int], besides: Iterable[int]
+    ) -> int:
+        condition, asked = _holding(phrases, runs)
+        query = f"""SELECT COUNT(DISTINCT number) FROM words
+            WHERE {condition} AND number NOT IN ({listed(besides)})"""
+        return int(self._db.value(query, asked))
 
     def erase(self) -> None:
         with self.writing():
@@ -65,6 +68,13 @@ class PostgresIndex(Index):
             "INSERT INTO words VALUES (?, to_tsvector('stemmed', ?))",
             ((number, piece) for number, body in bodies for piece in _pieces_of(body)),
         )
+
+
+def _holding(phrases: Iterable[str], runs: Collection[int]) -> tuple[str, list[str]]:
+    """A condition on `words`, and its values."""
+    asked = [" ".join(_words_of(phrase)) for phrase in phrases]
+    either = " || ".join(["phraseto_tsquery('stemmed', ?)"] * len(asked))
+    return f"body @@ ({either}) AND {within(runs, 'number')}", asked
 
 
 def _words_of(text: str) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from sys import intern
 from typing import Any, NamedTuple
 
 from ctxwatch.core import prices
@@ -64,12 +65,13 @@ def requests_of(db: Database, run: int) -> list[Request]:
     query = f"SELECT id, {', '.join(_COLUMNS)} FROM requests WHERE run = ? ORDER BY at, id"
     requests: list[Request] = []
     extra: dict[str, tuple[Round, ...]] = {}
-    for request_id, round_of, at, *fields in db.rows(query, [run]):
+    for request_id, round_of, at, model, *counts, tier in db.stream(query, [run]):
         if round_of is None:
-            requests.append(Request(request_id, at, **Round(*fields)._asdict()))
+            request = Request(request_id, at, model and intern(model), *counts)
+            requests.append(request._replace(tier=tier) if tier else request)
         else:
-            extra[round_of] = (*extra.get(round_of, ()), Round(*fields))
-    return [each._replace(extra_rounds=extra.get(each.id, ())) for each in requests]
+            extra[round_of] = (*extra.get(round_of, ()), Round._make((model, *counts, tier)))
+    return [e._replace(extra_rounds=extra[e.id]) if e.id in extra else e for e in requests]
 
 
 def rates(db: Database, models: Iterable[str]) -> dict[str, list[Json]]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 
 from ctxwatch.store.database import Database, identity_of
-from ctxwatch.store.index import TABLES, Index, within
+from ctxwatch.store.index import TABLES, Index, listed, within
 from ctxwatch.store.sqlite import Rebuild, Sqlite
 
 _WORDS = """
@@ -50,13 +50,19 @@ class SqliteIndex(Index):
     ) -> list[int]:
         import msgspec
 
-        either = " OR ".join('"{}"'.format(each.replace('"', " ")) for each in phrases)
         numbers = self._db.value(  # as one text, since a row for each takes three times as long
             f"""SELECT group_concat(rowid) FROM
             (SELECT rowid FROM words WHERE words MATCH ? AND {within(runs, "rowid")} LIMIT ?)""",
-            [either, limit],
+            [_any_of(phrases), limit],
         )
         return msgspec.json.decode(f"[{numbers or ''}]", type=list[int])
+
+    def count_holders(
+        self, phrases: Iterable[str], runs: Collection[int], besides: Iterable[int]
+    ) -> int:
+        query = f"""SELECT COUNT(*) FROM words WHERE words MATCH ? AND {within(runs, "rowid")}
+            AND rowid NOT IN ({listed(besides)})"""
+        return int(self._db.value(query, [_any_of(phrases)]))
 
     def erase(self) -> None:
         """FTS5 keeps the words of deleted rows, so it is emptied, to be built again."""
@@ -72,3 +78,7 @@ class SqliteIndex(Index):
         for table in ("items", "progress", "vectors"):
             self._db.execute(f"DELETE FROM {table}")
         self._next_generation()
+
+
+def _any_of(phrases: Iterable[str]) -> str:
+    return " OR ".join('"{}"'.format(each.replace('"', " ")) for each in phrases)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ctxwatch.core import events as ev
@@ -108,6 +109,7 @@ class Rule:
         return call.is_edit
 
 
+@lru_cache(maxsize=64)  # several rules ask about the same few calls
 def trait_of(action: str, tool: str, label: str) -> str:
     """What a call's name or command says that it does."""
     if action == ev.COMMAND:

@@ -29,10 +29,12 @@ def page_of_hits(db: Database, query: str, runs: Collection[int], offset: int, l
     if not best:
         return Page([], 0, True)
     index, terms = index_of(db), terms_of(query)
-    holders = index.holders([form for term in terms for form in forms_of(term.words)], runs)
-    rest = set(holders) - {hit.number for hit in best}
+    forms = [form for term in terms for form in forms_of(term.words)]
+    ranked_already = {hit.number for hit in best}
+    total = len(best) + index.count_holders(forms, runs, ranked_already)
     hits = best[offset : offset + limit]
-    if rest and (end := offset + limit - len(best)) > 0:
+    if total > len(best) and (end := offset + limit - len(best)) > 0:
+        rest = set(index.holders(forms, runs)) - ranked_already
         scores = dict.fromkeys(rest, 0.0)
         for posting in postings_of(index, terms, runs, index.count_items(runs)):
             for number in posting.items & rest:
@@ -41,7 +43,7 @@ def page_of_hits(db: Database, query: str, runs: Collection[int], offset: int, l
         for number, text in _texts(db, index, ranked[max(0, offset - len(best)) :]).items():
             score = round(min(scores[number], best[-1].score), 4)
             hits.append(Hit(text, score, "matches", number))
-    return Page(hits, len(best) + len(rest), _lacks_exact(db, index, query, runs, best))
+    return Page(hits, total, _lacks_exact(db, index, query, runs, best))
 
 
 def _lacks_exact(
