@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any
 
 from ctxwatch.analysis.limits import Evidence, Limits, gather_evidence
 from ctxwatch.analysis.monitor import Monitor
@@ -43,7 +42,6 @@ class Workspace:
         self._redacts = redact
         self._viewer = UNRESTRICTED
         self._db: Database | None = None
-        self.run_totals: dict[int, tuple[object, Any]] = {}  # the cache of reports/costs.py
         self.use(settings or load_settings())
         self._place = place_of(self.settings)
         self.state = State()

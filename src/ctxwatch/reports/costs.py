@@ -1,5 +1,6 @@
 """What each run cost, by itself and with its subagents."""
 
+import time
 from collections.abc import Sequence
 from functools import cache
 
@@ -9,9 +10,12 @@ from ctxwatch.core.filter import Filter
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.usage import Total, priced, total_of
 from ctxwatch.store import spending
+from ctxwatch.store.database import Database
 from ctxwatch.store.runs import StoredRun
 
 _MOST_CACHED_RUNS = 20_000
+_SLOW_S = 0.02  # summing that takes longer is paced
+_REST_PER_WORK, _LONGEST_REST_S = 20, 5
 
 
 class RunCost:
@@ -36,6 +40,41 @@ class RunCost:
         }
 
 
+class RunTotals:
+    """Each run's own spending. A live view asks again and again, so it is kept until it changes.
+
+    With a fleet at work, all runs change all the time. A view that sets `is_paced` then gets sums
+    that are a moment old, and must ask again while `is_behind`.
+    """
+
+    def __init__(self, db: Database) -> None:
+        self.is_paced = self.is_behind = False
+        self._kept: dict[int, tuple[object, Total]] = {}  # by key, with what it was summed from
+        self._rests_until = 0.0
+
+    def close(self) -> None:
+        self._kept.clear()
+
+    def of(self, workspace: Workspace, versions: dict[int, int]) -> dict[int, Total]:
+        """Both are by the key of a run."""
+        # A run that comes or goes can change which copy of a request counts.
+        terms = (spending.runs_version(workspace.db), workspace.settings)
+        kept, began = self._kept, time.monotonic()
+        if len(kept) > _MOST_CACHED_RUNS:
+            kept.clear()
+        stale = [key for key, at in versions.items() if kept.get(key, [None])[0] != (at, terms)]
+        if self.is_paced and began < self._rests_until:
+            self.is_behind |= any(key in kept for key in stale)
+            stale = [key for key in stale if key not in kept]
+        totals, show = {key: Total() for key in stale}, cache(workspace.show)
+        for each in priced(workspace.db, Filter(), stale) if stale else ():
+            totals[each.spent.run].add_priced(each, show)
+        kept |= {key: ((versions[key], terms), total) for key, total in totals.items()}
+        if (took := time.monotonic() - began) > _SLOW_S and began >= self._rests_until:
+            self._rests_until = began + min(_REST_PER_WORK * took, _LONGEST_REST_S)
+        return {key: kept[key][1] for key in versions}
+
+
 def stored_costs(workspace: Workspace, listed: Sequence[StoredRun]) -> list[RunCost]:
     """From the same sums as `usage`, so the two agree."""
     if not listed:
@@ -50,7 +89,7 @@ def stored_costs(workspace: Workspace, listed: Sequence[StoredRun]) -> list[RunC
             children[parent].append((run_id, key))
             versions[key] = changed
         parents = [run_id for _, run_id, _, _ in found if run_id not in children]
-    totals = _own_totals(workspace, versions)
+    totals = workspace.db.companion(RunTotals).of(workspace, versions)
     costs = []
     for each in listed:
         family, keys = [each.run.id], [each.key]
@@ -61,21 +100,6 @@ def stored_costs(workspace: Workspace, listed: Sequence[StoredRun]) -> list[RunC
                     keys.append(key)
         costs.append(RunCost(totals[each.key], [totals[key] for key in keys[1:]]))
     return costs
-
-
-def _own_totals(workspace: Workspace, versions: dict[int, int]) -> dict[int, Total]:
-    """By key. A live view asks again and again, so only runs that changed are summed anew."""
-    # A run that comes or goes can change which copy of a request counts.
-    terms = (spending.runs_version(workspace.db), workspace.settings)
-    kept = workspace.run_totals
-    if len(kept) > _MOST_CACHED_RUNS:
-        kept.clear()
-    stale = [key for key, at in versions.items() if kept.get(key, [None])[0] != (at, terms)]
-    totals, show = {key: Total() for key in stale}, cache(workspace.show)
-    for each in priced(workspace.db, Filter(), stale) if stale else ():
-        totals[each.spent.run].add_priced(each, show)
-    kept |= {key: ((versions[key], terms), total) for key, total in totals.items()}
-    return {key: kept[key][1] for key in versions}
 
 
 def replayed_cost(workspace: Workspace, replay: Replay, others: Sequence[Replay]) -> RunCost:

@@ -16,6 +16,7 @@ from ctxwatch.core.events import Json
 from ctxwatch.core.viewer import Viewer
 from ctxwatch.ingest.backlog import READING_LIVE
 from ctxwatch.ingest.workspace import Workspace
+from ctxwatch.reports.costs import RunTotals
 from ctxwatch.reports.live.audiences import Editions
 from ctxwatch.reports.live.feed import News
 from ctxwatch.server.workers import ReportPool
@@ -205,6 +206,8 @@ class Broadcast:
             self._editions, self._file_generation = None, file_generation
         self._editions = self._editions or Editions(workspace, follower)
         latest, events = {}, []
+        totals = workspace.db.companion(RunTotals)
+        totals.is_paced, totals.is_behind = True, False
         with follower.giving_way():
             for viewer, overview, news in self._editions.latest(viewers.values(), bool(sinks)):
                 latest[audience_of(viewer)] = overview | {"demo": self._pool.is_demo}
@@ -216,7 +219,7 @@ class Broadcast:
                         for each in news
                         if (event := sink.translate(workspace, each))
                     ]
-        self._seen, self._seen_at = state, time.monotonic()
+        self._seen, self._seen_at = None if totals.is_behind else state, time.monotonic()
         return latest, events
 
 
