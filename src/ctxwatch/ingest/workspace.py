@@ -24,7 +24,7 @@ from ctxwatch.ingest.recorder import Recorder
 from ctxwatch.ingest.wiping import finish_owed_wipe
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import LIVE_MS, folders_of, scan
-from ctxwatch.store import runs, spending
+from ctxwatch.store import filters, spending
 from ctxwatch.store.database import Database
 from ctxwatch.store.opening import place_of
 from ctxwatch.store.runs import StoredRun
@@ -116,7 +116,7 @@ class Workspace:
 
     def project_names(self) -> ProjectNames:
         """Among the store's projects. A report on a file alone opens no store for them."""
-        return ProjectNames(runs.projects(self._db) if self._db else (), self.redact)
+        return ProjectNames(filters.projects(self._db) if self._db else (), self.redact)
 
     def evidence(self) -> Evidence:
         return gather_evidence(self.settings, self.state)

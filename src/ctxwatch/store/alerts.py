@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ctxwatch.analysis.wordless import loop_without_words
 from ctxwatch.core.events import Json
 from ctxwatch.core.projects import Place, ProjectNames
-from ctxwatch.store import runs
+from ctxwatch.store import filters
 from ctxwatch.store.database import Database
 
 # The lock for adding an alert, so that keys increase in commit order.
@@ -48,7 +48,7 @@ def add(db: Database, run: int, kind: str, episode: str, at: int, details: Json)
 
 def _select(db: Database, condition: str, values: Sequence[Any]) -> list[Alert]:
     rows = db.rows(f"{_SELECT} WHERE {condition}", values)
-    names, found = ProjectNames(runs.projects(db) if rows else ()), []
+    names, found = ProjectNames(filters.projects(db) if rows else ()), []
     for *start, details, user, title, worktree in rows:
         about = (user if db.is_shared else None, title, names.place(Place(start[3], worktree)))
         found.append(Alert._make([*start, db.decode(details), *about]))

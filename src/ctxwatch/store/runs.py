@@ -8,17 +8,17 @@ from ctxwatch.analysis.wordless import checkpoint_without_words, run_without_wor
 from ctxwatch.core.errors import ForbiddenError
 from ctxwatch.core.events import Json, Run, now
 from ctxwatch.core.filter import Filter
-from ctxwatch.core.names import Names, has_words
+from ctxwatch.core.names import Names
 from ctxwatch.core.origin import Origin
-from ctxwatch.core.projects import NO_PROJECT, Place, ProjectNames, is_named
+from ctxwatch.core.projects import Place
 from ctxwatch.store.database import Database, Row, encode
+from ctxwatch.store.filters import condition_of
 
 _SELECT = """SELECT key, id, session_id, client, started_at, parent_id, cwd, label, project, source,
     updated_at, events, text_pruned_before, changed, checkpoint, user_name, host, reading,
     title, title_rank, titled_at, branch, worktree, COALESCE(folder, project) FROM runs"""
 RUNLESS_SPANS_MS = 86_400_000  # how long spans are kept that belong to no run
 _EARLIER_RUNS = 10
-_LEAST_ID_CHARS = 4  # a shorter word would begin some id by chance
 
 
 class StoredRun(NamedTuple):
@@ -131,11 +131,6 @@ def ids(db: Database) -> list[str]:
     return [run_id for (run_id,) in db.rows("SELECT id FROM runs ORDER BY updated_at DESC")]
 
 
-def projects(db: Database) -> list[str]:
-    rows = db.rows("SELECT DISTINCT project FROM runs WHERE project IS NOT NULL ORDER BY project")
-    return [project for (project,) in rows]
-
-
 def children(db: Database, run_id: str) -> list[StoredRun]:
     return _select(db, "parent_id = ? AND id <> parent_id ORDER BY started_at, id", [run_id])
 
@@ -214,43 +209,6 @@ def newest_main_run(
     order = "ORDER BY parent_id IS NOT NULL, COALESCE(worktree, '') <> ?, updated_at DESC LIMIT 1"
     values = [place.project, user, not_of, place.worktree or ""]
     return next(iter(_select(db, f"{condition} {order}", values)), None)
-
-
-def _project_condition(db: Database, project: str) -> tuple[str, list[Any]]:
-    named = [each for each in projects(db) if is_named(each, project)]
-    if db.is_shared:  # a member may have it in another folder
-        folders = db.rows("SELECT DISTINCT folder, project FROM runs WHERE folder <> project")
-        named += (name for folder, name in folders if is_named(folder, project))
-    condition = f"project IN ({', '.join('?' * len(named)) or 'NULL'})"
-    return f"({condition} OR project IS NULL)" if project == NO_PROJECT else condition, list(named)
-
-
-def _keys_with_words(db: Database, words: str) -> str:
-    """As a list for SQL. It is done here because SQLite folds the case of ASCII letters only."""
-    places = ProjectNames(projects(db))
-    rows = db.rows("SELECT key, project, worktree, id, user_name, title, branch FROM runs")
-    keys = []
-    for key, project, worktree, run_id, user, *names in rows:
-        names = names if db.viewer.may_read(user, project) else []
-        text = " ".join(filter(None, (*names, places.place(Place(project, worktree)))))
-        if has_words(text, words) or (len(words) >= _LEAST_ID_CHARS and run_id.startswith(words)):
-            keys.append(str(key))
-    return ", ".join(keys) or "NULL"
-
-
-def condition_of(
-    db: Database, where: Filter, last: str = "updated_at", first: str = "started_at"
-) -> tuple[str, list[Any]]:
-    """For a query on `runs`. Its times are tested against the columns `last` and `first`."""
-    condition, values = _project_condition(db, where.project) if where.project else ("1 = 1", [])
-    tests = ("client = ?", f"{last} >= ?", f"{first} < ?", "user_name = ?", "host = ?")
-    for test, value in zip(tests, where[1:6], strict=True):
-        if value is not None:
-            condition += f" AND {test}"
-            values.append(value)
-    if where.words:
-        condition += f" AND runs.key IN ({_keys_with_words(db, where.words)})"
-    return condition, values
 
 
 def earlier_startups(db: Database, stored: StoredRun, by_ms: int = 0) -> list[tuple[int, int]]:

@@ -10,7 +10,7 @@ from ctxwatch.core import prices
 from ctxwatch.core.events import Json, Request, Round
 from ctxwatch.core.filter import Filter
 from ctxwatch.store.database import Database, DeniedError, Row
-from ctxwatch.store.runs import condition_of
+from ctxwatch.store.filters import condition_of
 
 # Every time zone's midnight falls on a multiple of this.
 _SLOT_MS = 15 * 60 * 1000

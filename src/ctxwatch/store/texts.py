@@ -7,7 +7,8 @@ from ctxwatch.core.events import LABELLED, TOOL_INPUTS, Item
 from ctxwatch.core.filter import Filter
 from ctxwatch.store import spans
 from ctxwatch.store.database import Database
-from ctxwatch.store.runs import StoredRun, condition_of
+from ctxwatch.store.filters import condition_of
+from ctxwatch.store.runs import StoredRun
 
 PART_CHARS = 500_000
 _PAGE = 100

@@ -21,7 +21,7 @@ from ctxwatch.reports.problems import (
     transcript_problems,
 )
 from ctxwatch.reports.runs import count_runs, live_runs
-from ctxwatch.store import browse, runs
+from ctxwatch.store import browse, filters, runs
 from ctxwatch.store.runs import last_change
 
 _ALERTS = 20
@@ -56,7 +56,7 @@ def overview(workspace: Workspace, follower: Follower, feed: Feed) -> Json:
 
 
 def filter_choices(workspace: Workspace) -> Json:
-    projects = dict.fromkeys(map(workspace.redact, runs.projects(workspace.db)))
+    projects = dict.fromkeys(map(workspace.redact, filters.projects(workspace.db)))
     clients, users, hosts = browse.choices(workspace.db)
     return {
         "projects": list(projects),
@@ -70,7 +70,7 @@ def filter_choices(workspace: Workspace) -> Json:
 def project_choices(workspace: Workspace) -> dict[str, str]:
     """For each project, what a filter takes and what it is called. In the order of the names."""
     db, names = workspace.db, workspace.project_names()
-    named = {workspace.redact(each): names.name(each) for each in runs.projects(db)}
+    named = {workspace.redact(each): names.name(each) for each in filters.projects(db)}
     ordered = sorted(named.items(), key=lambda each: each[1].casefold())
     choices = {project: name for project, name in ordered if name != NO_PROJECT}
     return choices | ({NO_PROJECT: NO_PROJECT} if runs.count(db, Filter(NO_PROJECT)) else {})
