@@ -1,5 +1,6 @@
 """How much is replayed, counted in events: what makes a long run open at once."""
 
+import gc
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ from ctxwatch.analysis.replay import Replay
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.reports.live import cache
 from ctxwatch.reports.live.cache import ReportCache
+from ctxwatch.reports.runs import live_runs
 from tests.server.served import transcripts
 from tests.server.session import Session
 
@@ -48,3 +50,19 @@ def test_a_run_that_nobody_has_asked_for_in_minutes_is_dropped(home, workspace, 
     for clock[0] in (120, 240, 360):
         assert kept(sessions[1]) is watched
     assert kept(sessions[0]) is not left
+
+
+def test_a_list_of_live_runs_is_freed_without_the_collector(home, workspace):
+    """A server makes many each second, and collects only now and then."""
+    Session(transcripts(home), "one").call("ls", 20_000)
+    workspace.catch_up()
+    live_runs(workspace)
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        assert len(live_runs(workspace)) == 1
+        gc.collect()
+        assert not [each for each in gc.garbage if type(each) is dict and "gauge" in each]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()

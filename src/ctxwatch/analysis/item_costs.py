@@ -1,6 +1,6 @@
 """What each item cost: its tokens in every request that carried it, at the prices paid."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from ctxwatch.analysis.cache import RatesFor
 from ctxwatch.analysis.cost_meter import FREE, CostMeter, token_prices
@@ -24,9 +24,9 @@ def item_costs(replay: Replay, rates_for: RatesFor) -> dict[Entry, ItemCost]:
     billed = {request.id: request for request in replay.steps.billed()}
     start, is_priced = 0, False
     for number, (request_id, end) in enumerate(replay.changes_sent.items()):
-        changes: Counter[Entry] = Counter()
+        changes: dict[Entry, int] = {}
         for entry, tokens in replay.ledger.changes[start:end]:
-            changes[entry] += tokens
+            changes[entry] = changes.get(entry, 0) + tokens
         start, remaining = end, len(replay.changes_sent) - number
         for entry, tokens in changes.items():
             cost, before = costs[entry], meter.held[entry]
@@ -35,8 +35,9 @@ def item_costs(replay: Replay, rates_for: RatesFor) -> dict[Entry, ItemCost]:
             cost.tokens = max(cost.tokens, before + tokens)
             if tokens < 0:
                 meter.change(entry, tokens)
-        entering = +changes
-        prices = token_prices(billed[request_id], entering.total(), meter.total_held, rates_for)
+        entering = {entry: tokens for entry, tokens in changes.items() if tokens > 0}
+        new = sum(entering.values())
+        prices = token_prices(billed[request_id], new, meter.total_held, rates_for)
         meter.charge(prices or FREE, entering.items())
         is_priced = is_priced or prices is not None
     for entry, cost in costs.items():

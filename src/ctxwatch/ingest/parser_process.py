@@ -18,6 +18,7 @@ from ctxwatch.formats.source import Batch
 from ctxwatch.ingest.parser import Parser, Update
 
 _GC_THRESHOLD = 100_000
+_NICENESS = 10  # agents and the dashboard come first
 _CHILDREN = 2  # more would only wait for the parent, whose half takes nearly as long as theirs
 
 
@@ -67,6 +68,8 @@ def _with_events(sent: tuple[Any, ...]) -> Update:
 
 def _main() -> None:
     gc.set_threshold(_GC_THRESHOLD)
+    if sys.platform != "win32":
+        os.nice(_NICENESS)
     parser, unread, most_sources = pickle.load(sys.stdin.buffer)
     for group in parser.groups(unread, most_sources):
         sys.stdout.buffer.write(pickle.dumps([_with_plain_tuples(update) for update in group]))

@@ -151,18 +151,19 @@ def _waiting_on(
 
 def _most_urgent_first(entries: dict[str, Json]) -> list[Json]:
     """A run is as urgent as the most urgent of itself and its subagents."""
-    children: dict[str | None, list[str]] = {}
+    children: dict[str | None, list[Json]] = {}
     for run_id, entry in entries.items():
         parent = entry["run"]["parent_id"]
         is_under = parent in entries and parent != run_id
-        children.setdefault(parent if is_under else None, []).append(run_id)
+        children.setdefault(parent if is_under else None, []).append(entry)
+    return _descendants(None, children)
 
-    def with_descendants(parent: str | None) -> list[Json]:
-        families = [[entries[each], *with_descendants(each)] for each in children.get(parent, ())]
-        families.sort(key=lambda family: min(map(urgency, family)))
-        return [entry for family in families for entry in family]
 
-    return with_descendants(None)
+def _descendants(parent: str | None, children: dict[str | None, list[Json]]) -> list[Json]:
+    """Not a closure: one that calls itself is a cycle, and would keep each list until a sweep."""
+    families = [[e, *_descendants(e["run"]["id"], children)] for e in children.get(parent, ())]
+    families.sort(key=lambda family: min(map(urgency, family)))
+    return [entry for family in families for entry in family]
 
 
 def captions_of(workspace: Workspace, run_ids: Iterable[str]) -> list[Json]:

@@ -16,7 +16,7 @@ from ctxwatch.core.viewer import UNRESTRICTED, Viewer
 
 BUSY_TIMEOUT_S = 60
 WIPE_WAITS_S = 8  # for readers to finish
-_MOST_MARKS = 500
+_MOST_MARKS = 512
 
 Row = tuple[Any, ...]
 # The steps from one format version to the next: SQL scripts, and functions.
@@ -91,7 +91,9 @@ class Database(ABC):
         """For a query that ends in `IN`, with any number of values."""
         found: list[Row] = []
         for start in range(0, len(values), _MOST_MARKS):
-            some = values[start : start + _MOST_MARKS]
+            some = [*values[start : start + _MOST_MARKS]]
+            # Filled up to a power of two, since the engine keeps a statement for each length.
+            some += some[-1:] * ((1 << (len(some) - 1).bit_length()) - len(some))
             found += self.rows(f"{sql} ({', '.join('?' * len(some))})", some)
         return found
 

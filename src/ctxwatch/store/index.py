@@ -110,7 +110,7 @@ class Index(ABC):
         return {run for (run,) in self._db.rows("SELECT run FROM progress")}
 
     def progress(self, runs: Collection[int]) -> dict[int, IndexCursor]:
-        rows = self._db.rows(f"SELECT * FROM progress WHERE run IN ({listed(runs)})")
+        rows = self._db.rows_among("SELECT * FROM progress WHERE run IN", [*runs])
         return {
             run: IndexCursor(last, n, tuple(self._db.decode(calls))) for run, last, n, calls in rows
         }
@@ -132,11 +132,11 @@ class Index(ABC):
         )
 
     def count_items(self, runs: Collection[int]) -> int:
-        query = f"SELECT SUM(items) FROM progress WHERE run IN ({listed(runs)})"
-        return self._db.value(query) or 0
+        sums = self._db.rows_among("SELECT SUM(items) FROM progress WHERE run IN", [*runs])
+        return sum(items or 0 for (items,) in sums)
 
     def entries(self, numbers: Iterable[int]) -> dict[int, IndexedItem]:
-        rows = self._db.rows(f"SELECT * FROM items WHERE number IN ({listed(numbers)})")
+        rows = self._db.rows_among("SELECT * FROM items WHERE number IN", [*numbers])
         return {row[0]: IndexedItem._make(row) for row in rows}
 
     def without_vector(self, run: int, kinds: Sequence[str], limit: int) -> list[IndexedItem]:
@@ -187,4 +187,4 @@ def within(runs: Collection[int], column: str) -> str:
 
 
 def listed(numbers: Iterable[int]) -> str:
-    return ",".join(map(str, numbers)) or "NULL"
+    return ",".join(map(str, sorted(numbers))) or "NULL"

@@ -1,7 +1,7 @@
 """Runs, each with the checkpoint from which its gauge comes."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ctxwatch.analysis.wordless import checkpoint_without_words, run_without_words
@@ -19,6 +19,7 @@ _SELECT = """SELECT key, id, session_id, client, started_at, parent_id, cwd, lab
     title, title_rank, titled_at, branch, worktree, COALESCE(folder, project) FROM runs"""
 RUNLESS_SPANS_MS = 86_400_000  # how long spans are kept that belong to no run
 _EARLIER_RUNS = 10
+_AT_ONCE = 32
 
 
 class StoredRun(NamedTuple):
@@ -186,6 +187,15 @@ def newest(db: Database, where: Filter, limit: int | None, offset: int = 0) -> l
     return _select(
         db, f"{condition} {order}", [*values, 1 << 62 if limit is None else limit, offset]
     )
+
+
+def each_newest(db: Database, where: Filter) -> Iterator[StoredRun]:
+    """All that `newest` gives, with only a few of their checkpoints in memory at a time."""
+    condition, values = condition_of(db, where)
+    rows = db.rows(f"SELECT id FROM runs WHERE {condition} ORDER BY updated_at DESC, id", values)
+    for start in range(0, len(rows), _AT_ONCE):
+        some = [run_id for (run_id,) in rows[start : start + _AT_ONCE]]
+        yield from filter(None, map(by_id(db, some).get, some))
 
 
 def without_checkpoints(db: Database, where: Filter) -> list[StoredRun]:

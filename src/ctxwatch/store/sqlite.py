@@ -41,6 +41,7 @@ _DIALECT = {
 }
 _PAGE_BYTES = 4_096  # a commit writes whole pages, of a dozen tables and indexes
 _LOG_BYTES = 16 << 20  # each checkpoint writes the busiest pages once more
+_CACHED_STATEMENTS = 48  # enough for recording; those that list runs are large, and seldom recur
 _CACHE_KIB = 16_000
 _SMALL_CACHE_KIB = 2_000
 _ALL_CACHES_BYTES = 10 << 20
@@ -241,7 +242,11 @@ class Sqlite(Database):
 
     def _connect(self, wait_s: float) -> sqlite3.Connection:
         return sqlite3.connect(
-            self.name, timeout=wait_s, isolation_level=None, check_same_thread=False
+            self.name,
+            timeout=wait_s,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=_CACHED_STATEMENTS,
         )
 
     def _replace(self, rebuild: Rebuild, finding: str) -> str:

@@ -67,7 +67,7 @@ def _surveyed(
     proxied: Servers = {}
     evidence, with_mcp = workspace.evidence(), browse.mentioning_mcp(workspace.db, since)
     set_ups: set[tuple[str, str, str | None]] = set()
-    for stored in runs.newest(workspace.db, Filter(project, since=since), None):
+    for stored in runs.each_newest(workspace.db, Filter(project, since=since)):
         run, is_proxy = stored.run, stored.run.client == PROXY
         if not is_proxy and not agent_named(run.client):
             continue
