@@ -217,3 +217,10 @@ def test_to_dos_that_the_work_has_left_behind_are_not_shown(go_on):
     for _ in range(9):
         go_on(log)
     assert "Port the cart" not in note_of(log)
+
+
+def test_general_commands_outlast_any_number_of_particular_ones():
+    log = Claude().prompt().bash(20_000, "ruff check src", "ok").bash(20_001, "pytest", "ok")
+    for number in range(1_300):
+        log.bash(20_002 + number, f"pytest t{number}.py", "1 passed")
+    assert set(commands(log)) == {"pytest", "ruff check src", "pytest t1299.py"}

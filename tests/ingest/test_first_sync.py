@@ -7,9 +7,9 @@ import sys
 import psutil
 import pytest
 
-from ctxwatch.ingest import backlog, parser
+from ctxwatch.ingest import backlog, importer, parser
 from ctxwatch.ingest.backlog import Backlog
-from ctxwatch.ingest.importer import Importer
+from ctxwatch.ingest.importer import Importer, Unread
 from ctxwatch.ingest.workspace import Workspace
 from ctxwatch.sources.discovery import folders_of, scan
 from tests.ingest.test_sync import everything, long_history, start_afresh
@@ -85,6 +85,18 @@ def test_every_clients_history_comes_out_as_when_read_file_by_file(home, monkeyp
 
 
 @own_process
+def test_runs_are_stored_the_latest_changed_first_however_many_parse(monkeypatch, is_long):
+    """A reply that two transcripts hold counts for the run that was stored first."""
+    monkeypatch.setattr(importer, "_GROUP_SOURCES", 2)
+    for age in range(7):
+        log = Claude(f"s{age}", start=LONG_AGO).prompt().reply(20_000)
+        os.utime(log.path, (1_000 - age, 1_000 - age))
+    monkeypatch.setattr(parser.Parser, "next_update", lambda *_: None)  # only children parse
+    report("sync")
+    assert stored("SELECT id FROM runs ORDER BY key") == [(f"s{age}",) for age in range(7)]
+
+
+@own_process
 def test_if_no_child_can_start_this_process_reads_all(home, monkeypatch, is_long):
     long_history(2)
     monkeypatch.setattr(sys, "executable", str(home / "no-python"))
@@ -151,7 +163,9 @@ def test_batches_after_one_that_another_process_has_overtaken_are_dropped(monkey
     monkeypatch.setattr(parser, "GROUP_BYTES", 2_000)
     with Workspace() as workspace:
         importer = Importer(workspace.db, workspace.settings, workspace.state)
-        groups = importer.read_new({str(log.path): True}, in_parallel=False)
+        groups = importer.read_new(
+            {str(log.path): Unread(log.path.stat().st_size, True)}, in_parallel=False
+        )
         read_one_by_one()
         assert not any(groups)
     assert contexts("s1") == [20_000 + step for step in range(12)]

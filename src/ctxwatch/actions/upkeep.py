@@ -26,7 +26,7 @@ def sync(workspace: Workspace, with_text: bool, on_progress: Callable[[Backlog],
     if with_text:
         from ctxwatch.ingest.index.update import update_index
 
-        workspace.db.cache_few_pages()  # from here on, each is read once
+        workspace.db.cache_few_pages()  # the next steps read each page once
         update_index(workspace.db)
         catch_up_charges(workspace, Filter(user=workspace.own_user), _WORTH_SAVING_EVENTS)
     remains = take_backs.settle(workspace.settings)

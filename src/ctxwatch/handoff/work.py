@@ -1,7 +1,7 @@
 """Extracts the state of the work from a run's tool calls."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
@@ -29,7 +29,7 @@ _FAILED, _UNSEEN, _ONCE = "failed", "outcome not seen", "worked at an earlier ru
 _MOVED_ON_ENTRIES = 20
 # A to-do list is stale once so much has happened since the agent last touched it.
 _STALE_AFTER = {ev.USER: 3, COMMIT: 3, "call": 80}
-_MOST_OLD_CHECKS = 2_000
+_MOST_OLD_CHECKS = 100  # with targets, for each program: the note lists two at most
 _PURPOSES = ("test", "lint", "build", "format")  # the most needed first
 
 
@@ -55,6 +55,7 @@ class WorkExtractor:
         self._since_todos = Counter[str]()
         self._failures: list[Failure] = []
         self._outcomes: dict[str, Outcome] = {}  # by command, the latest last
+        self._old_checks = defaultdict[tuple[str, ...], list[str]](list)  # by program
         self._runs = Counter[str]()
         self._files: dict[str, int] = {}  # where each was last edited, the latest last
         self._git_changes: list[tuple[int, str]] = []
@@ -148,10 +149,12 @@ class WorkExtractor:
         """Note an old check without its outcome, since its output is no longer kept."""
         if not call.failed and _LIKELY_CHECK.search(call.label[:_LONGEST_COMMAND]):
             for check in map(self._in_project, shell.checks_in(call.label)):
-                self._outcomes.pop(key := check.setup + check.command, None)
+                key, alike = check.setup + check.command, self._old_checks[check.program]
+                if check.targets and key not in self._outcomes:
+                    alike.append(key)
                 self._outcomes[key] = Outcome(check, position, _ONCE)
-            if len(self._outcomes) > _MOST_OLD_CHECKS:
-                del self._outcomes[next(iter(self._outcomes))]
+                if len(alike) > _MOST_OLD_CHECKS:
+                    del self._outcomes[alike.pop(0)]
 
     def _in_project(self, check: Check) -> Check:
         return check._replace(

@@ -1,4 +1,4 @@
-"""Which stored run a batch of events goes to, if it may be written at all."""
+"""Finds or begins the stored run that a batch of events goes to, if it may be written at all."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -50,11 +50,17 @@ class Admission:
         self._origin = copy.origin if copy else own
         self._known = runs.by_id(db, by_run)
         beginning = [run for events in by_run.values() if type(run := events[0]) is Run]
-        self.placer = Placer(db, state, beginning)
+        self._placer = Placer(db, state, beginning)
         self._has_span_runs = bool(beginning) and spans.has_runs(db)
 
-    def admit(self, run_id: str, first: Event, source: str | None) -> StoredRun | None:
-        """Begins the run if `first` is a `Run`. None if it is forgotten, or another source's."""
+    def admit(self, run_id: str, events: Sequence[Event], source: str | None) -> StoredRun | None:
+        """Begins the run if the first is a `Run`. None if it is forgotten, or another source's."""
+        stored = self._find_or_begin(run_id, events[0], source)
+        if stored and source:
+            self._placer.follow_resumed(stored, events)
+        return stored
+
+    def _find_or_begin(self, run_id: str, first: Event, source: str | None) -> StoredRun | None:
         db, viewer, copy = self._db, self._viewer, self._copy
         stored = self._known.get(run_id)
         if stored:
@@ -69,7 +75,7 @@ class Admission:
         if copy:
             stored = runs.begin(db, first, Place(copy.project, copy.worktree), source, origin)
         else:
-            stored = self.placer.begin(first, stored, source, origin)
+            stored = self._placer.begin(first, stored, source, origin)
         if (source or copy) and self._has_span_runs:
             take_over_from_spans(db, stored, viewer)
         return stored

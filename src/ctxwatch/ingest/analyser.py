@@ -23,7 +23,7 @@ class Analyser:
         self._db, self._state, self._evidence = db, state, evidence
         self._own = own_origin(evidence.settings)
         self._turns: dict[str, list[list[int]]] = {}  # the user's own, by client
-        # By the time of each compaction that is yet to be analysed, its run.
+        # From the time of a compaction to its run's id, for the runs not yet analysed.
         self._to_learn = {
             event.at: run_id
             for run_id, events in by_run.items()

@@ -8,7 +8,7 @@ from ctxwatch.analysis.monitor import Monitor
 from ctxwatch.clients import all_agents
 from ctxwatch.core.events import now
 from ctxwatch.formats.source import Found
-from ctxwatch.ingest.importer import Importer
+from ctxwatch.ingest.importer import Importer, Unread
 from ctxwatch.sources.discovery import may_be_live, running_sessions
 from ctxwatch.sources.tail import END_BYTES, monitors_from_ends
 from ctxwatch.store import sources
@@ -140,7 +140,7 @@ class Backlog:
 
         A source that it cannot finish moves to `_older`, to be read by itself.
         """
-        unread = {path: self._takes_text(path) for path in self._new}
+        unread = {path: Unread(size, self._takes_text(path)) for path, size in self._new.items()}
         is_long = sum(self._new.values()) >= _PARALLEL_BYTES or len(unread) >= _PARALLEL_SOURCES
         offsets: dict[str, int] = {}
         for stored in self._importer.read_new(unread, is_long and (os.cpu_count() or 1) > 1):

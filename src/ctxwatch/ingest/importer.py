@@ -9,11 +9,12 @@ from contextlib import suppress
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
+from typing import NamedTuple
 
 from ctxwatch.core.settings import Settings
 from ctxwatch.core.state import State
 from ctxwatch.formats.source import BATCH_BYTES, Bookmark
-from ctxwatch.ingest.parser import Parser, Update, can_resume
+from ctxwatch.ingest.parser import Parser, Update, blocks_of, can_resume
 from ctxwatch.ingest.recorder import OvertakenError, Recorder, RunBatch
 from ctxwatch.redact import Redactor
 from ctxwatch.sources.discovery import is_within, named_folders
@@ -25,6 +26,13 @@ from ctxwatch.store.waiting import GaveUpError, has_given_up
 _MOST_CACHED = 200
 _GROUP_SOURCES = 400
 _GROUP_IN_A_TEAM = 100  # each takes two of PostgreSQL's few thousand locks
+
+
+class Unread(NamedTuple):
+    """A source that the store has never seen."""
+
+    size: int
+    with_text: bool
 
 
 class Importer:
@@ -73,21 +81,21 @@ class Importer:
             del self._cached[path]
         return {update.path for update in updates if not update.batch.has_more}
 
-    def read_new(self, unread: Mapping[str, bool], in_parallel: bool) -> Iterator[list[Update]]:
-        """Read sources that the store has never seen, each with its text if `unread` says so.
+    def read_new(self, unread: Mapping[str, Unread], in_parallel: bool) -> Iterator[list[Update]]:
+        """Read these sources, by path. The store comes out the same `in_parallel`.
 
         It yields what each transaction has stored. A source that is in trouble, or that something
         else has begun to read, is left unfinished for `read_batch`.
         """
-        unread = {path: with_text for path, with_text in unread.items() if self._may_read(path)}
-        if self.db.is_shared:  # in this process, since a team's state needs the database
-            groups = self._parser.groups(unread, _GROUP_IN_A_TEAM)
-        elif in_parallel:
+        most = _GROUP_IN_A_TEAM if self.db.is_shared else _GROUP_SOURCES
+        sizes = ((path, each.size) for path, each in unread.items() if self._may_read(path))
+        blocks = [{path: unread[path].with_text for path in b} for b in blocks_of(sizes, most)]
+        if in_parallel and not self.db.is_shared:  # a team's state needs the database
             from ctxwatch.ingest.parser_process import groups_from_children  # slow to import
 
-            groups = groups_from_children(self._parser, unread, _GROUP_SOURCES)
+            groups = groups_from_children(self._parser, blocks, most)
         else:
-            groups = self._parser.groups(unread, _GROUP_SOURCES)
+            groups = (group for block in blocks for group in self._parser.groups(block, most))
         recorder = Recorder.on(self.db, self.settings, self.state)
         recorder.consult = cache(recorder.consult)  # the clients' settings are read once for all
         generation, lost = self.db.file_generation(), set[str]()

@@ -55,7 +55,7 @@ def _names_after(stored: StoredRun, events: Sequence[Event]) -> Names:
 
 
 def _late_offers(names: Names, events: Sequence[Event]) -> list[Event]:
-    """A title that is newer, or as good, has come already, and so has the branch."""
+    """Without branches, and titles that are neither better nor newer than the stored one."""
     return [
         event._replace(branch=None) if type(event) is Naming else event
         for event in events

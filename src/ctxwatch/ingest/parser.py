@@ -1,6 +1,6 @@
 """The half of an import that needs no store: from a source and its bookmark to the next batch."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from functools import partial
 from typing import NamedTuple
@@ -31,6 +31,19 @@ class Update(NamedTuple):
 def can_resume(source: Source, bookmark: Bookmark) -> bool:
     is_current = bookmark.reader_version >= READER_VERSION
     return is_current and source.continues(bookmark.stamp, bookmark.fingerprint)
+
+
+def blocks_of(sizes: Iterable[tuple[str, int]], most_sources: int) -> Iterator[list[str]]:
+    """Cuts a list of paths, each with its size, into stretches of about one group."""
+    block: list[str] = []
+    block_bytes = 0
+    for path, size in sizes:
+        if block and (block_bytes + size > GROUP_BYTES or len(block) == most_sources):
+            yield block
+            block, block_bytes = [], 0
+        block.append(path)
+        block_bytes += size
+    yield block
 
 
 class Parser:
@@ -83,7 +96,8 @@ class Parser:
                 if is_full or update.batch.has_more:
                     yield group
                     group, run_ids, full_at = [], set(), self.bytes_read + GROUP_BYTES
-        yield group
+        if group:
+            yield group
 
     def read(self, source: Source, most_bytes: int) -> Batch:
         start = source.offset

@@ -9,49 +9,43 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 from ctxwatch.formats.source import Batch
 from ctxwatch.ingest.parser import Parser, Update
 
 _GC_THRESHOLD = 100_000
 _NICENESS = 10  # agents and the dashboard come first
-_CHILDREN = 2  # more would only wait for the parent, whose half takes nearly as long as theirs
+_CHILDREN = 2  # storing takes nearly as long as parsing, so a third would sit idle
 
 
 def groups_from_children(
-    parser: Parser, unread: Mapping[str, bool], most_sources: int
+    parser: Parser, blocks: Sequence[Mapping[str, bool]], most_sources: int
 ) -> Iterator[list[Update]]:
-    """As `Parser.groups`. It ends early if a child fails, and closing it ends the children."""
+    """The `Parser.groups` of each block, in order. The children take the blocks in turn.
+
+    It ends early if a child fails, and closing it ends the children.
+    """
     command = [sys.executable, "-P", f"-Xutf8={sys.flags.utf8_mode}", "-m", __name__]
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-    with suppress(OSError, pickle.UnpicklingError), ExitStack() as stack:
+    with suppress(OSError, EOFError, pickle.UnpicklingError), ExitStack() as stack:
         children = []
-        for _ in range(min(_CHILDREN, len(unread))):
+        for _ in range(min(_CHILDREN, len(blocks))):
             child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=nowhere, env=env)
             children.append(stack.enter_context(child))
             stack.callback(child.kill)
         outputs = []
         for number, child in enumerate(children):
             assert child.stdin and child.stdout
-            share = dict(islice(unread.items(), number, None, len(children)))
             with child.stdin:
-                pickle.dump((parser, share, most_sources), child.stdin)
+                pickle.dump((parser, blocks[number::_CHILDREN], most_sources), child.stdin)
             outputs.append(child.stdout)
-        yield from _in_turn(outputs)
-
-
-def _in_turn(outputs: list[IO[bytes]]) -> Iterator[list[Update]]:
-    """Not by which child is quicker, so that the same history always gives the same store."""
-    while outputs:
-        output = outputs.pop(0)
-        with suppress(EOFError):
-            yield [_with_events(update) for update in pickle.load(output)]
-            outputs.append(output)
+        for number in range(len(blocks)):
+            while (group := pickle.load(outputs[number % _CHILDREN])) is not None:
+                yield [_with_events(update) for update in group]
 
 
 def _with_plain_tuples(update: Update) -> tuple[Any, ...]:
@@ -70,10 +64,17 @@ def _main() -> None:
     gc.set_threshold(_GC_THRESHOLD)
     if sys.platform != "win32":
         os.nice(_NICENESS)
-    parser, unread, most_sources = pickle.load(sys.stdin.buffer)
-    for group in parser.groups(unread, most_sources):
-        sys.stdout.buffer.write(pickle.dumps([_with_plain_tuples(update) for update in group]))
-        sys.stdout.buffer.flush()
+    parser, blocks, most_sources = pickle.load(sys.stdin.buffer)
+    for block in blocks:
+        for group in parser.groups(block, most_sources):
+            _send([_with_plain_tuples(update) for update in group])
+        _send(None)
+
+
+def _send(group: list[tuple[Any, ...]] | None) -> None:
+    """None ends a block."""
+    sys.stdout.buffer.write(pickle.dumps(group))
+    sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

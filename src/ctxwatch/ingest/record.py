@@ -45,11 +45,9 @@ def record(
         admission = Admission(db, state, by_run, viewer, own_origin(settings), copy)
         admitted: list[_OfRun] = []
         for run_id, new in by_run.items():
-            if stored := admission.admit(run_id, new[0], sources[run_id] if sources else None):
+            if stored := admission.admit(run_id, new, sources[run_id] if sources else None):
                 if type(new[0]) is Run:
                     new[0] = first_names(stored, is_local=copy is None)
-                if sources:
-                    admission.placer.follow_resumed(stored, new)
                 admitted.append((stored, new))
         update_names(db, settings, admitted)
         if not db.is_shared:  # only a local store is shared from

@@ -56,7 +56,7 @@ class RunTotals:
         self._kept.clear()
 
     def of(self, workspace: Workspace, versions: dict[int, int]) -> dict[int, Total]:
-        """Both are by the key of a run."""
+        """`versions` and the result are by the keys of runs."""
         # A run that comes or goes can change which copy of a request counts.
         terms = (spending.runs_version(workspace.db), workspace.settings)
         kept, began = self._kept, time.monotonic()

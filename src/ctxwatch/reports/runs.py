@@ -160,7 +160,7 @@ def _most_urgent_first(entries: dict[str, Json]) -> list[Json]:
 
 
 def _descendants(parent: str | None, children: dict[str | None, list[Json]]) -> list[Json]:
-    """Not a closure: one that calls itself is a cycle, and would keep each list until a sweep."""
+    """Not nested in its caller: a recursive closure is a cycle, and would delay freeing these."""
     families = [[e, *_descendants(e["run"]["id"], children)] for e in children.get(parent, ())]
     families.sort(key=lambda family: min(map(urgency, family)))
     return [entry for family in families for entry in family]

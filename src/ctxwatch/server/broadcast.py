@@ -181,7 +181,7 @@ class Broadcast:
             joined = self._listeners & self._sinks.keys()
             sinks = {(audience_of(self._viewers[each]), self._sinks[each]) for each in joined}
             found = await asyncio.get_running_loop().run_in_executor(
-                self._thread, self._poll, viewers, sinks
+                self._thread, self._poll, viewers, sinks, newcomer is None
             )
             if found:
                 latest, events = found
@@ -193,9 +193,12 @@ class Broadcast:
             return found is not None
 
     def _poll(
-        self, viewers: dict[str, Viewer], sinks: set[tuple[str, EventSink]]
+        self, viewers: dict[str, Viewer], sinks: set[tuple[str, EventSink]], is_paced: bool
     ) -> tuple[dict[str, Json], list[tuple[EventSink, tuple[str, Json, str]]]] | None:
-        """The overviews by audience, and the events for the sinks."""
+        """The overviews by audience, and the events for the sinks.
+
+        A newcomer's poll is not paced, since it may never get another.
+        """
         workspace, follower = self._pool.workspace(), self._pool.follower
         # What a client is doing is in no transcript, so no change of the store tells of it.
         version = (workspace.store_version(), running_sessions(), set(viewers))
@@ -207,7 +210,7 @@ class Broadcast:
         self._editions = self._editions or Editions(workspace, follower)
         latest, events = {}, []
         totals = workspace.db.companion(RunTotals)
-        totals.is_paced, totals.is_behind = True, False
+        totals.is_paced, totals.is_behind = is_paced, False
         with follower.giving_way():
             for viewer, overview, news in self._editions.latest(viewers.values(), bool(sinks)):
                 latest[audience_of(viewer)] = overview | {"demo": self._pool.is_demo}

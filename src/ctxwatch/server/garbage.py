@@ -7,9 +7,10 @@ cycles that reports leave behind would then pile up for hours.
 import asyncio
 import ctypes
 import gc
-import platform
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 from ctxwatch.reports.live.cache import ReportCache
 
@@ -27,10 +28,11 @@ async def sweeping(cache: ReportCache) -> AsyncIterator[None]:
 
 
 async def _keep_sweeping(cache: ReportCache) -> None:
+    libc: Any = ctypes.CDLL(None) if sys.platform == "linux" else None
     while True:
         await asyncio.sleep(_EVERY_S)
         new_objects, *collections = gc.get_count()
         if cache.trim() or new_objects >= _LEAST_NEW_OBJECTS or any(collections):
             gc.collect()
-            if platform.libc_ver()[0] == "glibc":  # which keeps what each thread has freed
-                ctypes.CDLL(None).malloc_trim(0)
+            if hasattr(libc, "malloc_trim"):  # glibc keeps freed memory until told to release it
+                libc.malloc_trim(0)

@@ -92,7 +92,7 @@ class Database(ABC):
         found: list[Row] = []
         for start in range(0, len(values), _MOST_MARKS):
             some = [*values[start : start + _MOST_MARKS]]
-            # Filled up to a power of two, since the engine keeps a statement for each length.
+            # Repeat the last value up to a power of two, so that few statements get cached.
             some += some[-1:] * ((1 << (len(some) - 1).bit_length()) - len(some))
             found += self.rows(f"{sql} ({', '.join('?' * len(some))})", some)
         return found

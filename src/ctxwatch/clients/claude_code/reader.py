@@ -70,7 +70,7 @@ class ClaudeReader(Reader):
         self._runs: dict[str, Json] = state.setdefault("runs", {})
         self._lineage = Lineage(path, state)
         self._queue = MessageQueue(state)
-        self._setting: tuple[object, ...] = ()  # what nearly every record repeats
+        self._envelope: tuple[object, ...] = ()  # the last record's run, version, branch and folder
         self._last_usage: tuple[object, ...] = ()  # with all else that decides what it means
 
     report_in = staticmethod(speakers.report_in)
@@ -97,10 +97,10 @@ class ClaudeReader(Reader):
         if self.run_id not in self._runs:
             self._begin_run(record, at)
         run = self._runs[self.run_id]
-        setting = (self.run_id, record.get("version"), record.get("gitBranch"), record.get("cwd"))
-        if setting != self._setting:
-            self._setting = setting
-            self._read_setting(run, record, at)
+        envelope = (self.run_id, record.get("version"), record.get("gitBranch"), record.get("cwd"))
+        if envelope != self._envelope:
+            self._envelope = envelope
+            self._read_envelope(run, record, at)
         previous, run["last"] = run.get("last"), uuid
         if "removed" in self.state and self.run_id == self.state["session"]:
             self._read_queued(kind, record, at)
@@ -113,7 +113,7 @@ class ClaudeReader(Reader):
         else:
             self._read_system(run, record, uuid, at, inherited)
 
-    def _read_setting(self, run: Json, record: Json, at: int) -> None:
+    def _read_envelope(self, run: Json, record: Json, at: int) -> None:
         self.emit_facts(run, version=name(record.get("version")))
         self.emit_place(run, branch=record.get("gitBranch"))
         if (folder := name(record.get("cwd"))) and folder != run.get("works_in"):

@@ -37,7 +37,7 @@ class Happening(NamedTuple):
 News = Happening | Alert
 
 
-class _RunLog(NamedTuple):
+class _Shown(NamedTuple):
     """What the overview shows of a run."""
 
     latest: deque[Happening]
@@ -52,7 +52,7 @@ class _RunFeed:
         self.monitor = monitor
         self.seen = self.fed_at = 0
         started = Happening("run_started", "", monitor.run.at, monitor.run)
-        self.log = _RunLog(deque([started], LOG_LINES), deque(maxlen=_TREND_REQUESTS))
+        self.shown = _Shown(deque([started], LOG_LINES), deque(maxlen=_TREND_REQUESTS))
         self._open: dict[str, Item] = {}
 
     def feed(self, event: Event, with_gauges: bool) -> list[Happening]:
@@ -63,7 +63,7 @@ class _RunFeed:
         self.seen += 1
         found: list[Happening] = []
         if type(event) is Request and event.id != request_id:
-            self.log.trend.append(event.context_tokens)
+            self.shown.trend.append(event.context_tokens)
         elif type(event) is End:
             found = [Happening("run_ended", str(event.at), event.at, run)]
         elif type(event) is Compaction and not event.inherited:
@@ -71,7 +71,7 @@ class _RunFeed:
             found = [Happening("compaction", event.id, event.at, run, tokens=tokens)]
         elif type(event) is Item and not event.inherited:
             found = list(self._of_item(event, with_gauges))
-        self.log.latest.extend(found)
+        self.shown.latest.extend(found)
         return found
 
     def _of_item(self, item: Item, with_gauges: bool) -> Iterator[Happening]:
@@ -92,9 +92,9 @@ class Feed:
     def __init__(self, workspace: Workspace) -> None:
         self.wants_gauges = False  # with each tool call
         self._workspace = workspace
-        self._run_logs: dict[str, _RunLog] = {}
+        self._shown: dict[str, _Shown] = {}
         self._run_feeds: dict[str, _RunFeed] = {}  # of the runs that have changed lately
-        # By run, the time of each fresh happening that was told: reading it anew tells none again.
+        # By run, the happenings already announced and their times, so that a replay repeats none.
         self._told: dict[str, dict[tuple[str, str], int]] = {}
         db = workspace.db
         self._change, self._alert = runs.last_change(db), alerts.last_key(db)
@@ -119,18 +119,13 @@ class Feed:
     def log(self) -> list[Json]:
         """The latest happenings of all recent runs, the newest first."""
         self._drop_the_past()
-        logs = (reversed(each.latest) for each in self._run_logs.values())
-        newest = list(islice(merge(*logs, key=lambda each: -each.at), LOG_LINES))
-        newest.sort(key=lambda each: -each.at)
-        for run_id in self._run_logs.keys() - self._run_feeds.keys():
-            latest = self._run_logs[run_id].latest
-            while latest and latest[0].at < newest[-1].at:  # newer ones have pushed it out
-                latest.popleft()
-        return list(map(self._describe, newest))
+        logs = (reversed(each.latest) for each in self._shown.values())
+        newest = islice(merge(*logs, key=lambda each: -each.at), LOG_LINES)
+        return [self._describe(each) for each in sorted(newest, key=lambda each: -each.at)]
 
     def trends(self) -> dict[str, list[int]]:
         """For each recent run, the size of its latest requests."""
-        return {run_id: list(each.trend) for run_id, each in self._run_logs.items()}
+        return {run_id: list(each.trend) for run_id, each in self._shown.items()}
 
     def _advance(self, changed: list[StoredRun]) -> list[Happening]:
         """To be called in the transaction in which these runs were read."""
@@ -151,9 +146,9 @@ class Feed:
                 stored = runs.by_key(workspace.db, stored.key) or stored  # with its checkpoint
                 monitor = Monitor(stored.run, workspace.evidence_for(stored, evidence))
                 self._run_feeds[run_id] = begun = _RunFeed(stored.key, monitor)
-                self._run_logs[run_id] = begun.log
+                self._shown[run_id] = begun.shown
                 events = history.events_of(workspace.db, stored)
-                found += begun.log.latest
+                found += begun.shown.latest
             run_feed, stale = self._run_feeds[run_id], now() - FRESH_MS
             run_feed.fed_at = now()
             found += [
@@ -172,10 +167,12 @@ class Feed:
     def _drop_the_past(self) -> None:
         """And whatever has been forgotten."""
         recent = runs.ids_active_since(self._workspace.db, now() - LIVE_MS)
-        for run_id in self._run_logs.keys() - recent:
-            del self._run_logs[run_id]
+        for run_id in self._shown.keys() - recent:
+            del self._shown[run_id]
         for run_id, run_feed in list(self._run_feeds.items()):
-            if run_id not in recent or run_feed.fed_at < now() - FRESH_MS:
+            # Another machine's clock may be ahead.
+            active_at = max(run_feed.fed_at, run_feed.monitor.tracker.updated_at)
+            if run_id not in recent or active_at < now() - FRESH_MS:
                 del self._run_feeds[run_id], self._told[run_id]
 
     def _describe(self, happening: Happening) -> Json:
