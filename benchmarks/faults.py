@@ -257,7 +257,7 @@ def sync_kills(bench, chance, times=20):
         bench.start_afresh()
         with bench.watcher("sync", may_end=True):
             bench.wait_for(bench.folder.exists)
-            time.sleep(whole_s * chance.random() ** 2)  # mostly early, while it has its child
+            time.sleep(whole_s * chance.random() ** 2)  # mostly early, while it has its children
         if stage := bench.stage_left_at():
             stages[stage] += 1
             with_children += bench.had_children
@@ -266,12 +266,12 @@ def sync_kills(bench, chance, times=20):
     bench.start_afresh()
     with bench.watcher("sync", may_end=True) as process:
         bench.wait_for(lambda: bench.extent()[0] > bench.clean_extent[0] / 4)
-        (child,) = set(_group_of(process)) - {process.pid}
+        child = min(set(_group_of(process)) - {process.pid})
         os.kill(child, signal.SIGKILL)
         process.wait()
     bench.assert_clean()
-    killed = f"{times} kills, {with_children} of them with a child process, which ended"
-    return f"{killed}; left to do: {dict(stages)}; all stores equal, also if the child was killed"
+    killed = f"{times} kills, {with_children} of them with child processes, which ended"
+    return f"{killed}; left to do: {dict(stages)}; all stores equal, also if a child was killed"
 
 
 def writers(bench, _, times=16):
@@ -377,7 +377,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("campaigns", nargs="*", help=", ".join(CAMPAIGNS))
     parser.add_argument("--times", type=int)
-    parser.add_argument("--size-mb", type=float, default=70, help="from 68 on, `sync` has a child")
+    parser.add_argument("--size-mb", type=float, default=70, help="from 68 on, `sync` has children")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
