@@ -24,7 +24,7 @@ class CompactionRecord:
         self.summary_handle: str | None = None
         self.lost: list[Mention] | None = None  # stays None when the summary's text is not at hand
         self.handoff_handle: str | None = None
-        self.handoff = TextIndex("")  # the note that the agent got afterwards
+        self.handoff: TextIndex | None = None  # the note that the agent got afterwards
         self.before = before
         self.has_summary = False
         self.texts: list[str] = []  # the summary, and what was kept beside it

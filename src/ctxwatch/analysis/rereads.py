@@ -13,7 +13,7 @@ _MIN_LINE_CHARS = 8  # shorter ones, such as a closing brace, recur in any file
 _MAX_TEXT_CHARS = 1_000_000
 _MAX_UNSPLIT_CHARS = 4_000_000
 _LINE_NUMBER = r"\n {0,8}\d{1,7}[\t→:]"
-_PLAIN_READ = (
+_PLAIN_READ = re.compile(
     r"(?:cat|nl(?: -ba)?|sed -n \S+|(?:head|tail)(?: -n)?(?: [-+]?\d+)?)"
     r" ['\"]?([^\s'\"|;&<>]+)['\"]?"
     r"(?: \| sed -n \S+)?"
@@ -91,5 +91,5 @@ def _lines_of(text: str) -> list[str]:
 def file_read_by(call: Item) -> str | None:
     if call.action == ev.READ:
         return call.label
-    found = re.fullmatch(_PLAIN_READ, call.label) if call.action == ev.COMMAND else None
+    found = _PLAIN_READ.fullmatch(call.label) if call.action == ev.COMMAND else None
     return found[1] if found else None

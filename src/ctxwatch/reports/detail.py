@@ -250,12 +250,12 @@ def _size_note(record: CompactionRecord, sizes: Sequence[int]) -> str | None:
     )
 
 
-def _lost(show: Redact, mention: Mention, handoff: TextIndex) -> Json:
+def _lost(show: Redact, mention: Mention, handoff: TextIndex | None) -> Json:
     return {
         "kind": mention.kind,
         "text": show(mention.text),
         "handle": mention.handle,
-        "given_back": handoff.holds(mention),
+        "given_back": handoff is not None and handoff.holds(mention),
     }
 
 
