@@ -57,8 +57,7 @@ class Monitor:
             elif not event.inherited:
                 self.turns.add(event, None)
             tracker.feed(event)
-            is_unmeasured = tracker.request_id is None and self._limits
-            if is_unmeasured and estimated_size(self.run, tracker) > self.limits.window.tokens:
+            if self._limits and estimated_size(self.run, tracker) > self._limits.window.tokens:
                 self._limits = None
             return self.loops.feed(event)
         if type(event) is Naming:

@@ -94,7 +94,7 @@ def _origin_of(
 
 def _is_forgotten(db: Database, state: State, run: Run) -> bool:
     family = set(filter(None, (run.id, run.parent_id, run.session_id)))
-    return any(map(state.is_forgotten, family)) or (db.is_shared and is_any_forgotten(db, family))
+    return state.is_any_forgotten(*family) or (db.is_shared and is_any_forgotten(db, family))
 
 
 def _may_take(db: Database, source: str | None, stored: StoredRun, first: Event) -> bool:

@@ -93,9 +93,9 @@ class Importer:
         if in_parallel and not self.db.is_shared:  # a team's state needs the database
             from ctxwatch.ingest.parser_process import groups_from_children  # slow to import
 
-            groups = groups_from_children(self._parser, blocks, most)
+            groups = groups_from_children(self._parser, blocks)
         else:
-            groups = (group for block in blocks for group in self._parser.groups(block, most))
+            groups = (group for block in blocks for group in self._parser.groups(block))
         recorder = Recorder.on(self.db, self.settings, self.state)
         recorder.consult = cache(recorder.consult)  # the clients' settings are read once for all
         generation, lost = self.db.file_generation(), set[str]()

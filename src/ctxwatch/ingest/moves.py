@@ -67,10 +67,10 @@ class Placer:
     def follow_resumed(self, stored: StoredRun, events: Iterable[Event]) -> None:
         """Moves a project whose folder is gone to where one of its sessions was resumed."""
         old = stored.folder
-        if stored.run.parent_id or not old or not self._is_gone(old):
+        if stored.run.parent_id or not old:
             return
-        for cwd in (event.cwd for event in events if type(event) is Naming):
-            if not cwd or self._is_gone(cwd) or not os.path.isdir(cwd):
+        for cwd in (event.cwd for event in events if type(event) is Naming and event.cwd):
+            if not self._is_gone(old) or self._is_gone(cwd) or not os.path.isdir(cwd):
                 continue
             new = project_of(cwd)
             marks = {moves.mark_of_run(self._db, stored.key), mark_of(new)} - {None}

@@ -77,7 +77,7 @@ class Parser:
             after = Bookmark(bookmark.revision, stamp, source.fingerprint(), source.cursor, behind)
             return Update(path, batch, after, source.problems)
 
-    def groups(self, unread: Mapping[str, bool], most_sources: int) -> Iterator[list[Update]]:
+    def groups(self, unread: Mapping[str, bool]) -> Iterator[list[Update]]:
         """Reads sources from their start, in groups that each make one transaction.
 
         `unread` says of each whether its text is wanted. One that cannot be read is left out.
@@ -92,8 +92,7 @@ class Parser:
                     group, run_ids = [], set()
                 group.append(update)
                 run_ids |= own
-                is_full = self.bytes_read >= full_at or len(group) == most_sources
-                if is_full or update.batch.has_more:
+                if self.bytes_read >= full_at or update.batch.has_more:
                     yield group
                     group, run_ids, full_at = [], set(), self.bytes_read + GROUP_BYTES
         if group:

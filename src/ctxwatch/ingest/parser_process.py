@@ -22,7 +22,7 @@ _CHILDREN = 2  # storing takes nearly as long as parsing, so a third would sit i
 
 
 def groups_from_children(
-    parser: Parser, blocks: Sequence[Mapping[str, bool]], most_sources: int
+    parser: Parser, blocks: Sequence[Mapping[str, bool]]
 ) -> Iterator[list[Update]]:
     """The `Parser.groups` of each block, in order. The children take the blocks in turn.
 
@@ -41,7 +41,7 @@ def groups_from_children(
         for number, child in enumerate(children):
             assert child.stdin and child.stdout
             with child.stdin:
-                pickle.dump((parser, blocks[number::_CHILDREN], most_sources), child.stdin)
+                pickle.dump((parser, blocks[number::_CHILDREN]), child.stdin)
             outputs.append(child.stdout)
         for number in range(len(blocks)):
             while (group := pickle.load(outputs[number % _CHILDREN])) is not None:
@@ -64,9 +64,9 @@ def _main() -> None:
     gc.set_threshold(_GC_THRESHOLD)
     if sys.platform != "win32":
         os.nice(_NICENESS)
-    parser, blocks, most_sources = pickle.load(sys.stdin.buffer)
+    parser, blocks = pickle.load(sys.stdin.buffer)
     for block in blocks:
-        for group in parser.groups(block, most_sources):
+        for group in parser.groups(block):
             _send([_with_plain_tuples(update) for update in group])
         _send(None)
 
